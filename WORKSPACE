@@ -1,0 +1,9 @@
+workspace(name = "runnel")
+
+load("//:workspace.bzl", "runnel_workspace")
+
+runnel_workspace()
+
+load("//tools/lint:linters.bzl", "linters")
+
+linters(name = "runnel_linters")

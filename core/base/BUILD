@@ -1,0 +1,66 @@
+load("//tools:cc.bzl", "runnel_library")
+
+package(default_visibility = ["//tools/layers:base_and_above"])
+
+runnel_library(
+    name = "status",
+    srcs = ["status.cc"],
+    hdrs = ["status.h"],
+)
+
+runnel_library(
+    name = "errors",
+    hdrs = ["errors.h"],
+    deps = [
+        ":status",
+        "//third_party:abseil",
+    ],
+)
+
+runnel_library(
+    name = "arithmetic",
+    hdrs = ["arithmetic.h"],
+)
+
+runnel_library(
+    name = "function_ref",
+    hdrs = ["function_ref.h"],
+)
+
+runnel_library(
+    name = "recent_cache",
+    hdrs = ["recent_cache.h"],
+    deps = [":status"],
+)
+
+runnel_library(
+    name = "cpu",
+    srcs = ["cpu.cc"],
+    hdrs = ["cpu.h"],
+    deps = [":arithmetic"],
+)
+
+runnel_library(
+    name = "thread_pool",
+    srcs = ["thread_pool.cc"],
+    hdrs = ["thread_pool.h"],
+    deps = [
+        ":arithmetic",
+        ":cpu",
+        ":function_ref",
+    ],
+)
+
+runnel_library(
+    name = "memory",
+    srcs = ["memory.cc"],
+    hdrs = ["memory.h"],
+    deps = [":errors"],
+)
+
+runnel_library(
+    name = "file",
+    srcs = ["file.cc"],
+    hdrs = ["file.h"],
+    deps = [":errors"],
+)

@@ -1,0 +1,46 @@
+// Aligned blocks of memory, fresh or recycled.
+
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "runnel/core/base/status.h"
+
+namespace runnel {
+
+// A cache line, and the widest vector.
+inline constexpr int64_t kAlignment = 64;
+
+// Uninitialized memory, or RESOURCE_EXHAUSTED.
+StatusOr<std::shared_ptr<void>> AllocateAligned(int64_t bytes);
+
+// Recycles large blocks, which the C library would return to the kernel and fault in again.
+// It keeps at most twice the bytes that were once in use together. Thread-safe; must be owned by a
+// shared_ptr. Blocks may outlive it.
+class BufferPool : public std::enable_shared_from_this<BufferPool> {
+ public:
+  StatusOr<std::shared_ptr<void>> Allocate(int64_t bytes);
+
+  int64_t idle_bytes() const;
+
+ private:
+  struct Block {
+    std::shared_ptr<void> memory;
+    int64_t bytes = 0;
+  };
+  struct Loan;
+
+  StatusOr<Block> Take(int64_t bytes);
+  void GiveBack(Block block);
+
+  mutable std::mutex mutex_;
+  std::vector<Block> idle_;  // Longest idle first.
+  int64_t idle_bytes_ = 0;
+  int64_t lent_bytes_ = 0;
+  int64_t peak_lent_bytes_ = 0;
+};
+
+}  // namespace runnel

@@ -1,0 +1,17 @@
+# Everything that building and testing needs. tools/environment.sh installs it.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - bazel=7.7.1
+  - cli11=2.7
+  - eigen=5.0.1
+  - gtest=1.17
+  - gxx=15.3
+  - indicators=2.3
+  - libabseil=20260107.1
+  - libhwy=1.4
+  - libprotobuf=6.33.5
+  - mold=2.40
+  - onednn=3.13.4=threadpool*
+  - zlib=1.3

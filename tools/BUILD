@@ -1,0 +1,5 @@
+config_setting(
+    name = "debug",
+    values = {"compilation_mode": "dbg"},
+    visibility = ["//:__subpackages__"],
+)

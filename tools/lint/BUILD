@@ -1,0 +1,1 @@
+# The linters' rules. tools/lint/check.sh runs them all.
