@@ -1,0 +1,40 @@
+load("//tools:cc.bzl", "runnel_library")
+
+package(default_visibility = ["//tools/layers:compiler_and_above"])
+
+runnel_library(
+    name = "lower",
+    srcs = ["lower.cc"],
+    hdrs = ["lower.h"],
+    deps = [
+        "//core/framework:registry",
+        "//core/graph:prune",
+    ],
+)
+
+runnel_library(
+    name = "specialize",
+    srcs = ["specialize.cc"],
+    hdrs = ["specialize.h"],
+    deps = [
+        "//core/base:function_ref",
+        "//core/graph:prune",
+    ],
+)
+
+runnel_library(
+    name = "schedule",
+    srcs = ["schedule.cc"],
+    hdrs = ["schedule.h"],
+    deps = ["//core/graph"],
+)
+
+runnel_library(
+    name = "arena_layout",
+    srcs = ["arena_layout.cc"],
+    hdrs = ["arena_layout.h"],
+    deps = [
+        "//core/base:arithmetic",
+        "//core/base:memory",
+    ],
+)

@@ -1,0 +1,24 @@
+// Replaces ops that have no kernel with ops that do.
+
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "runnel/core/graph/graph.h"
+
+namespace runnel {
+
+// Adds nodes to `graph` that compute the outputs of `node`, which is in it, and returns those.
+using Lowering = std::function<StatusOr<std::vector<Endpoint>>(const std::shared_ptr<Graph>& graph,
+                                                               const Node& node)>;
+
+// For an op that has outputs and no effects.
+void RegisterLowering(std::string_view op, Lowering lowering);
+bool HasLowering(const OpDef& op);
+
+StatusOr<FunctionBody> Lower(FunctionBody function);
+
+}  // namespace runnel

@@ -1,0 +1,79 @@
+load("//tools:cc.bzl", "runnel_library")
+
+package(default_visibility = ["//tools/layers:framework_and_above"])
+
+runnel_library(
+    name = "tensor",
+    srcs = [
+        "dtype.cc",
+        "shape.cc",
+        "shape_math.cc",
+        "tensor.cc",
+    ],
+    hdrs = [
+        "dtype.h",
+        "dtype_traits.h",
+        "resource.h",
+        "shape.h",
+        "shape_math.h",
+        "tensor.h",
+        "tensor_storage.h",
+    ],
+    deps = [
+        "//core/base:errors",
+        "//core/base:memory",
+    ],
+)
+
+runnel_library(
+    name = "registry",
+    hdrs = ["registry.h"],
+)
+
+runnel_library(
+    name = "op",
+    srcs = [
+        "attrs.cc",
+        "inference.cc",
+        "node_def.cc",
+        "op.cc",
+        "op_def.cc",
+        "op_registry.cc",
+        "op_spec.cc",
+        "shape_context.cc",
+    ],
+    hdrs = [
+        "attrs.h",
+        "inference.h",
+        "node_def.h",
+        "op.h",
+        "op_def.h",
+        "op_registry.h",
+        "op_spec.h",
+        "shape_context.h",
+    ],
+    deps = [
+        ":registry",
+        ":tensor",
+    ],
+)
+
+runnel_library(
+    name = "kernel",
+    srcs = [
+        "kernel.cc",
+        "kernel_registry.cc",
+        "run_control.cc",
+    ],
+    hdrs = [
+        "kernel.h",
+        "kernel_call.h",
+        "kernel_registry.h",
+        "run_control.h",
+    ],
+    deps = [
+        ":op",
+        "//core/base:function_ref",
+        "//core/base:thread_pool",
+    ],
+)

@@ -1,0 +1,103 @@
+#include "runnel/core/framework/kernel_registry.h"
+
+#include <algorithm>
+#include <list>
+#include <map>
+#include <mutex>
+
+#include "runnel/core/base/errors.h"
+#include "runnel/core/framework/tensor_storage.h"
+
+namespace runnel {
+namespace {
+
+struct Candidate {
+  KernelSource source;
+  std::string provider;
+  PrepareFunction prepare;
+
+  bool is_portable() const { return source == KernelSource::kPortable; }
+};
+
+class KernelTable {
+ public:
+  void Add(std::string_view op, Candidate candidate) {
+    const std::lock_guard lock(mutex_);
+    std::list<Candidate>& candidates = by_op_[std::string(op)];
+    const auto place =
+        std::ranges::upper_bound(candidates, candidate.source, {}, &Candidate::source);
+    candidates.insert(place, std::move(candidate));
+  }
+
+  // In order of preference. A list moves nothing as it grows, so these stay valid.
+  std::vector<const Candidate*> Find(const std::string& op) {
+    const std::lock_guard lock(mutex_);
+    std::vector<const Candidate*> found;
+    for (const Candidate& candidate : by_op_[op]) found.push_back(&candidate);
+    return found;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, std::list<Candidate>> by_op_;
+};
+
+KernelTable& GlobalTable() {
+  static auto* const kTable = new KernelTable;
+  return *kTable;
+}
+
+// The output stays borrowed if the input is. Plans keep an input alive as long as its views.
+Status RunView(KernelContext& ctx) {
+  ctx.call().outputs[0] = Reshaped(ctx.input(0), ctx.call().expected_outputs[0].shape);
+  return OkStatus();
+}
+
+Status RunInferred(KernelContext& ctx) {
+  for (size_t i = 0; i < ctx.call().outputs.size(); ++i) {
+    ctx.call().outputs[i] = ctx.call().expected_outputs[i].constant;
+  }
+  return OkStatus();
+}
+
+bool NeedsNoKernel(const OpDef& op) { return op.Has(OpTrait::kView) || op.Has(OpTrait::kInferred); }
+
+}  // namespace
+
+void RegisterKernel(std::string_view op, KernelSource source, std::string_view provider,
+                    PrepareFunction prepare) {
+  GlobalTable().Add(op, {source, std::string(provider), std::move(prepare)});
+}
+
+bool HasPortableKernel(const OpDef& op) {
+  return NeedsNoKernel(op) ||
+         std::ranges::any_of(GlobalTable().Find(op.name), &Candidate::is_portable);
+}
+
+StatusOr<PreparedKernel> PrepareKernel(const NodeDef& node,
+                                       std::span<const ValueInfo* const> inputs,
+                                       std::span<const ValueInfo> outputs, const KernelHost& host) {
+  if (NeedsNoKernel(*node.op)) {
+    return PreparedKernel{.run = node.op->Has(OpTrait::kView) ? RunView : RunInferred,
+                          .provider = kPortableProvider,
+                          .provides_outputs = true};
+  }
+  Status failure =
+      Unimplemented("the op has no kernel", host.use_plugins ? "" : " outside plugins");
+  for (const Candidate* candidate : GlobalTable().Find(node.op->name)) {
+    if (!host.use_plugins && !candidate->is_portable()) continue;
+    internal::PrepareCall call = {.node = node, .inputs = inputs, .outputs = outputs, .host = host};
+    PrepareContext context(call);
+    StatusOr<Kernel> kernel = CatchExceptions([&] { return candidate->prepare(context); });
+    if (kernel.ok()) {
+      call.prepared.run = std::move(*kernel);
+      call.prepared.provider = candidate->provider;
+      return std::move(call.prepared);
+    }
+    failure = kernel.status();
+    if (failure.code() != StatusCode::kUnimplemented) break;
+  }
+  return node.Blame(failure);
+}
+
+}  // namespace runnel

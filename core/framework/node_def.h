@@ -1,0 +1,31 @@
+// One use of an op, apart from where its inputs come from.
+
+#pragma once
+
+#include <source_location>
+#include <string>
+
+#include "runnel/core/framework/attrs.h"
+#include "runnel/core/framework/op_def.h"
+
+namespace runnel {
+
+struct NodeDef {
+  std::string name;
+  const OpDef* op = nullptr;
+  // Complete and checked.
+  Attrs attrs;
+  // The line of the user's that made the node. Its line is 0 if there is none.
+  std::source_location location;
+
+  // The definition of the `index`th input tensor, counting each member of a list.
+  const ArgDef& InputDef(int index) const;
+
+  // `status` with the node's name, op and location before its message.
+  Status Blame(const Status& status) const;
+};
+
+// "file.cc:12: " before the message, if the location is known.
+Status AtLocation(const std::source_location& location, const Status& status);
+
+}  // namespace runnel

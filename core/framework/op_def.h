@@ -1,0 +1,63 @@
+// An op's definition, as OpBuilder leaves it.
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runnel/core/framework/attrs.h"
+#include "runnel/core/framework/op.h"
+
+namespace runnel {
+
+// An input or an output. It has a `dtype`, a `type_attr` or a `type_list_attr`.
+struct ArgDef {
+  std::string name;
+  DType dtype = DType::kInvalid;
+  std::string type_attr;
+  std::string type_list_attr;
+  // If set, the argument is a list of that many tensors of one type.
+  std::string number_attr;
+  bool is_written = false;
+
+  bool is_list() const { return !number_attr.empty() || !type_list_attr.empty(); }
+
+  // The number and the types of its tensors, given complete attributes.
+  int Size(const Attrs& attrs) const;
+  DType TypeAt(const Attrs& attrs, int position) const;
+};
+
+struct AttrDef {
+  std::string name;
+  AttrKind kind = AttrKind::kInt;
+  std::optional<AttrValue> default_value;
+  // Empty allows any.
+  std::vector<DType> allowed_types;
+  std::vector<std::string> allowed_strings;
+  std::optional<int64_t> minimum;
+
+  Status Validate(const AttrValue& value) const;
+};
+
+struct OpDef {
+  std::string name;
+  std::string doc;
+  // The source file of the definition.
+  std::string file;
+  std::vector<ArgDef> inputs;
+  std::vector<ArgDef> outputs;
+  std::vector<AttrDef> attrs;
+  unsigned traits = 0;
+  ShapeFunction shape_function;
+
+  bool Has(OpTrait trait) const { return (traits >> static_cast<int>(trait) & 1) != 0; }
+  bool is_internal() const { return name.starts_with('_'); }
+  const AttrDef* FindAttr(std::string_view attr_name) const;
+
+  // Checks the given attributes and adds the defaults.
+  StatusOr<Attrs> CompleteAttrs(Attrs given) const;
+};
+
+}  // namespace runnel

@@ -1,0 +1,34 @@
+// State that outlives a run, and the tensor element that refers to it.
+
+#pragma once
+
+#include <memory>
+
+#include "runnel/core/framework/dtype.h"
+#include "runnel/core/framework/shape.h"
+
+namespace runnel {
+
+class Resource {
+ public:
+  virtual ~Resource() = default;
+};
+
+// The type of the value behind a handle. The dtype is kInvalid if it is not known.
+struct HandleType {
+  DType dtype = DType::kInvalid;
+  Shape shape = Shape::UnknownRank();
+
+  friend bool operator==(const HandleType&, const HandleType&) = default;
+};
+
+// It points straight at the resource, so that using one looks nothing up.
+struct ResourceHandle {
+  std::shared_ptr<Resource> resource;
+  HandleType type;
+};
+
+template <>
+inline constexpr DType kDTypeOf<ResourceHandle> = DType::kResource;
+
+}  // namespace runnel

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runnel/core/base/status.h"
+#include "runnel/core/framework/dtype.h"
+#include "runnel/core/framework/shape.h"
+
+namespace runnel {
+
+namespace internal {
+struct TensorAccess;
+}
+
+// Where a tensor's memory is.
+enum class Device : int { kCpu = 0 };
+
+// A dense, row-major array. Copies are cheap: they share their elements until one is written, so a
+// tensor that was fed or fetched can be changed without changing a variable. As with a standard
+// container, threads may read one Tensor together, and may each write their own copy.
+class Tensor {
+ public:
+  // No value: the dtype is kInvalid.
+  Tensor() = default;
+
+  Tensor(const Tensor&) = default;
+  Tensor& operator=(const Tensor&) = default;
+  // What was moved from has no value.
+  Tensor(Tensor&& other) noexcept { *this = std::move(other); }
+  Tensor& operator=(Tensor&& other) noexcept;
+
+  // Zeros, false or empty strings.
+  static StatusOr<Tensor> Zeros(DType dtype, const Shape& shape);
+
+  // A copy of `values`, of which there must be as many as the shape holds.
+  template <Element T>
+  static StatusOr<Tensor> FromValues(const Shape& shape, std::span<const T> values) {
+    return CopyOf(kDTypeOf<T>, shape, values.data(), static_cast<int64_t>(values.size()));
+  }
+  template <Element T>
+  static StatusOr<Tensor> FromValues(const Shape& shape, std::initializer_list<T> values) {
+    return FromValues(shape, std::span<const T>(values.begin(), values.size()));
+  }
+
+  template <Element T>
+  static Tensor Scalar(const T& value) {
+    return *CopyOf(kDTypeOf<T>, {}, &value, 1);
+  }
+
+  bool has_value() const { return dtype_ != DType::kInvalid; }
+  DType dtype() const { return dtype_; }
+  Device device() const { return device_; }
+  const Shape& shape() const { return shape_; }
+  int64_t num_elements() const { return num_elements_; }
+
+  // The elements, or INVALID_ARGUMENT if they are not of type T. The span lasts as long as this
+  // Tensor is neither written nor destroyed.
+  template <Element T>
+  StatusOr<std::span<const T>> values() const {
+    RUNNEL_RETURN_IF_ERROR(ExpectDType(kDTypeOf<T>));
+    return std::span(static_cast<const T*>(data_), num_elements_);
+  }
+
+  // The same, to write, after a copy if they are shared. Ask again after copying the Tensor.
+  template <Element T>
+  StatusOr<std::span<T>> mutable_values() {
+    RUNNEL_RETURN_IF_ERROR(ExpectDType(kDTypeOf<T>));
+    RUNNEL_RETURN_IF_ERROR(Unshare());
+    return std::span(static_cast<T*>(data_), num_elements_);
+  }
+
+  // The only element, or INVALID_ARGUMENT if there is not exactly one, of type T.
+  template <Element T>
+  StatusOr<T> scalar() const {
+    RUNNEL_RETURN_IF_ERROR(ExpectDType(kDTypeOf<T>));
+    RUNNEL_RETURN_IF_ERROR(ExpectOneElement());
+    return *static_cast<const T*>(data_);
+  }
+
+  // The first element, untyped.
+  const void* data() const { return data_; }
+
+ private:
+  friend struct internal::TensorAccess;
+
+  static StatusOr<Tensor> CopyOf(DType dtype, const Shape& shape, const void* values,
+                                 int64_t count);
+  Status ExpectDType(DType wanted) const;
+  Status ExpectOneElement() const;
+  Status Unshare();
+
+  DType dtype_ = DType::kInvalid;
+  Device device_ = Device::kCpu;
+  Shape shape_;
+  int64_t num_elements_ = 0;
+  void* data_ = nullptr;
+  std::shared_ptr<void> owner_;  // Null if the memory is borrowed, as from a run's arena.
+};
+
+}  // namespace runnel

@@ -1,0 +1,31 @@
+load("//tools:cc.bzl", "runnel_library")
+
+package(default_visibility = ["//tools/layers:graph_and_above"])
+
+runnel_library(
+    name = "graph",
+    srcs = ["graph.cc"],
+    hdrs = ["graph.h"],
+    deps = ["//core/framework:op"],
+)
+
+runnel_library(
+    name = "rewriter",
+    srcs = ["rewriter.cc"],
+    hdrs = ["rewriter.h"],
+    deps = [":graph"],
+)
+
+runnel_library(
+    name = "prune",
+    srcs = ["prune.cc"],
+    hdrs = ["prune.h"],
+    deps = [":rewriter"],
+)
+
+runnel_library(
+    name = "loop_shapes",
+    srcs = ["loop_shapes.cc"],
+    hdrs = ["loop_shapes.h"],
+    deps = [":rewriter"],
+)

@@ -1,0 +1,141 @@
+#include "runnel/core/graph/graph.h"
+
+#include <algorithm>
+
+#include "runnel/core/base/errors.h"
+#include "runnel/core/framework/op_registry.h"
+
+namespace runnel {
+namespace {
+
+// The two ops that graphs and passes themselves make.
+
+RUNNEL_OP("_Arg")
+    .Doc("An argument of a function.")
+    .Output("output: T")
+    .Attr("T: type")
+    .Trait(OpTrait::kFed)
+    .Trait(OpTrait::kCustomWrapper)
+    .ShapeFn([](ShapeContext&) { return OkStatus(); });
+
+RUNNEL_OP("Const")
+    .Doc("A tensor that is fixed when the graph is built.")
+    .Output("output: dtype")
+    .Attr("value: tensor")
+    .Attr("dtype: type")
+    .Trait(OpTrait::kInferred)
+    .Trait(OpTrait::kCustomWrapper)
+    .ShapeFn([](ShapeContext& c) {
+      c.SetOutputValue(0, c.attrs().Get<Tensor>("value"));
+      return OkStatus();
+    });
+
+const OpDef* ArgumentOp() {
+  static const OpDef* const kOp = *FindOp("_Arg");
+  return kOp;
+}
+
+const OpDef* ConstantOp() {
+  static const OpDef* const kOp = *FindOp("Const");
+  return kOp;
+}
+
+Effects EffectsOf(const Node& node) {
+  const OpDef& op = node.op();
+  Effects effects;
+  if (op.Has(OpTrait::kView) || op.Has(OpTrait::kInferred)) return effects;
+  effects.acts_outside = op.Has(OpTrait::kSideEffect);
+  effects.writes_resources = std::ranges::any_of(op.inputs, &ArgDef::is_written);
+  effects.uses_resources = std::ranges::any_of(
+      node.inputs, [](Endpoint input) { return input.info().dtype == DType::kResource; });
+  for (const auto& [name, value] : node.def->attrs) {
+    const auto* function = value.As<std::shared_ptr<const FunctionBody>>();
+    if (function == nullptr) continue;
+    effects.calls_functions = true;
+    for (const Node* inner : (*function)->graph->nodes()) {
+      effects.uses_resources |= inner->effects.uses_resources;
+      effects.writes_resources |= inner->effects.writes_resources;
+      effects.acts_outside |= inner->effects.acts_outside;
+    }
+  }
+  return effects;
+}
+
+Node SourceNode(NodeDef def, ValueInfo output) {
+  Node node = {};
+  node.def = std::make_shared<NodeDef>(std::move(def));
+  node.outputs.push_back(std::move(output));
+  return node;
+}
+
+}  // namespace
+
+std::string Endpoint::name() const {
+  return index == 0 ? node->name() : absl::StrCat(node->name(), ":", index);
+}
+
+bool Node::is_argument() const { return def->op == ArgumentOp(); }
+bool Node::is_constant() const { return def->op == ConstantOp(); }
+
+std::vector<const ValueInfo*> Node::InputInfos() const {
+  std::vector<const ValueInfo*> infos;
+  infos.reserve(inputs.size());
+  for (const Endpoint input : inputs) infos.push_back(&input.info());
+  return infos;
+}
+
+StatusOr<const Node*> Graph::AddNode(std::shared_ptr<const NodeDef> def,
+                                     std::vector<Endpoint> inputs,
+                                     std::vector<const Node*> control_inputs) {
+  Node node = {};
+  node.def = std::move(def);
+  node.inputs = std::move(inputs);
+  node.control_inputs = std::move(control_inputs);
+  RUNNEL_ASSIGN_OR_RETURN(Inference inference, InferOutputs(*node.def, node.InputInfos()));
+  node.outputs = std::move(inference.outputs);
+  node.awaits_values = std::ranges::any_of(inference.consulted, [&](int input) {
+    return !node.inputs[input].info().constant.has_value();
+  });
+  node.effects = EffectsOf(node);
+  return Append(std::move(node));
+}
+
+Endpoint Graph::AddArgument(std::string name, ValueInfo info) {
+  NodeDef def = {std::move(name), ArgumentOp(), {{"T", info.dtype}}, {}};
+  return {Append(SourceNode(std::move(def), std::move(info)))};
+}
+
+Endpoint Graph::AddConstant(std::string name, const Tensor& value,
+                            std::vector<const Node*> control_inputs) {
+  Node node =
+      SourceNode({std::move(name), ConstantOp(), {{"value", value}, {"dtype", value.dtype()}}, {}},
+                 ValueInfo::Of(value));
+  node.control_inputs = std::move(control_inputs);
+  return {Append(std::move(node))};
+}
+
+const Node* Graph::Append(Node node) {
+  const std::lock_guard lock(mutex_);
+  node.graph = this;
+  node.id = static_cast<int>(nodes_.size());
+  return nodes_.emplace_back(std::make_unique<Node>(std::move(node))).get();
+}
+
+std::vector<const Node*> Graph::nodes() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<const Node*> nodes;
+  nodes.reserve(nodes_.size());
+  for (const auto& node : nodes_) nodes.push_back(node.get());
+  return nodes;
+}
+
+const Node* Graph::FindNode(std::string_view name) const {
+  const std::lock_guard lock(mutex_);
+  for (; indexed_ < nodes_.size(); ++indexed_) {
+    by_name_.emplace(nodes_[indexed_]->name(), nodes_[indexed_].get());
+  }
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : found->second;
+}
+
+}  // namespace runnel

@@ -1,0 +1,81 @@
+#include "runnel/core/graph/prune.h"
+
+#include <set>
+#include <utility>
+
+#include "runnel/core/base/errors.h"
+#include "runnel/core/graph/rewriter.h"
+
+namespace runnel {
+namespace {
+
+using ValueKey = std::pair<int, int>;
+
+ValueKey KeyOf(Endpoint value) { return {value.node->id, value.index}; }
+
+enum class KeepEffects { kAll, kNeeded };
+
+// Those of `nodes` that must run, in the same order.
+std::vector<const Node*> LiveNodes(const FunctionBody& function,
+                                   const std::vector<const Node*>& nodes, KeepEffects keep) {
+  std::set<ValueKey> fed;
+  for (const Endpoint argument : function.arguments) fed.insert(KeyOf(argument));
+  std::vector<bool> needed(nodes.empty() ? 0 : nodes.back()->id + 1);
+  const auto need_node = [&](const Node* node) {
+    if (static_cast<size_t>(node->id) < needed.size()) needed[node->id] = true;
+  };
+  const auto need_value = [&](Endpoint value) {
+    if (!fed.contains(KeyOf(value))) need_node(value.node);
+  };
+  for (const Endpoint result : function.results) need_value(result);
+  for (const Node* target : function.targets) need_node(target);
+
+  std::vector<const Node*> live;
+  for (size_t i = nodes.size(); i-- > 0;) {
+    const Node* node = nodes[i];
+    if (!needed[node->id] && !(keep == KeepEffects::kAll && node->effects.must_run())) continue;
+    live.push_back(node);
+    for (const Endpoint input : node->inputs) need_value(input);
+    for (const Node* control : node->control_inputs) need_node(control);
+  }
+  return {live.rbegin(), live.rend()};
+}
+
+StatusOr<FunctionBody> CopyNodes(Rewriter& rewriter, const std::vector<const Node*>& nodes) {
+  for (const Node* node : nodes) RUNNEL_RETURN_IF_ERROR(rewriter.Copy(*node).status());
+  return rewriter.Finish();
+}
+
+Status CheckAllFed(const std::vector<const Node*>& live) {
+  std::string missing;
+  for (const Node* node : live) {
+    if (!node->op().Has(OpTrait::kFed)) continue;
+    absl::StrAppend(&missing, missing.empty() ? "'" : ", '", node->name(), "'");
+    for (const ValueInfo& output : node->outputs) {
+      absl::StrAppend(&missing, " (", output.dtype, output.shape, ")");
+    }
+  }
+  return missing.empty() ? OkStatus() : InvalidArgument("this run must feed a value for ", missing);
+}
+
+}  // namespace
+
+StatusOr<FunctionBody> ExtractRun(const FunctionBody& request) {
+  std::set<ValueKey> fed;
+  std::vector<ValueInfo> feeds;
+  for (const Endpoint feed : request.arguments) {
+    if (!fed.insert(KeyOf(feed)).second) return InvalidArgument("'", feed.name(), "' is fed twice");
+    feeds.push_back({.dtype = feed.info().dtype, .shape = feed.info().shape});
+  }
+  Rewriter rewriter(request, feeds);
+  const std::vector<const Node*> live = LiveNodes(request, rewriter.nodes(), KeepEffects::kNeeded);
+  RUNNEL_RETURN_IF_ERROR(CheckAllFed(live));
+  return CopyNodes(rewriter, live);
+}
+
+StatusOr<FunctionBody> RemoveDeadNodes(const FunctionBody& function) {
+  Rewriter rewriter(function);
+  return CopyNodes(rewriter, LiveNodes(function, rewriter.nodes(), KeepEffects::kAll));
+}
+
+}  // namespace runnel

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runnel/core/graph/graph.h"
+
+namespace runnel {
+
+// Builds a new function from an old one, node by node in order of creation, which preserves the
+// order of effects. Copying a node infers its outputs anew, so what a pass learns flows downstream.
+//
+//   Rewriter rewriter(function);
+//   for (const Node* node : rewriter.nodes()) { /* Copy it, Replace it, or leave it out. */ }
+//   return rewriter.Finish();
+class Rewriter {
+ public:
+  // Starts with new arguments of the given types, standing for the old ones, which may be any
+  // values of the old graph.
+  Rewriter(const FunctionBody& source, std::span<const ValueInfo> arguments);
+  // The same, with the types that the arguments have.
+  explicit Rewriter(const FunctionBody& source);
+
+  // The old nodes, less those whose every output is an argument.
+  const std::vector<const Node*>& nodes() const { return nodes_; }
+
+  const std::shared_ptr<Graph>& graph() const { return graph_; }
+
+  StatusOr<const Node*> Copy(const Node& old);
+
+  // From now on, users of the old node get these outputs, and wait for the first's node.
+  void Replace(const Node& old, std::span<const Endpoint> outputs);
+
+  FunctionBody Finish() const;
+
+ private:
+  struct Mapping {
+    const Node* node = nullptr;
+    std::vector<Endpoint> outputs;
+  };
+
+  void SetOutput(const Node& old, int index, Endpoint output);
+  std::vector<Endpoint> Map(std::span<const Endpoint> old) const;
+  std::vector<const Node*> Map(std::span<const Node* const> old) const;
+
+  const FunctionBody& source_;
+  std::vector<const Node*> nodes_;
+  std::vector<Mapping> mappings_;  // By old id.
+  std::shared_ptr<Graph> graph_ = std::make_shared<Graph>();
+  std::vector<Endpoint> arguments_;
+};
+
+std::vector<ValueInfo> InfosOf(std::span<const Endpoint> values);
+
+}  // namespace runnel

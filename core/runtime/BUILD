@@ -1,0 +1,78 @@
+load("//tools:cc.bzl", "runnel_library")
+
+package(default_visibility = ["//tools/layers:runtime_and_above"])
+
+runnel_library(
+    name = "resources",
+    srcs = ["variable_resource.cc"],
+    hdrs = [
+        "resource_manager.h",
+        "variable_resource.h",
+    ],
+    deps = [
+        "//core/base:function_ref",
+        "//core/framework:tensor",
+    ],
+)
+
+runnel_library(
+    name = "executor",
+    srcs = [
+        "dynamic_step.cc",
+        "executor.cc",
+        "invoke.cc",
+        "plan.cc",
+    ],
+    hdrs = [
+        "dynamic_step.h",
+        "executor.h",
+        "invoke.h",
+        "plan.h",
+    ],
+    deps = [
+        "//core/base:recent_cache",
+        "//core/compiler:arena_layout",
+        "//core/compiler:schedule",
+        "//core/compiler:specialize",
+        "//core/framework:kernel",
+    ],
+)
+
+runnel_library(
+    name = "local_session",
+    srcs = ["local_session.cc"],
+    hdrs = [
+        "local_session.h",
+        "session_backend.h",
+    ],
+    deps = [
+        ":executor",
+        ":resources",
+        "//core/base:cpu",
+        "//core/compiler:lower",
+        "//core/graph:prune",
+    ],
+)
+
+runnel_library(
+    name = "plugin_loader",
+    srcs = [
+        "plugin_context.cc",
+        "plugin_loader.cc",
+        "plugin_registrar.cc",
+        "shared_object.cc",
+    ],
+    hdrs = [
+        "plugin_context.h",
+        "plugin_loader.h",
+        "plugin_registrar.h",
+        "shared_object.h",
+    ],
+    linkopts = ["-ldl"],
+    deps = [
+        "//core/base:file",
+        "//core/framework:kernel",
+        "//plugins/api",
+        "@bazel_tools//tools/cpp/runfiles",
+    ],
+)

@@ -1,0 +1,97 @@
+#include "runnel/core/runtime/executor.h"
+
+#include "runnel/core/base/memory.h"
+#include "runnel/core/framework/tensor_storage.h"
+#include "runnel/core/runtime/invoke.h"
+
+namespace runnel {
+namespace {
+
+// A larger arena goes back to the session's pool between runs, where all its plans share it.
+constexpr int64_t kMaxKeptArenaBytes = int64_t{64} << 10;
+
+}  // namespace
+
+// The state of one run, kept for the next so that fixed slots are filled once.
+struct Executor::Frame {
+  std::vector<Tensor> slots;
+  std::shared_ptr<void> arena;
+  // Where the arena slots point.
+  char* bound_arena = nullptr;
+};
+
+Executor::Executor(Plan plan, const KernelHost& host) : plan_(std::move(plan)), host_(host) {}
+Executor::~Executor() = default;
+
+std::unique_ptr<Executor::Frame> Executor::TakeFrame() const {
+  if (const std::lock_guard lock(mutex_); !idle_frames_.empty()) {
+    std::unique_ptr<Frame> frame = std::move(idle_frames_.back());
+    idle_frames_.pop_back();
+    return frame;
+  }
+  auto frame = std::make_unique<Frame>();
+  frame->slots.resize(plan_.num_slots);
+  for (const Plan::FixedSlot& fixed : plan_.constant_slots) {
+    frame->slots[fixed.slot] = fixed.info->constant;
+  }
+  return frame;
+}
+
+Status Executor::BindArena(Frame& frame) const {
+  if (frame.arena == nullptr) {
+    StatusOr<std::shared_ptr<void>> arena = host_.buffers.Allocate(plan_.arena_bytes);
+    if (!arena.ok()) return arena.status().WithContext("the run's intermediate values");
+    frame.arena = std::move(*arena);
+  }
+  if (frame.bound_arena == frame.arena.get()) return OkStatus();
+  frame.bound_arena = static_cast<char*>(frame.arena.get());
+  for (const Plan::FixedSlot& fixed : plan_.arena_slots) {
+    frame.slots[fixed.slot] =
+        BorrowTensor(fixed.info->dtype, fixed.info->shape, frame.bound_arena + fixed.arena_offset);
+  }
+  return OkStatus();
+}
+
+Status Executor::RunSteps(Frame& frame, const RunControl& control) const {
+  RUNNEL_RETURN_IF_ERROR(control.Check());
+  RUNNEL_RETURN_IF_ERROR(BindArena(frame));
+  for (const Step& step : plan_.steps) {
+    RUNNEL_RETURN_IF_ERROR(control.Check());
+    const internal::KernelCall call = {
+        .node = *step.node->def,
+        .slots = frame.slots.data(),
+        .input_slots = step.input_slots,
+        .outputs = std::span(frame.slots).subspan(step.first_output_slot, step.node->num_outputs()),
+        .expected_outputs = step.node->outputs,
+        .scratch = step.scratch_offset < 0 ? nullptr : frame.bound_arena + step.scratch_offset,
+        .host = host_,
+        .control = control};
+    RUNNEL_RETURN_IF_ERROR(step.dynamic ? step.dynamic->Run(call) : Invoke(step.kernel, call));
+    for (const int slot : step.expiring_slots) frame.slots[slot] = {};
+  }
+  return OkStatus();
+}
+
+void Executor::ReturnFrame(std::unique_ptr<Frame> frame) const {
+  for (const int slot : plan_.transient_slots) {
+    if (frame->slots[slot].has_value()) frame->slots[slot] = {};
+  }
+  if (plan_.arena_bytes > kMaxKeptArenaBytes) frame->arena = nullptr;
+  const std::lock_guard lock(mutex_);
+  idle_frames_.push_back(std::move(frame));
+}
+
+Status Executor::Run(std::span<const Tensor> arguments, std::span<Tensor> results,
+                     const RunControl& control) const {
+  std::unique_ptr<Frame> frame = TakeFrame();
+  for (size_t i = 0; i < arguments.size(); ++i)
+    frame->slots[plan_.argument_slots[i]] = arguments[i];
+  Status status = RunSteps(*frame, control);
+  for (size_t i = 0; i < results.size() && status.ok(); ++i) {
+    results[i] = frame->slots[plan_.result_slots[i]];
+  }
+  ReturnFrame(std::move(frame));
+  return status;
+}
+
+}  // namespace runnel

@@ -1,0 +1,178 @@
+#include "runnel/core/runtime/plan.h"
+
+#include <algorithm>
+
+#include <climits>
+
+#include "runnel/core/compiler/arena_layout.h"
+#include "runnel/core/compiler/schedule.h"
+#include "runnel/core/compiler/specialize.h"
+#include "runnel/core/framework/dtype_traits.h"
+#include "runnel/core/framework/kernel_registry.h"
+
+namespace runnel {
+namespace {
+
+// The last step of a value that is returned.
+constexpr int kOutlivesRun = INT_MAX;
+
+bool IsStatic(const Node& node) {
+  return !node.awaits_values && std::ranges::all_of(node.inputs, [](Endpoint input) {
+    return input.info().shape.is_fully_defined();
+  });
+}
+
+class PlanBuilder {
+ public:
+  PlanBuilder(FunctionBody function, const KernelHost& host) : host_(host) {
+    plan_.function = std::move(function);
+  }
+
+  StatusOr<Plan> Build() && {
+    NumberSlots();
+    RUNNEL_RETURN_IF_ERROR(PrepareSteps());
+    FindLifetimes();
+    PlaceInArena();
+    AssignSlots();
+    // A view of the arena is bound with the arena, and then has nothing left to do.
+    std::erase_if(plan_.steps, [&](const Step& step) {
+      return step.node->op().Has(OpTrait::kView) && values_[step.first_output_slot].in_arena() &&
+             step.expiring_slots.empty();
+    });
+    return std::move(plan_);
+  }
+
+ private:
+  struct Value {
+    Endpoint endpoint;
+    // The slot of the value whose memory this one views; its own if it is no view.
+    int root;
+    int last_step = -1;
+    // For a root, the last step of any of its views.
+    int last_step_of_memory = -1;
+    int64_t arena_offset = -1;
+
+    bool in_arena() const { return arena_offset >= 0; }
+  };
+
+  int SlotOf(Endpoint value) const { return first_slots_[value.node->id] + value.index; }
+
+  std::vector<int> SlotsOf(const std::vector<Endpoint>& values) const {
+    std::vector<int> slots;
+    slots.reserve(values.size());
+    for (const Endpoint value : values) slots.push_back(SlotOf(value));
+    return slots;
+  }
+
+  void NumberSlots() {
+    for (const Node* node : plan_.function.graph->nodes()) {
+      first_slots_.push_back(plan_.num_slots);
+      for (int i = 0; i < node->num_outputs(); ++i, ++plan_.num_slots) {
+        const bool is_view = node->op().Has(OpTrait::kView);
+        values_.push_back(
+            {.endpoint = {node, i},
+             .root = is_view ? values_[SlotOf(node->inputs[0])].root : plan_.num_slots});
+      }
+    }
+    plan_.argument_slots = SlotsOf(plan_.function.arguments);
+    plan_.result_slots = SlotsOf(plan_.function.results);
+  }
+
+  Status PrepareSteps() {
+    for (const Node* node : Schedule(*plan_.function.graph)) {
+      if (node->is_argument() || node->is_constant()) continue;
+      Step& step = plan_.steps.emplace_back();
+      step.node = node;
+      step.input_slots = SlotsOf(node->inputs);
+      step.first_output_slot = first_slots_[node->id];
+      if (IsStatic(*node)) {
+        RUNNEL_ASSIGN_OR_RETURN(
+            step.kernel, PrepareKernel(*node->def, node->InputInfos(), node->outputs, host_));
+      } else {
+        step.dynamic = std::make_unique<DynamicStep>();
+      }
+    }
+    return OkStatus();
+  }
+
+  void FindLifetimes() {
+    const auto use = [&](int slot, int step) {
+      values_[slot].last_step = step;
+      values_[values_[slot].root].last_step_of_memory = step;
+    };
+    for (int index = 0; index < std::ssize(plan_.steps); ++index) {
+      const Step& step = plan_.steps[index];
+      for (const int slot : step.input_slots) use(slot, index);
+      for (int i = 0; i < step.node->num_outputs(); ++i) use(step.first_output_slot + i, index);
+    }
+    for (const int slot : plan_.result_slots) use(slot, kOutlivesRun);
+  }
+
+  void PlaceInArena() {
+    std::vector<BufferLifetime> buffers;
+    std::vector<int64_t*> offsets;
+    for (int index = 0; index < std::ssize(plan_.steps); ++index) {
+      Step& step = plan_.steps[index];
+      if (step.dynamic) continue;
+      for (int i = 0; i < step.node->num_outputs() && !step.kernel.provides_outputs; ++i) {
+        Value& value = values_[step.first_output_slot + i];
+        const ValueInfo& info = value.endpoint.info();
+        if (!IsPlain(info.dtype) || !info.shape.is_fully_defined()) continue;
+        if (value.last_step_of_memory == kOutlivesRun) continue;
+        buffers.push_back(
+            {info.shape.num_elements() * SizeOf(info.dtype), index, value.last_step_of_memory});
+        offsets.push_back(&value.arena_offset);
+      }
+      if (step.kernel.scratch_bytes > 0) {
+        buffers.push_back({step.kernel.scratch_bytes, index, index});
+        offsets.push_back(&step.scratch_offset);
+      }
+    }
+    const ArenaLayout layout = LayOutArena(buffers);
+    for (size_t i = 0; i < buffers.size(); ++i) *offsets[i] = layout.offsets[i];
+    plan_.arena_bytes = layout.bytes;
+
+    for (const Step& step : plan_.steps) {
+      if (step.dynamic || !step.node->op().Has(OpTrait::kView)) continue;
+      Value& view = values_[step.first_output_slot];
+      view.arena_offset = values_[view.root].arena_offset;
+    }
+  }
+
+  void AssignSlots() {
+    for (int slot = 0; slot < plan_.num_slots; ++slot) {
+      const Value& value = values_[slot];
+      if (value.endpoint.node->is_constant()) {
+        plan_.constant_slots.push_back({slot, &value.endpoint.info()});
+      } else if (value.in_arena()) {
+        plan_.arena_slots.push_back({slot, &value.endpoint.info(), value.arena_offset});
+      } else {
+        plan_.transient_slots.push_back(slot);
+        if (value.last_step >= 0 && value.last_step != kOutlivesRun) {
+          plan_.steps[value.last_step].expiring_slots.push_back(slot);
+        }
+      }
+    }
+  }
+
+  const KernelHost& host_;
+  Plan plan_;
+  std::vector<int> first_slots_;  // By node id.
+  std::vector<Value> values_;     // By slot.
+};
+
+}  // namespace
+
+StatusOr<Plan> BuildPlan(const FunctionBody& function, std::span<const ValueInfo> arguments,
+                         const KernelHost& host) {
+  // Values as small as those that fold do not repay a plugin's preparation.
+  KernelHost portable_host = host;
+  portable_host.use_plugins = false;
+  const auto evaluate = [&](const NodeDef& node, std::span<const Tensor> inputs) {
+    return EvaluateNode(node, inputs, portable_host);
+  };
+  RUNNEL_ASSIGN_OR_RETURN(FunctionBody specialized, Specialize(function, arguments, evaluate));
+  return PlanBuilder(std::move(specialized), host).Build();
+}
+
+}  // namespace runnel

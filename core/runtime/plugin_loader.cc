@@ -1,0 +1,140 @@
+#include "runnel/core/runtime/plugin_loader.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <map>
+#include <mutex>
+
+#include <absl/strings/str_split.h>
+
+#include "runnel/core/base/errors.h"
+#include "runnel/core/base/file.h"
+#include "runnel/core/runtime/plugin_registrar.h"
+#include "runnel/core/runtime/shared_object.h"
+#include "tools/cpp/runfiles/runfiles.h"
+
+namespace runnel {
+namespace {
+
+constexpr std::string_view kOneDnnFile = "librunnel_onednn.so";
+
+struct LoadedPlugins {
+  std::mutex mutex;
+  std::map<std::string, void*> handles_by_name;
+};
+
+LoadedPlugins& Loaded() {
+  static auto* const kLoaded = new LoadedPlugins;
+  return *kLoaded;
+}
+
+StatusOr<const RunnelPlugin*> Describe(void* handle) {
+  const auto entry =
+      reinterpret_cast<decltype(&RunnelPluginEntry)>(dlsym(handle, "RunnelPluginEntry"));
+  if (entry == nullptr) return InvalidArgument("it does not export RunnelPluginEntry");
+  const RunnelPlugin* plugin = entry(&PluginHostTable());
+  if (plugin != nullptr && plugin->abi_version > RUNNEL_ABI_VERSION) {
+    return FailedPrecondition("it was built for version ", plugin->abi_version,
+                              " of the plugin ABI, and this Runnel has version ",
+                              RUNNEL_ABI_VERSION, "; upgrade Runnel or rebuild the plugin");
+  }
+  if (plugin == nullptr || plugin->struct_size < sizeof(RunnelPlugin) || plugin->name == nullptr ||
+      plugin->initialize == nullptr) {
+    return InvalidArgument("RunnelPluginEntry did not return a complete RunnelPlugin");
+  }
+  return plugin;
+}
+
+Status OpenAndRegister(const std::string& path, KernelSource source) {
+  LoadedPlugins& loaded = Loaded();
+  const std::lock_guard lock(loaded.mutex);
+  RUNNEL_ASSIGN_OR_RETURN(void* const handle, OpenSharedObject(path));
+  // Its entry point is not called again: its kernels may be running.
+  for (const auto& [name, known] : loaded.handles_by_name) {
+    if (known == handle) return OkStatus();
+  }
+  RUNNEL_ASSIGN_OR_RETURN(const RunnelPlugin* plugin, Describe(handle));
+  if (loaded.handles_by_name.contains(plugin->name)) {
+    return AlreadyExists("another plugin named '", plugin->name, "' is loaded");
+  }
+  RUNNEL_RETURN_IF_ERROR(RegisterPlugin(*plugin, source));
+  loaded.handles_by_name.emplace(plugin->name, handle);
+  return OkStatus();
+}
+
+Status Load(const std::string& path, KernelSource source) {
+  return OpenAndRegister(path, source).WithContext("cannot load the plugin " + path);
+}
+
+Status LoadFileOrFolder(const std::string& path) {
+  StatusOr<std::vector<std::string>> names = ListFolder(path);
+  if (!names.ok()) return LoadPluginFile(path);
+  std::ranges::sort(*names);
+  for (const std::string& name : *names) {
+    if (name.ends_with(".so")) RUNNEL_RETURN_IF_ERROR(LoadPluginFile(JoinPath(path, name)));
+  }
+  return OkStatus();
+}
+
+// Beside the program or the library that holds this code, and in Bazel's runfiles.
+std::vector<std::string> PlacesForOneDnn() {
+  std::error_code ignored;
+  const std::string program = std::filesystem::read_symlink("/proc/self/exe", ignored);
+  std::vector<std::string> places = {JoinPath(FolderOf(program), kOneDnnFile)};
+  // For a program, the name is argv[0], which may point anywhere.
+  if (Dl_info self; dladdr(reinterpret_cast<void*>(&PlacesForOneDnn), &self) != 0 &&
+                    std::string_view(self.dli_fname).find(".so") != std::string_view::npos) {
+    places.push_back(JoinPath(FolderOf(self.dli_fname), kOneDnnFile));
+  }
+  using bazel::tools::cpp::runfiles::Runfiles;
+  if (const std::unique_ptr<Runfiles> runfiles(Runfiles::Create(program)); runfiles) {
+    const std::string_view repository = BAZEL_CURRENT_REPOSITORY;
+    places.push_back(runfiles->Rlocation(
+        absl::StrCat(repository.empty() ? "runnel" : repository, "/plugins/onednn/", kOneDnnFile)));
+  }
+  return places;
+}
+
+Status LoadOneDnn() {
+  if (std::ranges::count(LoadedPluginNames(), "onednn") > 0) return OkStatus();
+  for (const std::string& place : PlacesForOneDnn()) {
+    if (PathExists(place)) return Load(place, KernelSource::kBundledPlugin);
+  }
+  return NotFound(kOneDnnFile, " is neither beside the program nor in its runfiles");
+}
+
+}  // namespace
+
+Status LoadPluginFile(const std::string& path) { return Load(path, KernelSource::kUserPlugin); }
+
+Status LoadPluginsFromEnvironment() {
+  const char* paths = std::getenv("RUNNEL_PLUGIN_PATH");
+  if (paths == nullptr) return OkStatus();
+  for (const std::string_view path : absl::StrSplit(paths, ':', absl::SkipEmpty())) {
+    RUNNEL_RETURN_IF_ERROR(LoadFileOrFolder(std::string(path)).WithContext("RUNNEL_PLUGIN_PATH"));
+  }
+  return OkStatus();
+}
+
+void LoadBundledPlugins() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    if (const Status status = LoadOneDnn(); !status.ok()) {
+      std::fprintf(stderr, "runnel: warning: running without oneDNN, which is slower: %s\n",
+                   std::string(status.message()).c_str());
+    }
+  });
+}
+
+std::vector<std::string> LoadedPluginNames() {
+  const std::lock_guard lock(Loaded().mutex);
+  std::vector<std::string> names;
+  for (const auto& [name, handle] : Loaded().handles_by_name) names.push_back(name);
+  return names;
+}
+
+}  // namespace runnel

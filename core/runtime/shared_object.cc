@@ -1,0 +1,49 @@
+#include "runnel/core/runtime/shared_object.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+
+#include <cstring>
+
+#include "runnel/core/base/errors.h"
+#include "runnel/core/base/file.h"
+
+namespace runnel {
+namespace {
+
+template <typename T>
+Status ReadStruct(const File& file, uint64_t offset, T& value) {
+  if (offset > static_cast<uint64_t>(file.size())) return DataLoss("it is truncated");
+  return file.ReadAt(static_cast<int64_t>(offset), {reinterpret_cast<char*>(&value), sizeof(T)});
+}
+
+// dlopen maps a truncated file without complaint, and the process then dies of SIGBUS.
+Status CheckWhole(const File& file) {
+  Elf64_Ehdr header;
+  if (!ReadStruct(file, 0, header).ok() || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+      header.e_ident[EI_CLASS] != ELFCLASS64) {
+    return DataLoss("it is not a 64-bit shared object");
+  }
+  const auto size = static_cast<uint64_t>(file.size());
+  for (uint64_t i = 0; i < header.e_phnum; ++i) {
+    Elf64_Phdr segment;
+    RUNNEL_RETURN_IF_ERROR(ReadStruct(file, header.e_phoff + i * header.e_phentsize, segment));
+    if (segment.p_offset > size || segment.p_filesz > size - segment.p_offset) {
+      return DataLoss("it is truncated");
+    }
+  }
+  return OkStatus();
+}
+
+}  // namespace
+
+StatusOr<void*> OpenSharedObject(const std::string& path) {
+  RUNNEL_ASSIGN_OR_RETURN(const File file, File::OpenToRead(path));
+  RUNNEL_RETURN_IF_ERROR(CheckWhole(file));
+  // With a folder in the name, dlopen opens this file and does not search.
+  void* handle = dlopen(JoinPath(".", path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) return FailedPrecondition(dlerror());
+  return handle;
+}
+
+}  // namespace runnel
