@@ -1,0 +1,114 @@
+#include "runnel/cc/add_op.h"
+
+#include "runnel/cc/graph_access.h"
+#include "runnel/core/base/errors.h"
+#include "runnel/core/framework/op_registry.h"
+#include "runnel/core/runtime/plugin_loader.h"
+
+namespace runnel::internal {
+namespace {
+
+StatusOr<const OpDef*> FindOpOrLoadPlugins(std::string_view type) {
+  StatusOr<const OpDef*> op = FindOp(type);
+  if (op.status().code() != StatusCode::kNotFound) return op;
+  RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
+  return FindOp(type);
+}
+
+// An earlier op's error is passed on as it is, since it already says where it arose.
+Status CheckUsable(const NodeDef& def, const Operation& operation) {
+  return operation.empty() ? def.Blame(operation.status()) : operation.status();
+}
+
+class NodeAdder {
+ public:
+  NodeAdder(const ScopeState& scope, const OpDef& op, Location location)
+      : scope_(scope), graph_(*scope.builder->graph()) {
+    const std::string name = scope.prefix + (scope.op_name.empty() ? op.name : scope.op_name);
+    def_->name = scope.name_is_claimed ? name : scope.model->UniqueNodeName(name);
+    def_->op = &op;
+    def_->location = location;
+  }
+
+  StatusOr<const Node*> Add(Arguments arguments, Attrs attrs) && {
+    for (const Operation& dependency : scope_.control_dependencies) {
+      RUNNEL_RETURN_IF_ERROR(CheckUsable(*def_, dependency));
+    }
+    for (const std::span<const Input> list : arguments) {
+      for (const Input& input : list) {
+        if (!input.literal()) RUNNEL_RETURN_IF_ERROR(CheckUsable(*def_, input.output()));
+      }
+    }
+    RUNNEL_RETURN_IF_ERROR(def_->Blame(Connect(arguments, std::move(attrs))));
+    return graph_.AddNode(std::move(def_), std::move(inputs_), std::move(controls_));
+  }
+
+ private:
+  Status Connect(Arguments arguments, Attrs attrs) {
+    if (scope_.builder->closed()) {
+      return FailedPrecondition("the Scope of a loop's function was used after that returned");
+    }
+    for (const Operation& dependency : scope_.control_dependencies) {
+      controls_.push_back(GraphAccess::NodeOf(dependency));
+      if (controls_.back()->graph == &graph_) continue;
+      return InvalidArgument("the control dependency '", dependency.name(),
+                             "' belongs to another graph, or to the outside of this loop");
+    }
+    RUNNEL_ASSIGN_OR_RETURN(def_->attrs, BindAttrs(*def_->op, arguments, std::move(attrs)));
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      const ArgDef& arg = def_->op->inputs[i];
+      for (int position = 0; position < std::ssize(arguments[i]); ++position) {
+        const StatusOr<Endpoint> value =
+            Resolve(arguments[i][position], arg.TypeAt(def_->attrs, position), arg.name);
+        if (!value.ok()) return value.status().WithContext("input '" + arg.name + "'");
+        inputs_.push_back(*value);
+      }
+    }
+    return OkStatus();
+  }
+
+  std::string HelperName(std::string_view role) const {
+    return scope_.model->UniqueNodeName(absl::StrCat(def_->name, "/", role));
+  }
+
+  StatusOr<Endpoint> Resolve(const Input& input, DType wanted, std::string_view role) {
+    if (const Literal* literal = input.literal()) {
+      RUNNEL_ASSIGN_OR_RETURN(const Tensor value, literal->ToTensor(wanted));
+      return graph_.AddConstant(HelperName(role), value);
+    }
+    RUNNEL_ASSIGN_OR_RETURN(const Endpoint value,
+                            scope_.builder->Import(GraphAccess::EndpointOf(input.output())));
+    if (!input.is_variable() || wanted == DType::kResource) return value;
+    RUNNEL_ASSIGN_OR_RETURN(const OpDef* read_op, FindOp("ReadVariableOp"));
+    const NodeDef read = {
+        HelperName("read"), read_op, {{"dtype", value.info().handle.dtype}}, def_->location};
+    RUNNEL_ASSIGN_OR_RETURN(const Node* node,
+                            graph_.AddNode(std::make_shared<NodeDef>(read), {value}, controls_));
+    return Endpoint{node};
+  }
+
+  const ScopeState& scope_;
+  Graph& graph_;
+  std::shared_ptr<NodeDef> def_ = std::make_shared<NodeDef>();
+  std::vector<Endpoint> inputs_;
+  std::vector<const Node*> controls_;
+};
+
+}  // namespace
+
+Operation FailWith(const ScopeState& scope, const Status& error) {
+  scope.model->KeepFirstError(error);
+  return GraphAccess::Failed(error);
+}
+
+Operation AddOp(const ScopeState& scope, std::string_view type, Arguments arguments, Attrs attrs,
+                Location location) {
+  const StatusOr<const OpDef*> op = FindOpOrLoadPlugins(type);
+  if (!op.ok()) return FailWith(scope, AtLocation(location, op.status()));
+  const StatusOr<const Node*> node =
+      NodeAdder(scope, **op, location).Add(arguments, std::move(attrs));
+  if (!node.ok()) return FailWith(scope, node.status());
+  return GraphAccess::Wrap(scope.builder->graph(), *node);
+}
+
+}  // namespace runnel::internal

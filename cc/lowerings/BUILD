@@ -1,0 +1,17 @@
+load("//tools:cc.bzl", "runnel_library")
+
+runnel_library(
+    name = "lowerings",
+    srcs = [
+        "array_lowerings.cc",
+        "math_lowerings.cc",
+        "registry.cc",
+    ],
+    hdrs = ["registry.h"],
+    visibility = ["//tools/layers:cc_and_above"],
+    deps = [
+        "//cc/ops",
+        "//core/compiler:lower",
+    ],
+    alwayslink = True,
+)

@@ -1,0 +1,40 @@
+#include "runnel/cc/lowerings/registry.h"
+
+#include "runnel/cc/graph_access.h"
+#include "runnel/cc/scope_state.h"
+#include "runnel/core/compiler/lower.h"
+
+namespace runnel {
+namespace {
+
+using internal::GraphAccess;
+
+// New nodes are named under the old one, and take over its location and its control inputs.
+Scope ScopeInPlaceOf(const std::shared_ptr<Graph>& graph, const Node& node) {
+  internal::ScopeState state = {.model = std::make_shared<internal::Model>(),
+                                .builder = std::make_shared<internal::GraphBuilder>(graph),
+                                .prefix = node.name() + "/",
+                                .location = node.def->location};
+  for (const Node* control : node.control_inputs) {
+    state.control_dependencies.push_back(GraphAccess::Wrap(graph, control));
+  }
+  return std::move(state).ToScope();
+}
+
+}  // namespace
+
+LoweringRegistration::LoweringRegistration(std::string_view op, LoweringFunction function) {
+  RegisterLowering(op,
+                   [function](const std::shared_ptr<Graph>& graph,
+                              const Node& node) -> StatusOr<std::vector<Endpoint>> {
+                     std::vector<Endpoint> outputs;
+                     for (const Output& output :
+                          function(ScopeInPlaceOf(graph, node), GraphAccess::Wrap(graph, &node))) {
+                       RUNNEL_RETURN_IF_ERROR(output.status());
+                       outputs.push_back(GraphAccess::EndpointOf(output));
+                     }
+                     return outputs;
+                   });
+}
+
+}  // namespace runnel

@@ -1,0 +1,23 @@
+// Implements an op with other ops, in place of a kernel. The op must have outputs and no effects.
+
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "runnel/cc/scope.h"
+
+namespace runnel {
+
+// Adds ops that compute the outputs of `op` from its inputs.
+using LoweringFunction = std::vector<Output> (*)(const Scope& scope, const Operation& op);
+
+struct LoweringRegistration {
+  LoweringRegistration(std::string_view op, LoweringFunction function);
+};
+
+}  // namespace runnel
+
+#define RUNNEL_LOWERING(op, ...)                                                       \
+  [[maybe_unused]] static const ::runnel::LoweringRegistration RUNNEL_INTERNAL_UNIQUE( \
+      runnel_lowering_)(op, __VA_ARGS__)

@@ -1,0 +1,39 @@
+load("//:defs.bzl", "runnel_gen_op_wrappers_cc")
+load("//ops:families.bzl", "OP_FAMILIES")
+load("//tools:cc.bzl", "include_prefix", "runnel_library")
+
+package(default_visibility = ["//tools/layers:cc_and_above"])
+
+runnel_library(
+    name = "ops",
+    deps = [":" + family for family in OP_FAMILIES] + [
+        ":const",
+        ":while_loop",
+    ],
+)
+
+[
+    runnel_gen_op_wrappers_cc(
+        name = family,
+        include_internal_ops = family == "resource_variable_ops",
+        include_prefix = include_prefix(),
+        op_lib_names = ["//ops:" + family],
+    )
+    for family in OP_FAMILIES
+]
+
+runnel_library(
+    name = "const",
+    hdrs = ["const.h"],
+    deps = ["//cc:scope"],
+)
+
+runnel_library(
+    name = "while_loop",
+    srcs = ["while_loop.cc"],
+    hdrs = ["while_loop.h"],
+    deps = [
+        "//cc:scope",
+        "//ops:control_flow_ops",
+    ],
+)

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "runnel/cc/scope.h"
+
+namespace runnel::ops {
+
+// A tensor that is fixed when the graph is built, of `dtype` if that is given. Other wrappers make
+// their own constants of literals.
+inline Output Const(const Scope& scope, const Literal& value, DType dtype = DType::kInvalid,
+                    Location location = Location::current()) {
+  return scope.AsOutput(value, dtype, location);
+}
+
+}  // namespace runnel::ops

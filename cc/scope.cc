@@ -1,0 +1,115 @@
+#include "runnel/cc/scope.h"
+
+#include <algorithm>
+
+#include <absl/strings/ascii.h>
+
+#include "runnel/cc/add_op.h"
+#include "runnel/cc/graph_access.h"
+#include "runnel/cc/scope_state.h"
+#include "runnel/core/base/errors.h"
+
+namespace runnel {
+namespace {
+
+using internal::GraphAccess;
+using internal::ScopeState;
+
+// TensorFlow's rule, so that graphs and checkpoints can be handed to it.
+Status CheckName(std::string_view name) {
+  const auto is_allowed = [](char c) {
+    return absl::ascii_isalnum(c) || std::string_view("_./-").find(c) != std::string_view::npos;
+  };
+  if (!name.empty() && (absl::ascii_isalnum(name[0]) || name[0] == '.') &&
+      std::ranges::all_of(name, is_allowed)) {
+    return OkStatus();
+  }
+  return InvalidArgument("'", name,
+                         "' is not a valid name: begin with a letter or a digit, and go "
+                         "on with those or _ . / -");
+}
+
+}  // namespace
+
+Scope::Scope(std::shared_ptr<const ScopeState> state) : state_(std::move(state)) {}
+Scope::Scope(const Scope&) = default;
+Scope& Scope::operator=(const Scope&) = default;
+Scope::~Scope() = default;
+
+Scope Scope::NewRootScope() {
+  return ScopeState{.model = std::make_shared<internal::Model>(),
+                    .builder = std::make_shared<internal::GraphBuilder>(std::make_shared<Graph>())}
+      .ToScope();
+}
+
+Scope Scope::NewSubScope(std::string_view name) const {
+  ScopeState state = *state_;
+  state.model->KeepFirstError(AtLocation(state.location, CheckName(name)));
+  state.prefix = state.model->UniqueScopeName(absl::StrCat(state.prefix, name)) + "/";
+  state.op_name.clear();
+  return std::move(state).ToScope();
+}
+
+Scope Scope::WithName(std::string_view name) const {
+  ScopeState state = *state_;
+  state.model->KeepFirstError(AtLocation(state.location, CheckName(name)));
+  state.op_name = name;
+  return std::move(state).ToScope();
+}
+
+Scope Scope::WithControlDependencies(const std::vector<Operation>& dependencies) const {
+  ScopeState state = *state_;
+  state.control_dependencies.insert(state.control_dependencies.end(), dependencies.begin(),
+                                    dependencies.end());
+  return std::move(state).ToScope();
+}
+
+Scope Scope::At(Location location) const {
+  ScopeState state = *state_;
+  state.location = state.Blamed(location);
+  return std::move(state).ToScope();
+}
+
+bool Scope::ok() const { return state_->model->ok(); }
+Status Scope::status() const { return state_->model->status(); }
+Status Scope::TakeStatus() const { return state_->model->TakeStatus(); }
+
+Operation Scope::Fail(const Status& error, Location location) const {
+  return internal::FailWith(*state_,
+                            AtLocation(state_->Blamed(location), internal::ErrorOrInternal(error)));
+}
+
+Operation Scope::AddOp(std::string_view type,
+                       std::initializer_list<std::span<const Input>> arguments, Attrs attrs,
+                       Location location) const {
+  return internal::AddOp(*state_, type, arguments, std::move(attrs), state_->Blamed(location));
+}
+
+Operation Scope::Call(std::string_view type, std::initializer_list<Input> inputs, Attrs attrs,
+                      Location location) const {
+  std::vector<std::span<const Input>> arguments;
+  for (const Input& input : inputs) arguments.emplace_back(&input, 1);
+  return internal::AddOp(*state_, type, arguments, std::move(attrs), state_->Blamed(location));
+}
+
+Output Scope::AsOutput(const Input& input, DType dtype, Location location) const {
+  if (const Literal* literal = input.literal()) {
+    const StatusOr<Tensor> value =
+        literal->ToTensor(dtype == DType::kInvalid ? literal->dtype() : dtype);
+    if (!value.ok()) return Fail(value.status(), location).output(0);
+    return Call("Const", {}, {{"value", *value}, {"dtype", value->dtype()}}, location).output(0);
+  }
+  if (!input.is_variable() || !input.output().ok()) return input.output();
+  const DType held = GraphAccess::EndpointOf(input.output()).info().handle.dtype;
+  return Call("ReadVariableOp", {input}, {{"dtype", held}}, location).output(0);
+}
+
+void Scope::AddToCollection(std::string_view key, const Output& value) const {
+  state_->model->AddToCollection(key, value);
+}
+
+std::vector<Output> Scope::GetCollection(std::string_view key) const {
+  return state_->model->GetCollection(key);
+}
+
+}  // namespace runnel

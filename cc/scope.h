@@ -1,0 +1,85 @@
+#pragma once
+
+#include <initializer_list>
+#include <memory>
+#include <source_location>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "runnel/cc/input.h"
+#include "runnel/cc/output.h"
+
+namespace runnel {
+
+// A parameter of this type, left at its default, is the caller's file and line.
+using Location = std::source_location;
+
+namespace internal {
+struct ScopeState;
+}
+
+// Where ops are added: a graph, a prefix for names, and control dependencies. Scopes derived from
+// one root share its graph and its first error, so a model is built without checks and then
+// checked once. Cheap to copy, and thread-safe.
+//
+//   const Scope s = Scope::NewRootScope();
+//   const Output y = ops::MatMul(s.WithName("y"), x, w);
+//   if (!s.ok()) return s.status();
+class Scope {
+ public:
+  // With a new, empty graph.
+  static Scope NewRootScope();
+
+  Scope(const Scope&);
+  Scope& operator=(const Scope&);
+  ~Scope();
+
+  // Names begin with "name/". A name that is taken gets a number, as in "name_1".
+  Scope NewSubScope(std::string_view name) const;
+
+  // Ops are called `name` instead of after their type.
+  Scope WithName(std::string_view name) const;
+
+  // Ops run only after these have, and cause them to run.
+  Scope WithControlDependencies(const std::vector<Operation>& dependencies) const;
+
+  // Errors are blamed on `location`, unless this Scope already has one. A helper that adds ops for
+  // its caller takes a Location and uses this.
+  Scope At(Location location) const;
+
+  // A Session refuses to run a graph while it has an error.
+  bool ok() const;
+  Status status() const;
+  // Returns the first error and clears it. The graph holds only the ops that succeeded.
+  Status TakeStatus() const;
+
+  // Records an error, unless there is one already, and returns a failed Operation that carries it.
+  Operation Fail(const Status& error, Location location = Location::current()) const;
+
+  // Adds an op by name; each wrapper is one call to this. `arguments` has a list for each input
+  // of the op. Attributes that follow from the inputs, or have a default, may be left out.
+  Operation AddOp(std::string_view type, std::initializer_list<std::span<const Input>> arguments,
+                  Attrs attrs = {}, Location location = Location::current()) const;
+  // The same, for an op none of whose inputs is a list.
+  Operation Call(std::string_view type, std::initializer_list<Input> inputs, Attrs attrs = {},
+                 Location location = Location::current()) const;
+
+  // The value as an Output: a Literal becomes a constant, of `dtype` if that is given, and a
+  // Variable is read.
+  Output AsOutput(const Input& input, DType dtype = DType::kInvalid,
+                  Location location = Location::current()) const;
+
+  // Named lists of values that belong to the graph.
+  void AddToCollection(std::string_view key, const Output& value) const;
+  std::vector<Output> GetCollection(std::string_view key) const;
+
+ private:
+  friend struct internal::ScopeState;
+
+  explicit Scope(std::shared_ptr<const internal::ScopeState> state);
+
+  std::shared_ptr<const internal::ScopeState> state_;
+};
+
+}  // namespace runnel

@@ -1,0 +1,164 @@
+#include "runnel/cc/session.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include <absl/container/inlined_vector.h>
+#include <absl/strings/numbers.h>
+
+#include "runnel/cc/graph_access.h"
+#include "runnel/cc/scope_state.h"
+#include "runnel/cc/targets.h"
+#include "runnel/core/base/errors.h"
+#include "runnel/core/runtime/local_session.h"
+#include "runnel/core/runtime/plugin_loader.h"
+
+namespace runnel {
+namespace {
+
+using internal::GraphAccess;
+
+constexpr int kMaxThreads = 1024;
+
+class KernelRecorder final : public StepObserver {
+ public:
+  explicit KernelRecorder(std::vector<KernelUse>& uses) : uses_(uses) { uses_.clear(); }
+
+  void StepRan(const NodeDef& node, std::string_view provider) override {
+    if (!seen_.emplace(node.name, provider).second) return;
+    uses_.push_back({node.name, node.op->name, std::string(provider)});
+  }
+
+ private:
+  std::vector<KernelUse>& uses_;
+  std::set<std::pair<std::string, std::string_view>> seen_;
+};
+
+Status SetTimeout(Duration timeout, RunControl& control) {
+  constexpr double kLongestNanoseconds = 1e18;
+  if (std::isnan(timeout.count())) return InvalidArgument("the timeout is not a number");
+  const double nanoseconds = timeout.count() * 1e9;
+  if (nanoseconds < kLongestNanoseconds) {
+    control.set_timeout(static_cast<int64_t>(std::max(nanoseconds, 0.0)));
+  }
+  return OkStatus();
+}
+
+StatusOr<Tensor> ValueFor(Endpoint where, const Literal& literal) {
+  const ValueInfo& expected = where.info();
+  StatusOr<Tensor> value = literal.ToTensor(expected.dtype);
+  if (value.ok() && !value->shape().IsCompatibleWith(expected.shape)) {
+    value = InvalidArgument("expected the shape ", expected.shape, ", but got ", value->shape());
+  }
+  if (value.ok()) return value;
+  return value.status().WithContext(absl::StrCat("the feed for '", where.name(), "'"));
+}
+
+}  // namespace
+
+struct internal::SessionState {
+  std::shared_ptr<Model> model;
+  std::shared_ptr<const Graph> graph;
+  std::unique_ptr<SessionBackend> backend;
+
+  StatusOr<const Node*> Resolve(const Operation& operation) const {
+    RUNNEL_RETURN_IF_ERROR(operation.status());
+    const Node* node = GraphAccess::NodeOf(operation);
+    if (node->graph == graph.get()) return node;
+    return InvalidArgument(
+        "'", node->name(),
+        "' belongs to another graph than the session's, or to the inside of a loop");
+  }
+
+  StatusOr<const Node*> Resolve(std::string_view name) const {
+    if (const Node* node = graph->FindNode(name)) return node;
+    return NotFound("the graph has no node named '", name, "'");
+  }
+
+  StatusOr<const Node*> Resolve(const NodeRef& node) const {
+    return node.name_.empty() ? Resolve(node.operation_) : Resolve(std::string_view(node.name_));
+  }
+
+  StatusOr<Endpoint> Resolve(const ValueRef& value) const {
+    if (value.name_.empty()) {
+      RUNNEL_RETURN_IF_ERROR(Resolve(value.output_.operation()).status());
+      return GraphAccess::EndpointOf(value.output_);
+    }
+    std::string_view name = value.name_;
+    int index = 0;
+    const size_t colon = name.rfind(':');
+    if (colon != std::string_view::npos && absl::SimpleAtoi(name.substr(colon + 1), &index)) {
+      name = name.substr(0, colon);
+    }
+    RUNNEL_ASSIGN_OR_RETURN(const Node* node, Resolve(name));
+    if (index >= 0 && index < node->num_outputs()) return Endpoint{node, index};
+    return InvalidArgument("'", name, "' has ", node->num_outputs(), " outputs, so '", value.name_,
+                           "' is not a value");
+  }
+
+  StatusOr<std::vector<Tensor>> Run(const RunRequest& request, RunControl& control) const {
+    RUNNEL_RETURN_IF_ERROR(model->status());
+    RUNNEL_RETURN_IF_ERROR(SetTimeout(request.timeout, control));
+    control.set_cancellation(request.cancellation);
+
+    absl::InlinedVector<Endpoint, 8> feeds;
+    absl::InlinedVector<Tensor, 8> values;
+    for (const Feed& feed : request.feeds) {
+      if (feed.where.is_variable_) return InvalidArgument("a Variable cannot be fed; Assign to it");
+      RUNNEL_ASSIGN_OR_RETURN(feeds.emplace_back(), Resolve(feed.where));
+      RUNNEL_ASSIGN_OR_RETURN(values.emplace_back(), ValueFor(feeds.back(), feed.value));
+    }
+    absl::InlinedVector<Endpoint, 8> fetches;
+    for (const ValueRef& fetch : request.fetches) {
+      RUNNEL_ASSIGN_OR_RETURN(fetches.emplace_back(), Resolve(fetch));
+    }
+    absl::InlinedVector<const Node*, 8> targets;
+    for (const NodeRef& target : request.targets) {
+      RUNNEL_ASSIGN_OR_RETURN(targets.emplace_back(), Resolve(target));
+    }
+    return backend->Run({feeds, fetches, targets}, values, control);
+  }
+};
+
+StatusOr<Session> Session::Create(const Scope& scope, const SessionOptions& options) {
+  RUNNEL_RETURN_IF_ERROR(scope.status());
+  const internal::ScopeState& state = internal::ScopeState::Of(scope);
+  if (state.builder->parent() != nullptr) {
+    return InvalidArgument("a Session cannot be made from the Scope of a loop's function");
+  }
+  if (options.threads < 0 || options.threads > kMaxThreads) {
+    return InvalidArgument("threads must be from 0 to ", kMaxThreads, ", not ", options.threads);
+  }
+  RUNNEL_ASSIGN_OR_RETURN(auto resources, internal::ResourcesOfTarget(options.target));
+  if (options.use_plugins) {
+    RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
+    LoadBundledPlugins();
+  }
+  const std::shared_ptr<const Graph> graph = state.builder->graph();
+  return Session(std::make_shared<internal::SessionState>(
+      state.model, graph,
+      NewLocalSession(graph, {.thread_limit = options.threads,
+                              .use_plugins = options.use_plugins,
+                              .shared_resources = std::move(resources)})));
+}
+
+StatusOr<std::vector<Tensor>> Session::Run(const RunRequest& request) const {
+  RunControl control;
+  std::optional<KernelRecorder> recorder;
+  if (request.kernels_used != nullptr)
+    control.set_observer(&recorder.emplace(*request.kernels_used));
+  return CatchExceptions([&] { return state_->Run(request, control); });
+}
+
+StatusOr<Tensor> Session::Fetch(const ValueRef& value, std::vector<Feed> feeds) const {
+  RUNNEL_ASSIGN_OR_RETURN(std::vector<Tensor> values,
+                          Run({.feeds = std::move(feeds), .fetches = {value}}));
+  return std::move(values[0]);
+}
+
+Status Session::RunTarget(const NodeRef& target, std::vector<Feed> feeds) const {
+  return Run({.feeds = std::move(feeds), .targets = {target}}).status();
+}
+
+}  // namespace runnel

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <chrono>
+#include <limits>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "runnel/cc/scope.h"
+#include "runnel/cc/variable.h"
+
+namespace runnel {
+
+// Any std::chrono duration converts to it.
+using Duration = std::chrono::duration<double>;
+inline constexpr Duration kForever{std::numeric_limits<double>::infinity()};
+
+namespace internal {
+struct SessionState;
+}
+
+// A value of the graph, given as such or by name: "node" or "node:index".
+class ValueRef {
+ public:
+  ValueRef(const Output& output) : output_(output) {}
+  // Its value(). A Variable can be fetched, but not fed.
+  ValueRef(const Variable& variable) : output_(variable.value()), is_variable_(true) {}
+  ValueRef(std::string name) : name_(std::move(name)) {}
+  ValueRef(const char* name) : name_(name == nullptr ? "" : name) {}
+
+ private:
+  friend struct internal::SessionState;
+
+  Output output_;
+  bool is_variable_ = false;
+  std::string name_;
+};
+
+// A node of the graph, given as such, by one of its values, or by name.
+class NodeRef {
+ public:
+  NodeRef(const Operation& operation) : operation_(operation) {}
+  NodeRef(const Output& output) : operation_(output.operation()) {}
+  NodeRef(std::string name) : name_(std::move(name)) {}
+  NodeRef(const char* name) : name_(name == nullptr ? "" : name) {}
+
+ private:
+  friend struct internal::SessionState;
+
+  Operation operation_;
+  std::string name_;
+};
+
+// Replaces a value for one run. It is usually a placeholder, but may be any.
+struct Feed {
+  ValueRef where;
+  Literal value;
+};
+
+// Which kernel ran a node.
+struct KernelUse {
+  std::string node;
+  std::string op;
+  // "portable", or the name of a plugin such as "onednn".
+  std::string provider;
+};
+
+struct RunRequest {
+  std::vector<Feed> feeds = {};
+  // The values to return.
+  std::vector<ValueRef> fetches = {};
+  // Nodes to run for their effects.
+  std::vector<NodeRef> targets = {};
+
+  // Both are checked between steps and between a loop's iterations. Effects so far are not undone.
+  Duration timeout = kForever;
+  std::stop_token cancellation = {};
+
+  // If set, it is filled with each node that ran, once for each kernel that ran it, in order.
+  // Nodes that were settled when the plan was made do not run.
+  std::vector<KernelUse>* kernels_used = nullptr;
+};
+
+struct SessionOptions {
+  // Empty for variables of the session's own, or a Server's target() to share that server's.
+  std::string target = {};
+  // The most threads that work for the session at once, plugins included, unless more than that
+  // are calling it. 0 means one for each CPU. With the same number, results repeat bit for bit.
+  int threads = 0;
+  // If false, no plugin is loaded and only the portable kernels run.
+  bool use_plugins = true;
+};
+
+// Runs a graph, which may go on growing. The first run of each combination of feeds, fetches,
+// targets and feed shapes makes a plan, which later runs reuse. Copies refer to the same session.
+// Thread-safe.
+class Session {
+ public:
+  // Fails with the scope's error if it has one.
+  static StatusOr<Session> Create(const Scope& scope, const SessionOptions& options = {});
+
+  Session(const Session&) = default;
+  Session& operator=(const Session&) = default;
+
+  // Runs what the fetches and the targets need, and returns the fetches in order.
+  StatusOr<std::vector<Tensor>> Run(const RunRequest& request) const;
+
+  // Run, for one fetch.
+  StatusOr<Tensor> Fetch(const ValueRef& value, std::vector<Feed> feeds = {}) const;
+  // Run, for one target.
+  Status RunTarget(const NodeRef& target, std::vector<Feed> feeds = {}) const;
+
+ private:
+  explicit Session(std::shared_ptr<internal::SessionState> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<internal::SessionState> state_;
+};
+
+}  // namespace runnel

@@ -1,0 +1,97 @@
+#include "runnel/cc/variables.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "runnel/cc/ops/array_ops.h"
+#include "runnel/cc/ops/const.h"
+#include "runnel/cc/ops/control_flow_ops.h"
+#include "runnel/cc/ops/math_ops.h"
+#include "runnel/cc/ops/resource_variable_ops.h"
+#include "runnel/cc/scope_state.h"
+
+namespace runnel {
+namespace {
+
+std::vector<Variable> VariablesWhere(const Scope& scope, bool (Variable::*property)() const,
+                                     bool wanted) {
+  std::vector<Variable> variables = internal::ScopeState::Of(scope).model->variables();
+  std::erase_if(variables, [&](const Variable& each) { return (each.*property)() != wanted; });
+  return variables;
+}
+
+std::vector<Variable> GlobalThenLocal(const Scope& scope) {
+  std::vector<Variable> variables = GlobalVariables(scope);
+  std::ranges::copy(LocalVariables(scope), std::back_inserter(variables));
+  return variables;
+}
+
+}  // namespace
+
+std::vector<Variable> GlobalVariables(const Scope& scope) {
+  return VariablesWhere(scope, &Variable::is_local, false);
+}
+
+std::vector<Variable> LocalVariables(const Scope& scope) {
+  return VariablesWhere(scope, &Variable::is_local, true);
+}
+
+std::vector<Variable> TrainableVariables(const Scope& scope) {
+  return VariablesWhere(scope, &Variable::is_trainable, true);
+}
+
+// An initializer is created with its variable, before any read of it, and effects on a variable
+// keep their order. So no edges between the initializers are needed.
+Operation VariablesInitializer(const Scope& scope, const std::vector<Variable>& variables,
+                               Location location) {
+  std::vector<Operation> initializers;
+  initializers.reserve(variables.size());
+  for (const Variable& variable : variables) initializers.push_back(variable.initializer());
+  return ops::NoOp(scope.WithName("init").WithControlDependencies(initializers), location);
+}
+
+Operation GlobalVariablesInitializer(const Scope& scope, Location location) {
+  return VariablesInitializer(scope, GlobalVariables(scope), location);
+}
+
+Operation LocalVariablesInitializer(const Scope& scope, Location location) {
+  return VariablesInitializer(scope, LocalVariables(scope), location);
+}
+
+Output IsVariableInitialized(const Scope& scope, const Variable& variable, Location location) {
+  return ops::VarIsInitializedOp(scope, variable, location);
+}
+
+Output ReportUninitializedVariables(const Scope& scope, const std::vector<Variable>& variables,
+                                    Location location) {
+  const Scope s = scope.At(location).NewSubScope("report_uninitialized_variables");
+  std::vector<std::string> names;
+  std::vector<Output> initialized;
+  for (const Variable& variable : variables) {
+    names.push_back(variable.name());
+    initialized.push_back(IsVariableInitialized(s, variable));
+  }
+  if (variables.empty()) return ops::Const(s, names);
+  const Output positions = ops::Where(s, ops::LogicalNot(s, ops::Pack(s, initialized)));
+  return ops::GatherV2(s, names, ops::Reshape(s, positions, {-1}), /*axis=*/0);
+}
+
+Output ReportUninitializedVariables(const Scope& scope, Location location) {
+  return ReportUninitializedVariables(scope, GlobalThenLocal(scope), location);
+}
+
+Operation AssertVariablesInitialized(const Scope& scope, const std::vector<Variable>& variables,
+                                     Location location) {
+  if (variables.empty()) return {};
+  const Scope s = scope.At(location).NewSubScope("assert_variables_initialized");
+  std::vector<Operation> reads;
+  reads.reserve(variables.size());
+  for (const Variable& variable : variables) reads.push_back(variable.Read(s));
+  return ops::NoOp(s.WithControlDependencies(reads));
+}
+
+Operation AssertVariablesInitialized(const Scope& scope, Location location) {
+  return AssertVariablesInitialized(scope, GlobalThenLocal(scope), location);
+}
+
+}  // namespace runnel

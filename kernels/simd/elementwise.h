@@ -1,0 +1,55 @@
+// The table of one-dimensional elementwise loops, for the best instruction set that the CPU has.
+
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "runnel/core/framework/dtype.h"
+
+namespace runnel::simd {
+
+inline constexpr int kMaxOperands = 3;
+
+struct LoopArgs {
+  std::array<const void*, kMaxOperands> inputs = {};
+  // An input that repeats is a single element.
+  std::array<bool, kMaxOperands> repeats = {};
+  // May be one of the inputs that do not repeat.
+  void* output = nullptr;
+  int64_t count = 0;
+};
+
+using Loop = void (*)(const LoopArgs&);
+
+// Folds a row of at least one element into `*total`.
+using FoldLoop = void (*)(const void* row, int64_t count, void* total);
+
+// A row of the table. `op` is the op that it implements, and `dtype` is the op's T.
+struct LoopEntry {
+  std::string_view op;
+  DType dtype;
+  Loop loop;
+  // Only for ops that reductions are made of.
+  FoldLoop fold = nullptr;
+};
+
+// Null if there is none.
+const LoopEntry* FindLoop(std::string_view op, DType dtype);
+
+// Each once. A row in the table is all that it takes to give an op a kernel.
+std::vector<std::string_view> OpsWithLoops();
+
+// output[i] = op(a[i], b[i]).
+inline void Apply(Loop loop, const void* a, const void* b, void* output, int64_t count) {
+  loop({.inputs = {a, b}, .output = output, .count = count});
+}
+
+// output[i] = op(a[i], *scalar).
+inline void ApplyScalar(Loop loop, const void* a, const void* scalar, void* output, int64_t count) {
+  loop({.inputs = {a, scalar}, .repeats = {false, true}, .output = output, .count = count});
+}
+
+}  // namespace runnel::simd

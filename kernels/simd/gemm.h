@@ -1,0 +1,48 @@
+// Matrix products on one thread.
+
+#pragma once
+
+#include <cstdint>
+
+namespace runnel::simd {
+
+// One of the strides is 1.
+template <typename T>
+struct MatrixView {
+  const T* data;
+  int64_t row_stride;
+  int64_t column_stride;
+
+  static MatrixView RowMajor(const T* data, int64_t columns) { return {data, columns, 1}; }
+  MatrixView Transposed() const { return {data, column_stride, row_stride}; }
+  const T* At(int64_t row, int64_t column) const {
+    return data + row * row_stride + column * column_stride;
+  }
+  MatrixView From(int64_t row, int64_t column) const {
+    return {At(row, column), row_stride, column_stride};
+  }
+};
+
+// c[m, n] = a[m, k] * b[k, n], or += if `accumulate`. c is row-major.
+template <typename T>
+struct Product {
+  int64_t m;
+  int64_t n;
+  int64_t k;
+  MatrixView<T> a;
+  MatrixView<T> b;
+  T* c;
+  int64_t c_row_stride;
+  bool accumulate = false;
+};
+
+// What Gemm needs as scratch, aligned to 64 bytes, for a product of any size.
+inline constexpr int64_t kGemmScratchBytes = int64_t{256} << 10;
+
+// float has a kernel of our own, since Eigen cannot choose its instruction set at run time.
+void Gemm(const Product<float>& product, void* scratch);
+void Gemm(const Product<double>& product, void* scratch);
+void Gemm(const Product<int32_t>& product, void* scratch);
+void Gemm(const Product<int64_t>& product, void* scratch);
+
+}  // namespace runnel::simd

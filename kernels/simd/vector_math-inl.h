@@ -1,0 +1,102 @@
+// Vector functions that are right for every input, and loops over rows. Highway's own functions
+// leave infinities, NaN and arguments out of range to the caller.
+//
+// This is included once for each instruction set, so its guard toggles.
+
+#if defined(RUNNEL_KERNELS_SIMD_VECTOR_MATH_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef RUNNEL_KERNELS_SIMD_VECTOR_MATH_INL_H_
+#undef RUNNEL_KERNELS_SIMD_VECTOR_MATH_INL_H_
+#else
+#define RUNNEL_KERNELS_SIMD_VECTOR_MATH_INL_H_
+#endif
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include "hwy/contrib/math/math-inl.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace runnel::simd::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <typename V>
+HWY_INLINE V Splat(double value) {
+  return hn::Set(hn::DFromV<V>(), static_cast<hn::TFromV<V>>(value));
+}
+
+// `result`, except where `x` is NaN.
+template <typename V>
+HWY_INLINE V KeepNaN(V x, V result) {
+  if constexpr (std::is_floating_point_v<hn::TFromV<V>>) {
+    return hn::IfThenElse(hn::IsNaN(x), x, result);
+  } else {
+    return result;
+  }
+}
+
+template <typename V>
+HWY_INLINE V Larger(V a, V b) {
+  return KeepNaN(a, hn::IfThenElse(hn::Gt(a, b), a, b));
+}
+
+template <typename V>
+HWY_INLINE V Smaller(V a, V b) {
+  return KeepNaN(a, hn::IfThenElse(hn::Lt(a, b), a, b));
+}
+
+template <typename V>
+HWY_INLINE V Exponential(V x) {
+  // Already overflows, and is still within the range that Highway's Exp handles.
+  const V highest = Splat<V>(sizeof(hn::TFromV<V>) == 4 ? 89 : 710);
+  return KeepNaN(x, hn::Exp(hn::DFromV<V>(), hn::Min(x, highest)));
+}
+
+template <typename V>
+HWY_INLINE V Logarithm(V x) {
+  const hn::DFromV<V> d;
+  const V zero = hn::Zero(d);
+  const V for_others = hn::IfThenElse(hn::Eq(x, zero), hn::Neg(hn::Inf(d)), hn::NaN(d));
+  const V for_positive = hn::IfThenElse(hn::Eq(x, hn::Inf(d)), x, hn::Log(d, x));
+  return hn::IfThenElse(hn::Gt(x, zero), for_positive, for_others);
+}
+
+// Loads and stores one vector's worth of a row, or what is left of it.
+template <typename T, bool IsWhole>
+struct Lanes {
+  using V = hn::Vec<hn::ScalableTag<T>>;
+  size_t offset;
+  size_t count;
+
+  HWY_INLINE V Load(const T* row) const {
+    const hn::ScalableTag<T> d;
+    return IsWhole ? hn::LoadU(d, row + offset) : hn::LoadN(d, row + offset, count);
+  }
+  // Lanes past the end get `filler`.
+  HWY_INLINE V LoadOr(V filler, const T* row) const {
+    return IsWhole ? Load(row) : hn::LoadNOr(filler, hn::ScalableTag<T>(), row + offset, count);
+  }
+  HWY_INLINE void Store(V value, T* row) const {
+    const hn::ScalableTag<T> d;
+    IsWhole ? hn::StoreU(value, d, row + offset) : hn::StoreN(value, d, row + offset, count);
+  }
+};
+
+// Calls `body` with the Lanes that cover a row. The last few elements go through the same vector
+// code as the others, so a result does not depend on where a row is split.
+template <typename T, typename Body>
+HWY_INLINE void ForEachVector(int64_t count, const Body& body) {
+  const size_t width = hn::Lanes(hn::ScalableTag<T>());
+  const auto size = static_cast<size_t>(count);
+  size_t offset = 0;
+  for (; offset + width <= size; offset += width) body(Lanes<T, true>{offset, width});
+  if (offset < size) body(Lanes<T, false>{offset, size - offset});
+}
+
+}  // namespace runnel::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,31 @@
+load("//tools:cc.bzl", "runnel_binary", "runnel_library")
+
+runnel_library(
+    name = "kernels",
+    srcs = [
+        "convolution.cc",
+        "geometry.cc",
+        "matmul.cc",
+        "pipeline.cc",
+        "pooling.cc",
+    ],
+    hdrs = [
+        "geometry.h",
+        "kernels.h",
+        "pipeline.h",
+    ],
+    copts = ["-fvisibility=hidden"],
+    deps = [
+        "//plugins/api",
+        "//third_party:onednn",
+    ],
+)
+
+runnel_binary(
+    name = "librunnel_onednn.so",
+    srcs = ["entry.cc"],
+    copts = ["-fvisibility=hidden"],
+    linkshared = True,
+    visibility = ["//:__pkg__"],
+    deps = [":kernels"],
+)

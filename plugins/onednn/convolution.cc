@@ -1,0 +1,91 @@
+// Images stay NHWC. Filters are small, so each run reorders them to the layout that oneDNN prefers.
+
+#include "runnel/plugins/onednn/geometry.h"
+#include "runnel/plugins/onednn/kernels.h"
+
+namespace runnel::onednn {
+namespace {
+
+constexpr dnnl::algorithm kDirect = dnnl::algorithm::convolution_direct;
+
+// The tensors of the forward convolution, whichever of them an op computes.
+struct Convolution {
+  Convolution(const plugin::Context& context, const plugin::Tensor& input_tensor,
+              const plugin::Tensor& filter_tensor, const plugin::Tensor& output_tensor)
+      : input(ImageLayout(input_tensor)),
+        filter(FilterLayout(filter_tensor)),
+        any_filter(FloatLayout(filter.get_dims(), Tag::any)),
+        output(ImageLayout(output_tensor)),
+        window(context, input, output, {filter_tensor.dims[0], filter_tensor.dims[1]},
+               SpatialAttr(context, "dilations")) {}
+
+  dnnl::convolution_forward::primitive_desc Forward() const {
+    return {Engine(),          dnnl::prop_kind::forward_training,
+            kDirect,           input,
+            any_filter,        output,
+            window.strides,    window.gaps,
+            window.pad_before, window.pad_after,
+            Attributes(),      /*allow_empty=*/true};
+  }
+
+  // Both backward primitives are described alike.
+  template <typename Primitive>
+  Primitive::primitive_desc Backward() const {
+    return {Engine(),         kDirect,        input,        any_filter,
+            output,           window.strides, window.gaps,  window.pad_before,
+            window.pad_after, Forward(),      Attributes(), /*allow_empty=*/true};
+  }
+
+  Layout input;
+  Layout filter;
+  Layout any_filter;
+  Layout output;
+  Window window;
+};
+
+class Forward : public Pipeline {
+ public:
+  explicit Forward(const plugin::Context& context) : Pipeline(context) {
+    const Convolution conv(context, context.input(0), context.input(1), context.output(0));
+    const auto description = Optimized(conv.Forward());
+    const Buffer filter = InLayout(InputBuffer(1, conv.filter), description.weights_desc());
+    Add(description, {{DNNL_ARG_SRC, InputBuffer(0, conv.input)},
+                      {DNNL_ARG_WEIGHTS, filter},
+                      {DNNL_ARG_DST, OutputBuffer(conv.output)}});
+  }
+};
+
+class InputGradient : public Pipeline {
+ public:
+  explicit InputGradient(const plugin::Context& context) : Pipeline(context) {
+    const Convolution conv(context, context.output(0), context.input(1), context.input(2));
+    const auto description = Optimized(conv.Backward<dnnl::convolution_backward_data>());
+    const Buffer filter = InLayout(InputBuffer(1, conv.filter), description.weights_desc());
+    Add(description, {{DNNL_ARG_DIFF_DST, InputBuffer(2, conv.output)},
+                      {DNNL_ARG_WEIGHTS, filter},
+                      {DNNL_ARG_DIFF_SRC, OutputBuffer(conv.input)}});
+  }
+};
+
+class FilterGradient : public Pipeline {
+ public:
+  explicit FilterGradient(const plugin::Context& context) : Pipeline(context) {
+    const Convolution conv(context, context.input(0), context.output(0), context.input(2));
+    const auto description = Optimized(conv.Backward<dnnl::convolution_backward_weights>());
+    const Buffer gradient = Temporary(description.diff_weights_desc());
+    Add(description, {{DNNL_ARG_SRC, InputBuffer(0, conv.input)},
+                      {DNNL_ARG_DIFF_DST, InputBuffer(2, conv.output)},
+                      {DNNL_ARG_DIFF_WEIGHTS, gradient}});
+    Reorder(gradient, OutputBuffer(conv.filter));
+  }
+};
+
+}  // namespace
+
+void RegisterConvolution(RunnelRegistrar* registrar) {
+  plugin::RegisterKernel<Forward>(registrar, "Conv2D");
+  plugin::RegisterKernel<InputGradient>(registrar, "Conv2DBackpropInput");
+  plugin::RegisterKernel<FilterGradient>(registrar, "Conv2DBackpropFilter");
+}
+
+}  // namespace runnel::onednn
