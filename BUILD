@@ -1,1 +1,22 @@
+load("//tools:cc.bzl", "runnel_library")
+
 exports_files([".clang-tidy"])
+
+# The library. Programs include "runnel/runnel.h", and op libraries "runnel/extension.h".
+runnel_library(
+    name = "runnel",
+    hdrs = [
+        "extension.h",
+        "runnel.h",
+    ],
+    data = ["//plugins/onednn:librunnel_onednn.so"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//cc:session",
+        "//cc:variables",
+        "//cc/gradients",
+        "//cc/ops",
+        "//training:optimizers",
+        "//training:supervisor",
+    ],
+)

@@ -1,0 +1,55 @@
+load("//tools:cc.bzl", "runnel_library")
+
+package(default_visibility = ["//tools/layers:io_and_above"])
+
+runnel_library(
+    name = "coding",
+    srcs = ["coding.cc"],
+    hdrs = ["coding.h"],
+    deps = ["//third_party:protobuf"],
+)
+
+runnel_library(
+    name = "table",
+    srcs = ["table.cc"],
+    hdrs = ["table.h"],
+    deps = [
+        ":coding",
+        "//core/base:errors",
+        "//core/base:function_ref",
+    ],
+)
+
+runnel_library(
+    name = "tensor_bundle",
+    srcs = [
+        "string_tensor.cc",
+        "tensor_bundle.cc",
+    ],
+    hdrs = [
+        "string_tensor.h",
+        "tensor_bundle.h",
+    ],
+    deps = [
+        ":table",
+        "//core/base:file",
+        "//core/framework:tensor",
+        "//core/proto:tensor_bundle",
+    ],
+)
+
+runnel_library(
+    name = "checkpoint_folder",
+    srcs = [
+        "checkpoint_folder.cc",
+        "checkpoint_state.cc",
+    ],
+    hdrs = [
+        "checkpoint_folder.h",
+        "checkpoint_state.h",
+    ],
+    deps = [
+        ":tensor_bundle",
+        "//core/proto:checkpoint_state",
+    ],
+)

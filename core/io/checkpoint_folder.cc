@@ -1,0 +1,146 @@
+#include "runnel/core/io/checkpoint_folder.h"
+
+#include <algorithm>
+
+#include "runnel/core/base/errors.h"
+#include "runnel/core/base/file.h"
+#include "runnel/core/framework/tensor_storage.h"
+#include "runnel/core/io/checkpoint_state.h"
+
+namespace runnel {
+namespace {
+
+// In the name of a checkpoint that stands in while its real prefix is being replaced.
+constexpr std::string_view kStandInMark = ".runnel-stand-in";
+
+bool IsStandIn(std::string_view name) { return name.find(kStandInMark) != std::string_view::npos; }
+
+// "model.ckpt" for "model.ckpt-120".
+std::string_view SeriesOf(std::string_view name) {
+  const size_t dash = name.find_last_not_of("0123456789");
+  const bool has_step =
+      dash != std::string_view::npos && dash + 1 < name.size() && name[dash] == '-';
+  return has_step ? name.substr(0, dash) : name;
+}
+
+// We write bare names. TensorFlow writes absolute paths, which are stale once the folder is moved
+// or copied, so a checkpoint of that name in the folder itself comes first.
+std::string Localized(const std::string& folder, const std::string& path) {
+  const bool is_here = path.starts_with('/') && BundleExists(JoinPath(folder, BaseName(path)));
+  return is_here ? BaseName(path) : path;
+}
+
+bool BundleHolds(const std::string& prefix, const NamedTensors& tensors) {
+  const StatusOr<BundleReader> reader = BundleReader::Open(prefix);
+  return reader.ok() && reader->entries().size() == tensors.size() &&
+         std::ranges::all_of(tensors, [&](const auto& named) {
+           const StatusOr<Tensor> stored = reader->Read(named.first);
+           return stored.ok() && SameBits(*stored, named.second);
+         });
+}
+
+class Transaction {
+ public:
+  explicit Transaction(std::string folder) : folder_(std::move(folder)) {}
+
+  Status Save(const std::string& name, const NamedTensors& tensors, int keep) {
+    RUNNEL_RETURN_IF_ERROR(LoadList());
+    RUNNEL_RETURN_IF_ERROR(SweepLeftovers());
+    if (!BundleHolds(PathOf(name), tensors)) {
+      // A bundle is two files, which cannot be replaced at once.
+      if (BundleExists(PathOf(name))) RUNNEL_RETURN_IF_ERROR(CommitStandIn(name, tensors));
+      RUNNEL_RETURN_IF_ERROR(WriteBundle(PathOf(name), tensors));
+    }
+    RUNNEL_RETURN_IF_ERROR(Commit(name));
+    return Prune(SeriesOf(name), keep);
+  }
+
+ private:
+  std::string PathOf(const std::string& name) const { return JoinPath(folder_, name); }
+
+  // A damaged state file is no reason to lose new work. What it listed is then never pruned.
+  Status LoadList() {
+    const StatusOr<CheckpointList> stored = ReadCheckpointState(folder_);
+    if (!stored.ok())
+      return stored.status().code() == StatusCode::kDataLoss ? OkStatus() : stored.status();
+    for (const std::string& path : *stored) {
+      const std::string name = Localized(folder_, path);
+      std::erase(list_, name);
+      if (BundleExists(PathOf(name))) {
+        list_.push_back(name);
+      } else if (name == BaseName(name) && &path != &stored->back()) {
+        RUNNEL_RETURN_IF_ERROR(RemoveBundle(PathOf(name)));  // What an interrupted Prune left.
+      }
+    }
+    return OkStatus();
+  }
+
+  Status SweepLeftovers() const {
+    RUNNEL_ASSIGN_OR_RETURN(const std::vector<std::string> files, ListFolder(folder_));
+    for (const std::string& file : files) {
+      const bool is_listed = std::ranges::count(list_, file.substr(0, file.rfind('.'))) > 0;
+      if (file.ends_with(kUnfinishedSuffix) || (IsStandIn(file) && !is_listed)) {
+        RUNNEL_RETURN_IF_ERROR(RemoveFile(PathOf(file)));
+      }
+    }
+    return OkStatus();
+  }
+
+  Status Commit(const std::string& name) {
+    std::erase(list_, name);
+    list_.push_back(name);
+    return WriteCheckpointState(folder_, list_);
+  }
+
+  Status CommitStandIn(const std::string& name, const NamedTensors& tensors) {
+    std::string stand_in = absl::StrCat(name, kStandInMark);
+    while (std::ranges::count(list_, stand_in) > 0) stand_in += '_';
+    RUNNEL_RETURN_IF_ERROR(WriteBundle(PathOf(stand_in), tensors));
+    return Commit(stand_in);
+  }
+
+  // Files go before their entries, so that an interruption cannot leave any that nothing lists.
+  Status Prune(std::string_view series, int keep) {
+    CheckpointList kept;
+    int newer_in_series = 0;
+    for (size_t i = list_.size(); i-- > 0;) {
+      const std::string& name = list_[i];
+      const bool is_surplus = SeriesOf(name) == series && ++newer_in_series > keep && keep > 0;
+      if (name == BaseName(name) && (is_surplus || IsStandIn(name))) {
+        RUNNEL_RETURN_IF_ERROR(RemoveBundle(PathOf(name)));
+      } else {
+        kept.push_back(name);
+      }
+    }
+    if (kept.size() == list_.size()) return OkStatus();
+    return WriteCheckpointState(folder_, {kept.rbegin(), kept.rend()});
+  }
+
+  const std::string folder_;
+  CheckpointList list_;
+};
+
+}  // namespace
+
+Status SaveCheckpoint(const std::string& prefix, const NamedTensors& tensors, int keep) {
+  const std::string name = BaseName(prefix);
+  if (name.empty() || IsStandIn(name)) {
+    return InvalidArgument("'", prefix,
+                           "' is not a checkpoint's prefix, such as FOLDER/model.ckpt");
+  }
+  const std::string folder = FolderOf(prefix);
+  RUNNEL_RETURN_IF_ERROR(CreateFolder(folder));
+  RUNNEL_ASSIGN_OR_RETURN(const File lock, File::LockFolder(folder));
+  return Transaction(folder).Save(name, tensors, keep);
+}
+
+StatusOr<std::string> FindLatestCheckpoint(const std::string& folder) {
+  RUNNEL_ASSIGN_OR_RETURN(const CheckpointList list, ReadCheckpointState(folder));
+  if (list.empty()) return NotFound("there is no checkpoint in ", folder);
+  std::string prefix = JoinPath(folder, Localized(folder, list.back()));
+  if (BundleExists(prefix)) return prefix;
+  return DataLoss("the latest checkpoint in ", folder, " is ", list.back(), ", but ", prefix,
+                  ".index is missing");
+}
+
+}  // namespace runnel

@@ -1,0 +1,55 @@
+#include "runnel/core/io/coding.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include <absl/crc/crc32c.h>
+#include <google/protobuf/io/coded_stream.h>
+
+namespace runnel {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr size_t kMaxVarintBytes = 10;
+
+}  // namespace
+
+void AppendVarint(std::string& out, uint64_t value) {
+  std::array<uint8_t, kMaxVarintBytes> bytes;
+  out.append(bytes.data(),
+             google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(value, bytes.data()));
+}
+
+void AppendFixed32(std::string& out, uint32_t value) {
+  out.append(reinterpret_cast<const char*>(&value), sizeof(value));
+}
+
+std::optional<uint64_t> TakeVarint(std::string_view& in) {
+  google::protobuf::io::CodedInputStream stream(
+      reinterpret_cast<const uint8_t*>(in.data()),
+      static_cast<int>(std::min(in.size(), kMaxVarintBytes)));
+  uint64_t value = 0;
+  if (!stream.ReadVarint64(&value)) return std::nullopt;
+  in.remove_prefix(stream.CurrentPosition());
+  return value;
+}
+
+std::optional<uint32_t> TakeFixed32(std::string_view& in) {
+  uint32_t value = 0;
+  if (in.size() < sizeof(value)) return std::nullopt;
+  std::memcpy(&value, in.data(), sizeof(value));
+  in.remove_prefix(sizeof(value));
+  return value;
+}
+
+Checksum& Checksum::Add(std::string_view bytes) {
+  crc_ = static_cast<uint32_t>(absl::ExtendCrc32c(absl::crc32c_t{crc_}, bytes));
+  return *this;
+}
+
+uint32_t Checksum::masked() const { return std::rotr(crc_, 15) + 0xA282EAD8U; }
+
+}  // namespace runnel

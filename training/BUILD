@@ -1,0 +1,60 @@
+load("//tools:cc.bzl", "runnel_library")
+
+package(default_visibility = ["//tools/layers:training_and_above"])
+
+runnel_library(
+    name = "global_step",
+    srcs = ["global_step.cc"],
+    hdrs = ["global_step.h"],
+    deps = ["//cc:variables"],
+)
+
+runnel_library(
+    name = "optimizers",
+    srcs = [
+        "optimizer.cc",
+        "optimizers.cc",
+    ],
+    hdrs = [
+        "optimizer.h",
+        "optimizers.h",
+    ],
+    deps = [
+        "//cc:variables",
+        "//cc/gradients",
+    ],
+)
+
+runnel_library(
+    name = "saver",
+    srcs = ["saver.cc"],
+    hdrs = ["saver.h"],
+    deps = [
+        "//cc:session",
+        "//cc:variables",
+        "//core/io:checkpoint_folder",
+    ],
+)
+
+runnel_library(
+    name = "session_manager",
+    srcs = [
+        "preparation_mark.cc",
+        "session_manager.cc",
+    ],
+    hdrs = [
+        "preparation_mark.h",
+        "session_manager.h",
+    ],
+    deps = [":saver"],
+)
+
+runnel_library(
+    name = "supervisor",
+    srcs = ["supervisor.cc"],
+    hdrs = ["supervisor.h"],
+    deps = [
+        ":global_step",
+        ":session_manager",
+    ],
+)

@@ -1,0 +1,180 @@
+#include "runnel/training/session_manager.h"
+
+#include <algorithm>
+#include <thread>
+
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
+
+#include "runnel/core/base/errors.h"
+#include "runnel/training/preparation_mark.h"
+
+namespace runnel::training {
+namespace {
+
+// Why the model is not ready, or nothing if it is.
+using Reason = std::optional<std::string>;
+
+class Poller {
+ public:
+  Poller(Duration interval, Duration max_wait) : interval_(interval), max_wait_(max_wait) {}
+
+  Duration remaining() const { return max_wait_ - (std::chrono::steady_clock::now() - start_); }
+
+  // Pauses and returns true, unless the time is up. The last pause ends at the deadline.
+  bool Again() const {
+    constexpr Duration kLongestPause = std::chrono::hours(24);
+    const Duration left = remaining();
+    if (!(left.count() > 0)) return false;
+    std::this_thread::sleep_for(std::min({kLongestPause, left, interval_}));
+    return true;
+  }
+
+ private:
+  const Duration interval_;
+  const Duration max_wait_;
+  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+StatusOr<Reason> ReasonOrError(const Status& status) {
+  if (status.ok()) return Reason();
+  const bool is_about_uninitialized = status.code() == StatusCode::kFailedPrecondition &&
+                                      absl::StrContains(status.message(), "uninitialized");
+  if (is_about_uninitialized) return Reason(status.message());
+  return status;
+}
+
+// A session on a master, with what it takes to tell whether its model is ready.
+struct Connection {
+  static StatusOr<Connection> Open(const Scope& scope, const SessionManagerOptions& options,
+                                   const std::string& master) {
+    if (!options.session.target.empty() && options.session.target != master) {
+      return InvalidArgument("the session options name the target '", options.session.target,
+                             "', but the master is '", master, "'");
+    }
+    SessionOptions session_options = options.session;
+    session_options.target = master;
+    RUNNEL_ASSIGN_OR_RETURN(const Session session, Session::Create(scope, session_options));
+    RUNNEL_ASSIGN_OR_RETURN(const PreparationMark mark, PreparationMark::Connect(master));
+    return Connection{options, session, mark};
+  }
+
+  StatusOr<Reason> RunReadyOp(Duration timeout) const {
+    const ReadyOp& ready = options.ready_op;
+    if (ready.operation().empty()) return Reason();
+    if (ready.output().empty()) {
+      return ReasonOrError(
+          session.Run({.targets = {ready.operation()}, .timeout = timeout}).status());
+    }
+    const auto results = session.Run({.fetches = {ready.output()}, .timeout = timeout});
+    if (!results.ok()) return ReasonOrError(results.status());
+    const Tensor& result = results->front();
+    if (result.num_elements() == 0 || result.dtype() == DType::kInt32) return Reason();
+    const auto names = result.values<std::string>();
+    if (names.ok()) return Reason("Variables not initialized: " + absl::StrJoin(*names, ", "));
+    return Reason(
+        absl::StrCat("ready_op gave ", result.dtype(), result.shape(), ", which is not empty"));
+  }
+
+  // A local initializer that reads a global variable may have to wait for it too.
+  StatusOr<Reason> InitializeLocalsAndCheck(Duration timeout = kForever) const {
+    Reason local;
+    if (!options.local_init_op.empty()) {
+      RUNNEL_ASSIGN_OR_RETURN(
+          local,
+          ReasonOrError(
+              session.Run({.targets = {options.local_init_op}, .timeout = timeout}).status()));
+    }
+    RUNNEL_ASSIGN_OR_RETURN(const Reason reason, RunReadyOp(timeout));
+    return reason ? reason : local;
+  }
+
+  const SessionManagerOptions& options;
+  Session session;
+  PreparationMark mark;
+};
+
+// The path of the checkpoint to restore, or nothing.
+StatusOr<std::optional<std::string>> FindCheckpoint(const RecoverOptions& source,
+                                                    Duration interval) {
+  if (source.checkpoint_dir.empty()) return std::nullopt;
+  if (!source.saver)
+    return InvalidArgument("a checkpoint_dir was given without a saver to read it");
+  const Poller poller(interval, source.wait_for_checkpoint ? source.max_wait : Duration::zero());
+  do {
+    const StatusOr<std::string> path = LatestCheckpoint(source.checkpoint_dir);
+    if (path.ok()) return *path;
+    if (path.status().code() != StatusCode::kNotFound) return path.status();
+  } while (poller.Again());
+  return std::nullopt;
+}
+
+// Returns whether there was a checkpoint. If so, the mark is left set.
+StatusOr<bool> Restore(const Connection& connection, const RecoverOptions& source) {
+  RUNNEL_ASSIGN_OR_RETURN(const std::optional<std::string> path,
+                          FindCheckpoint(source, connection.options.recovery_wait));
+  if (!path || !source.saver) return false;
+  RUNNEL_RETURN_IF_ERROR(connection.mark.Begin());
+  RUNNEL_RETURN_IF_ERROR(source.saver->Restore(connection.session, *path));
+  return true;
+}
+
+// Leaves the mark set.
+Status Initialize(const Connection& connection, const PrepareOptions& options) {
+  if (options.init_op.empty() && !options.init_fn) {
+    return FailedPrecondition(
+        "there is no checkpoint to restore, and no init_op or init_fn was given");
+  }
+  RUNNEL_RETURN_IF_ERROR(connection.mark.Begin());
+  if (!options.init_op.empty()) {
+    RUNNEL_RETURN_IF_ERROR(connection.session.RunTarget(options.init_op, options.init_feeds));
+  }
+  return options.init_fn ? options.init_fn(connection.session) : OkStatus();
+}
+
+}  // namespace
+
+StatusOr<Session> SessionManager::PrepareSession(const std::string& master,
+                                                 const PrepareOptions& options) const {
+  RUNNEL_ASSIGN_OR_RETURN(const Connection connection, Connection::Open(scope_, options_, master));
+  RUNNEL_ASSIGN_OR_RETURN(const bool restored,
+                          Restore(connection, {options.saver, options.checkpoint_dir,
+                                               options.wait_for_checkpoint, options.max_wait}));
+  if (!restored) RUNNEL_RETURN_IF_ERROR(Initialize(connection, options));
+  RUNNEL_ASSIGN_OR_RETURN(const Reason reason, connection.InitializeLocalsAndCheck());
+  if (reason) {
+    return FailedPrecondition("the model is not ready after being ",
+                              restored ? "restored" : "initialized", ": ", *reason);
+  }
+  RUNNEL_RETURN_IF_ERROR(connection.mark.End());
+  return connection.session;
+}
+
+StatusOr<RecoveredSession> SessionManager::RecoverSession(const std::string& master,
+                                                          const RecoverOptions& options) const {
+  RUNNEL_ASSIGN_OR_RETURN(const Connection connection, Connection::Open(scope_, options_, master));
+  RUNNEL_ASSIGN_OR_RETURN(const bool restored, Restore(connection, options));
+  RUNNEL_ASSIGN_OR_RETURN(const Reason reason, connection.InitializeLocalsAndCheck());
+  if (restored) RUNNEL_RETURN_IF_ERROR(connection.mark.End());
+  return RecoveredSession{connection.session, restored && !reason};
+}
+
+StatusOr<Session> SessionManager::WaitForSession(const std::string& master,
+                                                 Duration max_wait) const {
+  // Even the look taken at the deadline must have time to find the reason.
+  constexpr Duration kShortestLook = std::chrono::seconds(1);
+  const Poller poller(options_.recovery_wait, max_wait);
+  RUNNEL_ASSIGN_OR_RETURN(const Connection connection, Connection::Open(scope_, options_, master));
+  Reason reason;
+  do {
+    RUNNEL_ASSIGN_OR_RETURN(const int64_t mark_before, connection.mark.Read());
+    RUNNEL_ASSIGN_OR_RETURN(
+        reason, connection.InitializeLocalsAndCheck(std::max(kShortestLook, poller.remaining())));
+    RUNNEL_ASSIGN_OR_RETURN(const int64_t mark_after, connection.mark.Read());
+    if (!reason && mark_before == mark_after && mark_after % 2 == 0) return connection.session;
+  } while (poller.Again());
+  return DeadlineExceeded("the model was not ready after ", max_wait.count(),
+                          " s: ", reason.value_or("the chief has not finished preparing it"));
+}
+
+}  // namespace runnel::training
