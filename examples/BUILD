@@ -1,0 +1,58 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+
+DATA = [
+    "@runnel_fashion_mnist//:t10k-images-idx3-ubyte.gz",
+    "@runnel_fashion_mnist//:t10k-labels-idx1-ubyte.gz",
+    "@runnel_fashion_mnist//:train-images-idx3-ubyte.gz",
+    "@runnel_fashion_mnist//:train-labels-idx1-ubyte.gz",
+]
+
+cc_binary(
+    name = "fashion_mnist",
+    srcs = ["fashion_mnist.cc"],
+    data = DATA,
+    deps = [
+        ":clothes",
+        ":flags",
+        ":progress",
+        "//:runnel",
+    ],
+)
+
+cc_library(
+    name = "clothes",
+    srcs = [
+        "clothes.cc",
+        "idx.cc",
+    ],
+    hdrs = [
+        "clothes.h",
+        "idx.h",
+    ],
+    linkstatic = True,
+    deps = [
+        "//:runnel",
+        "//third_party:zlib",
+    ],
+)
+
+cc_library(
+    name = "flags",
+    srcs = ["flags.cc"],
+    hdrs = ["flags.h"],
+    copts = ["-O0"],
+    linkstatic = True,
+    deps = [
+        "//third_party:cli11",
+        "@bazel_tools//tools/cpp/runfiles",
+    ],
+)
+
+cc_library(
+    name = "progress",
+    srcs = ["progress.cc"],
+    hdrs = ["progress.h"],
+    copts = ["-O0"],
+    linkstatic = True,
+    deps = ["//third_party:indicators"],
+)

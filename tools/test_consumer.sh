@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Builds and runs examples/consumer as a workspace outside the checkout, with a plain Bazel: neither
+# Runnel's .bazelrc nor its wrapper is involved.
+set -euo pipefail
+
+checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+prefix=$("$checkout/tools/environment.sh" "$checkout/environment.yml")
+bazel() { JAVA_HOME=$prefix/lib/jvm "$prefix/bin/bazel" --nohome_rc "$@"; }
+
+work=$(mktemp -d)
+cp -r "$checkout/examples/consumer" "$work/consumer"
+ln -s "$checkout" "$work/runnel"
+cd "$work/consumer"
+trap 'bazel clean --expunge; rm -rf "$work"' EXIT
+
+bazel run "--disk_cache=$(dirname "$prefix")/objects" //:fit | tee "$work/output"
+grep -qx 'MatMul ran on onednn' "$work/output"
+grep -qx 'w = 2.00' "$work/output"
