@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_library")
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
 package(default_visibility = ["//tools/layers:cc_and_above"])
 
@@ -63,4 +63,14 @@ runnel_library(
         "//core/runtime:plugin_loader",
         "//kernels",
     ],
+)
+
+runnel_test(
+    name = "cc_test",
+    srcs = [
+        "scope_test.cc",
+        "session_test.cc",
+        "variable_test.cc",
+    ],
+    deps = ["//testing:graphs"],
 )

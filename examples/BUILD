@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//tools:cc.bzl", "runnel_test")
 
 DATA = [
     "@runnel_fashion_mnist//:t10k-images-idx3-ubyte.gz",
@@ -55,4 +56,15 @@ cc_library(
     copts = ["-O0"],
     linkstatic = True,
     deps = ["//third_party:indicators"],
+)
+
+runnel_test(
+    name = "fashion_mnist_test",
+    size = "medium",
+    srcs = ["fashion_mnist_test.cc"],
+    data = [":fashion_mnist"],
+    deps = [
+        "//testing:files",
+        "//third_party:zlib",
+    ],
 )

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <format>
 #include <iostream>
+#include <utility>
 
 #include <indicators/progress_bar.hpp>
 
@@ -18,8 +19,8 @@ Progress::Progress(int64_t first_step, int64_t last_step, int64_t batch_size)
       batch_size_(batch_size),
       on_terminal_(isatty(STDOUT_FILENO) != 0),
       step_(first_step),
-      bar_(std::make_unique<indicators::ProgressBar>(option::BarWidth(16),
-                                                     option::MaxProgress(last_step))) {}
+      bar_(std::make_unique<indicators::ProgressBar>(
+          option::BarWidth(16), option::MaxProgress(last_step), option::Stream(drawing_))) {}
 
 Progress::~Progress() {
   const bool is_unfinished = step_ > first_step_ && step_ < last_step_;
@@ -45,7 +46,12 @@ void Progress::Draw() {
       "step {}/{}  loss {:.3f}  {:.0f} images/s  {}:{:02} left", step_, last_step_, recent_loss_,
       steps_per_second * static_cast<double>(batch_size_), seconds_left / 60, seconds_left % 60)));
   bar_->set_progress(step_);
-  if (!on_terminal_ && step_ < last_step_) std::cout << '\n';
+  std::string line = std::exchange(drawing_, {}).str();
+  if (!on_terminal_) {
+    std::erase_if(line, [](char c) { return c == '\r' || c == '\n'; });
+    line += '\n';
+  }
+  std::cout << line << std::flush;
 }
 
 }  // namespace examples

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <sstream>
 
 namespace indicators {
 class ProgressBar;
@@ -32,6 +33,7 @@ class Progress {
   Clock::time_point last_drawn_;
   int64_t step_;
   double recent_loss_ = 0;
+  std::ostringstream drawing_;
   std::unique_ptr<indicators::ProgressBar> bar_;
 };
 

@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_library")
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
 # Each file of kernels, with what it needs besides :support.
 KERNELS = {
@@ -86,5 +86,20 @@ runnel_library(
     deps = [
         "//core/framework:kernel",
         "//core/runtime:resources",
+    ],
+)
+
+runnel_test(
+    name = "kernels_test",
+    size = "medium",
+    srcs = [
+        "ops_test.cc",
+        "reference_test.cc",
+    ],
+    deps = [
+        "//core/compiler:lower",
+        "//core/framework:kernel",
+        "//testing:graphs",
+        "//third_party:highway",
     ],
 )

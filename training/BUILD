@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_library")
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
 package(default_visibility = ["//tools/layers:training_and_above"])
 
@@ -56,5 +56,19 @@ runnel_library(
     deps = [
         ":global_step",
         ":session_manager",
+    ],
+)
+
+runnel_test(
+    name = "training_test",
+    srcs = [
+        "optimizers_test.cc",
+        "saver_test.cc",
+        "session_manager_test.cc",
+        "supervisor_test.cc",
+    ],
+    deps = [
+        "//testing:files",
+        "//testing:graphs",
     ],
 )

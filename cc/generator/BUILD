@@ -1,4 +1,5 @@
-load("//tools:cc.bzl", "runnel_library")
+load("//:defs.bzl", "runnel_gen_op_wrappers_cc")
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
 runnel_library(
     name = "wrapper_writer",
@@ -29,4 +30,29 @@ alias(
     name = "internal_runtime",
     actual = "//cc:scope",
     visibility = ["//visibility:public"],
+)
+
+runnel_library(
+    name = "test_ops",
+    testonly = True,
+    srcs = ["test_ops.cc"],
+    deps = ["//:runnel"],
+    alwayslink = True,
+)
+
+runnel_gen_op_wrappers_cc(
+    name = "test_wrappers",
+    testonly = True,
+    op_lib_names = [":test_ops"],
+)
+
+runnel_test(
+    name = "wrappers_test",
+    srcs = ["wrappers_test.cc"],
+    data = ["test_wrappers.h"],
+    deps = [
+        ":test_wrappers",
+        "//testing:files",
+        "//testing:graphs",
+    ],
 )

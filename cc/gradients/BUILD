@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_library")
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
 package(default_visibility = ["//tools/layers:cc_and_above"])
 
@@ -39,4 +39,10 @@ runnel_library(
         "//cc/ops",
     ],
     alwayslink = True,
+)
+
+runnel_test(
+    name = "gradients_test",
+    srcs = ["gradients_test.cc"],
+    deps = ["//testing:graphs"],
 )

@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_library")
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
 package(default_visibility = ["//tools/layers:base_and_above"])
 
@@ -63,4 +63,19 @@ runnel_library(
     srcs = ["file.cc"],
     hdrs = ["file.h"],
     deps = [":errors"],
+)
+
+runnel_test(
+    name = "base_test",
+    srcs = [
+        "memory_test.cc",
+        "thread_pool_test.cc",
+    ],
+    deps = [
+        ":memory",
+        ":recent_cache",
+        ":thread_pool",
+        "//testing:files",
+        "//testing:status",
+    ],
 )

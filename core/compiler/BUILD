@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_library")
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
 package(default_visibility = ["//tools/layers:compiler_and_above"])
 
@@ -37,4 +37,10 @@ runnel_library(
         "//core/base:arithmetic",
         "//core/base:memory",
     ],
+)
+
+runnel_test(
+    name = "arena_layout_test",
+    srcs = ["arena_layout_test.cc"],
+    deps = [":arena_layout"],
 )

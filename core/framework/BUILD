@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_library")
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
 package(default_visibility = ["//tools/layers:framework_and_above"])
 
@@ -75,5 +75,17 @@ runnel_library(
         ":op",
         "//core/base:function_ref",
         "//core/base:thread_pool",
+    ],
+)
+
+runnel_test(
+    name = "framework_test",
+    srcs = [
+        "op_test.cc",
+        "tensor_test.cc",
+    ],
+    deps = [
+        ":op",
+        "//testing:status",
     ],
 )

@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_library")
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
 package(default_visibility = ["//tools/layers:io_and_above"])
 
@@ -51,5 +51,29 @@ runnel_library(
     deps = [
         ":tensor_bundle",
         "//core/proto:checkpoint_state",
+    ],
+)
+
+runnel_test(
+    name = "tensor_bundle_test",
+    srcs = ["tensor_bundle_test.cc"],
+    data = glob(["testdata/*"]),
+    deps = [
+        ":tensor_bundle",
+        "//core/proto:tensor_bundle",
+        "//testing:files",
+        "//testing:graphs",
+    ],
+)
+
+runnel_test(
+    name = "checkpoint_folder_test",
+    size = "medium",
+    srcs = ["checkpoint_folder_test.cc"],
+    linkopts = ["-Wl,--wrap=write,--wrap=fsync,--wrap=rename,--wrap=unlink"],
+    deps = [
+        ":checkpoint_folder",
+        "//testing:files",
+        "//testing:graphs",
     ],
 )

@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_library")
+load("//tools:cc.bzl", "runnel_binary", "runnel_library", "runnel_test")
 
 package(default_visibility = ["//tools/layers:runtime_and_above"])
 
@@ -74,5 +74,46 @@ runnel_library(
         "//core/framework:kernel",
         "//plugins/api",
         "@bazel_tools//tools/cpp/runfiles",
+    ],
+)
+
+runnel_test(
+    name = "runtime_test",
+    srcs = [
+        "concurrency_test.cc",
+        "executor_test.cc",
+    ],
+    deps = [
+        "//testing:files",
+        "//testing:graphs",
+    ],
+)
+
+TEST_PLUGINS = [
+    "future",
+    "mistaken",
+    "no_entry",
+    "sound",
+]
+
+[
+    runnel_binary(
+        name = "libtest_%s.so" % kind,
+        testonly = True,
+        srcs = ["test_plugin.c"],
+        copts = ["-D" + kind.upper()],
+        linkshared = True,
+        deps = ["//plugins/api"],
+    )
+    for kind in TEST_PLUGINS
+]
+
+runnel_test(
+    name = "plugin_loader_test",
+    srcs = ["plugin_loader_test.cc"],
+    data = ["libtest_%s.so" % kind for kind in TEST_PLUGINS],
+    deps = [
+        "//testing:files",
+        "//testing:graphs",
     ],
 )

@@ -25,6 +25,10 @@ Status CheckWhole(const File& file) {
     return DataLoss("it is not a 64-bit shared object");
   }
   const auto size = static_cast<uint64_t>(file.size());
+  if (header.e_shoff > size ||
+      uint64_t{header.e_shnum} * header.e_shentsize > size - header.e_shoff) {
+    return DataLoss("it is truncated");
+  }
   for (uint64_t i = 0; i < header.e_phnum; ++i) {
     Elf64_Phdr segment;
     RUNNEL_RETURN_IF_ERROR(ReadStruct(file, header.e_phoff + i * header.e_phentsize, segment));

@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_binary", "runnel_library")
+load("//tools:cc.bzl", "runnel_binary", "runnel_library", "runnel_test")
 
 runnel_library(
     name = "kernels",
@@ -28,4 +28,10 @@ runnel_binary(
     linkshared = True,
     visibility = ["//:__pkg__"],
     deps = [":kernels"],
+)
+
+runnel_test(
+    name = "onednn_test",
+    srcs = ["onednn_test.cc"],
+    deps = ["//testing:graphs"],
 )

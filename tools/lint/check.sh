@@ -16,8 +16,11 @@ mapfile -t starlark < <(files '*BUILD' '*WORKSPACE' '*.bzl')
 mapfile -t python < <(files '*.py')
 mapfile -t shell < <(files '*.sh' .ci/run tools/bazel)
 
+# These two ask for files that the rules_cc of Bazel 7 does not have.
+buildifier=("$bin/buildifier" "-warnings=-native-cc-common,-native-cc-info")
+
 if [[ ${1:-} == --fix ]]; then
-  "$bin/clang-format" -i "${cc[@]}" && "$bin/buildifier" -lint=fix "${starlark[@]}" &&
+  "$bin/clang-format" -i "${cc[@]}" && "${buildifier[@]}" -lint=fix "${starlark[@]}" &&
     "$bin/ruff" format --no-cache --quiet "${python[@]}"
   exit
 fi
@@ -32,7 +35,7 @@ check() {
   fi
 }
 check clang-format "$bin/clang-format" --dry-run --Werror "${cc[@]}"
-check buildifier "$bin/buildifier" -mode=check -lint=warn "${starlark[@]}"
+check buildifier "${buildifier[@]}" -mode=check -lint=warn "${starlark[@]}"
 check shellcheck "$bin/shellcheck" "${shell[@]}"
 check ruff "$bin/ruff" check --no-cache --quiet "${python[@]}"
 check ruff-format "$bin/ruff" format --no-cache --check --quiet "${python[@]}"

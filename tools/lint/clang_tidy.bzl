@@ -1,7 +1,5 @@
 """Runs clang-tidy as one cached action for each source file."""
 
-load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
-load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load("@runnel_conda//:paths.bzl", "GCC_FOLDER", "PREFIX")
 
 _TOOLCHAIN_FLAGS = [
@@ -33,7 +31,6 @@ def _clang_tidy(target, ctx):
         args.add_all(context.includes, format_each = "-I%s")
         args.add_all(context.quote_includes, format_each = "-iquote%s")
         args.add_all(context.defines, format_each = "-D%s")
-        args.add_all(target[CcInfo].compilation_context.local_defines, format_each = "-D%s")
         args.add('-DBAZEL_CURRENT_REPOSITORY=""')
         ctx.actions.run_shell(
             arguments = [args],

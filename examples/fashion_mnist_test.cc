@@ -1,0 +1,193 @@
+// Runs the example as a user would.
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <filesystem>
+#include <random>
+#include <thread>
+
+#include <gtest/gtest.h>
+#include <zlib.h>
+
+#include "runnel/testing/files.h"
+
+namespace {
+
+namespace fs = std::filesystem;
+namespace test = runnel::test;
+using Strings = std::vector<std::string>;
+
+constexpr const char* kProgram = "examples/fashion_mnist";
+
+class Example {
+ public:
+  explicit Example(Strings arguments, const std::string& program = kProgram) : child_(fork()) {
+    if (child_ != 0) return;
+    arguments.insert(arguments.begin(), program);
+    std::vector<char*> argv;
+    for (std::string& argument : arguments) argv.push_back(argument.data());
+    argv.push_back(nullptr);
+    if (program != kProgram) clearenv();
+    if (freopen(output_path_.c_str(), "w", stdout) && dup2(STDOUT_FILENO, STDERR_FILENO) >= 0)
+      execv(argv[0], argv.data());
+    _exit(127);
+  }
+
+  void Kill() const { kill(child_, SIGKILL); }
+
+  // The exit status, or -1 after a signal.
+  int Wait() const {
+    int status = 0;
+    waitpid(child_, &status, 0);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  }
+
+  std::string output() const {
+    return fs::exists(output_path_) ? test::ReadBytes(output_path_) : "";
+  }
+
+  testing::AssertionResult Ends(int status, const std::string& text) const {
+    const int actual = Wait();
+    if (actual == status && output().find(text) != std::string::npos)
+      return testing::AssertionSuccess();
+    return testing::AssertionFailure() << "it ended with " << actual << " and printed:\n"
+                                       << output();
+  }
+
+ private:
+  const std::string output_path_ = test::NewFolder() + "/output";
+  const pid_t child_;
+};
+
+std::string Idx(const std::vector<uint32_t>& dims, const std::string& bytes) {
+  std::string file = {0, 0, 8, static_cast<char>(dims.size())};
+  for (const uint32_t size : dims) {
+    for (int shift = 24; shift >= 0; shift -= 8) file += static_cast<char>(size >> shift);
+  }
+  return file + bytes;
+}
+
+std::string Gzipped(const std::string& bytes) {
+  const std::string path = test::NewFolder() + "/file.gz";
+  gzFile file = gzopen(path.c_str(), "wb");
+  gzwrite(file, bytes.data(), static_cast<unsigned>(bytes.size()));
+  gzclose(file);
+  return test::ReadBytes(path);
+}
+
+// 200 pictures of noise, not gzipped.
+std::string SmallDataSet() {
+  const std::string folder = test::NewFolder();
+  std::mt19937 random(1);
+  std::string pixels(size_t{200} * 784, 0);
+  std::string labels(200, 0);
+  for (char& pixel : pixels) pixel = static_cast<char>(random());
+  for (char& label : labels) label = static_cast<char>(random() % 10);
+  for (const char* part : {"/train", "/t10k"}) {
+    test::WriteBytes(folder + part + "-images-idx3-ubyte", Idx({200, 28, 28}, pixels));
+    test::WriteBytes(folder + part + "-labels-idx1-ubyte", Idx({200}, labels));
+  }
+  return folder;
+}
+
+double AccuracyIn(const std::string& output) {
+  const std::string label = "\ntest accuracy: ";
+  return std::stod(output.substr(output.rfind(label) + label.size()));
+}
+
+TEST(FashionMnist, LearnsTheRealDataOnOneDnnAndOnThePortableKernels) {
+  const Example fast({"--logdir", test::NewFolder(), "--max-steps", "100"});
+  ASSERT_TRUE(fast.Ends(0, "matmuls run on: onednn\n["));
+  const Example portable({"--logdir", test::NewFolder(), "--max-steps", "100", "--no-plugins"});
+  ASSERT_TRUE(portable.Ends(0, "matmuls run on: portable\n["));
+  EXPECT_GT(AccuracyIn(fast.output()), 0.8);
+  EXPECT_NEAR(AccuracyIn(portable.output()), AccuracyIn(fast.output()), 0.02);
+  EXPECT_NE(fast.output().find("step 100/100  loss 0."), std::string::npos);
+}
+
+TEST(FashionMnist, KilledAgainAndAgainEndsWithTheSameWeights) {
+  const std::string data = SmallDataSet();
+  const auto arguments = [&](const std::string& logdir) {
+    return Strings{"--data-dir",         data, "--logdir", logdir, "--max-steps", "24",
+                   "--save-every-steps", "1",  "--keep",   "2"};
+  };
+  const std::string calm = test::NewFolder();
+  ASSERT_TRUE(Example(arguments(calm)).Ends(0, "test accuracy"));
+
+  const std::string stormy = test::NewFolder();
+  std::mt19937 random(2);
+  for (int round = 0; round < 10; ++round) {
+    const Example example(arguments(stormy));
+    const auto has_printed = [&](const char* text) {
+      return example.output().find(text) != std::string::npos;
+    };
+    while (!has_printed("step") && !has_printed("error"))
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    std::this_thread::sleep_for(std::chrono::milliseconds(random() % 200));
+    example.Kill();
+    EXPECT_LE(example.Wait(), 0) << example.output();
+  }
+  ASSERT_TRUE(Example(arguments(stormy)).Ends(0, "test accuracy"));
+  ASSERT_TRUE(Example(arguments(stormy)).Ends(0, "resumed from step 24\n"));
+
+  ASSERT_EQ(test::FilesIn(stormy), test::FilesIn(calm));
+  for (const std::string& file : test::FilesIn(calm)) {
+    EXPECT_TRUE(test::ReadBytes(fs::path(stormy) / file) == test::ReadBytes(fs::path(calm) / file))
+        << file;
+  }
+}
+
+TEST(FashionMnist, AwayFromItsPluginItWarnsOnceAndStillTrains) {
+  const std::string copy = test::NewFolder() + "/fashion_mnist";
+  fs::copy_file(kProgram, copy);
+  const Strings arguments = {"--data-dir", SmallDataSet(), "--logdir", "", "--max-steps", "1"};
+  const Example alone(arguments, copy);
+  ASSERT_TRUE(alone.Ends(0, "warning: running without oneDNN"));
+  EXPECT_EQ(alone.output().find("warning"), alone.output().rfind("warning"));
+  EXPECT_TRUE(
+      Example({}, copy).Ends(1, "error: NOT_FOUND: the data set is not beside the program"));
+
+  fs::copy_file("plugins/onednn/librunnel_onednn.so",
+                fs::path(copy).replace_filename("librunnel_onednn.so"));
+  EXPECT_TRUE(Example(arguments, copy).Ends(0, "run on: onednn"));
+}
+
+TEST(FashionMnist, ExplainsDamagedData) {
+  const std::string labels = Idx({200}, std::string(200, 1));
+  std::string wrong_checksum = Gzipped(labels);
+  wrong_checksum[wrong_checksum.size() - 6] ^= 1;
+  const std::vector<std::array<std::string, 2>> cases = {
+      {"", "not an IDX file"},
+      {"<html>Not Found</html>", "not an IDX file"},
+      {labels.substr(0, 6), "ends within its header"},
+      {labels.substr(0, 100), "holds less than the shape [200]"},
+      {labels + "x", "holds more than the shape [200]"},
+      {Idx({UINT32_MAX, UINT32_MAX, UINT32_MAX}, ""), "past the limit"},
+      {Idx({1U << 31}, "abc"), "holds less"},
+      {Idx({3}, "\1\1\1"), "has the shape [3], but must be [200]"},
+      {Idx({200}, std::string(200, 10)), "holds the label 10"},
+      {Gzipped(labels).substr(0, Gzipped(labels).size() - 3), "unexpected end of file"},
+      {wrong_checksum, "incorrect data check"},
+  };
+  const std::string data = SmallDataSet();
+  for (const auto& [contents, message] : cases) {
+    test::WriteBytes(data + "/t10k-labels-idx1-ubyte.gz", contents);
+    const Example example({"--data-dir", data, "--logdir", test::NewFolder(), "--max-steps", "0"});
+    EXPECT_TRUE(example.Ends(1, message));
+    EXPECT_TRUE(example.output().starts_with("error: DATA_LOSS: " + data + "/t10k-labels"))
+        << example.output();
+  }
+  EXPECT_TRUE(Example({"--data-dir", test::NewFolder()}).Ends(1, "error: NOT_FOUND: neither"));
+}
+
+TEST(FashionMnist, ExplainsWrongFlags) {
+  EXPECT_TRUE(Example({"--help"}).Ends(0, "--save-every-steps"));
+  for (const Strings& wrong : {Strings{"--max-steps", "-1"}, {"--keep", "many"}, {"--unknown"}}) {
+    EXPECT_TRUE(Example(wrong).Ends(2, "error: INVALID_ARGUMENT: "));
+  }
+}
+
+}  // namespace

@@ -1,0 +1,145 @@
+// oneDNN's kernels against the portable ones.
+
+#include <random>
+
+#include "runnel/testing/graphs.h"
+
+namespace runnel {
+namespace {
+
+using test::Holds;
+using test::ProviderOf;
+using Ints = std::vector<int64_t>;
+
+class OneDnnTest : public testing::Test {
+ protected:
+  int64_t Between(int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(random_() % (high - low + 1));
+  }
+
+  Output Fed(const Tensor& value) {
+    const Output placeholder = ops::Placeholder(s, value.dtype(), {.shape = value.shape()});
+    feeds_.push_back({placeholder, value});
+    return placeholder;
+  }
+  Output Random(const Shape& shape) {
+    return Fed(test::RandomTensor(DType::kFloat, shape, random_()));
+  }
+
+  // Compares `y` and its gradients, and counts by op those that oneDNN computed.
+  void Compare(const Output& y, const std::vector<Output>& xs) {
+    std::vector<Output> outputs = Gradients(s, {y}, xs, {.upstream = {Random(y.shape())}});
+    outputs.push_back(y);
+    std::vector<KernelUse> uses;
+    const RunRequest request = {
+        .feeds = feeds_, .fetches = {outputs.begin(), outputs.end()}, .kernels_used = &uses};
+    const std::vector<Tensor> portable = *test::NewSession(s, {.use_plugins = false}).Run(request);
+    for (const KernelUse& use : uses) EXPECT_EQ(use.provider, "portable");
+    const std::vector<Tensor> fast =
+        *test::NewSession(s, {.threads = static_cast<int>(Between(1, 4))}).Run(request);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      EXPECT_TRUE(Holds(fast[i], portable[i], 1e-4))
+          << outputs[i].name() << " of " << xs[0].shape();
+    }
+    for (const KernelUse& use : uses) on_onednn[use.op] += use.provider == "onednn";
+    feeds_.clear();
+  }
+
+  const Scope s = Scope::NewRootScope();
+  std::map<std::string, int> on_onednn;
+
+ private:
+  std::mt19937_64 random_{7};
+  std::vector<Feed> feeds_;
+};
+
+TEST_F(OneDnnTest, MatMul) {
+  for (int round = 0; round < 40; ++round) {
+    const bool ta = round % 2 == 1;
+    const bool tb = round / 2 % 2 == 1;
+    const auto size = [&] { return Between(0, 4) == 0 ? 1 : Between(2, 150); };
+    const int64_t m = size(), n = size(), k = size();
+    const Output a = Random(ta ? Shape{k, m} : Shape{m, k});
+    const Output b = Random(tb ? Shape{n, k} : Shape{k, n});
+    Compare(ops::MatMul(s, a, b, {.transpose_a = ta, .transpose_b = tb}), {a, b});
+  }
+  EXPECT_EQ(on_onednn["MatMul"], 120);
+}
+
+TEST_F(OneDnnTest, Convolution) {
+  constexpr int kRounds = 90;
+  for (int round = 0; round < kRounds; ++round) {
+    const Output x = Random(
+        {Between(1, 4), Between(9, 17), Between(9, 17), Between(0, 2) == 0 ? 1 : Between(2, 35)});
+    const Output w = Random({Between(1, 5), Between(1, 5), x.shape().dim(3), Between(1, 35)});
+    const char* padding = std::array{"SAME", "VALID", "EXPLICIT"}[round % 3];
+    ops::Conv2DOptions options;
+    if (round % 3 == 2)
+      options.explicit_paddings = {0, 0, Between(0, 3), Between(0, 3), Between(0, 3), Between(0, 3),
+                                   0, 0};
+    if (round % 4 == 0) options.dilations = {1, Between(1, 2), Between(1, 2), 1};
+    Compare(ops::Conv2D(s, x, w, {1, Between(1, 3), Between(1, 3), 1}, padding, options), {x, w});
+  }
+  // oneDNN may decline a few unusual cases, depending on the CPU.
+  for (const char* op : {"Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter"})
+    EXPECT_GT(on_onednn[op], kRounds / 2) << op;
+}
+
+TEST_F(OneDnnTest, Pooling) {
+  constexpr int kRounds = 40;
+  for (int round = 0; round < kRounds; ++round) {
+    const Shape shape = {Between(1, 3), Between(4, 13), Between(4, 13), Between(1, 40)};
+    const Ints size = {1, Between(1, 4), Between(1, 4), 1};
+    const Ints strides = {1, Between(1, 3), Between(1, 3), 1};
+    const char* padding = round % 2 == 0 ? "SAME" : "VALID";
+    // Few distinct values, so that windows have ties.
+    const Output tied = Fed(
+        test::FromNumbers(DType::kFloat, shape,
+                          test::Numbers(test::RandomTensor(DType::kInt32, shape, round, -3, 3))));
+    Compare(ops::MaxPool(s, tied, size, strides, padding), {tied});
+    const Output x = Random(shape);
+    Compare(ops::AvgPool(s, x, size, strides, padding), {x});
+  }
+  for (const char* op : {"MaxPool", "MaxPoolGrad", "AvgPool", "AvgPoolGrad"})
+    EXPECT_GT(on_onednn[op], kRounds / 2) << op;
+}
+
+TEST_F(OneDnnTest, LeavesEmptyTensorsAndOtherTypesToThePortableKernels) {
+  const Output none = Random({0, 5, 5, 2});
+  const Output w = Random({3, 3, 2, 4});
+  Compare(ops::Conv2D(s, none, w, {1, 1, 1, 1}, "SAME"), {none, w});
+  EXPECT_EQ(on_onednn["Conv2D"] + on_onednn["Conv2DBackpropFilter"], 0);
+
+  const Output doubles = ops::Placeholder(s, DType::kDouble);
+  const Output product = ops::MatMul(s, doubles, doubles);
+  std::vector<KernelUse> uses;
+  ASSERT_OK(test::NewSession(s).Run(
+      {.feeds = {{doubles, {{1, 2}, {3, 4}}}}, .fetches = {product}, .kernels_used = &uses}));
+  EXPECT_EQ(ProviderOf(uses, product.name()), "portable");
+}
+
+TEST(OneDnn, TrainsAConvolutionalNetworkLikeThePortableKernels) {
+  const Scope s = Scope::NewRootScope();
+  const Output images = ops::Const(s, test::RandomTensor(DType::kFloat, {16, 12, 12, 1}, 1));
+  const Output labels = ops::Const(s, test::RandomTensor(DType::kInt32, {16}, 2, 0, 10));
+  const Variable filter(s, "filter", test::RandomTensor(DType::kFloat, {3, 3, 1, 8}, 3, -0.3, 0.3));
+  const Variable weights(s, "weights", test::RandomTensor(DType::kFloat, {288, 10}, 4, -0.1, 0.1));
+  const Output features = ops::Relu(s, ops::Conv2D(s, images, filter, {1, 1, 1, 1}, "SAME"));
+  const Output pooled = ops::MaxPool(s, features, {1, 2, 2, 1}, {1, 2, 2, 1}, "VALID");
+  const Output logits = ops::MatMul(s, ops::Reshape(s, pooled, {16, -1}), weights);
+  const Output loss =
+      ops::Mean(s, ops::SparseSoftmaxCrossEntropyWithLogits(s, logits, labels).loss, 0);
+  const Operation step = training::Momentum({.learning_rate = 0.05}).Minimize(s, loss);
+
+  std::vector<std::vector<Tensor>> trained;
+  for (const bool use_plugins : {false, true}) {
+    const Session session = test::InitializedSession(s, {.use_plugins = use_plugins});
+    for (int i = 0; i < 30; ++i) ASSERT_OK(session.RunTarget(step));
+    trained.push_back(*session.Run({.fetches = {loss, filter, weights}}));
+    EXPECT_LT(*trained.back()[0].scalar<float>(), 0.1);
+  }
+  for (size_t i = 0; i < 3; ++i) EXPECT_TRUE(Holds(trained[1][i], trained[0][i], 1e-4));
+}
+
+}  // namespace
+}  // namespace runnel

@@ -1,0 +1,37 @@
+load("//tools:cc.bzl", "runnel_library")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//:__subpackages__"],
+)
+
+runnel_library(
+    name = "status",
+    srcs = ["status.cc"],
+    hdrs = ["status.h"],
+    deps = [
+        "//core/base:status",
+        "//third_party:googletest",
+    ],
+)
+
+runnel_library(
+    name = "files",
+    srcs = ["files.cc"],
+    hdrs = ["files.h"],
+    deps = [
+        "//core/base:file",
+        "//third_party:googletest",
+    ],
+)
+
+runnel_library(
+    name = "graphs",
+    srcs = ["graphs.cc"],
+    hdrs = ["graphs.h"],
+    deps = [
+        ":status",
+        "//:runnel",
+        "//core/framework:tensor",
+    ],
+)
