@@ -1,6 +1,12 @@
 load("//tools:cc.bzl", "runnel_library")
 
-exports_files([".clang-tidy"])
+exports_files(
+    [
+        ".clang-tidy",
+        "README.md",
+    ],
+    visibility = ["//:__subpackages__"],
+)
 
 # The library. Programs include "runnel/runnel.h", and op libraries "runnel/extension.h".
 runnel_library(

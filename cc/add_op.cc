@@ -24,7 +24,10 @@ class NodeAdder {
  public:
   NodeAdder(const ScopeState& scope, const OpDef& op, Location location)
       : scope_(scope), graph_(*scope.builder->graph()) {
-    const std::string name = scope.prefix + (scope.op_name.empty() ? op.name : scope.op_name);
+    // A name may not begin with an underscore, as an internal op's type does.
+    const std::string name =
+        scope.prefix +
+        (scope.op_name.empty() ? op.name.substr(op.is_internal() ? 1 : 0) : scope.op_name);
     def_->name = scope.name_is_claimed ? name : scope.model->UniqueNodeName(name);
     def_->op = &op;
     def_->location = location;

@@ -68,3 +68,20 @@ runnel_test(
         "//third_party:zlib",
     ],
 )
+
+cc_binary(
+    name = "fit_line",
+    srcs = ["fit_line.cc"],
+    deps = ["//:runnel"],
+)
+
+runnel_test(
+    name = "readme_test",
+    srcs = ["readme_test.cc"],
+    data = [
+        "fit_line.cc",
+        ":fit_line",
+        "//:README.md",
+    ],
+    deps = ["//testing:files"],
+)

@@ -177,7 +177,9 @@ Status Main(const Flags& flags) {
           .save_every_steps = flags.save_every_steps,
           .session = {.threads = flags.threads, .use_plugins = flags.use_plugins}});
   RUNNEL_ASSIGN_OR_RETURN(const Session session, supervisor.PrepareOrWaitForSession());
-  std::printf("checkpoints: %s (delete the folder to start afresh)\n", flags.logdir.c_str());
+  if (!flags.logdir.empty()) {
+    std::printf("checkpoints: %s (delete the folder to start afresh)\n", flags.logdir.c_str());
+  }
 
   RUNNEL_RETURN_IF_ERROR(Train(session, supervisor, model, training_set, flags));
   RUNNEL_ASSIGN_OR_RETURN(const double accuracy, Accuracy(session, model, test_set));

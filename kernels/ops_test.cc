@@ -141,7 +141,7 @@ enum class Path { kFolded, kStatic, kDynamic };
 
 Output InputFor(const Scope& s, const Tensor& value, Path path, std::vector<Feed>& feeds) {
   if (path == Path::kFolded) return ops::Const(s, value);
-  const Output fed = ops::Placeholder(s, value.dtype(), {.shape = value.shape()});
+  Output fed = ops::Placeholder(s, value.dtype(), {.shape = value.shape()});
   feeds.push_back({fed, value});
   if (path == Path::kStatic) return fed;
   // A shape that is fed hides even the rank from the plan.

@@ -98,8 +98,7 @@ struct Connection {
 StatusOr<std::optional<std::string>> FindCheckpoint(const RecoverOptions& source,
                                                     Duration interval) {
   if (source.checkpoint_dir.empty()) return std::nullopt;
-  if (!source.saver)
-    return InvalidArgument("a checkpoint_dir was given without a saver to read it");
+
   const Poller poller(interval, source.wait_for_checkpoint ? source.max_wait : Duration::zero());
   do {
     const StatusOr<std::string> path = LatestCheckpoint(source.checkpoint_dir);
@@ -113,7 +112,9 @@ StatusOr<std::optional<std::string>> FindCheckpoint(const RecoverOptions& source
 StatusOr<bool> Restore(const Connection& connection, const RecoverOptions& source) {
   RUNNEL_ASSIGN_OR_RETURN(const std::optional<std::string> path,
                           FindCheckpoint(source, connection.options.recovery_wait));
-  if (!path || !source.saver) return false;
+  if (!path) return false;
+  if (!source.saver)
+    return InvalidArgument("there is a checkpoint at ", *path, ", but no saver to restore it");
   RUNNEL_RETURN_IF_ERROR(connection.mark.Begin());
   RUNNEL_RETURN_IF_ERROR(source.saver->Restore(connection.session, *path));
   return true;

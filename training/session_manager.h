@@ -43,7 +43,7 @@ struct SessionManagerOptions {
 };
 
 struct RecoverOptions {
-  // There is something to restore only if both are given.
+  // A folder that holds a checkpoint needs a saver.
   std::optional<Saver> saver = {};
   std::string checkpoint_dir = {};
   // Whether to wait, up to `max_wait`, for a checkpoint to appear.

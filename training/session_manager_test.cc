@@ -95,12 +95,12 @@ TEST_F(SessionManagerTest, WaitsForACheckpointUpToMaxWait) {
 TEST_F(SessionManagerTest, NeverStartsAfreshOverADamagedCheckpoint) {
   SaveWithV(7);
   const PrepareOptions options = {.init_op = init, .saver = saver, .checkpoint_dir = folder};
+  EXPECT_ERROR(kInvalidArgument, "no saver",
+               Manager().PrepareSession("", {.init_op = init, .checkpoint_dir = folder}));
   test::WriteBytes(folder + "/model.data-00000-of-00001", "12345678");
   EXPECT_ERROR(kDataLoss, "checksum", Manager().PrepareSession("", options));
   test::WriteBytes(folder + "/checkpoint", "garbage");
   EXPECT_ERROR(kDataLoss, "damaged", Manager().PrepareSession("", options));
-  EXPECT_ERROR(kInvalidArgument, "without a saver",
-               Manager().PrepareSession("", {.init_op = init, .checkpoint_dir = folder}));
 }
 
 TEST_F(SessionManagerTest, NamesWhatInitializationLeftOut) {

@@ -108,7 +108,7 @@ StatusOr<Session> Supervisor::PrepareOrWaitForSession(const std::string& master,
   // A folder that cannot be made should fail now, not after hours of training.
   if (state.saves()) RUNNEL_RETURN_IF_ERROR(CreateFolder(state.logdir));
   const bool has_checkpoint = state.saves() && LatestCheckpoint(state.logdir).ok();
-  RUNNEL_ASSIGN_OR_RETURN(const Session session,
+  RUNNEL_ASSIGN_OR_RETURN(Session session,
                           state.manager.PrepareSession(master, {.init_op = state.init_op,
                                                                 .init_feeds = state.init_feeds,
                                                                 .init_fn = state.init_fn,

@@ -83,6 +83,7 @@ class Wrapper {
       arguments.push_back(arg.is_list() ? name : StrCat("std::span(&", name, ", 1)"));
     }
     std::vector<std::string> attrs;
+    attrs.reserve(op_.attrs.size());
     for (const AttrDef* attr : required_) {
       attrs.push_back(StrCat("{\"", attr->name, "\", ", VariableName(attr->name), "}"));
     }
@@ -122,6 +123,7 @@ class Wrapper {
   std::string Result() const {
     if (op_.outputs.empty()) return "operation";
     std::vector<std::string> results;
+    results.reserve(op_.outputs.size());
     for (size_t i = 0; i < op_.outputs.size(); ++i) {
       results.push_back(
           StrCat("operation.outputs_of(", i, ")", op_.outputs[i].is_list() ? "" : "[0]"));

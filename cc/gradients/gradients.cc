@@ -118,15 +118,14 @@ class Backpropagation {
     for (int i = 0; i < node.num_outputs(); ++i) dy[i] = Total({&node, i});
     if (std::ranges::all_of(dy, &Output::empty)) return OkStatus();
 
-    const GradientFunction function = internal::FindGradient(node.op().name);
-    if (function == nullptr) {
+    const StatusOr<GradientFunction> function = internal::FindGradient(node.op().name);
+    if (!function.ok()) {
       return scope_
-          .Fail(Unimplemented("op ", node.op().name, " has no gradient, which node '", node.name(),
-                              "' needs"))
+          .Fail(function.status().WithContext("cannot differentiate '" + node.name() + "'"))
           .status();
     }
-    const std::vector<Output> dx = function(scope_.NewSubScope(node.name() + "_grad"),
-                                            GraphAccess::Wrap(builder_.graph(), &node), dy);
+    const std::vector<Output> dx = (*function)(scope_.NewSubScope(node.name() + "_grad"),
+                                               GraphAccess::Wrap(builder_.graph(), &node), dy);
     if (dx.size() != node.inputs.size()) {
       return Mistake("the gradient of op ", node.op().name, " gave ", dx.size(), " results for ",
                      node.inputs.size(), " inputs");

@@ -1,3 +1,4 @@
+#include "runnel/extension.h"
 #include "runnel/testing/graphs.h"
 
 namespace runnel {
@@ -146,7 +147,8 @@ TEST(Gradients, AddUpOverEveryReadOfAVariable) {
   const Scope s = Scope::NewRootScope();
   const Variable v(s, "v", {1.0, 2.0, 3.0});
   const Output picked = ops::ResourceGather(s, v, {2, 2, 0}, DType::kFloat);
-  const Output widened = ops::Cast(s, ops::Mul(s, v, v), DType::kDouble);
+  const Output widened = ops::Cast(
+      s, ops::Mul(s, v, ops::internal::UnsafeReadVariable(s, v, DType::kFloat)), DType::kDouble);
   const Output gradient = Gradients(s, {picked, widened}, {v})[0];
   EXPECT_TRUE(Holds(test::InitializedSession(s).Fetch(gradient), test::TensorOf({3.0, 4.0, 8.0})));
 }
@@ -159,12 +161,16 @@ TEST(Gradients, AreEmptyWithoutAFloatingPointPath) {
   EXPECT_OK(s);
 }
 
+RUNNEL_GRADIENT("TanhGrad", NoGradients);
+RUNNEL_GRADIENT("TanhGrad", NoGradients);
+
 TEST(Gradients, ExplainMistakes) {
   const Scope s = Scope::NewRootScope();
   const Output x = ops::Const(s, {{1.0, 2.0}});
   const Output y = ops::Neg(s, x);
-  EXPECT_ERROR(kUnimplemented, "op ReluGrad has no gradient, which node 'ReluGrad' needs",
+  EXPECT_ERROR(kUnimplemented, "cannot differentiate 'ReluGrad': op ReluGrad has no gradient",
                Gradients(s, {ops::ReluGrad(s, x, x)}, {x})[0]);
+  EXPECT_ERROR(kAlreadyExists, "two gradients", Gradients(s, {ops::TanhGrad(s, x, x)}, {x})[0]);
   EXPECT_ERROR(
       kUnimplemented, "no second-order",
       Gradients(s, {ops::SparseSoftmaxCrossEntropyWithLogits(s, x, {0}).backprop}, {x})[0]);

@@ -1,13 +1,20 @@
 #include "runnel/cc/gradients/registry.h"
 
+#include "runnel/core/base/errors.h"
 #include "runnel/core/framework/registry.h"
 
 namespace runnel {
 namespace {
 
-Registry<GradientFunction>& GradientFunctions() {
-  static auto* const kFunctions = new Registry<GradientFunction>;
-  return *kFunctions;
+struct Tables {
+  Registry<GradientFunction> functions;
+  // Which of two would win depends on the order of linking, so neither does.
+  Registry<bool> registered_twice;
+};
+
+Tables& GlobalTables() {
+  static auto* const kTables = new Tables;
+  return *kTables;
 }
 
 }  // namespace
@@ -18,12 +25,14 @@ std::vector<Output> NoGradients(const Scope& /*scope*/, const Operation& op,
 }
 
 GradientRegistration::GradientRegistration(std::string_view op, GradientFunction function) {
-  GradientFunctions().Add(op, function);
+  if (!GlobalTables().functions.Add(op, function)) GlobalTables().registered_twice.Add(op, true);
 }
 
-GradientFunction internal::FindGradient(std::string_view op) {
-  const GradientFunction* function = GradientFunctions().Find(op);
-  return function == nullptr ? nullptr : *function;
+StatusOr<GradientFunction> internal::FindGradient(std::string_view op) {
+  if (GlobalTables().registered_twice.Find(op))
+    return AlreadyExists("op ", op, " has two gradients");
+  if (const GradientFunction* function = GlobalTables().functions.Find(op)) return *function;
+  return Unimplemented("op ", op, " has no gradient");
 }
 
 }  // namespace runnel

@@ -25,8 +25,7 @@ struct GradientRegistration {
 };
 
 namespace internal {
-// Null if the op has none.
-GradientFunction FindGradient(std::string_view op);
+StatusOr<GradientFunction> FindGradient(std::string_view op);
 }  // namespace internal
 
 }  // namespace runnel

@@ -139,7 +139,7 @@ StatusOr<std::string> ReadFile(const std::string& path, int64_t max_bytes) {
 
 Status WriteFileAtomically(const std::string& path, std::span<const std::string_view> pieces) {
   const std::string unfinished = absl::StrCat(path, kUnfinishedSuffix);
-  const Status written = [&]() -> Status {
+  Status written = [&]() -> Status {
     RUNNEL_ASSIGN_OR_RETURN(const File file, File::Open(unfinished, O_WRONLY | O_CREAT | O_TRUNC));
     for (const std::string_view piece : pieces) RUNNEL_RETURN_IF_ERROR(file.Append(piece));
     RUNNEL_RETURN_IF_ERROR(file.Sync());

@@ -29,7 +29,7 @@ StatusOr<Shape> ShapeContext::ShapeFromValue(int input) {
   if (value == nullptr) {
     return MergeShapes(Shape::OfRank(static_cast<int>(rank)), call_.input(input).value_as_shape);
   }
-  const Shape spelt(IntegersOf(*value));
+  Shape spelt(IntegersOf(*value));
   for (const int64_t size : spelt.dims()) {
     if (size >= 0) continue;
     return InvalidArgument("input '", call_.node.InputDef(input).name,

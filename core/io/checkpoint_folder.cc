@@ -13,6 +13,10 @@ namespace {
 // In the name of a checkpoint that stands in while its real prefix is being replaced.
 constexpr std::string_view kStandInMark = ".runnel-stand-in";
 
+// An empty file beside a checkpoint that is being written, until that is committed. It tells the
+// remains of an interrupted save from a checkpoint that someone copied into the folder.
+constexpr std::string_view kPendingSuffix = ".runnel-pending";
+
 bool IsStandIn(std::string_view name) { return name.find(kStandInMark) != std::string_view::npos; }
 
 // "model.ckpt" for "model.ckpt-120".
@@ -44,31 +48,34 @@ class Transaction {
   explicit Transaction(std::string folder) : folder_(std::move(folder)) {}
 
   Status Save(const std::string& name, const NamedTensors& tensors, int keep) {
-    RUNNEL_RETURN_IF_ERROR(LoadList());
-    RUNNEL_RETURN_IF_ERROR(SweepLeftovers());
+    // A damaged state file is no reason to lose new work, nor to delete what it may have listed.
+    const Status loaded = LoadList();
+    if (loaded.code() != StatusCode::kDataLoss) {
+      RUNNEL_RETURN_IF_ERROR(loaded.ok() ? SweepLeftovers() : loaded);
+    }
+    const std::string pending = absl::StrCat(PathOf(name), kPendingSuffix);
     if (!BundleHolds(PathOf(name), tensors)) {
       // A bundle is two files, which cannot be replaced at once.
       if (BundleExists(PathOf(name))) RUNNEL_RETURN_IF_ERROR(CommitStandIn(name, tensors));
+      RUNNEL_RETURN_IF_ERROR(WriteFileAtomically(pending, ""));
       RUNNEL_RETURN_IF_ERROR(WriteBundle(PathOf(name), tensors));
     }
     RUNNEL_RETURN_IF_ERROR(Commit(name));
+    RUNNEL_RETURN_IF_ERROR(RemoveFile(pending));
     return Prune(SeriesOf(name), keep);
   }
 
  private:
   std::string PathOf(const std::string& name) const { return JoinPath(folder_, name); }
 
-  // A damaged state file is no reason to lose new work. What it listed is then never pruned.
   Status LoadList() {
-    const StatusOr<CheckpointList> stored = ReadCheckpointState(folder_);
-    if (!stored.ok())
-      return stored.status().code() == StatusCode::kDataLoss ? OkStatus() : stored.status();
-    for (const std::string& path : *stored) {
+    RUNNEL_ASSIGN_OR_RETURN(const CheckpointList stored, ReadCheckpointState(folder_));
+    for (const std::string& path : stored) {
       const std::string name = Localized(folder_, path);
       std::erase(list_, name);
       if (BundleExists(PathOf(name))) {
         list_.push_back(name);
-      } else if (name == BaseName(name) && &path != &stored->back()) {
+      } else if (name == BaseName(name) && &path != &stored.back()) {
         RUNNEL_RETURN_IF_ERROR(RemoveBundle(PathOf(name)));  // What an interrupted Prune left.
       }
     }
@@ -78,8 +85,11 @@ class Transaction {
   Status SweepLeftovers() const {
     RUNNEL_ASSIGN_OR_RETURN(const std::vector<std::string> files, ListFolder(folder_));
     for (const std::string& file : files) {
-      const bool is_listed = std::ranges::count(list_, file.substr(0, file.rfind('.'))) > 0;
-      if (file.ends_with(kUnfinishedSuffix) || (IsStandIn(file) && !is_listed)) {
+      const std::string checkpoint = file.substr(0, file.rfind('.'));
+      const bool is_listed = std::ranges::count(list_, checkpoint) > 0;
+      const bool is_pending = file.ends_with(kPendingSuffix);
+      if (is_pending && !is_listed) RUNNEL_RETURN_IF_ERROR(RemoveBundle(PathOf(checkpoint)));
+      if (is_pending || file.ends_with(kUnfinishedSuffix) || (IsStandIn(file) && !is_listed)) {
         RUNNEL_RETURN_IF_ERROR(RemoveFile(PathOf(file)));
       }
     }

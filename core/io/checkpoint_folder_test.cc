@@ -22,7 +22,7 @@ bool disk_is_full = false;
 
 // Whether this call must fail.
 bool Intercept(bool needs_space) {
-  if (calls_before_fault >= 0 && calls_before_fault-- == 0) {
+  if (calls_before_fault-- == 0) {
     if (fault == Fault::kKill) _exit(kKilled);
     disk_is_full = true;
   }
@@ -107,11 +107,10 @@ TEST_P(InterruptedSave, LeavesTheOldOrTheNewAndIsCleanedUpByTheNext) {
     SaveWithFault(prefix, 3, kind, call * 7 % 23);
     EXPECT_TRUE(Recover(folder) == value || Recover(folder) == 3);
 
-    ASSERT_OK(SaveCheckpoint(prefix, Both(4), 1));
+    ASSERT_OK(SaveCheckpoint(folder + "/model-9", Both(4), 1));
     EXPECT_EQ(Recover(folder), 4);
-    const std::string name = second_name;
     EXPECT_EQ(test::FilesIn(folder),
-              (Names{"checkpoint", name + ".data-00000-of-00001", name + ".index"}));
+              (Names{"checkpoint", "model-9.data-00000-of-00001", "model-9.index"}));
   }
   EXPECT_EQ(recovered, (std::set{1, 2}));
 }
@@ -153,6 +152,7 @@ TEST(CheckpointFolder, ACopyWithTensorFlowsAbsolutePathsKeepsToItsOwnFiles) {
 TEST(CheckpointFolder, KeepsTheNewestOfEachSeries) {
   const std::string folder = test::NewFolder();
   ASSERT_OK(SaveCheckpoint(folder + "/best", Both(0), 2));
+  ASSERT_OK(WriteBundle(folder + "/model-5", Both(5)));  // Copied in, and so never listed.
   for (const int step : {1, 10, 100, 11}) {
     ASSERT_OK(SaveCheckpoint(folder + "/model-" + std::to_string(step), Both(step), 2));
   }
@@ -161,7 +161,7 @@ TEST(CheckpointFolder, KeepsTheNewestOfEachSeries) {
             "all_model_checkpoint_paths: \"best\"\n"
             "all_model_checkpoint_paths: \"model-100\"\n"
             "all_model_checkpoint_paths: \"model-11\"\n");
-  EXPECT_EQ(test::FilesIn(folder).size(), 7U);
+  EXPECT_EQ(test::FilesIn(folder).size(), 9U);
 }
 
 TEST(CheckpointFolder, TellsNoCheckpointFromALostOne) {
