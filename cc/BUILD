@@ -51,6 +51,7 @@ runnel_library(
         "session.cc",
     ],
     hdrs = [
+        "duration.h",
         "plugins.h",
         "server.h",
         "session.h",

@@ -37,8 +37,8 @@ class KernelRecorder final : public StepObserver {
 
 Status SetTimeout(Duration timeout, RunControl& control) {
   constexpr double kLongestNanoseconds = 1e18;
-  if (std::isnan(timeout.count())) return InvalidArgument("the timeout is not a number");
-  const double nanoseconds = timeout.count() * 1e9;
+  if (std::isnan(timeout.seconds())) return InvalidArgument("the timeout is not a number");
+  const double nanoseconds = timeout.seconds() * 1e9;
   if (nanoseconds < kLongestNanoseconds) {
     control.set_timeout(static_cast<int64_t>(std::max(nanoseconds, 0.0)));
   }
@@ -120,6 +120,11 @@ struct internal::SessionState {
     return backend->Run({feeds, fetches, targets}, values, control);
   }
 };
+
+Session::Session(std::shared_ptr<internal::SessionState> state) : state_(std::move(state)) {}
+Session::Session(const Session&) = default;
+Session& Session::operator=(const Session&) = default;
+Session::~Session() = default;
 
 StatusOr<Session> Session::Create(const Scope& scope, const SessionOptions& options) {
   RUNNEL_RETURN_IF_ERROR(scope.status());

@@ -1,20 +1,15 @@
 #pragma once
 
-#include <chrono>
-#include <limits>
 #include <memory>
 #include <stop_token>
 #include <string>
 #include <vector>
 
+#include "runnel/cc/duration.h"
 #include "runnel/cc/scope.h"
 #include "runnel/cc/variable.h"
 
 namespace runnel {
-
-// Any std::chrono duration converts to it.
-using Duration = std::chrono::duration<double>;
-inline constexpr Duration kForever{std::numeric_limits<double>::infinity()};
 
 namespace internal {
 struct SessionState;
@@ -100,8 +95,9 @@ class Session {
   // Fails with the scope's error if it has one.
   static StatusOr<Session> Create(const Scope& scope, const SessionOptions& options = {});
 
-  Session(const Session&) = default;
-  Session& operator=(const Session&) = default;
+  Session(const Session&);
+  Session& operator=(const Session&);
+  ~Session();
 
   // Runs what the fetches and the targets need, and returns the fetches in order.
   StatusOr<std::vector<Tensor>> Run(const RunRequest& request) const;
@@ -112,7 +108,7 @@ class Session {
   Status RunTarget(const NodeRef& target, std::vector<Feed> feeds = {}) const;
 
  private:
-  explicit Session(std::shared_ptr<internal::SessionState> state) : state_(std::move(state)) {}
+  explicit Session(std::shared_ptr<internal::SessionState> state);
 
   std::shared_ptr<internal::SessionState> state_;
 };

@@ -1,13 +1,7 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <memory>
-#include <sstream>
-
-namespace indicators {
-class ProgressBar;
-}
 
 namespace examples {
 
@@ -21,20 +15,16 @@ class Progress {
   void Step(float loss);
 
  private:
-  using Clock = std::chrono::steady_clock;
+  struct Display;
 
   void Draw();
 
   const int64_t first_step_;
   const int64_t last_step_;
   const int64_t batch_size_;
-  const bool on_terminal_;
-  const Clock::time_point start_ = Clock::now();
-  Clock::time_point last_drawn_;
   int64_t step_;
   double recent_loss_ = 0;
-  std::ostringstream drawing_;
-  std::unique_ptr<indicators::ProgressBar> bar_;
+  const std::unique_ptr<Display> display_;
 };
 
 }  // namespace examples

@@ -1,6 +1,7 @@
 #include "runnel/training/session_manager.h"
 
 #include <algorithm>
+#include <chrono>
 #include <thread>
 
 #include <absl/strings/match.h>
@@ -19,14 +20,18 @@ class Poller {
  public:
   Poller(Duration interval, Duration max_wait) : interval_(interval), max_wait_(max_wait) {}
 
-  Duration remaining() const { return max_wait_ - (std::chrono::steady_clock::now() - start_); }
+  Duration remaining() const {
+    const Duration elapsed = std::chrono::steady_clock::now() - start_;
+    return Duration::Seconds(max_wait_.seconds() - elapsed.seconds());
+  }
 
   // Pauses and returns true, unless the time is up. The last pause ends at the deadline.
   bool Again() const {
     constexpr Duration kLongestPause = std::chrono::hours(24);
     const Duration left = remaining();
-    if (!(left.count() > 0)) return false;
-    std::this_thread::sleep_for(std::min({kLongestPause, left, interval_}));
+    if (!(left.seconds() > 0)) return false;
+    const Duration pause = std::min({kLongestPause, left, interval_});
+    std::this_thread::sleep_for(std::chrono::duration<double>(pause.seconds()));
     return true;
   }
 
@@ -99,7 +104,8 @@ StatusOr<std::optional<std::string>> FindCheckpoint(const RecoverOptions& source
                                                     Duration interval) {
   if (source.checkpoint_dir.empty()) return std::nullopt;
 
-  const Poller poller(interval, source.wait_for_checkpoint ? source.max_wait : Duration::zero());
+  const Poller poller(interval,
+                      source.wait_for_checkpoint ? source.max_wait : Duration::Seconds(0));
   do {
     const StatusOr<std::string> path = LatestCheckpoint(source.checkpoint_dir);
     if (path.ok()) return *path;
@@ -174,7 +180,7 @@ StatusOr<Session> SessionManager::WaitForSession(const std::string& master,
     RUNNEL_ASSIGN_OR_RETURN(const int64_t mark_after, connection.mark.Read());
     if (!reason && mark_before == mark_after && mark_after % 2 == 0) return connection.session;
   } while (poller.Again());
-  return DeadlineExceeded("the model was not ready after ", max_wait.count(),
+  return DeadlineExceeded("the model was not ready after ", max_wait.seconds(),
                           " s: ", reason.value_or("the chief has not finished preparing it"));
 }
 

@@ -37,7 +37,7 @@ struct SessionManagerOptions {
   // Runs in every session, after the model is restored or initialized.
   Operation local_init_op = {};
   // The pause between two looks at a model or a folder that is not ready.
-  Duration recovery_wait = std::chrono::milliseconds(100);
+  Duration recovery_wait = Duration::Seconds(0.1);
   // For each session. The target is the `master` of each call.
   SessionOptions session = {};
 };
@@ -48,7 +48,7 @@ struct RecoverOptions {
   std::string checkpoint_dir = {};
   // Whether to wait, up to `max_wait`, for a checkpoint to appear.
   bool wait_for_checkpoint = false;
-  Duration max_wait = std::chrono::hours(2);
+  Duration max_wait = Duration::Seconds(7200);
 };
 
 // Finishes initializing a model, as by loading pretrained weights.
@@ -64,7 +64,7 @@ struct PrepareOptions {
   std::optional<Saver> saver = {};
   std::string checkpoint_dir = {};
   bool wait_for_checkpoint = false;
-  Duration max_wait = std::chrono::hours(2);
+  Duration max_wait = Duration::Seconds(7200);
 };
 
 struct RecoveredSession {

@@ -116,7 +116,7 @@ TEST_F(SessionManagerTest, NamesWhatInitializationLeftOut) {
 
 TEST_F(SessionManagerTest, KnowsEachWayOfSayingReady) {
   const auto wait = [&](const ReadyOp& ready_op) {
-    return Manager(ready_op).WaitForSession("", Duration(0));
+    return Manager(ready_op).WaitForSession("", Duration::Seconds(0));
   };
   EXPECT_OK(wait({}));
   EXPECT_OK(wait(ops::NoOp(s)));
@@ -141,7 +141,7 @@ TEST_F(SessionManagerTest, RecoverSaysWhetherItInitialized) {
   const RecoveredSession restored = *Manager().RecoverSession(server.target(), options);
   EXPECT_TRUE(restored.initialized);
   EXPECT_TRUE(Holds(restored.session.Fetch(v), 7));
-  EXPECT_OK(Manager().WaitForSession(server.target(), Duration(0)));
+  EXPECT_OK(Manager().WaitForSession(server.target(), Duration::Seconds(0)));
 
   const Variable added(s, "added", 1);
   EXPECT_FALSE(Manager().RecoverSession("", options)->initialized);
@@ -184,9 +184,9 @@ TEST_F(SessionManagerTest, AChiefThatFailsKeepsWorkersOutUntilAnotherSucceeds) {
   EXPECT_ERROR(kNotFound, "no weights",
                Manager().PrepareSession(server.target(), {.init_op = init, .init_fn = fail}));
   EXPECT_ERROR(kDeadlineExceeded, "has not finished",
-               Manager().WaitForSession(server.target(), Duration(0)));
+               Manager().WaitForSession(server.target(), Duration::Seconds(0)));
   ASSERT_OK(Manager().PrepareSession(server.target(), {.init_op = init}));
-  EXPECT_OK(Manager().WaitForSession(server.target(), Duration(0)));
+  EXPECT_OK(Manager().WaitForSession(server.target(), Duration::Seconds(0)));
 }
 
 }  // namespace

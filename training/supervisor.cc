@@ -1,6 +1,7 @@
 #include "runnel/training/supervisor.h"
 
 #include <atomic>
+#include <chrono>
 #include <mutex>
 
 #include "runnel/cc/scope_state.h"
@@ -61,7 +62,7 @@ struct Supervisor::State {
   }
 
   bool IsDue(std::optional<int64_t> step) const {
-    return Clock::now() - last_saved_time >= save_every ||
+    return Duration(Clock::now() - last_saved_time) >= save_every ||
            (save_every_steps > 0 &&
             step.value_or(0) / save_every_steps > last_saved_step / save_every_steps);
   }

@@ -38,9 +38,9 @@ struct SupervisorOptions {
   // AfterStep saves when the global step passes a multiple of this, unless it is 0,
   int64_t save_every_steps = 0;
   // and when this long has gone by since the last save.
-  Duration save_every = std::chrono::minutes(10);
+  Duration save_every = Duration::Seconds(600);
 
-  Duration recovery_wait = std::chrono::milliseconds(100);
+  Duration recovery_wait = Duration::Seconds(0.1);
   SessionOptions session = {};
 };
 

@@ -57,7 +57,7 @@ TEST(Supervisor, SavesByTheClockWithoutAGlobalStep) {
   const Scope s = Scope::NewRootScope();
   const Variable v(s, "v", 1);
   const std::string folder = test::NewFolder();
-  Supervisor supervisor(s, {.logdir = folder, .save_every = Duration(0)});
+  Supervisor supervisor(s, {.logdir = folder, .save_every = Duration::Seconds(0)});
   const Session session = *supervisor.PrepareOrWaitForSession();
   ASSERT_OK(supervisor.AfterStep(session));
   EXPECT_EQ(CheckpointsIn(folder), Names{"model.ckpt.index"});

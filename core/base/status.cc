@@ -1,6 +1,8 @@
 #include "runnel/core/base/status.h"
 
 #include <array>
+#include <atomic>
+#include <cstdint>
 #include <ostream>
 
 namespace runnel {
@@ -8,7 +10,17 @@ namespace runnel {
 struct Status::Error {
   StatusCode code;
   std::string message;
+  std::atomic<int64_t> owners = 1;
 };
+
+Status::Error* Status::Share(Error* error) noexcept {
+  ++error->owners;
+  return error;
+}
+
+void Status::Release(Error* error) noexcept {
+  if (--error->owners == 0) delete error;
+}
 
 std::string_view StatusCodeName(StatusCode code) {
   static constexpr auto kNames = std::to_array<std::string_view>(
@@ -21,7 +33,7 @@ std::string_view StatusCodeName(StatusCode code) {
 }
 
 Status::Status(StatusCode code, std::string message) {
-  if (code != StatusCode::kOk) error_ = std::make_shared<Error>(code, std::move(message));
+  if (code != StatusCode::kOk) error_ = new Error{code, std::move(message)};
 }
 
 StatusCode Status::code() const { return ok() ? StatusCode::kOk : error_->code; }

@@ -4,7 +4,6 @@
 
 #include <exception>
 #include <iosfwd>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -43,6 +42,16 @@ class [[nodiscard]] Status {
   Status() = default;
   Status(StatusCode code, std::string message);
 
+  Status(const Status& other) : error_(other.ok() ? nullptr : Share(other.error_)) {}
+  Status(Status&& other) noexcept : error_(std::exchange(other.error_, nullptr)) {}
+  Status& operator=(Status other) noexcept {
+    std::swap(error_, other.error_);
+    return *this;
+  }
+  ~Status() {
+    if (!ok()) Release(error_);
+  }
+
   bool ok() const { return error_ == nullptr; }
   StatusCode code() const;
   std::string_view message() const;
@@ -61,8 +70,12 @@ class [[nodiscard]] Status {
   }
 
  private:
+  // Counted by hand: a shared_ptr would put its inline code into every function that can fail.
   struct Error;
-  std::shared_ptr<const Error> error_;
+  static Error* Share(Error* error) noexcept;
+  static void Release(Error* error) noexcept;
+
+  Error* error_ = nullptr;
 };
 
 inline Status OkStatus() { return {}; }

@@ -38,7 +38,7 @@ class RunControl {
 
   Status CheckSlowly() const;
 
-  // Nanoseconds of the steady clock. <chrono> would add half a second to every file's compilation.
+  // Nanoseconds of the steady clock. <chrono> would add a second to every file's compilation.
   int64_t deadline_ = kNever;
   std::stop_token cancellation_;
   StepObserver* observer_ = nullptr;

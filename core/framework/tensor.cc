@@ -124,6 +124,11 @@ StatusOr<Tensor> IntegerTensor(DType dtype, const Shape& shape, std::span<const 
   return Tensor::FromValues<int32_t>(shape, std::vector<int32_t>(values.begin(), values.end()));
 }
 
+Tensor::Tensor(const Tensor& other) = default;
+Tensor& Tensor::operator=(const Tensor& other) = default;
+Tensor::Tensor(Tensor&& other) noexcept { *this = std::move(other); }
+Tensor::~Tensor() = default;
+
 Tensor& Tensor::operator=(Tensor&& other) noexcept {
   dtype_ = std::exchange(other.dtype_, DType::kInvalid);
   device_ = other.device_;

@@ -28,11 +28,12 @@ class Tensor {
   // No value: the dtype is kInvalid.
   Tensor() = default;
 
-  Tensor(const Tensor&) = default;
-  Tensor& operator=(const Tensor&) = default;
+  Tensor(const Tensor& other);
+  Tensor& operator=(const Tensor& other);
   // What was moved from has no value.
-  Tensor(Tensor&& other) noexcept { *this = std::move(other); }
+  Tensor(Tensor&& other) noexcept;
   Tensor& operator=(Tensor&& other) noexcept;
+  ~Tensor();
 
   // Zeros, false or empty strings.
   static StatusOr<Tensor> Zeros(DType dtype, const Shape& shape);

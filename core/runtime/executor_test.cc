@@ -211,7 +211,7 @@ TEST(Executor, ADeadlineEndsAnEndlessLoop) {
   EXPECT_ERROR(kDeadlineExceeded, "deadline",
                session.Run({.fetches = {endless}, .timeout = std::chrono::milliseconds(20)}));
   EXPECT_ERROR(kDeadlineExceeded, "deadline",
-               session.Run({.fetches = {quick}, .timeout = Duration(0)}));
+               session.Run({.fetches = {quick}, .timeout = Duration::Seconds(0)}));
   EXPECT_OK(session.Run({.fetches = {quick}, .timeout = std::chrono::hours::max()}));
 }
 
