@@ -1,7 +1,6 @@
 # Everything that building and testing needs. tools/environment.sh installs it.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - bazel=7.7.1
   - cli11=2.7

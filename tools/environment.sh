@@ -31,7 +31,9 @@ if [[ ! -e $finished ]]; then
   if [[ ! -e $finished ]]; then
     echo "Installing the packages of $description into $prefix" >&2
     rm -rf "$prefix" # What an interrupted run left.
-    "$client" env create --yes --quiet --prefix "$prefix" --file "$description" >&2
+    # This keeps conda from adding its default channels. It can fail on "nodefaults" in the file.
+    CONDA_CHANNELS=conda-forge \
+      "$client" env create --yes --quiet --prefix "$prefix" --file "$description" >&2
     touch "$finished"
   fi
 fi

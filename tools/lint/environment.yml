@@ -1,7 +1,6 @@
 # The linters, apart from the build's environment so that users never download them.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - buildifier=8.5
   - clang-22=22.1
