@@ -21,6 +21,7 @@ runnel_library(
         "//cc:session",
         "//cc:variables",
         "//cc/gradients",
+"//cc/models",
         "//cc/ops",
         "//training:optimizers",
         "//training:supervisor",

@@ -11,6 +11,10 @@ dependencies:
   - libabseil=20260107.1
   - libhwy=1.4
   - libprotobuf=6.33.5
+  - libutf8proc=2.11
   - mold=2.40
+  - nlohmann_json=3.12
   - onednn=3.13.4=threadpool*
+  - re2=2025.11.05
+  - snappy=1.2
   - zlib=1.3

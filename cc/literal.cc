@@ -22,20 +22,20 @@ std::vector<long double> NumbersOf(const Tensor& tensor) {
 }
 
 StatusOr<Tensor> ConvertNumbers(const Tensor& source, DType dtype) {
+  if (IsFloating(dtype)) return source.ConvertTo(dtype);
   RUNNEL_ASSIGN_OR_RETURN(Tensor result, AllocateTensor(dtype, source.shape()));
   Status status;
-  const bool known = VisitDType(ArithmeticTypes(), dtype, [&]<typename T> {
+  VisitDType(ArithmeticTypes(), dtype, [&]<typename T> {
     T* out = static_cast<T*>(MutableData(result));
     for (const long double number : NumbersOf(source)) {
-      if (std::is_integral_v<T> &&
-          (number < std::numeric_limits<T>::lowest() || number > std::numeric_limits<T>::max())) {
+      if (number < std::numeric_limits<T>::lowest() || number > std::numeric_limits<T>::max()) {
         status = InvalidArgument(static_cast<double>(number), " does not fit in ", dtype);
         return;
       }
       *out++ = static_cast<T>(number);
     }
   });
-  if (!known) return Unimplemented("a literal cannot be of type ", dtype);
+  
   RUNNEL_RETURN_IF_ERROR(status);
   return result;
 }

@@ -2,13 +2,14 @@
 
 #include "runnel/cc/graph_access.h"
 #include "runnel/core/base/errors.h"
+#include <algorithm>
 
 namespace runnel {
 namespace {
 
 using internal::GraphAccess;
 
-Output OutOfRange(const Node& node, std::string_view what, int index) {
+Output NoSuch(const Node& node, std::string_view what, int index) {
   return GraphAccess::OutputOf(
       GraphAccess::Failed(node.def->Blame(InvalidArgument("it has no ", what, " ", index))));
 }
@@ -39,19 +40,19 @@ const Attrs& Operation::attrs() const {
 
 Output Operation::input(int index) const {
   if (!ok()) return GraphAccess::OutputOf(*this);
-  if (index < 0 || index >= num_inputs()) return OutOfRange(*node_, "input", index);
+  if (index < 0 || index >= num_inputs()) return NoSuch(*node_, "input", index);
   return GraphAccess::Beside(*this, node_->inputs[index]);
 }
 
 Output Operation::output(int index) const {
-  if (ok() && (index < 0 || index >= num_outputs())) return OutOfRange(*node_, "output", index);
+  if (ok() && (index < 0 || index >= num_outputs())) return NoSuch(*node_, "output", index);
   return GraphAccess::OutputOf(*this, index);
 }
 
-std::vector<Output> Operation::outputs_of(int argument) const {
-  if (!ok()) return {output(0)};
+std::vector<Output> Operation::outputs_of(int argument, int64_t expected) const {
+  if (!ok()) return std::vector(std::clamp<int64_t>(expected, 1, kMaxListSize), output(0));
   const std::vector<ArgDef>& args = node_->op().outputs;
-  if (argument < 0 || argument >= std::ssize(args)) return {OutOfRange(*node_, "result", argument)};
+  if (argument < 0 || argument >= std::ssize(args)) return {NoSuch(*node_, "result", argument)};
   int first = 0;
   for (int i = 0; i < argument; ++i) first += args[i].Size(attrs());
   std::vector<Output> outputs(args[argument].Size(attrs()));

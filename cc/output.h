@@ -45,8 +45,9 @@ class Operation {
   Output input(int index) const;
   Output output(int index) const;
 
-  // The outputs of the op's `argument`th result, which may be a list.
-  std::vector<Output> outputs_of(int argument) const;
+  // The outputs of the op's `argument`th result, which may be a list. Without a node,
+  // there are `expected` of them, at least one, and each carries the error.
+  std::vector<Output> outputs_of(int argument, int64_t expected = 1) const;
 
   friend bool operator==(const Operation& a, const Operation& b) { return a.node_ == b.node_; }
 

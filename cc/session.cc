@@ -13,6 +13,7 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/runtime/local_session.h"
 #include "runnel/core/runtime/plugin_loader.h"
+#include "runnel/cc/session_access.h"
 
 namespace runnel {
 namespace {
@@ -121,6 +122,10 @@ struct internal::SessionState {
   }
 };
 
+const std::shared_ptr<const Graph>& internal::SessionAccess::GraphOf(const Session& session) { return session.state_->graph; }
+
+const internal::Model& internal::SessionAccess::ModelOf(const Session& session) { return *session.state_->model; }
+
 Session::Session(std::shared_ptr<internal::SessionState> state) : state_(std::move(state)) {}
 Session::Session(const Session&) = default;
 Session& Session::operator=(const Session&) = default;
@@ -145,6 +150,8 @@ StatusOr<Session> Session::Create(const Scope& scope, const SessionOptions& opti
       state.model, graph,
       NewLocalSession(graph, {.thread_limit = options.threads,
                               .use_plugins = options.use_plugins,
+.optimize = options.optimize,
+.readable_folders = options.readable_folders,
                               .shared_resources = std::move(resources)})));
 }
 

@@ -13,6 +13,7 @@ namespace runnel {
 
 namespace internal {
 struct SessionState;
+struct SessionAccess;
 }
 
 // A value of the graph, given as such or by name: "node" or "node:index".
@@ -85,6 +86,11 @@ struct SessionOptions {
   int threads = 0;
   // If false, no plugin is loaded and only the portable kernels run.
   bool use_plugins = true;
+  // If false, the ops run one by one as they were written, with nothing worked out in advance. It
+  // is slower, and serves to tell whether a wrong result comes from the compiler.
+  bool optimize = true;
+  // The only folders under which ops may read files, such as checkpoints and vocabularies.
+  std::vector<std::string> readable_folders = {};
 };
 
 // Runs a graph, which may go on growing. The first run of each combination of feeds, fetches,
@@ -108,6 +114,7 @@ class Session {
   Status RunTarget(const NodeRef& target, std::vector<Feed> feeds = {}) const;
 
  private:
+  friend struct internal::SessionAccess;
   explicit Session(std::shared_ptr<internal::SessionState> state);
 
   std::shared_ptr<internal::SessionState> state_;

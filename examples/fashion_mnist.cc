@@ -81,6 +81,7 @@ struct Model {
   Output images;
   Output labels;
   Output dropout_rate;
+  Output logits;
   Output loss;
   Output correct;
   runnel::Operation train;
@@ -100,11 +101,11 @@ Model BuildModel(const Scope& s, int64_t seed) {
   x = ops::Reshape(s, x, {-1, 7 * 7 * 64});
   x = ops::Relu(s, layers.Dense(s.NewSubScope("hidden"), x, 128));
   x = layers.Dropout(s.NewSubScope("dropout"), x, model.dropout_rate, step);
-  const Output logits = layers.Dense(s.NewSubScope("head"), x, kClasses);
+  model.logits = layers.Dense(s.NewSubScope("head"), x, kClasses);
 
-  const Output losses = ops::SparseSoftmaxCrossEntropyWithLogits(s, logits, model.labels).loss;
+  const Output losses = ops::SparseSoftmaxCrossEntropyWithLogits(s, model.logits, model.labels).loss;
   model.loss = ops::Mean(s, losses, /*reduction_indices=*/0);
-  const Output is_right = ops::Equal(s, ops::ArgMax(s, logits, /*dimension=*/1), model.labels);
+  const Output is_right = ops::Equal(s, ops::ArgMax(s, model.logits, /*dimension=*/1), model.labels);
   model.correct = ops::Sum(s, ops::Cast(s, is_right, DType::kInt64), /*reduction_indices=*/0);
 
   // A schedule is ordinary arithmetic on the step: this rate falls to a third every 1,100 steps.
@@ -182,6 +183,12 @@ Status Main(const Flags& flags) {
   }
 
   RUNNEL_RETURN_IF_ERROR(Train(session, supervisor, model, training_set, flags));
+  if (!flags.export_dir.empty()) {
+    // Only what the logits need is written. TensorFlow loads it, and so does `runnel run`.
+    const runnel::Signature classify = {.inputs = {{"images", model.images}}, .outputs = {{"logits", model.logits}}};
+    RUNNEL_RETURN_IF_ERROR(ExportSavedModel(session, {{runnel::kDefaultSignature, classify}}, flags.export_dir));
+    std::printf("exported to %s\n", flags.export_dir.c_str());
+  }
   RUNNEL_ASSIGN_OR_RETURN(const double accuracy, Accuracy(session, model, test_set));
   std::printf("test accuracy: %.4f\n", accuracy);
   return runnel::OkStatus();

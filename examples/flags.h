@@ -10,6 +10,7 @@ namespace examples {
 struct Flags {
   std::string data_dir;
   std::string logdir = "fashion_mnist_logs";
+  std::string export_dir;
   // Four passes over the training set.
   int64_t max_steps = 1875;
   int64_t save_every_steps = 200;

@@ -1,91 +1,75 @@
 load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
-# Each file of kernels, with what it needs besides :support.
-KERNELS = {
-    "cast": [],
-    "control_flow": [
+# Each folder of kernels, with what it needs besides :support.
+FOLDERS = {
+    "array": ["//ops:slicing"],
+    "control": [
         "//core/compiler:lower",
+        "//core/framework:tensor_text",
         "//core/runtime:executor",
     ],
-    "convolution": [
+    "image": [],
+    "math": [
+        "//kernels/simd:gemm",
+        "//ops:einsum",
+        "//third_party:eigen",
+    ],
+    "nn": [
         "//kernels/simd:gemm",
         "//ops:window",
     ],
-    "copy": [],
-    "elementwise": [],
-    "matmul": ["//kernels/simd:gemm"],
-    "pooling": [
-        "//kernels/simd:fused_rows",
-        "//ops:window",
+    "sparse": [":text"],
+    "state": [
+        "//core/base:readable_folders",
+        "//core/io:tensor_bundle",
     ],
-    "random": [],
-    "reduction": [],
-    "resource_variable": [
-        ":gather",
-        ":variable_update",
-    ],
-    "softmax": ["//kernels/simd:fused_rows"],
-    "training": [
-        ":variable_update",
-        "//kernels/simd:fused_rows",
+    "text": [
+        "//core/framework:tensor_text",
+        "//core/io:example",
+        "//third_party:re2",
+        "//third_party:utf8proc",
     ],
 }
 
 runnel_library(
     name = "kernels",
     visibility = ["//tools/layers:kernels_and_above"],
-    deps = [":" + name for name in KERNELS] + [
-        ":gather",
-        "//ops",
-    ],
+    deps = [":" + folder for folder in FOLDERS] + ["//ops"],
 )
 
 [
     runnel_library(
-        name = name,
-        srcs = [name + ".cc"],
-        copts = ["-fvect-cost-model=cheap"],
+        name = folder,
+        srcs = glob([folder + "/*.cc"]),
+        hdrs = glob(
+            [folder + "/*.h"],
+            allow_empty = True,
+        ),
+        copts = [
+            "-fno-math-errno",
+            "-fvect-cost-model=cheap",
+            "-fwrapv",
+        ],
         deps = deps + [":support"],
         alwayslink = True,
     )
-    for name, deps in KERNELS.items()
+    for folder, deps in FOLDERS.items()
 ]
 
 runnel_library(
-    name = "gather",
-    srcs = ["gather.cc"],
-    hdrs = ["gather.h"],
-    deps = [":support"],
-    alwayslink = True,
-)
-
-runnel_library(
     name = "support",
-    srcs = [
-        "broadcast_iterator.cc",
-        "indices.cc",
-        "typed_kernel.cc",
-    ],
-    hdrs = [
-        "axis_split.h",
-        "broadcast_iterator.h",
-        "indices.h",
-        "typed_kernel.h",
-    ],
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    copts = ["-fno-strict-aliasing"],
     deps = [
         "//core/base:arithmetic",
         "//core/framework:kernel",
-        "//kernels/simd:elementwise",
-    ],
-)
-
-runnel_library(
-    name = "variable_update",
-    srcs = ["variable_update.cc"],
-    hdrs = ["variable_update.h"],
-    deps = [
-        "//core/framework:kernel",
         "//core/runtime:resources",
+        "//kernels/simd:elementwise",
+        "//kernels/simd:fused_rows",
     ],
 )
 

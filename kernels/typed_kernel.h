@@ -20,8 +20,7 @@ inline StatusOr<Kernel> PrepareWith(StatusOr<Kernel> (*prepare)(PrepareContext&)
 }
 
 template <typename Types, typename Instantiate>
-StatusOr<Kernel> PrepareForType(PrepareContext& ctx, const Instantiate& instantiate) {
-  const DType dtype = ctx.attrs().Get<DType>("T");
+StatusOr<Kernel> PrepareForType(PrepareContext& ctx, DType dtype, const Instantiate& instantiate) {
   StatusOr<Kernel> kernel = Kernel();
   const bool known = VisitDType(Types(), dtype, [&]<typename T> {
     kernel = PrepareWith(instantiate.template operator()<T>(), ctx);
@@ -35,6 +34,6 @@ StatusOr<Kernel> PrepareForType(PrepareContext& ctx, const Instantiate& instanti
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a template and a type.
 #define RUNNEL_TYPED_KERNEL(op, Function, Types)                                          \
   RUNNEL_KERNEL(op, [](::runnel::PrepareContext& ctx) {                                   \
-    return ::runnel::PrepareForType<Types>(ctx, []<typename T> { return &Function<T>; }); \
+    return ::runnel::PrepareForType<Types>(ctx, ctx.attrs().Get<::runnel::DType>("T"), []<typename T> { return &Function<T>; }); \
   })
 // NOLINTEND(bugprone-macro-parentheses)

@@ -5,7 +5,7 @@ package(default_visibility = ["//tools/layers:ops_and_above"])
 
 runnel_library(
     name = "ops",
-    deps = [":" + family for family in OP_FAMILIES],
+    deps = [":" + family for family in OP_FAMILIES] + [":legacy_ops"],
 )
 
 runnel_library(
@@ -16,27 +16,43 @@ runnel_library(
     deps = ["//core/framework:op"],
 )
 
-runnel_library(
-    name = "window",
-    srcs = ["window.cc"],
-    hdrs = ["window.h"],
-    deps = [
-        "//core/base:arithmetic",
-        "//core/framework:op",
-    ],
-)
+# What shape functions share with kernels.
+[
+    runnel_library(
+        name = name,
+        srcs = [name + ".cc"],
+        hdrs = [name + ".h"],
+        deps = [
+            "//core/base:arithmetic",
+            "//core/framework:op",
+        ],
+    )
+    for name in [
+        "einsum",
+        "slicing",
+        "window",
+    ]
+]
 
 EXTRA_DEPS = {
-    "control_flow_ops": ["//core/graph:loop_shapes"],
+    "array_ops": [":slicing"],
+    "control_flow_ops": ["//core/graph:function_shapes"],
+    "math_ops": [":einsum"],
     "nn_ops": [":window"],
 }
 
 [
     runnel_library(
         name = family,
-        srcs = [family + ".cc"],
+        srcs = glob(
+            [
+                family + ".cc",
+                family.removesuffix("_ops") + "/*.cc",
+            ],
+            allow_empty = True,
+        ),
         deps = [":common"] + EXTRA_DEPS.get(family, []),
         alwayslink = True,
     )
-    for family in OP_FAMILIES
+    for family in OP_FAMILIES + ["legacy_ops"]
 ]

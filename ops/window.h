@@ -1,43 +1,54 @@
-// The geometry of a window that slides over NHWC images, for convolution and pooling. Shape
-// functions and kernels both get it from here.
+// The geometry of a window that slides over images or volumes, for convolution and pooling. Shape
+// functions and kernels both get it from here. Shapes have their channels last.
 
 #pragma once
 
-#include "runnel/core/base/status.h"
+#include <array>
+
 #include "runnel/core/framework/attrs.h"
 
 namespace runnel {
 
 struct WindowAxis {
-  int64_t input;
-  int64_t size;
-  int64_t stride;
-  int64_t dilation;
-  int64_t pad_before;
+  int64_t input = 1;
+  int64_t size = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t pad_before = 0;
   // Unknown, as is the padding, if `input` or `size` is.
-  int64_t output;
+  int64_t output = 1;
 
   // The input position that a tap of the window at an output position reads; it may be padding.
-  int64_t InputAt(int64_t position, int64_t tap) const {
-    return position * stride - pad_before + tap * dilation;
-  }
-  bool IsInside(int64_t input_position) const {
-    return input_position >= 0 && input_position < input;
-  }
+  int64_t InputAt(int64_t position, int64_t tap) const { return position * stride - pad_before + tap * dilation; }
+  bool IsInside(int64_t input_position) const { return input_position >= 0 && input_position < input; }
 };
 
 struct Window {
-  int64_t batch;
-  WindowAxis height;
-  WindowAxis width;
-  int64_t in_channels;
-  int64_t out_channels;
+  // 2 or 3. An image has a depth of 1.
+  int spatial_rank = 2;
+  int64_t batch = 0;
+  WindowAxis depth = {};
+  WindowAxis height = {};
+  WindowAxis width = {};
+  int64_t in_channels = 0;
+  int64_t out_channels = 0;
+  // Each group of output channels sees only its own group of input channels.
+  int64_t groups = 1;
 
-  Shape output_shape() const { return {batch, height.output, width.output, out_channels}; }
+  int64_t taps() const { return depth.size * height.size * width.size; }
+  int64_t input_pixels() const { return depth.input * height.input * width.input; }
+  int64_t output_pixels() const { return depth.output * height.output * width.output; }
+  Shape output_shape() const;
 };
 
-// `input` and `filter` have rank 4, or an unknown one.
+// Whether the node's data format has the channels right after the batch.
+bool HasChannelsFirst(const Attrs& attrs);
+
+// `input` and `filter` both have rank 4, or both rank 5.
 StatusOr<Window> ConvolutionWindow(const Attrs& attrs, const Shape& input, const Shape& filter);
+StatusOr<Window> DepthwiseWindow(const Attrs& attrs, const Shape& input, const Shape& filter);
 StatusOr<Window> PoolingWindow(const Attrs& attrs, const Shape& input);
+// Of ExtractImagePatches, whose output channels are the whole window.
+StatusOr<Window> PatchWindow(const Attrs& attrs, const Shape& input);
 
 }  // namespace runnel

@@ -1,29 +1,33 @@
 """Compiles .proto files with the environment's protoc."""
 
-load(":cc.bzl", "runnel_library")
+load(":cc.bzl", "include_prefix", "runnel_library")
 
-def runnel_proto_library(name, src, **kwargs):
-    """A C++ library for one .proto file that imports no other.
+def runnel_proto_library(name, imports = [], **kwargs):
+    """A C++ library for NAME.proto, which others import as "runnel/PACKAGE/NAME.proto".
 
     Args:
       name: The library's name.
-      src: The .proto file.
+      imports: The names of those that it imports, directly or not, all in the same package.
       **kwargs: Passed to the library.
     """
-    stem = src.removesuffix(".proto")
     protoc = Label("@runnel_conda//:protoc")
     native.genrule(
         name = name + "_sources",
-        srcs = [src],
-        outs = [stem + ".pb.cc", stem + ".pb.h"],
-        cmd = "$(execpath {}) -I$$(dirname $<) --cpp_out=$(RULEDIR) $<".format(protoc),
+        srcs = [each + ".proto" for each in [name] + imports],
+        outs = [name + ".pb.cc", name + ".pb.h"],
+        cmd = " && ".join([
+            "out=$$(mktemp -d)",
+            "$(execpath {protoc}) -I{prefix}=$$(dirname $(execpath {name}.proto)) --cpp_out=$$out {prefix}/{name}.proto",
+            "mv $$out/{prefix}/* $(RULEDIR)",
+            "rm -r $$out",
+        ]).format(name = name, prefix = include_prefix(), protoc = protoc),
         tools = [protoc],
     )
     runnel_library(
         name = name,
-        srcs = [stem + ".pb.cc"],
-        hdrs = [stem + ".pb.h"],
+        srcs = [name + ".pb.cc"],
+        hdrs = [name + ".pb.h"],
         copts = ["-w"],
-        deps = [Label("//third_party:protobuf")],
+        deps = imports + [Label("//third_party:protobuf")],
         **kwargs
     )

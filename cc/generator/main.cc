@@ -34,7 +34,7 @@ Status Generate(std::span<char* const> files) {
                     "; their library must use RUNNEL_OP and have alwayslink = True");
   }
   std::erase_if(ops, [](const OpDef* op) {
-    return op->Has(OpTrait::kCustomWrapper) ||
+    return op->Has(OpTrait::kCustomWrapper) || op->Has(OpTrait::kLegacy) ||
            (op->is_internal() && !absl::GetFlag(FLAGS_include_internal_ops));
   });
   const std::string header = absl::GetFlag(FLAGS_header);

@@ -27,11 +27,7 @@ std::string_view OutputType(const ArgDef& arg) {
 }
 
 std::string DescribeArgs(std::span<const ArgDef> args) {
-  return StrJoin(args, ", ", [](std::string* out, const ArgDef& arg) {
-    const std::string type = StrCat(arg.type_attr, arg.type_list_attr);
-    StrAppend(out, arg.name, ": ", arg.number_attr, arg.number_attr.empty() ? "" : " * ",
-              type.empty() ? DTypeName(arg.dtype) : type);
-  });
+  return StrJoin(args, ", ", [](std::string* out, const ArgDef& arg) { *out += arg.ToString(); });
 }
 
 std::string Documentation(const OpDef& op) {
@@ -120,13 +116,25 @@ class Wrapper {
     return StrCat(ResultType(), " ", name_, "(\n    ", StrJoin(parameters, ",\n    "), ")");
   }
 
+  // An expression for how many outputs the caller expects of a list, even if the op fails.
+  std::string ListSize(const ArgDef& list) const {
+    const std::string attr = list.number_attr + list.type_list_attr;
+    for (const ArgDef& arg : op_.inputs) {
+      if (attr != arg.number_attr + arg.type_list_attr) continue;
+      return StrCat("std::ssize(std::span<const Input>(", VariableName(arg.name), "))");
+    }
+    const std::string value =
+        StrCat(op_.FindAttr(attr)->default_value ? "options." : "", VariableName(attr));
+    return list.number_attr.empty() ? StrCat("std::ssize(", value, ")") : value;
+  }
+
   std::string Result() const {
     if (op_.outputs.empty()) return "operation";
     std::vector<std::string> results;
     results.reserve(op_.outputs.size());
     for (size_t i = 0; i < op_.outputs.size(); ++i) {
       results.push_back(
-          StrCat("operation.outputs_of(", i, ")", op_.outputs[i].is_list() ? "" : "[0]"));
+          op_.outputs[i].is_list() ? StrCat("operation.outputs_of(", i, ", ", ListSize(op_.outputs[i]), ")") : StrCat("operation.outputs_of(", i, ")[0]"));
     }
     return results.size() == 1 ? results[0] : StrCat("{", StrJoin(results, ", "), "}");
   }

@@ -30,8 +30,8 @@ RUNNEL_GRADIENT("AvgPool", [](const Scope& s, const Operation& op, OutputSpan dy
   return {WithSameWindow(s, op, "AvgPoolGrad", {ops::Shape(s, op.input(0)), dy[0]})};
 });
 
-RUNNEL_GRADIENT("BiasAdd", [](const Scope& s, const Operation&, OutputSpan dy) -> Outputs {
-  return {dy[0], ops::BiasAddGrad(s, dy[0])};
+RUNNEL_GRADIENT("BiasAdd", [](const Scope& s, const Operation& op, OutputSpan dy) -> Outputs {
+  return {dy[0], s.Call("BiasAddGrad", {dy[0]}, op.attrs()).output(0)};
 });
 
 // The output is positive where the input is, and using it lets the input's memory go sooner.

@@ -4,7 +4,9 @@ runnel_library(
     name = "lowerings",
     srcs = [
         "array_lowerings.cc",
-        "math_lowerings.cc",
+        "channels_first.cc",
+"math_lowerings.cc",
+"nn_lowerings.cc",
         "registry.cc",
     ],
     hdrs = ["registry.h"],

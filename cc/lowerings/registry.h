@@ -9,8 +9,10 @@
 
 namespace runnel {
 
-// Adds ops that compute the outputs of `op` from its inputs.
-using LoweringFunction = std::vector<Output> (*)(const Scope& scope, const Operation& op);
+using Outputs = std::vector<Output>;
+
+// Adds ops that compute the outputs of `op` from its inputs, or gives none to leave it to a kernel.
+using LoweringFunction = Outputs (*)(const Scope& scope, const Operation& op);
 
 struct LoweringRegistration {
   LoweringRegistration(std::string_view op, LoweringFunction function);

@@ -8,7 +8,7 @@ runnel_library(
     name = "ops",
     deps = [":" + family for family in OP_FAMILIES] + [
         ":const",
-        ":while_loop",
+        ":control_flow",
     ],
 )
 
@@ -29,9 +29,9 @@ runnel_library(
 )
 
 runnel_library(
-    name = "while_loop",
-    srcs = ["while_loop.cc"],
-    hdrs = ["while_loop.h"],
+    name = "control_flow",
+    srcs = ["control_flow.cc"],
+    hdrs = ["control_flow.h"],
     deps = [
         "//cc:scope",
         "//ops:control_flow_ops",

@@ -79,3 +79,10 @@ runnel_test(
         "//testing:status",
     ],
 )
+
+runnel_library(
+    name = "readable_folders",
+    srcs = ["readable_folders.cc"],
+    hdrs = ["readable_folders.h"],
+    deps = [":errors"],
+)

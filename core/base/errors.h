@@ -47,6 +47,11 @@ template <typename... Pieces>
 }
 
 template <typename... Pieces>
+[[gnu::cold]] Status OutOfRange(const Pieces&... pieces) {
+  return {StatusCode::kOutOfRange, absl::StrCat(pieces...)};
+}
+
+template <typename... Pieces>
 [[gnu::cold]] Status Unimplemented(const Pieces&... pieces) {
   return {StatusCode::kUnimplemented, absl::StrCat(pieces...)};
 }

@@ -41,6 +41,11 @@ bool PathExists(const std::string& path) {
   return access(path.c_str(), F_OK) == 0 || errno != ENOENT;
 }
 
+bool IsFolder(const std::string& path) {
+  std::error_code absent;
+  return fs::is_directory(path, absent);
+}
+
 Status CreateFolder(const std::string& path) {
   std::error_code error;
   fs::create_directories(path, error);
@@ -61,6 +66,10 @@ StatusOr<std::vector<std::string>> ListFolder(const std::string& path) {
 Status RemoveFile(const std::string& path) {
   if (unlink(path.c_str()) != 0 && errno != ENOENT) return SystemError(errno, "remove", path);
   return OkStatus();
+}
+
+Status RenameFile(const std::string& from, const std::string& to) {
+  return rename(from.c_str(), to.c_str()) == 0 ? OkStatus() : SystemError(errno, "replace", to);
 }
 
 File::File(File&& other) noexcept

@@ -20,6 +20,7 @@ std::string JoinPath(std::string_view folder, std::string_view name);
 
 // False only if the path is known to be absent; one that cannot be examined fails when opened.
 bool PathExists(const std::string& path);
+bool IsFolder(const std::string& path);
 
 // Creates the missing parents too.
 Status CreateFolder(const std::string& path);
@@ -27,6 +28,9 @@ StatusOr<std::vector<std::string>> ListFolder(const std::string& path);
 
 // A file that is already gone is no error.
 Status RemoveFile(const std::string& path);
+
+// Replaces any file at `to`, in one step.
+Status RenameFile(const std::string& from, const std::string& to);
 
 // An open file or folder.
 class File {

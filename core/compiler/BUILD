@@ -3,11 +3,34 @@ load("//tools:cc.bzl", "runnel_library", "runnel_test")
 package(default_visibility = ["//tools/layers:compiler_and_above"])
 
 runnel_library(
+ name = "freeze",
+ srcs = ["freeze.cc"],
+ hdrs = ["freeze.h"],
+ deps = ["//core/graph:rewriter"],
+)
+
+runnel_library(
+ name = "inline",
+ srcs = ["inline.cc"],
+ hdrs = ["inline.h"],
+ deps = ["//core/graph:rewriter"],
+)
+
+runnel_library(
+ name = "widen",
+ srcs = ["widen.cc"],
+ hdrs = ["widen.h"],
+ deps = ["//core/graph"],
+)
+
+runnel_library(
     name = "lower",
     srcs = ["lower.cc"],
     hdrs = ["lower.h"],
     deps = [
-        "//core/framework:registry",
+        ":inline",
+":widen",
+"//core/framework:registry",
         "//core/graph:prune",
     ],
 )

@@ -6,6 +6,8 @@
 #include "runnel/core/framework/registry.h"
 #include "runnel/core/graph/prune.h"
 #include "runnel/core/graph/rewriter.h"
+#include "runnel/core/compiler/inline.h"
+#include "runnel/core/compiler/widen.h"
 
 namespace runnel {
 namespace {
@@ -18,20 +20,29 @@ Registry<Lowering>& Lowerings() {
   return *kLowerings;
 }
 
-StatusOr<FunctionBody> LowerOnce(const FunctionBody& function) {
+bool MayLower(const Node* node) { return IsNarrow(*node) || HasLowering(node->op()); }
+
+// Gives nothing if no node changed.
+StatusOr<std::optional<FunctionBody>> LowerOnce(const FunctionBody& function) {
+  if (std::ranges::none_of(function.graph->nodes(), MayLower)) return std::nullopt;
   Rewriter rewriter(function);
+  bool changed = false;
   for (const Node* node : rewriter.nodes()) {
     RUNNEL_ASSIGN_OR_RETURN(const Node* copy, rewriter.Copy(*node));
-    const Lowering* lowering = Lowerings().Find(node->op().name);
-    if (lowering == nullptr) continue;
+    if (!MayLower(node)) continue;
     RUNNEL_ASSIGN_OR_RETURN(const std::vector<Endpoint> outputs,
-                            (*lowering)(rewriter.graph(), *copy));
+                            IsNarrow(*node) ? Widen(*rewriter.graph(), *copy)
+                                            : (*Lowerings().Find(node->op().name))(rewriter.graph(), *copy));
+    if (outputs.empty()) continue;
     if (outputs.size() != node->outputs.size()) {
       return node->def->Blame(Internal("its lowering gave ", outputs.size(), " outputs"));
     }
     rewriter.Replace(*node, outputs);
+    changed = true;
   }
-  return RemoveDeadNodes(rewriter.Finish());
+  if (!changed) return std::nullopt;
+  RUNNEL_ASSIGN_OR_RETURN(FunctionBody lowered, RemoveDeadNodes(rewriter.Finish()));
+  return lowered;
 }
 
 }  // namespace
@@ -43,9 +54,11 @@ void RegisterLowering(std::string_view op, Lowering lowering) {
 bool HasLowering(const OpDef& op) { return Lowerings().Find(op.name) != nullptr; }
 
 StatusOr<FunctionBody> Lower(FunctionBody function) {
+  RUNNEL_ASSIGN_OR_RETURN(function, InlineCalls(std::move(function)));
   for (int round = 0; round < kMaxRounds; ++round) {
-    if (std::ranges::none_of(function.graph->nodes(), HasLowering, &Node::op)) return function;
-    RUNNEL_ASSIGN_OR_RETURN(function, LowerOnce(function));
+    RUNNEL_ASSIGN_OR_RETURN(std::optional<FunctionBody> lowered, LowerOnce(function));
+    if (!lowered) return RemoveDeadNodes(function);
+    function = std::move(*lowered);
   }
   return Internal("some lowerings go in a circle");
 }

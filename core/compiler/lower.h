@@ -1,4 +1,4 @@
-// Replaces ops that have no kernel with ops that do.
+// Replaces what has no kernel with what does: calls, narrow types, and ops that have a lowering.
 
 #pragma once
 
@@ -12,6 +12,7 @@
 namespace runnel {
 
 // Adds nodes to `graph` that compute the outputs of `node`, which is in it, and returns those.
+// It returns none to leave the node to its kernel.
 using Lowering = std::function<StatusOr<std::vector<Endpoint>>(const std::shared_ptr<Graph>& graph,
                                                                const Node& node)>;
 

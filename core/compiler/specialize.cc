@@ -13,7 +13,9 @@ constexpr int64_t kMaxFoldedElements = 4096;
 
 bool IsKnown(const ValueInfo& value) { return value.constant.has_value(); }
 
+// A constant would forget what is known of a list's items.
 bool IsSmall(const ValueInfo& value) {
+  if (value.dtype == DType::kVariant) return false;
   return value.shape.is_fully_defined() && value.shape.num_elements() <= kMaxFoldedElements;
 }
 

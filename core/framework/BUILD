@@ -5,24 +5,35 @@ package(default_visibility = ["//tools/layers:framework_and_above"])
 runnel_library(
     name = "tensor",
     srcs = [
-        "dtype.cc",
+        "convert.cc",
+"dtype.cc",
         "shape.cc",
         "shape_math.cc",
         "tensor.cc",
     ],
     hdrs = [
-        "dtype.h",
+        "convert.h",
+"dtype.h",
         "dtype_traits.h",
         "resource.h",
         "shape.h",
         "shape_math.h",
         "tensor.h",
         "tensor_storage.h",
-    ],
+"variant.h",
+],
+ copts = ["-fvect-cost-model=cheap"],
     deps = [
         "//core/base:errors",
         "//core/base:memory",
     ],
+)
+
+runnel_library(
+    name = "tensor_text",
+    srcs = ["tensor_text.cc"],
+    hdrs = ["tensor_text.h"],
+    deps = [":tensor"],
 )
 
 runnel_library(

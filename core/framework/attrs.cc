@@ -3,11 +3,15 @@
 #include <array>
 
 #include "runnel/core/base/errors.h"
+#include "runnel/core/framework/tensor_storage.h"
 
 namespace runnel {
 
 template <AttrType T>
 std::shared_ptr<const void> AttrValue::Share(const T& value) {
+  if constexpr (std::is_same_v<T, Tensor>) {
+    if (value.has_value()) return std::make_shared<T>(*Retain(value));
+  }
   return std::make_shared<T>(value);
 }
 
@@ -24,6 +28,7 @@ template std::shared_ptr<const void> AttrValue::Share(const std::vector<float>&)
 template std::shared_ptr<const void> AttrValue::Share(const std::vector<std::string>&);
 template std::shared_ptr<const void> AttrValue::Share(const std::vector<DType>&);
 template std::shared_ptr<const void> AttrValue::Share(const std::vector<Shape>&);
+template std::shared_ptr<const void> AttrValue::Share(const std::vector<std::shared_ptr<const FunctionBody>>&);
 
 Attrs::Attrs() = default;
 Attrs::Attrs(const Attrs&) = default;
@@ -64,7 +69,7 @@ const AttrValue& Attrs::Require(std::string_view name, AttrKind kind) const {
 std::string_view AttrKindName(AttrKind kind) {
   static constexpr auto kNames = std::to_array<std::string_view>(
       {"bool", "int", "float", "string", "type", "shape", "tensor", "func", "list(int)",
-       "list(float)", "list(string)", "list(type)", "list(shape)"});
+       "list(float)", "list(string)", "list(type)", "list(shape)", "list(func)"});
   return kNames.at(static_cast<size_t>(kind));
 }
 

@@ -5,6 +5,7 @@
 
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/framework/resource.h"
+#include "runnel/core/framework/variant.h"
 
 namespace runnel {
 namespace {
@@ -28,6 +29,7 @@ constexpr auto kTraits = std::to_array<DTypeTraits>({
     {DType::kBool, "bool", "kBool", DTypeKind::kBool, 1},
     {DType::kString, "string", "kString", DTypeKind::kObject, sizeof(std::string)},
     {DType::kResource, "resource", "kResource", DTypeKind::kObject, sizeof(ResourceHandle)},
+    {DType::kVariant, "variant", "kVariant", DTypeKind::kObject, sizeof(Variant)},
 });
 
 constexpr auto kTraitsByNumber = [] {

@@ -78,8 +78,16 @@ ValueInfo& internal::InferenceCall::output(int index) {
   return result.outputs[index];
 }
 
-StatusOr<Inference> InferOutputs(const NodeDef& node, Inputs inputs) {
-  internal::InferenceCall call = {.node = node, .inputs = inputs, .result = {}};
+std::vector<ValueInfo> internal::InferenceCall::SettledInputs(int first) const {
+  std::vector<ValueInfo> settled;
+  for (const ValueInfo* value : inputs.subspan(first)) {
+    settled.push_back(values_vary ? value->WithoutValue() : *value);
+  }
+  return settled;
+}
+
+StatusOr<Inference> InferOutputs(const NodeDef& node, Inputs inputs, bool values_vary) {
+  internal::InferenceCall call = {.node = node, .inputs = inputs, .result = {}, .values_vary = values_vary};
   const Status status = CatchExceptions([&] { return RunShapeFunction(call); });
   if (!status.ok()) return node.Blame(WithInputs(status, inputs));
   return std::move(call.result);

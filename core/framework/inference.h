@@ -19,7 +19,7 @@ struct ValueInfo {
   Tensor constant = {};
   // For an integer vector that is partly known, such as the shape of a batch of any size.
   Shape value_as_shape = Shape::UnknownRank();
-  // For a resource handle.
+  // For a resource handle or a list.
   HandleType handle = {};
 
   // Everything about a tensor.
@@ -36,17 +36,23 @@ struct Inference {
 };
 
 // Errors name the node, its location and its inputs.
-StatusOr<Inference> InferOutputs(const NodeDef& node, std::span<const ValueInfo* const> inputs);
+StatusOr<Inference> InferOutputs(const NodeDef& node, std::span<const ValueInfo* const> inputs,
+ bool values_vary = false);
 
 // Behind a ShapeContext.
 struct internal::InferenceCall {
   const NodeDef& node;
   std::span<const ValueInfo* const> inputs;
   Inference result;
+  // Whether the result will be reused for inputs with other values, unless those were consulted.
+  bool values_vary = false;
 
   // An index that the op does not have fails the node.
   const ValueInfo& input(int index) const;
   ValueInfo& output(int index);
+
+  // The inputs from `first` on, with those of their values that hold wherever the result does.
+  std::vector<ValueInfo> SettledInputs(int first) const;
 };
 
 }  // namespace runnel

@@ -5,6 +5,7 @@
 #include "runnel/core/framework/kernel_registry.h"
 #include "runnel/core/framework/run_control.h"
 #include "runnel/core/framework/tensor_storage.h"
+#include <algorithm>
 
 namespace runnel {
 namespace {
@@ -33,6 +34,13 @@ int KernelContext::num_inputs() const { return static_cast<int>(call_.input_slot
 const Tensor& KernelContext::input(int index) const {
   return call_.slots[At(call_.input_slots, index)];
 }
+Tensor KernelContext::TakeInput(int index) const {
+  const int slot = At(call_.input_slots, index);
+  const bool is_last_use = std::ranges::count(call_.expiring_slots, slot) > 0 &&
+                           std::ranges::count(call_.input_slots, slot) == 1;
+  return is_last_use ? std::move(const_cast<Tensor&>(call_.slots[slot])) : call_.slots[slot];
+}
+
 const Tensor& KernelContext::output(int index) const { return At(call_.outputs, index); }
 void* KernelContext::scratch() const { return call_.scratch; }
 Status KernelContext::CheckInterrupted() const { return call_.control.Check(); }

@@ -41,6 +41,10 @@ class KernelContext {
     return *input(index).values<T>();
   }
 
+  // The input, taken from the run if nothing else will read it, so that it may have one owner.
+  // After this, input(index) must not be used.
+  Tensor TakeInput(int index) const;
+
   const Tensor& output(int index) const;
   void* output_data(int index) const { return const_cast<void*>(output(index).data()); }
   // Uninitialized until the kernel writes it.

@@ -24,6 +24,9 @@ struct KernelHost {
   ResourceManager& shared_resources;
   ResourceManager& private_resources;
   bool use_plugins;
+  // If false, plans are not specialized, and every step is dynamic.
+  bool optimize;
+  const std::vector<std::string>& readable_folders;
 };
 
 struct PreparedKernel {
@@ -47,6 +50,8 @@ struct internal::KernelCall {
   // Input i is slots[input_slots[i]].
   const Tensor* slots;
   std::span<const int> input_slots;
+  // Slots that no later step reads.
+  std::span<const int> expiring_slots = {};
   std::span<Tensor> outputs;
   // What each output must turn out to be.
   std::span<const ValueInfo> expected_outputs;

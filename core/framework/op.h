@@ -34,6 +34,15 @@ enum class OpTrait : int {
   kSideEffect,
   // Its wrapper is written by hand, not generated.
   kCustomWrapper,
+  // Its outputs are not a function of its inputs, so it is never folded. It may be dropped.
+  kStateful,
+  // Its kernels need only take float, double, int32 and int64. Where an attribute that lists its
+  // types has a narrower one, the compiler casts around the op. The op must have no effects.
+  kWidened,
+  // It calls the function in its attribute `f`, which the compiler inlines. It needs no kernel.
+  kCall,
+  // It is from TensorFlow 1, and becomes other ops when a graph is imported. It has no wrapper.
+  kLegacy,
 };
 
 using ShapeFunction = std::function<Status(ShapeContext&)>;

@@ -11,8 +11,8 @@
 namespace runnel {
 namespace {
 
-// The longest list of tensors that an attribute can ask for.
-constexpr int64_t kMaxListSize = 1 << 20;
+
+
 
 Status ValidateType(const AttrDef& attr, DType dtype) {
   if (!IsValid(dtype)) return InvalidArgument("attribute '", attr.name, "' needs a valid dtype");
@@ -36,6 +36,11 @@ DType ArgDef::TypeAt(const Attrs& attrs, int position) const {
   return type_attr.empty() ? dtype : attrs.Get<DType>(type_attr);
 }
 
+std::string ArgDef::ToString() const {
+  const std::string type = type_attr + type_list_attr;
+  return absl::StrCat(name, ": ", number_attr, number_attr.empty() ? "" : " * ", type.empty() ? DTypeName(dtype) : type);
+}
+
 Status AttrDef::Validate(const AttrValue& value) const {
   if (value.kind() != kind) {
     return InvalidArgument("attribute '", name, "' must be of kind ", AttrKindName(kind),
@@ -43,6 +48,9 @@ Status AttrDef::Validate(const AttrValue& value) const {
   }
   if (const auto* dtype = value.As<DType>()) return ValidateType(*this, *dtype);
   if (const auto* shape = value.As<Shape>()) return ValidateShape(*shape);
+  if (const auto* shapes = value.As<std::vector<Shape>>()) {
+    for (const Shape& shape : *shapes) RUNNEL_RETURN_IF_ERROR(ValidateShape(shape));
+  }
   if (const auto* dtypes = value.As<std::vector<DType>>()) {
     for (const DType dtype : *dtypes) RUNNEL_RETURN_IF_ERROR(ValidateType(*this, dtype));
   }

@@ -12,6 +12,9 @@
 
 namespace runnel {
 
+// The longest list of tensors that an attribute can ask for.
+inline constexpr int64_t kMaxListSize = 1 << 20;
+
 // An input or an output. It has a `dtype`, a `type_attr` or a `type_list_attr`.
 struct ArgDef {
   std::string name;
@@ -27,6 +30,9 @@ struct ArgDef {
   // The number and the types of its tensors, given complete attributes.
   int Size(const Attrs& attrs) const;
   DType TypeAt(const Attrs& attrs, int position) const;
+
+  // As it was declared: "values: N * T".
+  std::string ToString() const;
 };
 
 struct AttrDef {
@@ -40,6 +46,9 @@ struct AttrDef {
 
   Status Validate(const AttrValue& value) const;
 };
+
+// On a node that the compiler widened, the type that T was.
+inline constexpr std::string_view kNarrowTypeAttr = "_narrow";
 
 struct OpDef {
   std::string name;

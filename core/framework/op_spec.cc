@@ -77,23 +77,30 @@ std::optional<AttrValue> ParseAs(AttrKind kind, std::string_view text) {
   return parsed;
 }
 
-bool ParseKind(std::string_view text, AttrDef& attr) {
-  if (text == "numbertype") {
-    attr.kind = AttrKind::kType;
+// A choice of types may name all numbers at once.
+bool ParseTypes(std::string_view text, std::vector<DType>& types) {
+  if (text != "numbertype" && !Unwrap(text, '{', '}')) return false;
+  for (const std::string_view item : absl::StrSplit(text, ',')) {
+    const std::string_view name = absl::StripAsciiWhitespace(item);
+    if (name != "numbertype" && !Parse(name, types.emplace_back())) return false;
     for (const DTypeTraits& type : AllDTypes()) {
-      if (IsFloating(type.dtype) || IsInteger(type.dtype)) attr.allowed_types.push_back(type.dtype);
+      const bool is_number = IsFloating(type.dtype) || IsInteger(type.dtype);
+      if (name == "numbertype" && is_number) types.push_back(type.dtype);
     }
-    return true;
   }
+  return true;
+}
+
+bool ParseKind(std::string_view text, AttrDef& attr) {
   if (text.starts_with("{'")) {
     attr.kind = AttrKind::kString;
     return ParseList(text, '{', '}', attr.allowed_strings);
   }
-  if (text.starts_with('{')) {
+  if (text.starts_with('{') || text == "numbertype") {
     attr.kind = AttrKind::kType;
-    return ParseList(text, '{', '}', attr.allowed_types);
+    return ParseTypes(text, attr.allowed_types);
   }
-  for (int kind = 0; kind <= static_cast<int>(AttrKind::kShapeList); ++kind) {
+  for (int kind = 0; kind <= static_cast<int>(AttrKind::kFunctionList); ++kind) {
     attr.kind = static_cast<AttrKind>(kind);
     if (text == AttrKindName(attr.kind)) return true;
   }

@@ -14,10 +14,12 @@ class Resource {
   virtual ~Resource() = default;
 };
 
-// The type of the value behind a handle. The dtype is kInvalid if it is not known.
+// The type of the value behind a handle, or of a list's items. The dtype is kInvalid if unknown.
 struct HandleType {
   DType dtype = DType::kInvalid;
   Shape shape = Shape::UnknownRank();
+  // What the items that a list holds now have in common, which may be more than it asks of them.
+  Shape held_shape = Shape::UnknownRank();
 
   friend bool operator==(const HandleType&, const HandleType&) = default;
 };

@@ -71,6 +71,24 @@ Shape InsertDim(const Shape& shape, int axis, int64_t size) {
   return ConcatShapes(head, SubShape(shape, axis, shape.rank()));
 }
 
+Shape WithDim(const Shape& shape, int axis, int64_t size) {
+  if (!shape.has_rank()) return shape;
+  std::vector<int64_t> dims(shape.dims().begin(), shape.dims().end());
+  dims.at(axis < 0 ? axis + shape.rank() : axis) = size;
+  return Shape(dims);
+}
+
+int64_t AddSizes(int64_t a, int64_t b) {
+  if (a < 0 || b < 0) return kUnknownDim;
+  return std::min(std::min(a, kMaxElements + 1) + std::min(b, kMaxElements + 1), kMaxElements + 1);
+}
+
+int64_t MultiplySizes(int64_t a, int64_t b) {
+  if (a < 0 || b < 0) return a == 0 || b == 0 ? 0 : kUnknownDim;
+  int64_t product = 0;
+  return __builtin_mul_overflow(a, b, &product) ? kMaxElements + 1 : std::min(product, kMaxElements + 1);
+}
+
 StatusOr<int> ResolveAxis(int64_t axis, int rank) {
   if (axis < -rank || axis >= rank) {
     return InvalidArgument("the axis must be in [", -rank, ", ", rank, "), but is ", axis);

@@ -31,6 +31,13 @@ Shape ConcatShapes(const Shape& a, const Shape& b);
 // `shape` with a new dimension before `axis`, which may equal the rank.
 Shape InsertDim(const Shape& shape, int axis, int64_t size);
 
+// `shape` with another size at `axis`, which may be negative. An unknown rank stays unknown.
+Shape WithDim(const Shape& shape, int axis, int64_t size);
+
+// Unknown if either size is. Past the limit, they give a size that ValidateShape refuses.
+int64_t AddSizes(int64_t a, int64_t b);
+int64_t MultiplySizes(int64_t a, int64_t b);
+
 // Turns an axis in [-rank, rank) into one in [0, rank).
 StatusOr<int> ResolveAxis(int64_t axis, int rank);
 

@@ -9,6 +9,8 @@
 #include "runnel/core/framework/resource.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
+#include "runnel/core/framework/variant.h"
+#include "runnel/core/framework/convert.h"
 
 namespace runnel {
 
@@ -28,7 +30,7 @@ struct internal::TensorAccess {
 namespace {
 
 using internal::TensorAccess;
-using ObjectTypes = TypeList<std::string, ResourceHandle>;
+using ObjectTypes = TypeList<std::string, ResourceHandle, Variant>;
 
 template <typename T>
 std::shared_ptr<void> ConstructObjects(const std::shared_ptr<void>& memory, int64_t count) {
@@ -108,12 +110,10 @@ bool SameBits(const Tensor& a, const Tensor& b) {
 }
 
 std::vector<int64_t> IntegersOf(const Tensor& tensor) {
-  if (tensor.dtype() == DType::kInt32) {
-    const std::span<const int32_t> values = *tensor.values<int32_t>();
-    return {values.begin(), values.end()};
-  }
-  const std::span<const int64_t> values = *tensor.values<int64_t>();
-  return {values.begin(), values.end()};
+  if (!IsInteger(tensor.dtype())) throw StatusError(Internal(tensor.dtype(), " is no integer"));
+  std::vector<int64_t> integers(tensor.num_elements());
+  FindConverter(tensor.dtype(), DType::kInt64)(tensor.data(), integers.data(), std::ssize(integers));
+  return integers;
 }
 
 StatusOr<Tensor> IntegerTensor(DType dtype, const Shape& shape, std::span<const int64_t> values) {
@@ -145,16 +145,26 @@ StatusOr<Tensor> Tensor::Zeros(DType dtype, const Shape& shape) {
   return tensor;
 }
 
-StatusOr<Tensor> Tensor::CopyOf(DType dtype, const Shape& shape, const void* values,
+StatusOr<Tensor> Tensor::ViewOf(DType dtype, const Shape& shape, const void* values,
                                 int64_t count) {
-  if (shape.is_fully_defined() && shape.num_elements() != count) {
+  RUNNEL_RETURN_IF_ERROR(ValidateShape(shape));
+  if (!shape.is_fully_defined()) {
+    return InvalidArgument("a tensor needs a fully defined shape, not ", shape);
+  }
+  if (shape.num_elements() != count) {
     return InvalidArgument("a tensor of shape ", shape, " needs ", shape.num_elements(),
                            " values, but got ", count);
   }
-  RUNNEL_ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(dtype, shape));
-  CopyElements(dtype, values, tensor.data_, count);
-  return tensor;
+  return BorrowTensor(dtype, shape, const_cast<void*>(values));
 }
+
+StatusOr<Tensor> Tensor::CopyOf(DType dtype, const Shape& shape, const void* values,
+                                int64_t count) {
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor view, ViewOf(dtype, shape, values, count));
+  return CopyTensor(view);
+}
+
+StatusOr<Tensor> Tensor::ConvertTo(DType dtype) const { return ConvertTensor(*this, dtype); }
 
 Status Tensor::ExpectDType(DType wanted) const {
   if (dtype_ == wanted) return OkStatus();

@@ -48,6 +48,13 @@ class Tensor {
     return FromValues(shape, std::span<const T>(values.begin(), values.size()));
   }
 
+  // A tensor over the caller's memory, to feed without a copy. The memory must stay as it is until
+  // the run returns. Runnel never writes it, and copies whatever it keeps or returns.
+  template <Element T>
+  static StatusOr<Tensor> Borrow(const Shape& shape, std::span<const T> values) {
+    return ViewOf(kDTypeOf<T>, shape, values.data(), static_cast<int64_t>(values.size()));
+  }
+
   template <Element T>
   static Tensor Scalar(const T& value) {
     return *CopyOf(kDTypeOf<T>, {}, &value, 1);
@@ -83,12 +90,18 @@ class Tensor {
     return *static_cast<const T*>(data_);
   }
 
+  // The numbers or bools in another type, as the op Cast gives them. It is also the way to and from
+  // half and bfloat16, which have no C++ type.
+  StatusOr<Tensor> ConvertTo(DType dtype) const;
+
   // The first element, untyped.
   const void* data() const { return data_; }
 
  private:
   friend struct internal::TensorAccess;
 
+  static StatusOr<Tensor> ViewOf(DType dtype, const Shape& shape, const void* values,
+                                 int64_t count);
   static StatusOr<Tensor> CopyOf(DType dtype, const Shape& shape, const void* values,
                                  int64_t count);
   Status ExpectDType(DType wanted) const;

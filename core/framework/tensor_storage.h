@@ -48,7 +48,7 @@ void FillElements(DType dtype, const void* element, void* to, int64_t count);
 // Whether two tensors of plain elements are the same, bit for bit.
 bool SameBits(const Tensor& a, const Tensor& b);
 
-// The elements of an int32 or int64 tensor.
+// The elements of a tensor of integers.
 std::vector<int64_t> IntegersOf(const Tensor& tensor);
 
 // An int32 or int64 tensor; INVALID_ARGUMENT if a value does not fit.

@@ -24,8 +24,8 @@ runnel_library(
 )
 
 runnel_library(
-    name = "loop_shapes",
-    srcs = ["loop_shapes.cc"],
-    hdrs = ["loop_shapes.h"],
+    name = "function_shapes",
+    srcs = ["function_shapes.cc"],
+    hdrs = ["function_shapes.h"],
     deps = [":rewriter"],
 )

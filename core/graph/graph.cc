@@ -48,11 +48,10 @@ Effects EffectsOf(const Node& node) {
   effects.writes_resources = std::ranges::any_of(op.inputs, &ArgDef::is_written);
   effects.uses_resources = std::ranges::any_of(
       node.inputs, [](Endpoint input) { return input.info().dtype == DType::kResource; });
-  for (const auto& [name, value] : node.def->attrs) {
-    const auto* function = value.As<std::shared_ptr<const FunctionBody>>();
-    if (function == nullptr) continue;
+  effects.is_stateful = op.Has(OpTrait::kStateful);
+  for (const Function& function : FunctionsIn(node.def->attrs)) {
     effects.calls_functions = true;
-    for (const Node* inner : (*function)->graph->nodes()) {
+    for (const Node* inner : function->graph->nodes()) {
       effects.uses_resources |= inner->effects.uses_resources;
       effects.writes_resources |= inner->effects.writes_resources;
       effects.acts_outside |= inner->effects.acts_outside;
@@ -69,6 +68,29 @@ Node SourceNode(NodeDef def, ValueInfo output) {
 }
 
 }  // namespace
+
+std::vector<Endpoint> OutputsOf(const Node& node) {
+  std::vector<Endpoint> outputs(node.outputs.size());
+  for (int i = 0; i < node.num_outputs(); ++i) outputs[i] = {&node, i};
+  return outputs;
+}
+
+std::vector<DType> DTypesOf(std::span<const Endpoint> values) {
+  std::vector<DType> dtypes(values.size());
+  std::ranges::transform(values, dtypes.begin(), [](Endpoint value) { return value.info().dtype; });
+  return dtypes;
+}
+
+std::vector<Function> FunctionsIn(const Attrs& attrs) {
+  std::vector<Function> functions;
+  for (const auto& [name, value] : attrs) {
+    if (const auto* one = value.As<Function>()) functions.push_back(*one);
+    if (const auto* list = value.As<std::vector<Function>>()) {
+      functions.insert(functions.end(), list->begin(), list->end());
+    }
+  }
+  return functions;
+}
 
 std::string Endpoint::name() const {
   return index == 0 ? node->name() : absl::StrCat(node->name(), ":", index);
@@ -88,6 +110,9 @@ StatusOr<const Node*> Graph::AddNode(std::shared_ptr<const NodeDef> def,
                                      std::vector<Endpoint> inputs,
                                      std::vector<const Node*> control_inputs) {
   Node node = {};
+  if (def->op->Has(OpTrait::kLegacy)) {
+    return def->Blame(InvalidArgument("the op can only be imported, as part of a GraphDef"));
+  }
   node.def = std::move(def);
   node.inputs = std::move(inputs);
   node.control_inputs = std::move(control_inputs);
@@ -107,9 +132,9 @@ Endpoint Graph::AddArgument(std::string name, ValueInfo info) {
 
 Endpoint Graph::AddConstant(std::string name, const Tensor& value,
                             std::vector<const Node*> control_inputs) {
-  Node node =
-      SourceNode({std::move(name), ConstantOp(), {{"value", value}, {"dtype", value.dtype()}}, {}},
-                 ValueInfo::Of(value));
+  NodeDef def = {std::move(name), ConstantOp(), {{"value", value}, {"dtype", value.dtype()}}, {}};
+  ValueInfo info = ValueInfo::Of(def.attrs.Get<Tensor>("value"));
+  Node node = SourceNode(std::move(def), std::move(info));
   node.control_inputs = std::move(control_inputs);
   return {Append(std::move(node))};
 }

@@ -39,9 +39,10 @@ struct Effects {
   bool writes_resources = false;
   bool acts_outside = false;
   bool calls_functions = false;
+  bool is_stateful = false;
 
   bool must_run() const { return writes_resources || acts_outside; }
-  bool any() const { return uses_resources || acts_outside || calls_functions; }
+  bool any() const { return uses_resources || acts_outside || calls_functions || is_stateful; }
 };
 
 struct Node {
@@ -104,5 +105,13 @@ struct FunctionBody {
   // Nodes to run although no result may need them. Nodes whose effects must run need not be listed.
   std::vector<const Node*> targets;
 };
+
+using Function = std::shared_ptr<const FunctionBody>;
+
+std::vector<Endpoint> OutputsOf(const Node& node);
+std::vector<DType> DTypesOf(std::span<const Endpoint> values);
+
+// The functions that the attributes hold.
+std::vector<Function> FunctionsIn(const Attrs& attrs);
 
 }  // namespace runnel

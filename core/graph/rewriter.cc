@@ -16,20 +16,37 @@ Rewriter::Rewriter(const FunctionBody& source) : Rewriter(source, InfosOf(source
 Rewriter::Rewriter(const FunctionBody& source, std::span<const ValueInfo> arguments)
     : source_(source), nodes_(source.graph->nodes()), mappings_(nodes_.size()) {
   for (size_t i = 0; i < arguments.size(); ++i) {
-    const Endpoint old = source.arguments[i];
-    arguments_.push_back(graph_->AddArgument(old.name(), arguments[i]));
-    SetOutput(*old.node, old.index, arguments_.back());
+    arguments_.push_back(graph_->AddArgument(source.arguments[i].name(), arguments[i]));
+  }
+  BindArguments();
+}
+
+Rewriter::Rewriter(const FunctionBody& source, std::shared_ptr<Graph> graph,
+                   std::vector<Endpoint> arguments)
+    : source_(source),
+      nodes_(source.graph->nodes()),
+      mappings_(nodes_.size()),
+      graph_(std::move(graph)),
+      arguments_(std::move(arguments)) {
+  BindArguments();
+}
+
+void Rewriter::BindArguments() {
+  for (size_t i = 0; i < arguments_.size(); ++i) {
+    const Endpoint old = source_.arguments[i];
+    SetOutput(*old.node, old.index, arguments_[i]);
     Mapping& mapping = mappings_[old.node->id];
-    if (std::ranges::count(mapping.outputs, Endpoint()) == 0) mapping.node = arguments_.back().node;
+    mapping.is_argument.resize(old.node->num_outputs());
+    mapping.is_argument[old.index] = true;
+    if (std::ranges::count(mapping.is_argument, false) == 0) mapping.node = arguments_[i].node;
   }
   std::erase_if(nodes_, [&](const Node* node) { return mappings_[node->id].node != nullptr; });
 }
 
 void Rewriter::SetOutput(const Node& old, int index, Endpoint output) {
-  std::vector<Endpoint>& outputs = mappings_[old.id].outputs;
-  outputs.resize(old.num_outputs());
-  const bool is_fed = outputs[index].node != nullptr && outputs[index].node->is_argument();
-  if (!is_fed) outputs[index] = output;
+  Mapping& mapping = mappings_[old.id];
+  mapping.outputs.resize(old.num_outputs());
+  if (mapping.is_argument.empty() || !mapping.is_argument[index]) mapping.outputs[index] = output;
 }
 
 std::vector<Endpoint> Rewriter::Map(std::span<const Endpoint> old) const {
@@ -54,8 +71,8 @@ StatusOr<const Node*> Rewriter::Copy(const Node& old) {
   return copy;
 }
 
-void Rewriter::Replace(const Node& old, std::span<const Endpoint> outputs) {
-  mappings_[old.id].node = outputs.front().node;
+void Rewriter::Replace(const Node& old, std::span<const Endpoint> outputs, const Node* awaited) {
+  mappings_[old.id].node = awaited != nullptr ? awaited : outputs.front().node;
   for (int i = 0; i < old.num_outputs(); ++i) SetOutput(old, i, outputs[i]);
 }
 

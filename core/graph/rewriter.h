@@ -22,6 +22,9 @@ class Rewriter {
   // The same, with the types that the arguments have.
   explicit Rewriter(const FunctionBody& source);
 
+  // Copies into an existing graph, with values of that graph for the arguments.
+  Rewriter(const FunctionBody& source, std::shared_ptr<Graph> graph, std::vector<Endpoint> arguments);
+
   // The old nodes, less those whose every output is an argument.
   const std::vector<const Node*>& nodes() const { return nodes_; }
 
@@ -29,8 +32,13 @@ class Rewriter {
 
   StatusOr<const Node*> Copy(const Node& old);
 
-  // From now on, users of the old node get these outputs, and wait for the first's node.
-  void Replace(const Node& old, std::span<const Endpoint> outputs);
+  // From now on, users of the old node get these outputs, and wait for `awaited`, which is by
+  // default the first output's node.
+  void Replace(const Node& old, std::span<const Endpoint> outputs, const Node* awaited = nullptr);
+
+  // What now stands for old values or nodes.
+  std::vector<Endpoint> Map(std::span<const Endpoint> old) const;
+  std::vector<const Node*> Map(std::span<const Node* const> old) const;
 
   FunctionBody Finish() const;
 
@@ -38,11 +46,11 @@ class Rewriter {
   struct Mapping {
     const Node* node = nullptr;
     std::vector<Endpoint> outputs;
+    std::vector<bool> is_argument;
   };
 
+  void BindArguments();
   void SetOutput(const Node& old, int index, Endpoint output);
-  std::vector<Endpoint> Map(std::span<const Endpoint> old) const;
-  std::vector<const Node*> Map(std::span<const Node* const> old) const;
 
   const FunctionBody& source_;
   std::vector<const Node*> nodes_;

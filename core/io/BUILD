@@ -17,7 +17,36 @@ runnel_library(
         ":coding",
         "//core/base:errors",
         "//core/base:function_ref",
+"//third_party:snappy",
     ],
+)
+
+runnel_library(
+ name = "messages",
+ srcs = ["messages.cc"],
+ hdrs = ["messages.h"],
+ deps = ["//core/base:errors", "//third_party:protobuf"],
+)
+
+runnel_library(
+ name = "tensor_proto",
+ srcs = ["tensor_proto.cc"],
+ hdrs = ["tensor_proto.h"],
+ deps = ["//core/framework:tensor", "//core/proto:tensor"],
+)
+
+runnel_library(
+ name = "example",
+ srcs = ["example.cc"],
+ hdrs = ["example.h"],
+ deps = ["//core/framework:tensor", "//core/proto:example"],
+)
+
+runnel_library(
+ name = "npy",
+ srcs = ["npy.cc"],
+ hdrs = ["npy.h"],
+ deps = ["//core/base:arithmetic", "//core/base:file", "//core/framework:tensor", "//third_party:re2", "//third_party:utf8proc"],
 )
 
 runnel_library(
@@ -25,13 +54,16 @@ runnel_library(
     srcs = [
         "string_tensor.cc",
         "tensor_bundle.cc",
+"tensor_slices.cc",
     ],
     hdrs = [
         "string_tensor.h",
         "tensor_bundle.h",
+"tensor_slices.h",
     ],
     deps = [
         ":table",
+":tensor_proto",
         "//core/base:file",
         "//core/framework:tensor",
         "//core/proto:tensor_bundle",
@@ -50,7 +82,8 @@ runnel_library(
     ],
     deps = [
         ":tensor_bundle",
-        "//core/proto:checkpoint_state",
+        ":messages",
+"//core/proto:checkpoint_state",
     ],
 )
 

@@ -1,27 +1,19 @@
 #include "runnel/core/io/checkpoint_state.h"
 
-#include <absl/strings/strip.h>
-#include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/proto/checkpoint_state.pb.h"
+#include "runnel/core/io/messages.h"
 
 namespace runnel {
 namespace {
 
 constexpr int64_t kMaxStateBytes = int64_t{64} << 20;
-constexpr int kMaxNesting = 16;
+
 
 std::string StatePath(const std::string& folder) { return JoinPath(folder, "checkpoint"); }
-
-struct FirstError final : google::protobuf::io::ErrorCollector {
-  void RecordError(int line, int /*column*/, std::string_view message) override {
-    if (text.empty()) text = absl::StrCat("line ", line + 1, ": ", message);
-  }
-  std::string text;
-};
 
 }  // namespace
 
@@ -29,16 +21,8 @@ StatusOr<CheckpointList> ReadCheckpointState(const std::string& folder) {
   const std::string path = StatePath(folder);
   if (!PathExists(path)) return CheckpointList();
   RUNNEL_ASSIGN_OR_RETURN(const std::string contents, ReadFile(path, kMaxStateBytes));
-  // People edit this file to go back to an earlier checkpoint, and some editors add this mark.
-  const std::string_view text = absl::StripPrefix(contents, "\xEF\xBB\xBF");
-
-  CheckpointState state;
-  FirstError error;
-  google::protobuf::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&error);
-  parser.AllowUnknownField(true);
-  parser.SetRecursionLimit(kMaxNesting);
-  if (!parser.ParseFromString(text, &state)) return DataLoss(path, " is damaged: ", error.text);
+  proto::CheckpointState state;
+  RUNNEL_RETURN_IF_ERROR(ParseTextMessage(contents, state).WithContext(path + " is damaged"));
   if (state.model_checkpoint_path().empty()) return DataLoss(path, " has no model_checkpoint_path");
 
   CheckpointList list(state.all_model_checkpoint_paths().begin(),
@@ -49,7 +33,7 @@ StatusOr<CheckpointList> ReadCheckpointState(const std::string& folder) {
 }
 
 Status WriteCheckpointState(const std::string& folder, const CheckpointList& checkpoints) {
-  CheckpointState state;
+  proto::CheckpointState state;
   state.set_model_checkpoint_path(checkpoints.back());
   for (const std::string& path : checkpoints) state.add_all_model_checkpoint_paths(path);
   std::string text;

@@ -11,6 +11,7 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/function_ref.h"
 #include "runnel/core/io/coding.h"
+#include <snappy.h>
 
 namespace runnel {
 namespace {
@@ -19,6 +20,7 @@ constexpr std::string_view kMagic = "\x57\xfb\x80\x8b\x24\x75\x47\xdb";
 constexpr size_t kFooterBytes = 48;
 constexpr size_t kTrailerBytes = 5;
 constexpr char kUncompressed = 0;
+constexpr char kSnappy = 1;
 constexpr size_t kBlockBytes = 256 << 10;
 
 // Shares no prefixes, so every entry is a restart point.
@@ -54,8 +56,20 @@ class BlockBuilder {
 
 Status Corrupt(std::string_view what) { return DataLoss("the file is corrupt: ", what); }
 
+StatusOr<std::string> Uncompress(std::string_view stored, char type) {
+  if (type == kUncompressed) return std::string(stored);
+  if (type != kSnappy) return Unimplemented("its blocks are compressed in an unknown way");
+  size_t size = 0;
+  std::string block;
+  if (snappy::GetUncompressedLength(stored.data(), stored.size(), &size) && size > kMaxTableBytes) {
+    return ResourceExhausted("it decodes to more than ", kMaxTableBytes, " bytes");
+  }
+  if (!snappy::Uncompress(stored.data(), stored.size(), &block)) return Corrupt("a block cannot be uncompressed");
+  return block;
+}
+
 // Takes a location from `location`, and returns that block's entries.
-StatusOr<std::string_view> ReadBlock(std::string_view file, std::string_view& location) {
+StatusOr<std::string> ReadBlock(std::string_view file, std::string_view& location) {
   const std::optional<uint64_t> offset = TakeVarint(location);
   const std::optional<uint64_t> size = TakeVarint(location);
   if (!offset || !size || *size < 4 || *offset > file.size() || *size > file.size() - *offset ||
@@ -66,11 +80,12 @@ StatusOr<std::string_view> ReadBlock(std::string_view file, std::string_view& lo
   if (TakeFixed32(checksum) != Checksum().Add(file.substr(*offset, *size + 1)).masked()) {
     return Corrupt("a block's checksum does not match");
   }
-  if (file[*offset + *size] != kUncompressed) return Unimplemented("its blocks are compressed");
-  std::string_view count = file.substr(*offset + *size - 4);
+  RUNNEL_ASSIGN_OR_RETURN(std::string block, Uncompress(file.substr(*offset, *size), file[*offset + *size]));
+  std::string_view count = std::string_view(block).substr(block.size() - std::min<size_t>(block.size(), 4));
   const uint64_t restart_bytes = 4 * (uint64_t{TakeFixed32(count).value_or(0)} + 1);
-  if (restart_bytes > *size) return Corrupt("a block has too many restart points");
-  return file.substr(*offset, *size - restart_bytes);
+  if (restart_bytes > block.size()) return Corrupt("a block has too many restart points");
+  block.resize(block.size() - restart_bytes);
+  return block;
 }
 
 Status ForEachEntry(std::string_view entries,
@@ -114,7 +129,7 @@ StatusOr<Table> DecodeTable(std::string_view file) {
   }
   std::string_view footer = file.substr(file.size() - kFooterBytes);
   RUNNEL_RETURN_IF_ERROR(ReadBlock(file, footer).status());
-  RUNNEL_ASSIGN_OR_RETURN(const std::string_view index, ReadBlock(file, footer));
+  RUNNEL_ASSIGN_OR_RETURN(const std::string index, ReadBlock(file, footer));
 
   // Shared prefixes could make a small file decode to a huge table.
   constexpr int64_t kBytesPerEntry = 128;
@@ -128,7 +143,7 @@ StatusOr<Table> DecodeTable(std::string_view file) {
     return OkStatus();
   };
   RUNNEL_RETURN_IF_ERROR(ForEachEntry(index, [&](const std::string&, std::string_view location) {
-    RUNNEL_ASSIGN_OR_RETURN(const std::string_view entries, ReadBlock(file, location));
+    RUNNEL_ASSIGN_OR_RETURN(const std::string entries, ReadBlock(file, location));
     return entries.empty() ? Corrupt("a block is empty") : ForEachEntry(entries, add_entry);
   }));
   return table;

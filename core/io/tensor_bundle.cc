@@ -10,6 +10,7 @@
 #include "runnel/core/io/string_tensor.h"
 #include "runnel/core/io/table.h"
 #include "runnel/core/proto/tensor_bundle.pb.h"
+#include "runnel/core/io/tensor_proto.h"
 
 namespace runnel {
 namespace {
@@ -24,7 +25,7 @@ std::string DataPath(const std::string& prefix, int shard, int shards) {
 }
 
 std::string EncodeHeader() {
-  BundleHeaderProto header;
+  proto::BundleHeaderProto header;
   header.set_num_shards(1);
   header.mutable_version()->set_producer(kFormatVersion);
   return header.SerializeAsString();
@@ -32,12 +33,12 @@ std::string EncodeHeader() {
 
 // Returns the number of shards.
 StatusOr<int> DecodeHeader(const Table& table) {
-  BundleHeaderProto header;
+  proto::BundleHeaderProto header;
   const auto found = table.find("");
   if (found == table.end() || !header.ParseFromString(found->second) || header.num_shards() < 1) {
     return DataLoss("its header is missing or corrupt");
   }
-  if (header.endianness() != BundleHeaderProto::LITTLE) return Unimplemented("it is big-endian");
+  if (header.endianness() != proto::BundleHeaderProto::LITTLE) return Unimplemented("it is big-endian");
   if (header.version().min_consumer() > kFormatVersion) {
     return Unimplemented("it needs a reader of format version ", header.version().min_consumer());
   }
@@ -45,27 +46,31 @@ StatusOr<int> DecodeHeader(const Table& table) {
 }
 
 StatusOr<BundleReader::Entry> DecodeEntry(const std::string& bytes, int num_shards) {
-  BundleEntryProto proto;
-  if (!proto.ParseFromString(bytes)) return DataLoss("it cannot be parsed");
-  Shape shape;
-  for (const TensorShapeProto::Dim& dim : proto.shape().dim()) shape.Append(dim.size());
-  if (proto.shape().unknown_rank() || !ValidateShape(shape).ok() || !shape.is_fully_defined()) {
+  proto::BundleEntryProto message;
+  if (!message.ParseFromString(bytes)) return DataLoss("it cannot be parsed");
+  const StatusOr<Shape> shape = ShapeFromProto(message.shape());
+  if (!shape.ok() || !shape->is_fully_defined()) {
     return DataLoss("its shape is invalid, or past the limits of ", kMaxRank,
                     " dimensions and 2^48 elements");
   }
-  if (proto.shard_id() < 0 || proto.shard_id() >= num_shards || proto.offset() < 0 ||
-      proto.size() < 0) {
+  if (message.shard_id() < 0 || message.shard_id() >= num_shards || message.offset() < 0 ||
+      message.size() < 0) {
     return DataLoss("its place in the data files is invalid");
   }
-  const auto dtype = static_cast<DType>(proto.dtype());
+  std::vector<Extents> slices;
+  for (const proto::TensorSliceProto& slice : message.slices()) {
+    Extents& block = slices.emplace_back();
+    for (const auto& extent : slice.extent()) block.push_back({extent.start(), extent.has_length() ? extent.length() : -1});
+  }
+  const auto dtype = static_cast<DType>(message.dtype());
   return BundleReader::Entry{
       .dtype = IsPlain(dtype) || dtype == DType::kString ? dtype : DType::kInvalid,
-      .shape = shape,
-      .shard = proto.shard_id(),
-      .offset = proto.offset(),
-      .size = proto.size(),
-      .checksum = proto.crc32c(),
-      .is_sliced = proto.slices_size() > 0};
+      .shape = *shape,
+      .shard = message.shard_id(),
+      .offset = message.offset(),
+      .size = message.size(),
+      .checksum = message.crc32c(),
+      .slices = std::move(slices)};
 }
 
 // Fills the tensor, and returns the checksum of what it read.
@@ -85,18 +90,23 @@ StatusOr<uint32_t> ReadElements(const File& file, const BundleReader::Entry& ent
   return checksum;
 }
 
-StatusOr<Tensor> ReadTensor(const std::string& path, const BundleReader::Entry& entry) {
-  if (entry.is_sliced) return Unimplemented("it was saved in slices");
+// Opens the data file, if it is long enough for the entry.
+StatusOr<File> OpenData(const std::string& path, const BundleReader::Entry& entry) {
   if (entry.dtype == DType::kInvalid) return Unimplemented("Runnel does not have its dtype");
   const int64_t count = entry.shape.num_elements();
   if (entry.dtype == DType::kString ? entry.size < count
                                     : entry.size != count * SizeOf(entry.dtype)) {
     return DataLoss(entry.size, " bytes cannot hold ", entry.dtype, entry.shape);
   }
-  RUNNEL_ASSIGN_OR_RETURN(const File file, File::OpenToRead(path));
+  RUNNEL_ASSIGN_OR_RETURN(File file, File::OpenToRead(path));
   if (entry.offset > file.size() || entry.size > file.size() - entry.offset) {
     return DataLoss("the file is truncated: it has ", file.size(), " bytes");
   }
+  return file;
+}
+
+StatusOr<Tensor> ReadTensor(const std::string& path, const BundleReader::Entry& entry) {
+  RUNNEL_ASSIGN_OR_RETURN(const File file, OpenData(path, entry));
   RUNNEL_ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(entry.dtype, entry.shape));
   RUNNEL_ASSIGN_OR_RETURN(const uint32_t checksum, ReadElements(file, entry, tensor));
   if (checksum != entry.checksum)
@@ -121,6 +131,12 @@ Status RemoveBundle(const std::string& prefix) {
   return OkStatus();
 }
 
+Status RenameBundle(const std::string& from, const std::string& to) {
+  RUNNEL_RETURN_IF_ERROR(RemoveBundle(to));
+  RUNNEL_RETURN_IF_ERROR(RenameFile(DataPath(from, 0, 1), DataPath(to, 0, 1)));
+  return RenameFile(IndexPath(from), IndexPath(to));
+}
+
 Status WriteBundle(const std::string& prefix, const NamedTensors& tensors) {
   Table table = {{"", EncodeHeader()}};
   std::vector<std::string_view> pieces;
@@ -130,7 +146,7 @@ Status WriteBundle(const std::string& prefix, const NamedTensors& tensors) {
     if (name.empty() || !(IsPlain(tensor.dtype()) || tensor.dtype() == DType::kString)) {
       return InvalidArgument("cannot save a tensor of ", tensor.dtype(), " named '", name, "'");
     }
-    BundleEntryProto entry;
+    proto::BundleEntryProto entry;
     if (tensor.dtype() == DType::kString) {
       pieces.push_back(encoded.emplace_back(EncodeStrings(*tensor.values<std::string>())).bytes);
       entry.set_crc32c(encoded.back().checksum);
@@ -139,8 +155,7 @@ Status WriteBundle(const std::string& prefix, const NamedTensors& tensors) {
       entry.set_crc32c(Checksum().Add(pieces.back()).masked());
     }
     entry.set_dtype(static_cast<int>(tensor.dtype()));
-    TensorShapeProto& shape = *entry.mutable_shape();
-    for (const int64_t size : tensor.shape().dims()) shape.add_dim()->set_size(size);
+    ShapeToProto(tensor.shape(), *entry.mutable_shape());
     entry.set_offset(offset);
     entry.set_size(std::ssize(pieces.back()));
     offset += entry.size();
@@ -166,7 +181,7 @@ StatusOr<BundleReader> BundleReader::Open(const std::string& prefix) {
       if (name.empty()) continue;
       const StatusOr<Entry> entry = DecodeEntry(bytes, reader.num_shards_);
       if (!entry.ok()) return entry.status().WithContext("the entry '" + name + "'");
-      reader.entries_.emplace(name, *entry);
+      (name.starts_with('\0') ? reader.slice_entries_ : reader.entries_).emplace(name, *entry);
     }
     return OkStatus();
   }();
@@ -174,13 +189,63 @@ StatusOr<BundleReader> BundleReader::Open(const std::string& prefix) {
   return reader;
 }
 
-StatusOr<Tensor> BundleReader::Read(const std::string& name) const {
+StatusOr<const BundleReader::Entry*> BundleReader::Find(const std::string& name) const {
   const auto found = entries_.find(name);
   if (found == entries_.end()) return NotFound("the checkpoint ", prefix_, " has no '", name, "'");
-  const std::string path = DataPath(prefix_, found->second.shard, num_shards_);
-  StatusOr<Tensor> tensor = ReadTensor(path, found->second);
+  return &found->second;
+}
+
+std::string BundleReader::PathOf(const Entry& entry) const { return DataPath(prefix_, entry.shard, num_shards_); }
+
+StatusOr<Tensor> BundleReader::ReadStored(const std::string& name, const Entry& entry) const {
+  StatusOr<Tensor> tensor = ReadTensor(PathOf(entry), entry);
   if (tensor.ok()) return tensor;
-  return tensor.status().WithContext(absl::StrCat("reading '", name, "' from ", path));
+  return tensor.status().WithContext(absl::StrCat("reading '", name, "' from ", PathOf(entry)));
+}
+
+StatusOr<std::vector<BundleReader::Piece>> BundleReader::PiecesOf(const std::string& name, const Entry& whole, const Extents& block) const {
+  if (whole.slices.empty()) return std::vector<Piece>{{&whole, WholeOf(whole.shape)}};
+  // Each is compared with every other.
+  constexpr size_t kMaxSlices = 1 << 14;
+  if (whole.slices.size() > kMaxSlices) return ResourceExhausted("it has more than ", kMaxSlices, " slices");
+  std::vector<Piece> pieces;
+  int64_t covered = 0;
+  for (const Extents& stored : whole.slices) {
+    RUNNEL_ASSIGN_OR_RETURN(const Extents extents, ResolveExtents(stored, whole.shape));
+    const int64_t shared = OverlapSize(extents, block);
+    if (shared == 0) continue;
+    const auto entry = slice_entries_.find(SliceKey(name, stored));
+    if (entry == slice_entries_.end() || entry->second.dtype != whole.dtype || entry->second.shape != ShapeOf(extents)) {
+      return DataLoss("one of its slices is missing, or does not fit");
+    }
+    for (const Piece& other : pieces) {
+      if (OverlapSize(extents, other.block) > 0) return DataLoss("two of its slices overlap");
+    }
+    RUNNEL_RETURN_IF_ERROR(OpenData(PathOf(entry->second), entry->second).status().WithContext(PathOf(entry->second)));
+    pieces.push_back({&entry->second, extents});
+    covered += shared;
+  }
+  if (covered < ShapeOf(block).num_elements()) return DataLoss("its slices do not cover it");
+  return pieces;
+}
+
+StatusOr<Tensor> BundleReader::Read(const std::string& name) const {
+  RUNNEL_ASSIGN_OR_RETURN(const Entry* entry, Find(name));
+  return entry->slices.empty() ? ReadStored(name, *entry) : ReadSlice(name, entry->shape, WholeOf(entry->shape));
+}
+
+StatusOr<Tensor> BundleReader::ReadSlice(const std::string& name, const Shape& whole, const Extents& slice) const {
+  RUNNEL_ASSIGN_OR_RETURN(const Entry* entry, Find(name));
+  if (entry->shape != whole) return InvalidArgument("'", name, "' has shape ", entry->shape, " in ", prefix_, ", not ", whole);
+  RUNNEL_ASSIGN_OR_RETURN(const Extents block, ResolveExtents(slice, whole));
+  const StatusOr<std::vector<Piece>> pieces = PiecesOf(name, *entry, block);
+  RUNNEL_RETURN_IF_ERROR(pieces.status().WithContext(absl::StrCat("'", name, "' in ", IndexPath(prefix_))));
+  RUNNEL_ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(entry->dtype, ShapeOf(block)));
+  for (const Piece& piece : *pieces) {
+    RUNNEL_ASSIGN_OR_RETURN(const Tensor stored, ReadStored(name, *piece.entry));
+    CopyOverlap(stored, piece.block, tensor, block);
+  }
+  return tensor;
 }
 
 }  // namespace runnel

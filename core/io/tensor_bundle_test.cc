@@ -82,10 +82,10 @@ TEST(TensorBundle, NoFlippedBitGivesAWrongValue) {
 }
 
 TEST(TensorBundle, RefusesAnInconsistentIndexBeforeAllocating) {
-  const auto read_with = [](void (*change)(BundleEntryProto&)) {
+  const auto read_with = [](void (*change)(proto::BundleEntryProto&)) {
     const std::string prefix = WrittenSample();
     Table table = *DecodeTable(test::ReadBytes(prefix + ".index"));
-    BundleEntryProto entry;
+    proto::BundleEntryProto entry;
     EXPECT_TRUE(entry.ParseFromString(table["dense/bias"]));
     change(entry);
     table["dense/bias"] = entry.SerializeAsString();
@@ -93,18 +93,18 @@ TEST(TensorBundle, RefusesAnInconsistentIndexBeforeAllocating) {
     return ReadAll(prefix, Sample());
   };
   EXPECT_ERROR(kDataLoss, "cannot hold double[2]",
-               read_with([](BundleEntryProto& e) { e.set_size(8); }));
-  EXPECT_ERROR(kDataLoss, "truncated", read_with([](BundleEntryProto& e) {
+               read_with([](proto::BundleEntryProto& e) { e.set_size(8); }));
+  EXPECT_ERROR(kDataLoss, "truncated", read_with([](proto::BundleEntryProto& e) {
                  e.mutable_shape()->mutable_dim(0)->set_size(int64_t{1} << 40);
                  e.set_size(int64_t{8} << 40);
                }));
   EXPECT_ERROR(kDataLoss, "truncated",
-               read_with([](BundleEntryProto& e) { e.set_offset(INT64_MAX); }));
+               read_with([](proto::BundleEntryProto& e) { e.set_offset(INT64_MAX); }));
   EXPECT_ERROR(kDataLoss, "shape is invalid",
-               read_with([](BundleEntryProto& e) { e.mutable_shape()->add_dim()->set_size(-1); }));
-  EXPECT_ERROR(kDataLoss, "place", read_with([](BundleEntryProto& e) { e.set_shard_id(1); }));
-  EXPECT_ERROR(kUnimplemented, "dtype", read_with([](BundleEntryProto& e) { e.set_dtype(20); }));
-  EXPECT_ERROR(kUnimplemented, "slices", read_with([](BundleEntryProto& e) { e.add_slices(); }));
+               read_with([](proto::BundleEntryProto& e) { e.mutable_shape()->add_dim()->set_size(-1); }));
+  EXPECT_ERROR(kDataLoss, "place", read_with([](proto::BundleEntryProto& e) { e.set_shard_id(1); }));
+  EXPECT_ERROR(kUnimplemented, "dtype", read_with([](proto::BundleEntryProto& e) { e.set_dtype(20); }));
+  EXPECT_ERROR(kUnimplemented, "slices", read_with([](proto::BundleEntryProto& e) { e.add_slices(); }));
 }
 
 TEST(Table, RoundTripsAcrossBlocks) {

@@ -1,13 +1,27 @@
 load("//tools:proto.bzl", "runnel_proto_library")
 
-package(default_visibility = ["//core/io:__pkg__"])
+package(default_visibility = [
+    "//core/io:__subpackages__",
+    "//testing:__pkg__",
+])
 
-runnel_proto_library(
-    name = "checkpoint_state",
-    src = "checkpoint_state.proto",
-)
+# Each file, with those that it imports, directly or not.
+IMPORTS = {
+    "checkpoint_state": [],
+    "example": [],
+    "graph": ["tensor"],
+    "saved_model": [
+        "graph",
+        "tensor",
+    ],
+    "tensor": [],
+    "tensor_bundle": ["tensor"],
+}
 
-runnel_proto_library(
-    name = "tensor_bundle",
-    src = "tensor_bundle.proto",
-)
+[
+    runnel_proto_library(
+        name = name,
+        imports = imports,
+    )
+    for name, imports in IMPORTS.items()
+]

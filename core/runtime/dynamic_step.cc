@@ -54,7 +54,7 @@ struct DynamicStep::Specialization {
     for (const int slot : call.input_slots) {
       inputs.push_back(&made->inputs.emplace_back(ValueInfo::Of(call.slots[slot])));
     }
-    RUNNEL_ASSIGN_OR_RETURN(Inference inference, InferOutputs(call.node, inputs));
+    RUNNEL_ASSIGN_OR_RETURN(Inference inference, InferOutputs(call.node, inputs, /*values_vary=*/true));
 
     for (ValueInfo& input : made->inputs) input.constant = {};
     for (const int i : inference.consulted) {
@@ -63,7 +63,7 @@ struct DynamicStep::Specialization {
     }
     made->outputs = std::move(inference.outputs);
     if (!call.node.op->Has(OpTrait::kInferred)) {
-      for (ValueInfo& output : made->outputs) output.constant = {};
+      for (ValueInfo& output : made->outputs) output = output.WithoutValue();
     }
     RUNNEL_RETURN_IF_ERROR(call.node.Blame(HoldToPlan(call.expected_outputs, made->outputs)));
     RUNNEL_ASSIGN_OR_RETURN(made->kernel,

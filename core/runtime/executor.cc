@@ -61,6 +61,7 @@ Status Executor::RunSteps(Frame& frame, const RunControl& control) const {
         .node = *step.node->def,
         .slots = frame.slots.data(),
         .input_slots = step.input_slots,
+.expiring_slots = step.expiring_slots,
         .outputs = std::span(frame.slots).subspan(step.first_output_slot, step.node->num_outputs()),
         .expected_outputs = step.node->outputs,
         .scratch = step.scratch_offset < 0 ? nullptr : frame.bound_arena + step.scratch_offset,
@@ -84,8 +85,23 @@ void Executor::ReturnFrame(std::unique_ptr<Frame> frame) const {
 Status Executor::Run(std::span<const Tensor> arguments, std::span<Tensor> results,
                      const RunControl& control) const {
   std::unique_ptr<Frame> frame = TakeFrame();
-  for (size_t i = 0; i < arguments.size(); ++i)
+  for (size_t i = 0; i < arguments.size(); ++i) {
     frame->slots[plan_.argument_slots[i]] = arguments[i];
+  }
+  return RunFrame(std::move(frame), results, control);
+}
+
+Status Executor::Consume(std::span<Tensor> arguments, std::span<Tensor> results,
+                         const RunControl& control) const {
+  std::unique_ptr<Frame> frame = TakeFrame();
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    frame->slots[plan_.argument_slots[i]] = std::move(arguments[i]);
+  }
+  return RunFrame(std::move(frame), results, control);
+}
+
+Status Executor::RunFrame(std::unique_ptr<Frame> frame, std::span<Tensor> results,
+                          const RunControl& control) const {
   Status status = RunSteps(*frame, control);
   for (size_t i = 0; i < results.size() && status.ok(); ++i) {
     results[i] = frame->slots[plan_.result_slots[i]];

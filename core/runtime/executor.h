@@ -21,11 +21,17 @@ class Executor {
   Status Run(std::span<const Tensor> arguments, std::span<Tensor> results,
              const RunControl& control) const;
 
+  // The same, moving from the arguments, so that a list among them can be changed in place. The
+  // results may be stored over them.
+  Status Consume(std::span<Tensor> arguments, std::span<Tensor> results,
+                 const RunControl& control) const;
+
  private:
   struct Frame;
 
   std::unique_ptr<Frame> TakeFrame() const;
   Status BindArena(Frame& frame) const;
+  Status RunFrame(std::unique_ptr<Frame> frame, std::span<Tensor> results, const RunControl& control) const;
   Status RunSteps(Frame& frame, const RunControl& control) const;
   void ReturnFrame(std::unique_ptr<Frame> frame) const;
 

@@ -8,6 +8,7 @@
 #include "runnel/core/compiler/lower.h"
 #include "runnel/core/graph/prune.h"
 #include "runnel/core/runtime/executor.h"
+#include "runnel/core/framework/tensor_storage.h"
 
 namespace runnel {
 namespace {
@@ -46,7 +47,8 @@ class LocalSession final : public SessionBackend {
       : graph_(std::move(graph)),
         threads_(options.thread_limit),
         shared_resources_(std::move(options.shared_resources)),
-        host_{threads_, *buffers_, *shared_resources_, private_resources_, options.use_plugins} {}
+        readable_folders_(std::move(options.readable_folders)),
+ host_{threads_, *buffers_, *shared_resources_, private_resources_, options.use_plugins, options.optimize, readable_folders_} {}
 
   StatusOr<std::vector<Tensor>> Run(const RunSignature& signature, std::span<const Tensor> values,
                                     const RunControl& control) override {
@@ -61,6 +63,10 @@ class LocalSession final : public SessionBackend {
                                 [&] { return PlanFor(*program, values); }));
     std::vector<Tensor> results(signature.fetches.size());
     RUNNEL_RETURN_IF_ERROR(plan->executor.Run(values, results, control));
+    for (Tensor& result : results) {  // One may view the memory that the caller lent.
+      if (!IsBorrowed(result)) continue;
+      RUNNEL_ASSIGN_OR_RETURN(result, CopyTensor(result));
+    }
     return results;
   }
 
@@ -90,6 +96,7 @@ class LocalSession final : public SessionBackend {
   const std::shared_ptr<BufferPool> buffers_ = std::make_shared<BufferPool>();
   const std::shared_ptr<ResourceManager> shared_resources_;
   ResourceManager private_resources_;
+  const std::vector<std::string> readable_folders_;
   const KernelHost host_;
   RecentCache<Program> programs_{kSignaturesKept};
 };

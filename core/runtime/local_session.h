@@ -12,6 +12,8 @@ namespace runnel {
 struct LocalSessionOptions {
   int thread_limit = 0;
   bool use_plugins = true;
+  bool optimize = true;
+  std::vector<std::string> readable_folders;
   std::shared_ptr<ResourceManager> shared_resources;
 };
 

@@ -85,7 +85,7 @@ class PlanBuilder {
       step.node = node;
       step.input_slots = SlotsOf(node->inputs);
       step.first_output_slot = first_slots_[node->id];
-      if (IsStatic(*node)) {
+      if (host_.optimize && IsStatic(*node)) {
         RUNNEL_ASSIGN_OR_RETURN(
             step.kernel, PrepareKernel(*node->def, node->InputInfos(), node->outputs, host_));
       } else {
@@ -165,6 +165,7 @@ class PlanBuilder {
 
 StatusOr<Plan> BuildPlan(const FunctionBody& function, std::span<const ValueInfo> arguments,
                          const KernelHost& host) {
+  if (!host.optimize) return PlanBuilder(function, host).Build();
   // Values as small as those that fold do not repay a plugin's preparation.
   KernelHost portable_host = host;
   portable_host.use_plugins = false;

@@ -20,12 +20,17 @@ struct LoopArgs {
   // May be one of the inputs that do not repeat.
   void* output = nullptr;
   int64_t count = 0;
+  // The attribute of that name, for the ops that have one.
+  float alpha = 0;
 };
 
 using Loop = void (*)(const LoopArgs&);
 
 // Folds a row of at least one element into `*total`.
 using FoldLoop = void (*)(const void* row, int64_t count, void* total);
+
+// What a loop needs of an operand. Its caller must check.
+enum class Domain { kAny, kNotZero, kNotNegative };
 
 // A row of the table. `op` is the op that it implements, and `dtype` is the op's T.
 struct LoopEntry {
@@ -34,6 +39,7 @@ struct LoopEntry {
   Loop loop;
   // Only for ops that reductions are made of.
   FoldLoop fold = nullptr;
+  Domain second_operand = Domain::kAny;
 };
 
 // Null if there is none.
@@ -45,11 +51,6 @@ std::vector<std::string_view> OpsWithLoops();
 // output[i] = op(a[i], b[i]).
 inline void Apply(Loop loop, const void* a, const void* b, void* output, int64_t count) {
   loop({.inputs = {a, b}, .output = output, .count = count});
-}
-
-// output[i] = op(a[i], *scalar).
-inline void ApplyScalar(Loop loop, const void* a, const void* scalar, void* output, int64_t count) {
-  loop({.inputs = {a, scalar}, .repeats = {false, true}, .output = output, .count = count});
 }
 
 }  // namespace runnel::simd

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <utility>
 
 namespace runnel::simd {
 
@@ -20,6 +22,7 @@ struct AdamStep {
   T beta1;
   T beta2;
   T epsilon;
+  bool nesterov;
 };
 
 template <typename T>
@@ -28,6 +31,9 @@ struct MomentumStep {
   T momentum;
   bool nesterov;
 };
+
+template <typename T>
+using RowPair = std::pair<const T*, const T*>;
 
 template <typename T>
 struct FusedRows {
@@ -39,6 +45,10 @@ struct FusedRows {
 
   // y += factor * x.
   void (*add_scaled)(T factor, const T* x, T* y, int64_t count);
+  // y += a * b.
+  void (*add_product)(const T* a, const T* b, T* y, int64_t count);
+  // y = the sum of the products of the pairs.
+  void (*sum_products)(std::span<const RowPair<T>> pairs, T* y, int64_t count);
 
   void (*momentum)(const MomentumStep<T>& step, const T* gradient, T* weights, T* velocity,
                    int64_t count);

@@ -23,6 +23,20 @@ namespace runnel::simd::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+// Defines a struct whose static function `Of` returns the expression, for vectors of any type V.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
+#define RUNNEL_VECTOR_FUNCTION(Name, parameters, ...) \
+  struct Name {                                       \
+    template <typename V>                             \
+    static HWY_INLINE V Of parameters {               \
+      return __VA_ARGS__;                             \
+    }                                                 \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+constexpr double kSeluScale = 1.0507009873554805;
+constexpr double kSeluNegativeScale = 1.7580993408473768;
+
 template <typename V>
 HWY_INLINE V Splat(double value) {
   return hn::Set(hn::DFromV<V>(), static_cast<hn::TFromV<V>>(value));

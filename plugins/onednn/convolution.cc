@@ -13,7 +13,7 @@ struct Convolution {
   Convolution(const plugin::Context& context, const plugin::Tensor& input_tensor,
               const plugin::Tensor& filter_tensor, const plugin::Tensor& output_tensor)
       : input(ImageLayout(input_tensor)),
-        filter(FilterLayout(filter_tensor)),
+        filter(FilterLayout(filter_tensor, input_tensor.dims[3], output_tensor.dims[3])),
         any_filter(FloatLayout(filter.get_dims(), Tag::any)),
         output(ImageLayout(output_tensor)),
         window(context, input, output, {filter_tensor.dims[0], filter_tensor.dims[1]},
@@ -86,6 +86,9 @@ void RegisterConvolution(RunnelRegistrar* registrar) {
   plugin::RegisterKernel<Forward>(registrar, "Conv2D");
   plugin::RegisterKernel<InputGradient>(registrar, "Conv2DBackpropInput");
   plugin::RegisterKernel<FilterGradient>(registrar, "Conv2DBackpropFilter");
+  plugin::RegisterKernel<Forward>(registrar, "DepthwiseConv2dNative");
+  plugin::RegisterKernel<InputGradient>(registrar, "DepthwiseConv2dNativeBackpropInput");
+  plugin::RegisterKernel<FilterGradient>(registrar, "DepthwiseConv2dNativeBackpropFilter");
 }
 
 }  // namespace runnel::onednn

@@ -8,8 +8,11 @@ Layout ImageLayout(const plugin::Tensor& nhwc) {
   return FloatLayout({nhwc.dims[0], nhwc.dims[3], nhwc.dims[1], nhwc.dims[2]}, Tag::nhwc);
 }
 
-Layout FilterLayout(const plugin::Tensor& hwio) {
-  return FloatLayout({hwio.dims[3], hwio.dims[2], hwio.dims[0], hwio.dims[1]}, Tag::hwio);
+Layout FilterLayout(const plugin::Tensor& hwio, int64_t in_channels, int64_t out_channels) {
+  const int64_t seen = hwio.dims[2] * hwio.dims[3] / out_channels;
+  const int64_t groups = in_channels / seen;
+  if (groups == 1) return FloatLayout({out_channels, seen, hwio.dims[0], hwio.dims[1]}, Tag::hwio);
+  return FloatLayout({groups, out_channels / groups, seen, hwio.dims[0], hwio.dims[1]}, Tag::hwigo);
 }
 
 Dims SpatialAttr(const plugin::Context& context, const char* name) {
@@ -20,7 +23,7 @@ Dims SpatialAttr(const plugin::Context& context, const char* name) {
 Window::Window(const plugin::Context& context, const Layout& input, const Layout& output,
                Dims window_size, Dims dilations)
     : size(std::move(window_size)), strides(SpatialAttr(context, "strides")) {
-  if (context.StringAttr("data_format") != "NHWC") throw plugin::Decline("only NHWC is supported");
+  
   const bool is_explicit = context.StringAttr("padding") == "EXPLICIT";
   for (size_t axis = 0; axis < 2; ++axis) {
     const int64_t span = (size[axis] - 1) * dilations[axis] + 1;

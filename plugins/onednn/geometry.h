@@ -1,4 +1,4 @@
-// TensorFlow's NHWC tensors and window attributes, in oneDNN's terms.
+// TensorFlow's images and window attributes, in oneDNN's terms. The host makes every image NHWC.
 
 #pragma once
 
@@ -9,7 +9,9 @@
 namespace runnel::onednn {
 
 Layout ImageLayout(const plugin::Tensor& nhwc);
-Layout FilterLayout(const plugin::Tensor& hwio);
+// Of a convolution between tensors with those numbers of channels. A depthwise filter is laid out as
+// that of a convolution in groups of one channel.
+Layout FilterLayout(const plugin::Tensor& hwio, int64_t in_channels, int64_t out_channels);
 
 // Each member has the height, then the width.
 struct Window {

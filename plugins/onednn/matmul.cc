@@ -1,32 +1,60 @@
+#include <algorithm>
+
 #include "runnel/plugins/onednn/kernels.h"
 #include "runnel/plugins/onednn/pipeline.h"
 
 namespace runnel::onednn {
 namespace {
 
-Layout MatrixLayout(const plugin::Tensor& matrix, bool transposed) {
-  return transposed ? FloatLayout({matrix.dims[1], matrix.dims[0]}, Tag::ba)
-                    : FloatLayout({matrix.dims[0], matrix.dims[1]}, Tag::ab);
+// oneDNN broadcasts only between tensors of one rank, so missing dimensions are given the size 1.
+Layout MatricesLayout(std::span<const int64_t> shape, size_t rank, bool transposed) {
+  Dims dims(rank - shape.size(), 1);
+  dims.insert(dims.end(), shape.begin(), shape.end());
+  Dims strides(rank, 1);
+  for (size_t axis = rank - 1; axis > 0; --axis) strides[axis - 1] = strides[axis] * dims[axis];
+  if (transposed) {
+    std::swap(dims[rank - 2], dims[rank - 1]);
+    std::swap(strides[rank - 2], strides[rank - 1]);
+  }
+  return {dims, dnnl::memory::data_type::f32, strides};
 }
 
+Dims AsOneMatrix(const Dims& dims) {
+  Dims matrix = {1, dims.back()};
+  for (size_t axis = 0; axis + 1 < dims.size(); ++axis) matrix[0] *= dims[axis];
+  return matrix;
+}
+
+template <bool IsBatched>
 class MatMul : public Pipeline {
  public:
   explicit MatMul(const plugin::Context& context) : Pipeline(context) {
-    const Layout a = MatrixLayout(context.input(0), context.IntAttr("transpose_a") != 0);
-    const Layout b = MatrixLayout(context.input(1), context.IntAttr("transpose_b") != 0);
-    const Layout product = MatrixLayout(context.output(0), /*transposed=*/false);
-    Add(Optimized(dnnl::matmul::primitive_desc(Engine(), a, b, product, Attributes(),
-                                               /*allow_empty=*/true)),
-        {{DNNL_ARG_SRC, InputBuffer(0, a)},
-         {DNNL_ARG_WEIGHTS, InputBuffer(1, b)},
-         {DNNL_ARG_DST, OutputBuffer(product)}});
+    const auto dims_of = [](const plugin::Tensor& tensor) { return Dims(tensor.shape().begin(), tensor.shape().end()); };
+    const bool flip_a = context.IntAttr(IsBatched ? "adj_x" : "transpose_a") != 0;
+    const bool flip_b = context.IntAttr(IsBatched ? "adj_y" : "transpose_b") != 0;
+    Dims left = dims_of(context.input(0));
+    const Dims right = dims_of(context.input(1));
+    Dims result = dims_of(context.output(0));
+    // Against one matrix, the rows of the whole batch make one product.
+    if (right.size() == 2 && !flip_a) {
+      left = AsOneMatrix(left);
+      result = AsOneMatrix(result);
+    }
+    if (result.size() > DNNL_MAX_NDIMS) throw plugin::Decline("too many dimensions");
+    const Layout a = MatricesLayout(left, result.size(), flip_a);
+    const Layout b = MatricesLayout(right, result.size(), flip_b);
+    const Layout product = MatricesLayout(result, result.size(), /*transposed=*/false);
+    Add(Optimized(dnnl::matmul::primitive_desc(Engine(), a, b, product, Attributes(), /*allow_empty=*/true)),
+        {{DNNL_ARG_SRC, InputBuffer(0, a)}, {DNNL_ARG_WEIGHTS, InputBuffer(1, b)}, {DNNL_ARG_DST, OutputBuffer(product)}});
   }
 };
 
 }  // namespace
 
 void RegisterMatMul(RunnelRegistrar* registrar) {
-  plugin::RegisterKernel<MatMul>(registrar, "MatMul");
+  plugin::RegisterKernel<MatMul<false>>(registrar, "MatMul");
+  plugin::RegisterKernel<MatMul<true>>(registrar, "BatchMatMul");
+  plugin::RegisterKernel<MatMul<true>>(registrar, "BatchMatMulV2");
 }
 
 }  // namespace runnel::onednn

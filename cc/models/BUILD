@@ -1,0 +1,28 @@
+load("//tools:cc.bzl", "runnel_library")
+
+runnel_library(
+    name = "models",
+    srcs = [
+        "export.cc",
+        "graph_def.cc",
+        "import_into.cc",
+        "restored_variables.cc",
+        "saved_model.cc",
+    ],
+    hdrs = [
+        "export.h",
+        "graph_def.h",
+        "import_into.h",
+        "restored_variables.h",
+        "saved_model.h",
+    ],
+    visibility = ["//tools/layers:cc_and_above"],
+    deps = [
+        "//cc:session",
+        "//core/base:readable_folders",
+        "//core/compiler:freeze",
+        "//core/compiler:inline",
+        "//core/io/models:importer",
+        "//core/io/models:writers",
+    ],
+)

@@ -1,0 +1,45 @@
+#include "runnel/cc/models/graph_def.h"
+
+#include "runnel/cc/models/import_into.h"
+#include "runnel/core/base/errors.h"
+#include "runnel/core/base/file.h"
+#include "runnel/core/io/messages.h"
+#include "runnel/core/io/models/graph_reader.h"
+#include "runnel/core/runtime/plugin_loader.h"
+
+namespace runnel {
+namespace {
+
+StatusOr<ImportedGraph> Import(const Scope& scope, std::string_view bytes, const ImportOptions& options) {
+  RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
+  Selection selection = {.wanted = options.outputs, .fed = options.inputs};
+  selection.wanted.insert(selection.wanted.end(), options.targets.begin(), options.targets.end());
+  RUNNEL_ASSIGN_OR_RETURN(SourceProgram program, ParseGraph(bytes, selection));
+  RUNNEL_ASSIGN_OR_RETURN(const internal::Imported imported, internal::Imported::Into(scope, std::move(program)));
+  ImportedGraph graph;
+  for (const std::string& name : options.inputs) {
+    RUNNEL_ASSIGN_OR_RETURN(graph.inputs.emplace_back(), imported.Value(name));
+  }
+  for (const std::string& name : options.outputs) {
+    RUNNEL_ASSIGN_OR_RETURN(graph.outputs.emplace_back(), imported.Value(name));
+  }
+  for (const std::string& name : options.targets) {
+    RUNNEL_ASSIGN_OR_RETURN(graph.targets.emplace_back(), imported.Target(name));
+  }
+  return graph;
+}
+
+}  // namespace
+
+StatusOr<ImportedGraph> ImportGraphDef(const Scope& scope, std::string_view bytes, const ImportOptions& options) {
+  return CatchExceptions([&] { return Import(scope, bytes, options); });
+}
+
+StatusOr<ImportedGraph> LoadGraphDef(const Scope& scope, const std::string& path, const ImportOptions& options) {
+  RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxMessageBytes));
+  StatusOr<ImportedGraph> graph = ImportGraphDef(scope, bytes, options);
+  if (graph.ok()) return graph;
+  return graph.status().WithContext(path);
+}
+
+}  // namespace runnel

@@ -1,0 +1,31 @@
+#include "runnel/cc/models/import_into.h"
+
+#include "runnel/cc/graph_access.h"
+#include "runnel/cc/scope_state.h"
+#include "runnel/core/base/errors.h"
+
+namespace runnel::internal {
+
+StatusOr<Imported> Imported::Into(const Scope& scope, SourceProgram program) {
+  const ScopeState& state = ScopeState::Of(scope);
+  if (state.builder->parent() != nullptr || !state.control_dependencies.empty()) {
+    return InvalidArgument("a graph cannot be imported inside a function, or under control dependencies");
+  }
+  Imported imported;
+  imported.graph_ = state.builder->graph();
+  RUNNEL_ASSIGN_OR_RETURN(imported.nodes_, ImportProgram(std::move(program), *imported.graph_,
+                                                         [&](const std::string& name) { return state.model->UniqueNodeName(state.prefix + name); }));
+  return imported;
+}
+
+StatusOr<Output> Imported::Value(std::string_view name) const {
+  RUNNEL_ASSIGN_OR_RETURN(const Endpoint value, FindValue(nodes_, name));
+  return GraphAccess::OutputOf(GraphAccess::Wrap(graph_, value.node), value.index);
+}
+
+StatusOr<Operation> Imported::Target(std::string_view name) const {
+  RUNNEL_ASSIGN_OR_RETURN(const Node* node, FindNode(nodes_, name));
+  return GraphAccess::Wrap(graph_, node);
+}
+
+}  // namespace runnel::internal

@@ -1,0 +1,129 @@
+#include "runnel/cc/models/saved_model.h"
+
+#include <absl/strings/str_join.h>
+
+#include "runnel/cc/models/import_into.h"
+#include "runnel/cc/models/restored_variables.h"
+#include "runnel/core/base/errors.h"
+#include "runnel/core/base/file.h"
+#include "runnel/core/base/readable_folders.h"
+#include "runnel/core/io/models/saved_model_reader.h"
+#include "runnel/core/runtime/plugin_loader.h"
+
+namespace runnel {
+
+struct internal::LoadedModel {
+  Session session;
+  std::map<std::string, Signature> signatures;
+  std::map<std::string, StoredSignature> stored;
+};
+
+namespace {
+
+template <typename Map>
+std::string KeysOf(const Map& map) {
+  return map.empty() ? "none" : absl::StrJoin(map, ", ", [](std::string* out, const auto& entry) { *out += entry.first; });
+}
+
+StatusOr<std::map<std::string, Output>> Resolve(const internal::Imported& imported, const std::map<std::string, SignatureEntry>& entries) {
+  std::map<std::string, Output> values;
+  for (const auto& [key, entry] : entries) {
+    RUNNEL_ASSIGN_OR_RETURN(values[key], imported.Value(entry.name));
+  }
+  return values;
+}
+
+// Build tools and download caches make each file of a model a link into some other folder.
+StatusOr<SessionOptions> WithOwnFolder(SessionOptions options, const std::string& graph_file) {
+  RUNNEL_ASSIGN_OR_RETURN(const std::string real, RealPath(graph_file));
+  options.readable_folders.insert(options.readable_folders.end(), {FolderOf(graph_file), FolderOf(real)});
+  return options;
+}
+
+StatusOr<internal::LoadedModel> Build(StoredModel stored, const LoadOptions& options) {
+  const Scope scope = Scope::NewRootScope();
+  RUNNEL_ASSIGN_OR_RETURN(const internal::Imported imported, internal::Imported::Into(scope, std::move(stored.program)));
+  RUNNEL_ASSIGN_OR_RETURN(const SessionOptions session_options, WithOwnFolder(options.session, stored.path));
+  RUNNEL_ASSIGN_OR_RETURN(const Session session, Session::Create(scope, session_options));
+  internal::LoadedModel model = {session, {}, stored.signatures};
+  for (const auto& [key, signature] : stored.signatures) {
+    RUNNEL_ASSIGN_OR_RETURN(model.signatures[key].inputs, Resolve(imported, signature.inputs));
+    RUNNEL_ASSIGN_OR_RETURN(model.signatures[key].outputs, Resolve(imported, signature.outputs));
+  }
+  const auto run = [&](const std::string& name, std::string_view purpose) -> Status {
+    if (name.empty()) return OkStatus();
+    RUNNEL_ASSIGN_OR_RETURN(const Operation op, imported.Target(name));
+    return session.RunTarget(op).WithContext(purpose);
+  };
+  RUNNEL_ASSIGN_OR_RETURN(internal::RestoredVariables variables, internal::RestoredVariables::Of(session, imported.graph()));
+  RUNNEL_RETURN_IF_ERROR(run(stored.restore_op, absl::StrCat("restoring from ", stored.checkpoint)));
+  RUNNEL_RETURN_IF_ERROR(variables.FillFromObjects(stored.checkpoint, stored.objects));
+  RUNNEL_RETURN_IF_ERROR(run(stored.init_op, "running its init op"));
+  for (const auto& [key, signature] : model.signatures) {
+    RUNNEL_RETURN_IF_ERROR(variables.CheckReady(signature, stored.checkpoint).WithContext(absl::StrCat("signature '", key, "'")));
+  }
+  if (options.session.target.empty() && options.targets.empty()) variables.ReleaseUnused();
+  return model;
+}
+
+StatusOr<Feed> FeedFor(const std::string& key, const Output& input, const Literal& literal) {
+  StatusOr<Tensor> value = literal.ToTensor(input.dtype());
+  if (value.ok() && !value->shape().IsCompatibleWith(input.shape())) value = InvalidArgument("expected the shape ", input.shape(), ", but got ", value->shape());
+  if (!value.ok()) return value.status().WithContext(absl::StrCat("input '", key, "'"));
+  return Feed{input, *value};
+}
+
+}  // namespace
+
+StatusOr<SavedModel> SavedModel::Load(const std::string& folder, const LoadOptions& options) {
+  return CatchExceptions([&]() -> StatusOr<SavedModel> {
+    RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
+    RUNNEL_ASSIGN_OR_RETURN(StoredModel stored, ReadSavedModel(folder, {.tags = options.tags, .signatures = options.signatures, .targets = options.targets}));
+    const std::string path = stored.path;
+    if (stored.signatures.empty()) return InvalidArgument(path, " has no signatures; save the model with at least one");
+    StatusOr<internal::LoadedModel> model = Build(std::move(stored), options);
+    RUNNEL_RETURN_IF_ERROR(model.status().WithContext(path));
+    return SavedModel(std::make_shared<internal::LoadedModel>(std::move(*model)));
+  });
+}
+
+const std::map<std::string, Signature>& SavedModel::signatures() const { return model_->signatures; }
+const Session& SavedModel::session() const { return model_->session; }
+
+StatusOr<std::map<std::string, Tensor>> SavedModel::Run(const std::map<std::string, Literal>& inputs, const CallOptions& options) const {
+  const auto found = signatures().find(options.signature);
+  if (found == signatures().end()) return NotFound("there is no signature '", options.signature, "'; the signatures are: ", KeysOf(signatures()));
+  const Signature& signature = found->second;
+  const auto wrong_name = [&](std::string_view kind, const std::string& key, const std::map<std::string, Output>& right) {
+    return InvalidArgument("signature '", options.signature, "' has no ", kind, " '", key, "'; its ", kind, "s are: ", KeysOf(right));
+  };
+  for (const auto& [key, value] : inputs) {
+    if (!signature.inputs.contains(key)) return wrong_name("input", key, signature.inputs);
+  }
+  RunRequest request = {.targets = {options.targets.begin(), options.targets.end()}, .timeout = options.timeout, .cancellation = options.cancellation};
+  for (const auto& [key, input] : signature.inputs) {
+    const auto given = inputs.find(key);
+    const Tensor& fallback = model_->stored.at(options.signature).inputs.at(key).default_value;
+    if (given == inputs.end() && !fallback.has_value()) {
+      if (input.operation().type() == "PlaceholderWithDefault") continue;
+      return InvalidArgument("input '", key, "' (", input.dtype(), input.shape(), ") is missing; the inputs are: ", KeysOf(signature.inputs));
+    }
+    RUNNEL_ASSIGN_OR_RETURN(Feed feed, FeedFor(key, input, given != inputs.end() ? given->second : Literal(fallback)));
+    request.feeds.push_back(std::move(feed));
+  }
+  std::map<std::string, Tensor> outputs;
+  for (const std::string& key : options.outputs) {
+    if (!signature.outputs.contains(key)) return wrong_name("output", key, signature.outputs);
+    outputs[key] = {};
+  }
+  for (const auto& [key, output] : signature.outputs) {
+    if (options.outputs.empty()) outputs[key] = {};
+    if (outputs.contains(key)) request.fetches.emplace_back(output);
+  }
+  RUNNEL_ASSIGN_OR_RETURN(std::vector<Tensor> values, model_->session.Run(request));
+  auto value = values.begin();
+  for (auto& [key, output] : outputs) output = std::move(*value++);
+  return outputs;
+}
+
+}  // namespace runnel

@@ -1,0 +1,76 @@
+// Runs TensorFlow's SavedModels.
+//
+//   RUNNEL_ASSIGN_OR_RETURN(const SavedModel model, SavedModel::Load("path/to/folder"));
+//   RUNNEL_ASSIGN_OR_RETURN(const auto outputs, model.Run({{"images", images}}));
+//   const Tensor& logits = outputs.at("logits");
+
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runnel/cc/session.h"
+
+namespace runnel {
+
+namespace internal {
+struct LoadedModel;
+}
+
+inline constexpr const char* kDefaultSignature = "serving_default";
+
+// The values of a graph that a model takes and gives, by the names that its users know.
+struct Signature {
+  std::map<std::string, Output> inputs = {};
+  std::map<std::string, Output> outputs = {};
+};
+
+struct LoadOptions {
+  // The signatures to load; with none, all. Only their ops need be supported.
+  std::vector<std::string> signatures = {};
+  // Which of the model's graphs to load. With none: its only one, or the one tagged "serve".
+  std::vector<std::string> tags = {};
+  // Further nodes to load, for CallOptions::targets.
+  std::vector<std::string> targets = {};
+  // The model's own folder is added to the readable ones.
+  SessionOptions session = {};
+};
+
+struct CallOptions {
+  std::string signature = kDefaultSignature;
+  // With none, all of the signature's.
+  std::vector<std::string> outputs = {};
+  // Nodes to run as well, by name.
+  std::vector<std::string> targets = {};
+  // As in RunRequest.
+  Duration timeout = kForever;
+  std::stop_token cancellation = {};
+};
+
+// Copies refer to the same model and variables. Thread-safe.
+class SavedModel {
+ public:
+  // Reads the folder, restores the variables and fills the tables. If Runnel lacks any op that is
+  // needed, the error is UNIMPLEMENTED and lists them all. If a variable that a signature reads is
+  // left without a value, the error names it.
+  static StatusOr<SavedModel> Load(const std::string& folder, const LoadOptions& options = {});
+
+  SavedModel(const SavedModel&) = default;
+  SavedModel& operator=(const SavedModel&) = default;
+
+  // Calls a signature. A wrong name is answered with the right ones.
+  StatusOr<std::map<std::string, Tensor>> Run(const std::map<std::string, Literal>& inputs, const CallOptions& options = {}) const;
+
+  // Each value tells its dtype and its shape, and can be fed or fetched in session().
+  const std::map<std::string, Signature>& signatures() const;
+  const Session& session() const;
+
+ private:
+  explicit SavedModel(std::shared_ptr<const internal::LoadedModel> model) : model_(std::move(model)) {}
+
+  std::shared_ptr<const internal::LoadedModel> model_;
+};
+
+}  // namespace runnel

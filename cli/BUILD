@@ -1,0 +1,24 @@
+load("//tools:cc.bzl", "runnel_binary")
+
+runnel_binary(
+    name = "runnel",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["*_test.cc"],
+    ),
+    # It does no work of its own, and CLI11 and the JSON library take long to optimize.
+    copts = ["-O0"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//:runnel",
+        "//core/framework:tensor_text",
+        "//core/io:checkpoint_folder",
+        "//core/io:npy",
+        "//core/io/models:importer",
+        "//third_party:cli11",
+        "//third_party:nlohmann_json",
+    ],
+)

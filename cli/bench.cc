@@ -1,0 +1,68 @@
+// `runnel bench`.
+
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+
+#include <absl/strings/str_format.h>
+
+#include "cli/json.h"
+#include "cli/model_call.h"
+
+namespace runnel::cli {
+namespace {
+
+class Stopwatch {
+ public:
+  double Milliseconds() const { return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_).count(); }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+// getrusage would count the memory of the process that started this one.
+double PeakMegabytes() {
+  std::ifstream status("/proc/self/status");
+  double kilobytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:") status >> kilobytes;
+  }
+  return kilobytes / 1024;
+}
+
+}  // namespace
+
+Status Bench(const Command& command) {
+  RUNNEL_ASSIGN_OR_RETURN(const Tensors inputs, ReadInputs(command));
+  const Stopwatch loading;
+  RUNNEL_ASSIGN_OR_RETURN(const ModelCall call, LoadModel(command, inputs));
+  const double load_ms = loading.Milliseconds();
+
+  const Stopwatch first;
+  RUNNEL_ASSIGN_OR_RETURN(Tensors outputs, call());
+  const double first_run_ms = first.Milliseconds();
+  if (!command.out_folder.empty()) RUNNEL_RETURN_IF_ERROR(Deliver(outputs, command.out_folder));
+  outputs.clear();
+
+  std::vector<float> times;
+  const Stopwatch all;
+  do {
+    const Stopwatch one;
+    RUNNEL_RETURN_IF_ERROR(call().status());
+    times.push_back(static_cast<float>(one.Milliseconds()));
+  } while (all.Milliseconds() < 1000 * command.seconds);
+  std::ranges::sort(times);
+  const double median_ms = times[times.size() / 2];
+  const double p90_ms = times[times.size() * 9 / 10];
+
+  if (command.json) {
+    PrintJson({{"load_ms", load_ms}, {"first_run_ms", first_run_ms}, {"median_ms", median_ms}, {"p90_ms", p90_ms}, {"runs", times.size()}, {"peak_rss_mb", PeakMegabytes()}});
+    return OkStatus();
+  }
+  const auto time = [](double milliseconds) { return absl::StrFormat("%.3f ms", milliseconds); };
+  PrintTable(command.path, {{"load", time(load_ms)}, {"first run", time(first_run_ms)}, {"median run", time(median_ms)}, {"90th percentile", time(p90_ms)},
+                            {"runs", std::to_string(times.size())}, {"peak memory", absl::StrFormat("%.0f MB", PeakMegabytes())}});
+  return OkStatus();
+}
+
+}  // namespace runnel::cli

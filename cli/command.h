@@ -1,0 +1,44 @@
+// What the user asked the `runnel` command to do.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runnel/core/base/status.h"
+
+namespace runnel::cli {
+
+struct Command {
+  // The one to call.
+  Status (*action)(const Command&) = nullptr;
+  std::string path;
+  bool json = false;
+
+  std::string signature;
+  std::vector<std::string> tags;
+  // Each is NAME=FILE.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<std::string> targets;
+  std::string out_folder;
+  std::vector<std::string> readable_folders;
+  int threads = 0;
+  bool optimize = true;
+  bool use_plugins = true;
+
+  double seconds = 3;
+  bool differentiable = false;
+  bool reference = false;
+  std::string tensor;
+};
+
+// Exits with 0 after --help or --version, and with 2 after a wrong call.
+Command ParseCommandOrExit(int argc, char** argv);
+
+Status Run(const Command& command);
+Status Bench(const Command& command);
+Status ListOps(const Command& command);
+Status Inspect(const Command& command);
+
+}  // namespace runnel::cli

@@ -1,0 +1,28 @@
+// `runnel ops`.
+
+#include <absl/strings/ascii.h>
+
+#include "cli/command.h"
+#include "cli/json.h"
+#include "cli/op_reference.h"
+#include "runnel/cc/gradients/registry.h"
+#include "runnel/core/framework/op_registry.h"
+#include "runnel/core/runtime/plugin_loader.h"
+
+namespace runnel::cli {
+
+Status ListOps(const Command& command) {
+  RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
+  RUNNEL_ASSIGN_OR_RETURN(std::vector<const OpDef*> ops, AllOps());
+  std::erase_if(ops, [&](const OpDef* op) { return op->is_internal() || (command.differentiable && !internal::FindGradient(op->name).ok()); });
+  if (command.reference) {
+    PrintLine(absl::StripTrailingAsciiWhitespace(OpReference(ops)));
+    return OkStatus();
+  }
+  Json names = Json::array();
+  for (const OpDef* op : ops) command.json ? names.push_back(op->name) : PrintLine(op->name);
+  if (command.json) PrintJson(names);
+  return OkStatus();
+}
+
+}  // namespace runnel::cli

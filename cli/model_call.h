@@ -1,0 +1,23 @@
+// A model of either kind, with the inputs that the command gives it, ready to run.
+
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "cli/command.h"
+#include "runnel/core/framework/tensor.h"
+
+namespace runnel::cli {
+
+using Tensors = std::map<std::string, Tensor>;
+using ModelCall = std::function<StatusOr<Tensors>()>;
+
+StatusOr<Tensors> ReadInputs(const Command& command);
+
+// An input of another type than the model takes is converted, unless that would change an integer
+// or make a number infinite.
+StatusOr<ModelCall> LoadModel(const Command& command, const Tensors& inputs);
+
+}  // namespace runnel::cli

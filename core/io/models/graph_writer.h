@@ -1,0 +1,61 @@
+// Writes functions into a GraphDef that TensorFlow runs as Runnel would.
+
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "runnel/core/graph/graph.h"
+#include "runnel/core/proto/graph.pb.h"
+
+namespace runnel {
+
+// Gives out names that TensorFlow accepts, each once.
+class NameClaimer {
+ public:
+  std::string Claim(std::string_view wanted);
+
+ private:
+  std::map<std::string, int> taken_;
+};
+
+class GraphWriter {
+ public:
+  explicit GraphWriter(proto::GraphDef& graph);
+
+  // The names of the values that a function's arguments and results became.
+  struct Written {
+    std::vector<std::string> arguments;
+    std::vector<std::string> results;
+  };
+
+  // Adds the nodes, with a placeholder for each argument. Each result comes after all the function's
+  // effects. The two lists give the names that the arguments and the results should have.
+  StatusOr<Written> Add(const FunctionBody& function, const std::vector<std::string>& argument_names, const std::vector<std::string>& result_names);
+
+  // Adds one node, and returns the name that it got.
+  StatusOr<std::string> AddNode(std::string_view name, std::string_view op, const std::vector<std::string>& inputs, const Attrs& attrs);
+  StatusOr<std::string> AddConstant(std::string_view name, const Tensor& value);
+
+  // The node of each variable that the functions use, by the variable's name.
+  const std::map<std::string, std::string>& variables() const { return variables_; }
+
+ private:
+  class BodyWriter;
+
+  StatusOr<std::string> NameOf(const Function& function);
+
+  proto::GraphDef& graph_;
+  NameClaimer names_;
+  std::map<Function, std::string> functions_;
+  std::map<std::string, std::string> variables_;
+  // The handles so far, by the container and the name of their resources.
+  std::map<std::pair<std::string, std::string>, std::string> resources_;
+};
+
+// The name under which a VarHandleOp's variable is known.
+std::string ResourceName(const Node& handle);
+
+}  // namespace runnel

@@ -1,0 +1,182 @@
+// Ops that find elements: those that are set, distinct, largest, or at a place in an order.
+
+#include <cmath>
+#include <numeric>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "runnel/kernels/common.h"
+#include "runnel/kernels/gather.h"
+
+namespace runnel {
+namespace {
+
+template <typename T>
+Status Where(KernelContext& ctx) {
+  const std::span<const T> input = ctx.input<T>(0);
+  const Shape& shape = ctx.input(0).shape();
+  const int64_t found = std::ssize(input) - std::ranges::count(input, T{0});
+  RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(0, {found, shape.rank()}));
+  int64_t* coordinates = ctx.output<int64_t>(0).data();
+  const std::span<const int64_t> dims = shape.dims();
+  Integers position(dims.size());
+  for (const T value : input) {
+    if (value != T{0}) coordinates = std::ranges::copy(position, coordinates).out;
+    for (size_t axis = dims.size(); axis-- > 0 && ++position[axis] == dims[axis];) position[axis] = 0;
+  }
+  return OkStatus();
+}
+using WhereTypes = TypeList<bool, float, double, int32_t, int64_t, uint64_t>;
+RUNNEL_TYPED_KERNEL("Where", Where, WhereTypes);
+
+// Bytes that are the same for equal elements: 0 and -0 get the same, and no two NaNs do.
+class KeyMaker {
+ public:
+  void Append(const Tensor& tensor, int64_t index, std::string& key) {
+    const void* element = ElementAt(tensor, index);
+    if (tensor.dtype() == DType::kString) {
+      const auto& text = *static_cast<const std::string*>(element);
+      absl::StrAppend(&key, text.size(), ":", text);
+    } else if (IsFloating(tensor.dtype())) {
+      double number = tensor.dtype() == DType::kFloat ? *static_cast<const float*>(element) : *static_cast<const double*>(element);
+      if (number == 0) number = 0;
+      key.append(reinterpret_cast<const char*>(&number), sizeof(number));
+      if (std::isnan(number)) absl::StrAppend(&key, ++nans_);
+    } else {
+      key.append(static_cast<const char*>(element), SizeOf(tensor.dtype()));
+    }
+  }
+
+ private:
+  int64_t nans_ = 0;
+};
+
+Status Unique(KernelContext& ctx) {
+  const Tensor& x = ctx.input(0);
+  const bool has_axis = ctx.num_inputs() > 1 && ctx.input(1).num_elements() > 0;
+  const int axis = has_axis ? *ResolveAxis(Indices(ctx.input(1))[0], x.shape().rank()) : 0;
+  const AxisSplit split(x.shape(), axis);
+  absl::flat_hash_map<std::string, int64_t> positions;
+  KeyMaker keys;
+  Integers firsts;
+  Integers counts;
+  const IndexWriter indices(ctx, 1);
+  for (int64_t i = 0; i < split.size; ++i) {
+    std::string key;
+    for (int64_t j = 0; j < split.outer * split.inner; ++j) {
+      keys.Append(x, (j / split.inner * split.size + i) * split.inner + j % split.inner, key);
+    }
+    const auto [entry, is_new] = positions.try_emplace(std::move(key), std::ssize(firsts));
+    if (is_new) {
+      firsts.push_back(i);
+      counts.push_back(0);
+    }
+    ++counts[entry->second];
+    indices.Set(i, entry->second);
+  }
+  RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(0, WithDim(x.shape(), axis, std::ssize(firsts))));
+  for (int64_t i = 0; split.inner > 0 && i < split.outer * std::ssize(firsts); ++i) {
+    const int64_t slice = i / std::ssize(firsts) * split.size + firsts[i % std::ssize(firsts)];
+    CopyElements(x.dtype(), ElementAt(x, slice * split.inner), OutputAt(ctx, 0, i * split.inner), split.inner);
+  }
+  return ctx.call().outputs.size() > 2 ? SetIndexOutput(ctx, 2, counts) : OkStatus();
+}
+RUNNEL_KERNEL("Unique", Unique);
+RUNNEL_KERNEL("UniqueV2", Unique);
+RUNNEL_KERNEL("UniqueWithCounts", Unique);
+RUNNEL_KERNEL("UniqueWithCountsV2", Unique);
+
+Status ListDiff(KernelContext& ctx) {
+  KeyMaker keys;
+  const auto key_of = [&](int input, int64_t index) {
+    std::string key;
+    keys.Append(ctx.input(input), index, key);
+    return key;
+  };
+  absl::flat_hash_map<std::string, int64_t> excluded;
+  for (int64_t i = 0; i < ctx.input(1).num_elements(); ++i) excluded.try_emplace(key_of(1, i), i);
+  Integers kept;
+  for (int64_t i = 0; i < ctx.input(0).num_elements(); ++i) {
+    if (!excluded.contains(key_of(0, i))) kept.push_back(i);
+  }
+  RUNNEL_RETURN_IF_ERROR(SetOutputToRows(ctx, 0, ctx.input(0), kept));
+  return SetIndexOutput(ctx, 1, kept);
+}
+RUNNEL_KERNEL("ListDiff", ListDiff);
+
+template <typename T>
+Status SearchSorted(KernelContext& ctx) {
+  const bool upper = ctx.call().node.op->name == "UpperBound";
+  const std::span<const T> values = ctx.input<T>(1);
+  const int64_t size = ctx.input(0).shape().dim(1);
+  const int64_t count = ctx.input(1).shape().dim(1);
+  const T* const sorted = ctx.input<T>(0).data();
+  const IndexWriter output(ctx, 0);
+  ctx.ParallelFor(std::ssize(values), /*cost=*/40, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const T* row = sorted + i / count * size;
+      output.Set(i, (upper ? std::upper_bound(row, row + size, values[i]) : std::lower_bound(row, row + size, values[i])) - row);
+    }
+  });
+  return OkStatus();
+}
+RUNNEL_TYPED_KERNEL("LowerBound", SearchSorted, NumberTypes);
+RUNNEL_TYPED_KERNEL("UpperBound", SearchSorted, NumberTypes);
+
+template <typename T>
+Status Bucketize(KernelContext& ctx) {
+  const auto& boundaries = ctx.attrs().Get<std::vector<float>>("boundaries");
+  std::ranges::transform(ctx.input<T>(0), ctx.output<int32_t>(0).begin(), [&](T value) {
+    return static_cast<int32_t>(std::upper_bound(boundaries.begin(), boundaries.end(), value) - boundaries.begin());
+  });
+  return OkStatus();
+}
+RUNNEL_TYPED_KERNEL("Bucketize", Bucketize, NumberTypes);
+
+template <typename T>
+Status TopK(KernelContext& ctx) {
+  const std::span<T> values = ctx.output<T>(0);
+  if (values.empty()) return OkStatus();
+  const int64_t size = ctx.input(0).shape().dim(-1);
+  const int64_t k = ctx.output(0).shape().dim(-1);
+  const T* const input = ctx.input<T>(0).data();
+  const IndexWriter indices(ctx, 1);
+  using Entry = std::pair<T, int64_t>;
+  // NaN counts as the largest, so that the order is total.
+  const auto precedes = [](const Entry& a, const Entry& b) {
+    if (a.first > b.first || a.first < b.first) return a.first > b.first;
+    return std::isnan(a.first) == std::isnan(b.first) ? a.second < b.second : std::isnan(a.first);
+  };
+  ctx.ParallelFor(std::ssize(values) / k, 4 * size + 40 * k, [&](int64_t begin, int64_t end) {
+    std::vector<Entry> entries(size);
+    for (int64_t row = begin; row < end; ++row) {
+      for (int64_t i = 0; i < size; ++i) entries[i] = {input[row * size + i], i};
+      // A heap passes over most elements with one comparison, but sorts slowly.
+      8 * k < size ? std::partial_sort(entries.begin(), entries.begin() + k, entries.end(), precedes)
+                   : std::sort(entries.begin(), entries.end(), precedes);
+      for (int64_t i = 0; i < k; ++i) {
+        values[row * k + i] = entries[i].first;
+        indices.Set(row * k + i, entries[i].second);
+      }
+    }
+  });
+  return OkStatus();
+}
+RUNNEL_TYPED_KERNEL("TopKV2", TopK, NumberTypes);
+
+Status InTopK(KernelContext& ctx) {
+  const int64_t classes = ctx.input(0).shape().dim(1);
+  const Indices targets(ctx.input(1));
+  const int64_t k = Indices(ctx.input(2))[0];
+  for (int64_t i = 0; i < targets.size(); ++i) {
+    const std::span<const float> row = ctx.input<float>(0).subspan(i * classes, classes);
+    ctx.output<bool>(0)[i] = targets[i] >= 0 && targets[i] < classes &&
+                             std::ranges::all_of(row, [](float x) { return std::isfinite(x); }) &&
+                             std::ranges::count_if(row, [&](float x) { return x > row[targets[i]]; }) < k;
+  }
+  return OkStatus();
+}
+RUNNEL_KERNEL("InTopKV2", InTopK);
+
+}  // namespace
+}  // namespace runnel
