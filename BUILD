@@ -21,7 +21,7 @@ runnel_library(
         "//cc:session",
         "//cc:variables",
         "//cc/gradients",
-"//cc/models",
+        "//cc/models",
         "//cc/ops",
         "//training:optimizers",
         "//training:supervisor",

@@ -4,8 +4,12 @@
 #pragma once
 
 #include "runnel/cc/gradients/gradients.h"
+#include "runnel/cc/models/export.h"
+#include "runnel/cc/models/graph_def.h"
+#include "runnel/cc/models/saved_model.h"
 #include "runnel/cc/ops/array_ops.h"
 #include "runnel/cc/ops/const.h"
+#include "runnel/cc/ops/control_flow.h"
 #include "runnel/cc/ops/control_flow_ops.h"
 #include "runnel/cc/ops/image_ops.h"
 #include "runnel/cc/ops/io_ops.h"
@@ -19,10 +23,6 @@
 #include "runnel/cc/ops/sparse_ops.h"
 #include "runnel/cc/ops/string_ops.h"
 #include "runnel/cc/ops/training_ops.h"
-#include "runnel/cc/ops/control_flow.h"
-#include "runnel/cc/models/export.h"
-#include "runnel/cc/models/graph_def.h"
-#include "runnel/cc/models/saved_model.h"
 #include "runnel/cc/plugins.h"
 #include "runnel/cc/scope.h"
 #include "runnel/cc/server.h"

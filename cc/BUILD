@@ -55,7 +55,7 @@ runnel_library(
         "plugins.h",
         "server.h",
         "session.h",
-"session_access.h",
+        "session_access.h",
         "targets.h",
     ],
     deps = [

@@ -35,7 +35,7 @@ StatusOr<Tensor> ConvertNumbers(const Tensor& source, DType dtype) {
       *out++ = static_cast<T>(number);
     }
   });
-  
+
   RUNNEL_RETURN_IF_ERROR(status);
   return result;
 }

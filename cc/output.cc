@@ -1,8 +1,9 @@
 #include "runnel/cc/output.h"
 
+#include <algorithm>
+
 #include "runnel/cc/graph_access.h"
 #include "runnel/core/base/errors.h"
-#include <algorithm>
 
 namespace runnel {
 namespace {

@@ -9,11 +9,11 @@
 
 #include "runnel/cc/graph_access.h"
 #include "runnel/cc/scope_state.h"
+#include "runnel/cc/session_access.h"
 #include "runnel/cc/targets.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/runtime/local_session.h"
 #include "runnel/core/runtime/plugin_loader.h"
-#include "runnel/cc/session_access.h"
 
 namespace runnel {
 namespace {
@@ -122,9 +122,13 @@ struct internal::SessionState {
   }
 };
 
-const std::shared_ptr<const Graph>& internal::SessionAccess::GraphOf(const Session& session) { return session.state_->graph; }
+const std::shared_ptr<const Graph>& internal::SessionAccess::GraphOf(const Session& session) {
+  return session.state_->graph;
+}
 
-const internal::Model& internal::SessionAccess::ModelOf(const Session& session) { return *session.state_->model; }
+const internal::Model& internal::SessionAccess::ModelOf(const Session& session) {
+  return *session.state_->model;
+}
 
 Session::Session(std::shared_ptr<internal::SessionState> state) : state_(std::move(state)) {}
 Session::Session(const Session&) = default;
@@ -150,8 +154,8 @@ StatusOr<Session> Session::Create(const Scope& scope, const SessionOptions& opti
       state.model, graph,
       NewLocalSession(graph, {.thread_limit = options.threads,
                               .use_plugins = options.use_plugins,
-.optimize = options.optimize,
-.readable_folders = options.readable_folders,
+                              .optimize = options.optimize,
+                              .readable_folders = options.readable_folders,
                               .shared_resources = std::move(resources)})));
 }
 

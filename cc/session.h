@@ -14,7 +14,7 @@ namespace runnel {
 namespace internal {
 struct SessionState;
 struct SessionAccess;
-}
+}  // namespace internal
 
 // A value of the graph, given as such or by name: "node" or "node:index".
 class ValueRef {

@@ -14,7 +14,10 @@ namespace {
 
 class Stopwatch {
  public:
-  double Milliseconds() const { return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_).count(); }
+  double Milliseconds() const {
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_)
+        .count();
+  }
 
  private:
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
@@ -56,12 +59,21 @@ Status Bench(const Command& command) {
   const double p90_ms = times[times.size() * 9 / 10];
 
   if (command.json) {
-    PrintJson({{"load_ms", load_ms}, {"first_run_ms", first_run_ms}, {"median_ms", median_ms}, {"p90_ms", p90_ms}, {"runs", times.size()}, {"peak_rss_mb", PeakMegabytes()}});
+    PrintJson({{"load_ms", load_ms},
+               {"first_run_ms", first_run_ms},
+               {"median_ms", median_ms},
+               {"p90_ms", p90_ms},
+               {"runs", times.size()},
+               {"peak_rss_mb", PeakMegabytes()}});
     return OkStatus();
   }
   const auto time = [](double milliseconds) { return absl::StrFormat("%.3f ms", milliseconds); };
-  PrintTable(command.path, {{"load", time(load_ms)}, {"first run", time(first_run_ms)}, {"median run", time(median_ms)}, {"90th percentile", time(p90_ms)},
-                            {"runs", std::to_string(times.size())}, {"peak memory", absl::StrFormat("%.0f MB", PeakMegabytes())}});
+  PrintTable(command.path, {{"load", time(load_ms)},
+                            {"first run", time(first_run_ms)},
+                            {"median run", time(median_ms)},
+                            {"90th percentile", time(p90_ms)},
+                            {"runs", std::to_string(times.size())},
+                            {"peak memory", absl::StrFormat("%.0f MB", PeakMegabytes())}});
   return OkStatus();
 }
 

@@ -19,40 +19,65 @@ constexpr const char* kExamples = R"(Examples:
   runnel bench my_model --input images=images.npy --threads 1)";
 
 // Each use of a repeated option takes one value, so that MODEL may come after it.
-CLI::Option* AddRepeated(CLI::App& app, const char* name, std::vector<std::string>& values, const char* type, const char* help) {
+CLI::Option* AddRepeated(CLI::App& app, const char* name, std::vector<std::string>& values,
+                         const char* type, const char* help) {
   return app.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
 }
 
 void AddTags(CLI::App& app, Command& command) {
-  AddRepeated(app, "--tags", command.tags, "TAG,...", "Which of a SavedModel's graphs, if it has several")->delimiter(',');
+  AddRepeated(app, "--tags", command.tags, "TAG,...",
+              "Which of a SavedModel's graphs, if it has several")
+      ->delimiter(',');
 }
 
 void AddModelOptions(CLI::App& app, Command& command) {
   const CLI::Validator named_file(
       [](const std::string& text) {
         const size_t at = text.find('=');
-        return at == std::string::npos || at == 0 || at + 1 == text.size() ? "'" + text + "' is not NAME=FILE.npy" : "";
+        return at == std::string::npos || at == 0 || at + 1 == text.size()
+                   ? "'" + text + "' is not NAME=FILE.npy"
+                   : "";
       },
       "");
-  app.add_option("MODEL", command.path, "A SavedModel's folder, or a GraphDef as .pb or .pbtxt")->type_name("")->required();
-  app.add_option("--signature", command.signature, "The SavedModel's signature; serving_default if not given")->type_name("KEY");
-  AddRepeated(app, "--input", command.inputs, "NAME=FILE.npy", "Feeds a signature's input, or a graph's node or node:index")->check(named_file);
-  AddRepeated(app, "--output", command.outputs, "NAME", "Fetches an output; with none, all of a signature's");
+  app.add_option("MODEL", command.path, "A SavedModel's folder, or a GraphDef as .pb or .pbtxt")
+      ->type_name("")
+      ->required();
+  app.add_option("--signature", command.signature,
+                 "The SavedModel's signature; serving_default if not given")
+      ->type_name("KEY");
+  AddRepeated(app, "--input", command.inputs, "NAME=FILE.npy",
+              "Feeds a signature's input, or a graph's node or node:index")
+      ->check(named_file);
+  AddRepeated(app, "--output", command.outputs, "NAME",
+              "Fetches an output; with none, all of a signature's");
   AddRepeated(app, "--target", command.targets, "NODE", "Runs a node for its effects");
-  app.add_option("--out", command.out_folder, "Writes each output to DIR/NAME.npy")->type_name("DIR");
-  app.add_option("--threads", command.threads, "The most threads to use; 0 uses every CPU")->type_name("N")->check(CLI::Range(0, 1024).description(""));
-  app.add_flag_callback("--no-optimize", [&] { command.optimize = false; }, "Runs the graph op by op, with nothing worked out in advance");
-  app.add_flag_callback("--no-plugins", [&] { command.use_plugins = false; }, "Uses the portable kernels, not oneDNN");
-  app.add_option("--precision", "The lowest precision that products may use. All three run as f32")->type_name("")->check(CLI::IsMember({"f32", "bf16x3", "bf16"}));
+  app.add_option("--out", command.out_folder, "Writes each output to DIR/NAME.npy")
+      ->type_name("DIR");
+  app.add_option("--threads", command.threads, "The most threads to use; 0 uses every CPU")
+      ->type_name("N")
+      ->check(CLI::Range(0, 1024).description(""));
+  app.add_flag_callback(
+      "--no-optimize", [&] { command.optimize = false; },
+      "Runs the graph op by op, with nothing worked out in advance");
+  app.add_flag_callback(
+      "--no-plugins", [&] { command.use_plugins = false; },
+      "Uses the portable kernels, not oneDNN");
+  app.add_option("--precision", "The lowest precision that products may use. All three run as f32")
+      ->type_name("")
+      ->check(CLI::IsMember({"f32", "bf16x3", "bf16"}));
   AddTags(app, command);
-  AddRepeated(app, "--allow-read", command.readable_folders, "DIR", "Lets the graph read files in DIR, besides those in its own folder");
+  AddRepeated(app, "--allow-read", command.readable_folders, "DIR",
+              "Lets the graph read files in DIR, besides those in its own folder");
 }
 
-CLI::App& AddAction(CLI::App& app, Command& command, const char* name, Status (*action)(const Command&), const char* help) {
+CLI::App& AddAction(CLI::App& app, Command& command, const char* name,
+                    Status (*action)(const Command&), const char* help) {
   return *app.add_subcommand(name, help)->callback([&command, action] { command.action = action; });
 }
 
-void AddJson(CLI::App& app, Command& command) { app.add_flag("--json", command.json, "Prints one JSON value"); }
+void AddJson(CLI::App& app, Command& command) {
+  app.add_flag("--json", command.json, "Prints one JSON value");
+}
 
 // What only the options together show to be wrong. Empty if nothing is.
 std::string Conflict(const Command& command) {
@@ -61,8 +86,11 @@ std::string Conflict(const Command& command) {
     const std::string name = input.substr(0, input.find('='));
     if (!names.insert(name).second) return "--input gives '" + name + "' twice";
   }
-  const bool is_graph = (command.action == Run || command.action == Bench) && CLI::ExistingFile(std::string(command.path)).empty() && !IsSavedModel(command.path);
-  if (is_graph && !command.signature.empty()) return "--signature is for SavedModels, and " + command.path + " is a file";
+  const bool is_graph = (command.action == Run || command.action == Bench) &&
+                        CLI::ExistingFile(std::string(command.path)).empty() &&
+                        !IsSavedModel(command.path);
+  if (is_graph && !command.signature.empty())
+    return "--signature is for SavedModels, and " + command.path + " is a file";
   if (is_graph && command.outputs.empty() && command.targets.empty()) {
     return "a GraphDef needs an --output or a --target; `runnel inspect` shows its names";
   }
@@ -82,24 +110,38 @@ Command ParseCommandOrExit(int argc, char** argv) {
   app.set_version_flag("--version", kVersion);
   app.require_subcommand(0, 1);
 
-  AddModelOptions(AddAction(app, command, "run", Run, "Runs a model once, and prints or writes its outputs"), command);
+  AddModelOptions(
+      AddAction(app, command, "run", Run, "Runs a model once, and prints or writes its outputs"),
+      command);
 
-  CLI::App& bench = AddAction(app, command, "bench", Bench, "Times loading a model, its first run and its later ones");
+  CLI::App& bench = AddAction(app, command, "bench", Bench,
+                              "Times loading a model, its first run and its later ones");
   AddModelOptions(bench, command);
-  bench.add_option("--seconds", command.seconds, "How long to go on running it")->type_name("S")->capture_default_str();
+  bench.add_option("--seconds", command.seconds, "How long to go on running it")
+      ->type_name("S")
+      ->capture_default_str();
   AddJson(bench, command);
 
-  CLI::App& inspect = AddAction(app, command, "inspect", Inspect, "Describes a model or a checkpoint, and what in it is not supported");
-  inspect.add_option("PATH", command.path, "A model, or a checkpoint's prefix or folder")->type_name("")->required();
-  CLI::Option* tensor = inspect.add_option("--tensor", command.tensor, "Shows only this entry of the checkpoint")->type_name("NAME");
-  inspect.add_option("--out", command.out_folder, "Writes that entry to DIR/NAME.npy")->type_name("DIR")->needs(tensor);
+  CLI::App& inspect =
+      AddAction(app, command, "inspect", Inspect,
+                "Describes a model or a checkpoint, and what in it is not supported");
+  inspect.add_option("PATH", command.path, "A model, or a checkpoint's prefix or folder")
+      ->type_name("")
+      ->required();
+  CLI::Option* tensor =
+      inspect.add_option("--tensor", command.tensor, "Shows only this entry of the checkpoint")
+          ->type_name("NAME");
+  inspect.add_option("--out", command.out_folder, "Writes that entry to DIR/NAME.npy")
+      ->type_name("DIR")
+      ->needs(tensor);
   AddTags(inspect, command);
   inspect.add_flag("--json", command.json, "Prints one JSON value")->excludes(tensor);
 
   CLI::App& ops = AddAction(app, command, "ops", ListOps, "Lists the ops that Runnel runs");
   ops.add_flag("--differentiable", command.differentiable, "Only those that have a gradient");
   AddJson(ops, command);
-  ops.add_flag("--reference", command.reference, "Prints their documentation, in Markdown")->excludes("--json");
+  ops.add_flag("--reference", command.reference, "Prints their documentation, in Markdown")
+      ->excludes("--json");
 
   app.footer(kExamples);
   try {
@@ -109,7 +151,8 @@ Command ParseCommandOrExit(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     ExitAsMisused(error.what());
   }
-  if (command.action == nullptr) ExitAsMisused("a subcommand is needed: run, bench, inspect or ops");
+  if (command.action == nullptr)
+    ExitAsMisused("a subcommand is needed: run, bench, inspect or ops");
   if (const std::string mistake = Conflict(command); !mistake.empty()) ExitAsMisused(mistake);
   return command;
 }

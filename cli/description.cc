@@ -2,13 +2,13 @@
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
+#include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/io/checkpoint_folder.h"
 #include "runnel/core/io/messages.h"
 #include "runnel/core/io/models/graph_reader.h"
 #include "runnel/core/io/models/importer.h"
 #include "runnel/core/io/tensor_bundle.h"
 #include "runnel/core/runtime/plugin_loader.h"
-#include "runnel/core/framework/dtype_traits.h"
 
 namespace runnel::cli {
 namespace {
@@ -18,7 +18,9 @@ std::string WithoutSuffix(const std::string& path) {
   if (BundleExists(path)) return path;
   const size_t dot = path.rfind('.');
   const std::string_view suffix = std::string_view(path).substr(std::min(dot, path.size()));
-  return suffix == ".index" || suffix == ".meta" || suffix.starts_with(".data-") ? path.substr(0, dot) : path;
+  return suffix == ".index" || suffix == ".meta" || suffix.starts_with(".data-")
+             ? path.substr(0, dot)
+             : path;
 }
 
 Status AddVariables(const std::string& prefix, Description& description) {
@@ -45,17 +47,21 @@ StatusOr<ImportedNodes> AddOps(SourceProgram program, Graph& graph, Description&
   for (const auto& [name, function] : program.library) count(function);
   description.unsupported.insert(program.unsupported.begin(), program.unsupported.end());
   if (!program.unsupported.empty()) return ImportedNodes();
-  StatusOr<ImportedNodes> nodes = ImportProgram(std::move(program), graph, [](const std::string& name) { return name; });
+  StatusOr<ImportedNodes> nodes =
+      ImportProgram(std::move(program), graph, [](const std::string& name) { return name; });
   if (nodes.ok()) return nodes;
   return nodes.status().WithContext(description.path);
 }
 
-StatusOr<Description> DescribeSavedModel(const std::string& path, const std::vector<std::string>& tags) {
+StatusOr<Description> DescribeSavedModel(const std::string& path,
+                                         const std::vector<std::string>& tags) {
   RUNNEL_ASSIGN_OR_RETURN(StoredModel model, ReadSavedModel(path, {.tags = tags}));
-  Description description = {.kind = "SavedModel", .path = model.path, .tags = model.tags, .signatures = model.signatures};
+  Description description = {
+      .kind = "SavedModel", .path = model.path, .tags = model.tags, .signatures = model.signatures};
   Graph graph;
   RUNNEL_RETURN_IF_ERROR(AddOps(std::move(model.program), graph, description).status());
-  if (!model.restore_op.empty()) RUNNEL_RETURN_IF_ERROR(AddVariables(model.checkpoint, description));
+  if (!model.restore_op.empty())
+    RUNNEL_RETURN_IF_ERROR(AddVariables(model.checkpoint, description));
   return description;
 }
 
@@ -69,7 +75,8 @@ StoredSignature EndsOf(const SourceFunction& function) {
   for (size_t id = 0; id < used.size(); ++id) {
     const SourceNode& node = function.nodes[id];
     if (node.op.starts_with("Placeholder")) {
-      ends.inputs[node.name] = {node.name, node.attrs.Find("dtype") ? node.attrs.Get<DType>("dtype") : DType::kInvalid};
+      ends.inputs[node.name] = {
+          node.name, node.attrs.Find("dtype") ? node.attrs.Get<DType>("dtype") : DType::kInvalid};
     } else if (!used[id] && node.op != "Const") {
       ends.outputs[node.name] = {node.name};
     }
@@ -84,10 +91,12 @@ StatusOr<Description> DescribeGraph(const std::string& path) {
   Description description = {.kind = "GraphDef", .path = path};
   StoredSignature& ends = description.signatures[""] = EndsOf(program->main);
   Graph graph;
-  RUNNEL_ASSIGN_OR_RETURN(const ImportedNodes nodes, AddOps(std::move(*program), graph, description));
+  RUNNEL_ASSIGN_OR_RETURN(const ImportedNodes nodes,
+                          AddOps(std::move(*program), graph, description));
   for (auto* entries : {&ends.inputs, &ends.outputs}) {
     for (auto& [name, entry] : *entries) {
-      if (const StatusOr<Endpoint> value = FindValue(nodes, name); value.ok()) entry = {name, value->info().dtype, value->info().shape};
+      if (const StatusOr<Endpoint> value = FindValue(nodes, name); value.ok())
+        entry = {name, value->info().dtype, value->info().shape};
     }
   }
   return description;
@@ -96,19 +105,25 @@ StatusOr<Description> DescribeGraph(const std::string& path) {
 }  // namespace
 
 StatusOr<std::string> CheckpointPrefix(const std::string& path) {
-  if (IsSavedModel(path)) return JoinPath(IsFolder(path) ? path : FolderOf(path), "variables/variables");
+  if (IsSavedModel(path))
+    return JoinPath(IsFolder(path) ? path : FolderOf(path), "variables/variables");
   if (BundleExists(WithoutSuffix(path))) return WithoutSuffix(path);
-  if (!PathExists(path)) return NotFound(path, " does not exist, and is not the prefix of a checkpoint");
-  if (BaseName(path) == "checkpoint" && !IsFolder(path)) return FindLatestCheckpoint(FolderOf(path));
+  if (!PathExists(path))
+    return NotFound(path, " does not exist, and is not the prefix of a checkpoint");
+  if (BaseName(path) == "checkpoint" && !IsFolder(path))
+    return FindLatestCheckpoint(FolderOf(path));
   if (!IsFolder(path)) return InvalidArgument(path, " is not a checkpoint");
   if (PathExists(JoinPath(path, "checkpoint"))) return FindLatestCheckpoint(path);
-  return NotFound(path, " has no saved_model.pb, and no state file named 'checkpoint'; give a checkpoint in it by its prefix");
+  return NotFound(path,
+                  " has no saved_model.pb, and no state file named 'checkpoint'; give a checkpoint "
+                  "in it by its prefix");
 }
 
 StatusOr<Description> Describe(const std::string& path, const std::vector<std::string>& tags) {
   RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
   if (IsSavedModel(path)) return DescribeSavedModel(path, tags);
-  if (BaseName(path).find("tfevents") != std::string::npos) return Unimplemented(path, " is an event file, which Runnel does not read");
+  if (BaseName(path).find("tfevents") != std::string::npos)
+    return Unimplemented(path, " is an event file, which Runnel does not read");
   const StatusOr<std::string> prefix = CheckpointPrefix(path);
   if (prefix.status().code() == StatusCode::kInvalidArgument) return DescribeGraph(path);
   RUNNEL_RETURN_IF_ERROR(prefix.status());

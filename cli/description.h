@@ -24,7 +24,8 @@ struct Description {
   std::set<std::string> unsupported = {};
 };
 
-// Checks what it reads: a checkpoint's checksums, and that a graph with nothing unsupported imports.
+// Checks what it reads: a checkpoint's checksums, and that a graph with nothing unsupported
+// imports.
 StatusOr<Description> Describe(const std::string& path, const std::vector<std::string>& tags);
 
 // For a prefix, any of a checkpoint's files, a folder with a state file, or a SavedModel.

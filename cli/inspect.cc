@@ -22,9 +22,11 @@ Status ShowTensor(const Command& command) {
     constexpr size_t kMaxListed = 50;
     std::vector<std::string_view> names;
     for (const auto& [name, entry] : reader.entries()) {
-      if (names.size() <= kMaxListed) names.push_back(names.size() < kMaxListed ? std::string_view(name) : "...");
+      if (names.size() <= kMaxListed)
+        names.push_back(names.size() < kMaxListed ? std::string_view(name) : "...");
     }
-    return NotFound("the checkpoint ", prefix, " has no '", command.tensor, "'; it has: ", absl::StrJoin(names, ", "));
+    return NotFound("the checkpoint ", prefix, " has no '", command.tensor,
+                    "'; it has: ", absl::StrJoin(names, ", "));
   }
   RUNNEL_ASSIGN_OR_RETURN(const Tensor tensor, reader.Read(command.tensor));
   return Deliver({{command.tensor, tensor}}, command.out_folder);
@@ -35,7 +37,8 @@ Json ToJson(const Entries& entries) {
   Json::object_t object;
   for (const auto& [key, entry] : entries) {
     const std::vector<int64_t> dims(entry.shape.dims().begin(), entry.shape.dims().end());
-    const Json value = {{"dtype", IsValid(entry.dtype) ? Json(DTypeName(entry.dtype)) : Json()}, {"shape", entry.shape.has_rank() ? Json(dims) : Json()}};
+    const Json value = {{"dtype", IsValid(entry.dtype) ? Json(DTypeName(entry.dtype)) : Json()},
+                        {"shape", entry.shape.has_rank() ? Json(dims) : Json()}};
     object.push_back({key, value});
   }
   return object;
@@ -43,13 +46,23 @@ Json ToJson(const Entries& entries) {
 
 Json ToJson(const Description& description) {
   Json signatures = Json::object();
-  for (const auto& [key, signature] : description.signatures) signatures[key] = {{"inputs", ToJson(signature.inputs)}, {"outputs", ToJson(signature.outputs)}};
-  return {{"kind", description.kind}, {"path", description.path}, {"tags", description.tags}, {"signatures", signatures},
-          {"ops", description.op_counts}, {"variables", ToJson(description.variables)}, {"unsupported", description.unsupported}};
+  for (const auto& [key, signature] : description.signatures)
+    signatures[key] = {{"inputs", ToJson(signature.inputs)},
+                       {"outputs", ToJson(signature.outputs)}};
+  return {{"kind", description.kind},
+          {"path", description.path},
+          {"tags", description.tags},
+          {"signatures", signatures},
+          {"ops", description.op_counts},
+          {"variables", ToJson(description.variables)},
+          {"unsupported", description.unsupported}};
 }
 
 std::string TypeOf(const SignatureEntry& entry) {
-  return IsValid(entry.dtype) ? absl::StrCat(entry.dtype, entry.shape.has_rank() ? entry.shape.ToString() : " of any shape") : "";
+  return IsValid(entry.dtype)
+             ? absl::StrCat(entry.dtype,
+                            entry.shape.has_rank() ? entry.shape.ToString() : " of any shape")
+             : "";
 }
 
 void PrintSection(const std::string& heading, const Rows& rows) {
@@ -58,12 +71,17 @@ void PrintSection(const std::string& heading, const Rows& rows) {
 }
 
 void Print(const Description& description) {
-  PrintLine(Printable(absl::StrCat(description.kind, " ", description.path, description.tags.empty() ? "" : ", tagged ", absl::StrJoin(description.tags, ", "))));
+  PrintLine(Printable(absl::StrCat(description.kind, " ", description.path,
+                                   description.tags.empty() ? "" : ", tagged ",
+                                   absl::StrJoin(description.tags, ", "))));
   for (const auto& [key, signature] : description.signatures) {
     Rows rows;
-    for (const auto& [name, input] : signature.inputs) rows.push_back({"input", name, TypeOf(input)});
-    for (const auto& [name, output] : signature.outputs) rows.push_back({"output", name, TypeOf(output)});
-    PrintSection(key.empty() ? "Placeholders, and the nodes that it ends in" : "Signature " + key, rows);
+    for (const auto& [name, input] : signature.inputs)
+      rows.push_back({"input", name, TypeOf(input)});
+    for (const auto& [name, output] : signature.outputs)
+      rows.push_back({"output", name, TypeOf(output)});
+    PrintSection(key.empty() ? "Placeholders, and the nodes that it ends in" : "Signature " + key,
+                 rows);
   }
   Rows ops;
   int64_t nodes = 0;
@@ -78,7 +96,8 @@ void Print(const Description& description) {
     variables.push_back({name, TypeOf(variable)});
     elements += IsValid(variable.dtype) ? variable.shape.num_elements() : 0;
   }
-  PrintSection(absl::StrCat("Variables: ", variables.size(), ", with ", elements, " elements"), variables);
+  PrintSection(absl::StrCat("Variables: ", variables.size(), ", with ", elements, " elements"),
+               variables);
   Rows unsupported;
   for (const std::string& each : description.unsupported) unsupported.push_back({each});
   PrintSection("Not supported", unsupported);

@@ -14,7 +14,9 @@ namespace runnel::cli {
 Status ListOps(const Command& command) {
   RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
   RUNNEL_ASSIGN_OR_RETURN(std::vector<const OpDef*> ops, AllOps());
-  std::erase_if(ops, [&](const OpDef* op) { return op->is_internal() || (command.differentiable && !internal::FindGradient(op->name).ok()); });
+  std::erase_if(ops, [&](const OpDef* op) {
+    return op->is_internal() || (command.differentiable && !internal::FindGradient(op->name).ok());
+  });
   if (command.reference) {
     PrintLine(absl::StripTrailingAsciiWhitespace(OpReference(ops)));
     return OkStatus();

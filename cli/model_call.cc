@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include <absl/strings/str_format.h>
+
 #include "cli/output.h"
 #include "runnel/cc/models/graph_def.h"
 #include "runnel/cc/models/saved_model.h"
@@ -10,7 +12,6 @@
 #include "runnel/core/framework/tensor_storage.h"
 #include "runnel/core/io/models/saved_model_reader.h"
 #include "runnel/core/io/npy.h"
-#include <absl/strings/str_format.h>
 
 namespace runnel::cli {
 namespace {
@@ -18,7 +19,8 @@ namespace {
 StatusOr<Tensor> Convert(const Tensor& given, DType dtype) {
   if (given.dtype() == dtype) return given;
   if (given.num_elements() == 0) return Tensor::Zeros(dtype, given.shape());
-  if (!IsPlain(given.dtype()) || !IsPlain(dtype)) return InvalidArgument("it must be ", dtype, ", but the file holds ", given.dtype());
+  if (!IsPlain(given.dtype()) || !IsPlain(dtype))
+    return InvalidArgument("it must be ", dtype, ", but the file holds ", given.dtype());
   RUNNEL_ASSIGN_OR_RETURN(Tensor converted, given.ConvertTo(dtype));
   RUNNEL_ASSIGN_OR_RETURN(const Tensor before, given.ConvertTo(DType::kDouble));
   RUNNEL_ASSIGN_OR_RETURN(const Tensor after, converted.ConvertTo(DType::kDouble));
@@ -27,12 +29,14 @@ StatusOr<Tensor> Convert(const Tensor& given, DType dtype) {
   const std::span<const double> to = *after.values<double>();
   for (size_t i = 0; i < from.size(); ++i) {
     if (may_round ? std::isfinite(from[i]) == std::isfinite(to[i]) : from[i] == to[i]) continue;
-    return InvalidArgument("it must be ", dtype, ", and converting the file's ", given.dtype(), " would change element ", i, ", ",
+    return InvalidArgument("it must be ", dtype, ", and converting the file's ", given.dtype(),
+                           " would change element ", i, ", ",
                            absl::StrFormat("%.17g to %.17g", from[i], to[i]));
   }
   // A double does not tell the largest integers apart.
   if (!IsFloating(given.dtype()) && !SameBits(*converted.ConvertTo(given.dtype()), given)) {
-    return InvalidArgument("it must be ", dtype, ", which cannot hold all of the file's ", given.dtype(), " exactly");
+    return InvalidArgument("it must be ", dtype, ", which cannot hold all of the file's ",
+                           given.dtype(), " exactly");
   }
   return converted;
 }
@@ -44,17 +48,27 @@ StatusOr<Tensor> ConvertInput(const std::string& name, const Tensor& given, cons
 }
 
 SessionOptions SessionOptionsOf(const Command& command) {
-  return {.threads = command.threads, .use_plugins = command.use_plugins, .optimize = command.optimize, .readable_folders = command.readable_folders};
+  return {.threads = command.threads,
+          .use_plugins = command.use_plugins,
+          .optimize = command.optimize,
+          .readable_folders = command.readable_folders};
 }
 
 StatusOr<ModelCall> LoadSavedModel(const Command& command, const Tensors& inputs) {
-  const CallOptions call = {.signature = command.signature.empty() ? kDefaultSignature : command.signature, .outputs = command.outputs, .targets = command.targets};
-  RUNNEL_ASSIGN_OR_RETURN(const SavedModel model, SavedModel::Load(command.path, {.signatures = {call.signature}, .tags = command.tags,
-                                                                                   .targets = command.targets, .session = SessionOptionsOf(command)}));
+  const CallOptions call = {
+      .signature = command.signature.empty() ? kDefaultSignature : command.signature,
+      .outputs = command.outputs,
+      .targets = command.targets};
+  RUNNEL_ASSIGN_OR_RETURN(const SavedModel model,
+                          SavedModel::Load(command.path, {.signatures = {call.signature},
+                                                          .tags = command.tags,
+                                                          .targets = command.targets,
+                                                          .session = SessionOptionsOf(command)}));
   const std::map<std::string, Output>& known = model.signatures().at(call.signature).inputs;
   std::map<std::string, Literal> values;
   for (const auto& [name, given] : inputs) {
-    RUNNEL_ASSIGN_OR_RETURN(values[name], known.contains(name) ? ConvertInput(name, given, known.at(name)) : given);
+    RUNNEL_ASSIGN_OR_RETURN(
+        values[name], known.contains(name) ? ConvertInput(name, given, known.at(name)) : given);
   }
   return [=] { return model.Run(values, call); };
 }
@@ -64,9 +78,12 @@ StatusOr<ModelCall> LoadGraph(const Command& command, const Tensors& inputs) {
   for (const auto& [name, given] : inputs) options.inputs.push_back(name);
   const Scope scope = Scope::NewRootScope();
   RUNNEL_ASSIGN_OR_RETURN(const ImportedGraph graph, LoadGraphDef(scope, command.path, options));
-  RunRequest request = {.fetches = {graph.outputs.begin(), graph.outputs.end()}, .targets = {graph.targets.begin(), graph.targets.end()}};
+  RunRequest request = {.fetches = {graph.outputs.begin(), graph.outputs.end()},
+                        .targets = {graph.targets.begin(), graph.targets.end()}};
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
-    RUNNEL_ASSIGN_OR_RETURN(const Tensor value, ConvertInput(options.inputs[i], inputs.at(options.inputs[i]), graph.inputs[i]));
+    RUNNEL_ASSIGN_OR_RETURN(
+        const Tensor value,
+        ConvertInput(options.inputs[i], inputs.at(options.inputs[i]), graph.inputs[i]));
     request.feeds.push_back({graph.inputs[i], value});
   }
   SessionOptions session_options = SessionOptionsOf(command);
@@ -92,7 +109,8 @@ StatusOr<Tensors> ReadInputs(const Command& command) {
 }
 
 StatusOr<ModelCall> LoadModel(const Command& command, const Tensors& inputs) {
-  return IsFolder(command.path) || IsSavedModel(command.path) ? LoadSavedModel(command, inputs) : LoadGraph(command, inputs);
+  return IsFolder(command.path) || IsSavedModel(command.path) ? LoadSavedModel(command, inputs)
+                                                              : LoadGraph(command, inputs);
 }
 
 Status Run(const Command& command) {

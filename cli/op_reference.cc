@@ -31,7 +31,8 @@ std::string FamilyOf(const OpDef& op) {
   if (op.Has(OpTrait::kLegacy)) return "legacy";
   const std::vector<std::string_view> parts = absl::StrSplit(op.file, "ops/");
   const std::string_view rest = parts.size() > 1 ? parts.back() : "array/";
-  return absl::StrReplaceAll(absl::StripSuffix(rest.substr(0, rest.find('/')), "_ops.cc"), {{"_", " "}});
+  return absl::StrReplaceAll(absl::StripSuffix(rest.substr(0, rest.find('/')), "_ops.cc"),
+                             {{"_", " "}});
 }
 
 std::string Arguments(const std::vector<ArgDef>& args) {
@@ -39,15 +40,18 @@ std::string Arguments(const std::vector<ArgDef>& args) {
 }
 
 std::string Choices(const AttrDef& attr) {
-  if (!attr.allowed_strings.empty()) return StrCat("{'", StrJoin(attr.allowed_strings, "', '"), "'}");
+  if (!attr.allowed_strings.empty())
+    return StrCat("{'", StrJoin(attr.allowed_strings, "', '"), "'}");
   std::vector<std::string_view> names;
   const auto is_number = [](DType dtype) { return IsFloating(dtype) || IsInteger(dtype); };
-  const bool has_all = std::ranges::count_if(attr.allowed_types, is_number) == std::ranges::count_if(AllDTypes(), is_number, &DTypeTraits::dtype);
+  const bool has_all = std::ranges::count_if(attr.allowed_types, is_number) ==
+                       std::ranges::count_if(AllDTypes(), is_number, &DTypeTraits::dtype);
   if (has_all) names.emplace_back("number");
   for (const DType dtype : attr.allowed_types) {
     if (!has_all || !is_number(dtype)) names.push_back(DTypeName(dtype));
   }
-  return names.empty() ? std::string(AttrKindName(attr.kind)) : StrCat("{", StrJoin(names, ", "), "}");
+  return names.empty() ? std::string(AttrKindName(attr.kind))
+                       : StrCat("{", StrJoin(names, ", "), "}");
 }
 
 std::string Default(const AttrValue& value) {
@@ -67,7 +71,8 @@ std::string Prose(std::string_view text) {
   bool in_code = false;
   for (const char c : text) {
     if (c == '`') in_code = !in_code;
-    if (c == '|' || (!in_code && std::string_view("\\*_<[").find(c) != std::string_view::npos)) prose += '\\';
+    if (c == '|' || (!in_code && std::string_view("\\*_<[").find(c) != std::string_view::npos))
+      prose += '\\';
     prose += c == '\n' ? ' ' : c;
   }
   return prose;
@@ -75,10 +80,12 @@ std::string Prose(std::string_view text) {
 
 std::string Row(const OpDef& op) {
   const std::string attrs = StrJoin(op.attrs, "; ", [](std::string* out, const AttrDef& attr) {
-    StrAppend(out, attr.name, ": ", Choices(attr), attr.default_value ? " = " + Default(*attr.default_value) : "");
+    StrAppend(out, attr.name, ": ", Choices(attr),
+              attr.default_value ? " = " + Default(*attr.default_value) : "");
   });
-  return StrCat("| **", op.name, "** | ", Prose(op.doc), " | `(", Arguments(op.inputs), ") -> (", Arguments(op.outputs), ")`",
-                attrs.empty() ? "" : StrCat("<br>`", attrs, "`"), " |\n");
+  return StrCat("| **", op.name, "** | ", Prose(op.doc), " | `(", Arguments(op.inputs), ") -> (",
+                Arguments(op.outputs), ")`", attrs.empty() ? "" : StrCat("<br>`", attrs, "`"),
+                " |\n");
 }
 
 }  // namespace
@@ -87,7 +94,9 @@ std::string OpReference(std::span<const OpDef* const> ops) {
   std::map<std::string, std::string> rows_by_family;
   for (const OpDef* op : ops) rows_by_family[FamilyOf(*op)] += Row(*op);
   std::string page(kPreface);
-  for (const auto& [family, rows] : rows_by_family) StrAppend(&page, "\n## ", family, "\n\n| Op | What it does | Signature and attributes |\n| --- | --- | --- |\n", rows);
+  for (const auto& [family, rows] : rows_by_family)
+    StrAppend(&page, "\n## ", family,
+              "\n\n| Op | What it does | Signature and attributes |\n| --- | --- | --- |\n", rows);
   return page;
 }
 

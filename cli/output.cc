@@ -20,7 +20,8 @@ constexpr int64_t kMaxPrintedWhole = 1000;
 std::string FileNameOf(std::string name) {
   // The bytes that go on with a character do not count as one.
   std::erase_if(name, [](char byte) { return (byte & 0xC0) == 0x80; });
-  std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c) && c != '.' && c != '-'; }, '_');
+  std::ranges::replace_if(
+      name, [](char c) { return !absl::ascii_isalnum(c) && c != '.' && c != '-'; }, '_');
   return name + ".npy";
 }
 
@@ -28,11 +29,14 @@ std::string FileNameOf(std::string name) {
 
 std::string Printable(std::string_view text) {
   std::string printable;
-  for (const char& byte : text) printable += absl::ascii_iscntrl(byte) ? absl::CHexEscape({&byte, 1}) : std::string(1, byte);
+  for (const char& byte : text)
+    printable += absl::ascii_iscntrl(byte) ? absl::CHexEscape({&byte, 1}) : std::string(1, byte);
   return printable;
 }
 
-void PrintError(const Status& error) { std::fprintf(stderr, "error: %s\n", Printable(error.ToString()).c_str()); }
+void PrintError(const Status& error) {
+  std::fprintf(stderr, "error: %s\n", Printable(error.ToString()).c_str());
+}
 
 void PrintLine(std::string_view line) {
   std::fwrite(line.data(), 1, line.size(), stdout);
@@ -44,12 +48,15 @@ void PrintTable(std::string_view heading, const std::vector<std::vector<std::str
   constexpr size_t kWidestColumn = 80;
   std::vector<size_t> widths(rows[0].size());
   for (const auto& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::clamp(row[i].size(), widths[i], kWidestColumn);
+    for (size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::clamp(row[i].size(), widths[i], kWidestColumn);
   }
   PrintLine(Printable(heading));
   for (const auto& row : rows) {
     std::string line;
-    for (size_t i = 0; i < row.size(); ++i) absl::StrAppend(&line, "  ", Printable(row[i]), std::string(widths[i] - std::min(row[i].size(), widths[i]), ' '));
+    for (size_t i = 0; i < row.size(); ++i)
+      absl::StrAppend(&line, "  ", Printable(row[i]),
+                      std::string(widths[i] - std::min(row[i].size(), widths[i]), ' '));
     PrintLine(absl::StripTrailingAsciiWhitespace(line));
   }
 }
@@ -60,12 +67,15 @@ Status Deliver(const std::map<std::string, Tensor>& tensors, const std::string& 
     if (folder.empty()) {
       PrintLine(absl::StrCat(Printable(name), ": ", tensor.dtype(), tensor.shape()));
       PrintLine(TensorText(tensor, tensor.num_elements() > kMaxPrintedWhole ? 3 : -1));
-    } else if (const auto [other, is_new] = names_by_file.emplace(FileNameOf(name), name); !is_new) {
-      return InvalidArgument("'", other->second, "' and '", name, "' would both be written to ", other->first, "; ask for one at a time");
+    } else if (const auto [other, is_new] = names_by_file.emplace(FileNameOf(name), name);
+               !is_new) {
+      return InvalidArgument("'", other->second, "' and '", name, "' would both be written to ",
+                             other->first, "; ask for one at a time");
     }
   }
   if (!folder.empty()) RUNNEL_RETURN_IF_ERROR(CreateFolder(folder));
-  for (const auto& [file, name] : names_by_file) RUNNEL_RETURN_IF_ERROR(WriteNpy(JoinPath(folder, file), tensors.at(name)));
+  for (const auto& [file, name] : names_by_file)
+    RUNNEL_RETURN_IF_ERROR(WriteNpy(JoinPath(folder, file), tensors.at(name)));
   return OkStatus();
 }
 

@@ -103,9 +103,11 @@ Model BuildModel(const Scope& s, int64_t seed) {
   x = layers.Dropout(s.NewSubScope("dropout"), x, model.dropout_rate, step);
   model.logits = layers.Dense(s.NewSubScope("head"), x, kClasses);
 
-  const Output losses = ops::SparseSoftmaxCrossEntropyWithLogits(s, model.logits, model.labels).loss;
+  const Output losses =
+      ops::SparseSoftmaxCrossEntropyWithLogits(s, model.logits, model.labels).loss;
   model.loss = ops::Mean(s, losses, /*reduction_indices=*/0);
-  const Output is_right = ops::Equal(s, ops::ArgMax(s, model.logits, /*dimension=*/1), model.labels);
+  const Output is_right =
+      ops::Equal(s, ops::ArgMax(s, model.logits, /*dimension=*/1), model.labels);
   model.correct = ops::Sum(s, ops::Cast(s, is_right, DType::kInt64), /*reduction_indices=*/0);
 
   // A schedule is ordinary arithmetic on the step: this rate falls to a third every 1,100 steps.
@@ -185,8 +187,10 @@ Status Main(const Flags& flags) {
   RUNNEL_RETURN_IF_ERROR(Train(session, supervisor, model, training_set, flags));
   if (!flags.export_dir.empty()) {
     // Only what the logits need is written. TensorFlow loads it, and so does `runnel run`.
-    const runnel::Signature classify = {.inputs = {{"images", model.images}}, .outputs = {{"logits", model.logits}}};
-    RUNNEL_RETURN_IF_ERROR(ExportSavedModel(session, {{runnel::kDefaultSignature, classify}}, flags.export_dir));
+    const runnel::Signature classify = {.inputs = {{"images", model.images}},
+                                        .outputs = {{"logits", model.logits}}};
+    RUNNEL_RETURN_IF_ERROR(
+        ExportSavedModel(session, {{runnel::kDefaultSignature, classify}}, flags.export_dir));
     std::printf("exported to %s\n", flags.export_dir.c_str());
   }
   RUNNEL_ASSIGN_OR_RETURN(const double accuracy, Accuracy(session, model, test_set));

@@ -47,7 +47,8 @@ Flags ParseFlagsOrExit(int argc, char** argv) {
                  "Decides the first weights, the order of the data and dropout");
   app.add_option("--threads", flags.threads, "The most threads to use; 0 uses every CPU")
       ->check(CLI::Range(0, 1024));
-  app.add_option("--export", flags.export_dir, "A folder for the trained network, as a SavedModel")->type_name("DIR");
+  app.add_option("--export", flags.export_dir, "A folder for the trained network, as a SavedModel")
+      ->type_name("DIR");
   app.add_option("--data-dir", flags.data_dir, "A folder with the four IDX files, gzipped or not")
       ->type_name("DIR");
   app.add_flag_callback(

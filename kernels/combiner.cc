@@ -13,7 +13,8 @@ namespace {
 double LargestFinite(DType dtype) {
   if (dtype == DType::kHalf) return 65504;
   if (dtype == DType::kBFloat16) return 0x1.FEp127;
-  return dtype == DType::kFloat ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+  return dtype == DType::kFloat ? std::numeric_limits<float>::max()
+                                : std::numeric_limits<double>::max();
 }
 
 }  // namespace
@@ -22,7 +23,8 @@ StatusOr<Combiner> Combiner::For(std::string_view loop, DType dtype) {
   Combiner combiner;
   combiner.dtype_ = dtype;
   if (loop == kReplace) return combiner;
-  const simd::LoopEntry* entry = simd::FindLoop(loop == "AddV2" && dtype == DType::kBool ? "LogicalOr" : loop, dtype);
+  const simd::LoopEntry* entry =
+      simd::FindLoop(loop == "AddV2" && dtype == DType::kBool ? "LogicalOr" : loop, dtype);
   if (entry == nullptr && (IsFloating(dtype) || IsInteger(dtype))) {
     const DType wide = IsFloating(dtype) ? DType::kFloat : DType::kInt64;
     entry = simd::FindLoop(loop, wide);
@@ -37,7 +39,9 @@ StatusOr<Combiner> Combiner::For(std::string_view loop, DType dtype) {
 void Combiner::operator()(void* into, const void* values, int64_t count, bool repeats) const {
   if (count == 0) return;
   if (loop_ == nullptr) return (repeats ? FillElements : CopyElements)(dtype_, values, into, count);
-  if (widen_ == nullptr) return loop_({.inputs = {into, values}, .repeats = {false, repeats}, .output = into, .count = count});
+  if (widen_ == nullptr)
+    return loop_(
+        {.inputs = {into, values}, .repeats = {false, repeats}, .output = into, .count = count});
   constexpr int64_t kChunk = 256;
   alignas(int64_t) std::array<char, kChunk * sizeof(int64_t)> left;
   alignas(int64_t) std::array<char, kChunk * sizeof(int64_t)> right;
@@ -45,13 +49,18 @@ void Combiner::operator()(void* into, const void* values, int64_t count, bool re
     const int64_t size = std::min(kChunk, count - done);
     char* const part = static_cast<char*>(into) + done * SizeOf(dtype_);
     widen_(part, left.data(), size);
-    widen_(static_cast<const char*>(values) + (repeats ? 0 : done * SizeOf(dtype_)), right.data(), repeats ? 1 : size);
-    loop_({.inputs = {left.data(), right.data()}, .repeats = {false, repeats}, .output = left.data(), .count = size});
+    widen_(static_cast<const char*>(values) + (repeats ? 0 : done * SizeOf(dtype_)), right.data(),
+           repeats ? 1 : size);
+    loop_({.inputs = {left.data(), right.data()},
+           .repeats = {false, repeats},
+           .output = left.data(),
+           .count = size});
     narrow_(left.data(), part, size);
   }
 }
 
-Tensor NeutralElement(std::string_view loop, DType dtype, const Attrs& attrs, bool may_be_infinite) {
+Tensor NeutralElement(std::string_view loop, DType dtype, const Attrs& attrs,
+                      bool may_be_infinite) {
   const DType narrow = attrs.Find(kNarrowTypeAttr) ? attrs.Get<DType>(kNarrowTypeAttr) : dtype;
   double value = loop == "Mul" || loop == "LogicalAnd" ? 1 : 0;
   if (loop == "Maximum" || loop == "Minimum") {

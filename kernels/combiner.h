@@ -32,6 +32,7 @@ class Combiner {
 // The scalar that leaves any other as it is under "AddV2", "Mul", "Maximum", "Minimum",
 // "LogicalAnd" or "LogicalOr". If the node was widened, it is that of the type that T was. Unless
 // `may_be_infinite`, the extremes are finite.
-Tensor NeutralElement(std::string_view loop, DType dtype, const Attrs& attrs, bool may_be_infinite = true);
+Tensor NeutralElement(std::string_view loop, DType dtype, const Attrs& attrs,
+                      bool may_be_infinite = true);
 
 }  // namespace runnel

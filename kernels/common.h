@@ -22,11 +22,14 @@ using Integers = std::vector<int64_t>;
 inline Status DoNothing(KernelContext& /*ctx*/) { return OkStatus(); }
 
 // The values of an input that the shape function asked for.
-inline Integers ConstantIntegers(const PrepareContext& ctx, int input) { return IntegersOf(*ctx.constant(input)); }
+inline Integers ConstantIntegers(const PrepareContext& ctx, int input) {
+  return IntegersOf(*ctx.constant(input));
+}
 
 // Allocates an output of that shape, or a vector, and moves the values into it.
 template <typename T>
-Status SetOutputValues(const KernelContext& ctx, int output, const Shape& shape, std::vector<T> values) {
+Status SetOutputValues(const KernelContext& ctx, int output, const Shape& shape,
+                       std::vector<T> values) {
   RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(output, shape));
   std::ranges::move(values, ctx.output<T>(output).begin());
   return OkStatus();

@@ -25,12 +25,14 @@ struct Slices {
 // A variable's shape may not have been known to the shape function, so this checks it all.
 StatusOr<Slices> FindSlices(const KernelContext& ctx, const Shape& whole, const Tensor& tensor) {
   const int64_t depth = tensor.shape().dim(-1);
-  if (depth > whole.rank()) return InvalidArgument("an index has too many coordinates for the shape ", whole);
+  if (depth > whole.rank())
+    return InvalidArgument("an index has too many coordinates for the shape ", whole);
   const Shape outer = SubShape(tensor.shape(), 0, tensor.shape().rank() - 1);
   const Shape inner = SubShape(whole, static_cast<int>(depth), whole.rank());
   Slices slices = {{}, ConcatShapes(outer, inner), inner.num_elements()};
   if (slices.size == 0 && depth == 0) return slices;
-  const bool skips = ctx.attrs().Find("bad_indices_policy") && ctx.attrs().Get<std::string>("bad_indices_policy") == "IGNORE";
+  const bool skips = ctx.attrs().Find("bad_indices_policy") &&
+                     ctx.attrs().Get<std::string>("bad_indices_policy") == "IGNORE";
   const Indices indices(tensor);
   slices.offsets.resize(outer.num_elements());
   for (int64_t i = 0; i < std::ssize(slices.offsets); ++i) {
@@ -39,7 +41,8 @@ StatusOr<Slices> FindSlices(const KernelContext& ctx, const Shape& whole, const 
       const int64_t index = indices[i * depth + axis];
       const bool inside = index >= 0 && index < whole.dim(axis);
       if (!inside && !skips) {
-        return InvalidArgument("coordinate ", axis, " of index ", i, " is ", index, ", outside the shape ", whole);
+        return InvalidArgument("coordinate ", axis, " of index ", i, " is ", index,
+                               ", outside the shape ", whole);
       }
       offset = inside ? offset * whole.dim(axis) + index : kSkipped;
     }
@@ -53,12 +56,15 @@ StatusOr<Slices> FindSlices(const KernelContext& ctx, const Shape& whole, const 
 Status GatherSlices(const KernelContext& ctx, const Tensor& params, int axis, int batch_dims) {
   const Shape& whole = params.shape();
   const Shape& picks = ctx.input(1).shape();
-  if (axis >= whole.rank() || batch_dims > picks.rank() || SubShape(whole, 0, batch_dims) != SubShape(picks, 0, batch_dims)) {
-    return InvalidArgument("cannot gather along axis ", axis, " of ", whole, " with indices of shape ", picks);
+  if (axis >= whole.rank() || batch_dims > picks.rank() ||
+      SubShape(whole, 0, batch_dims) != SubShape(picks, 0, batch_dims)) {
+    return InvalidArgument("cannot gather along axis ", axis, " of ", whole,
+                           " with indices of shape ", picks);
   }
   const Shape own_picks = SubShape(picks, batch_dims, picks.rank());
-  RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(
-      0, ConcatShapes(ConcatShapes(SubShape(whole, 0, axis), own_picks), SubShape(whole, axis + 1, whole.rank()))));
+  RUNNEL_RETURN_IF_ERROR(
+      ctx.AllocateOutput(0, ConcatShapes(ConcatShapes(SubShape(whole, 0, axis), own_picks),
+                                         SubShape(whole, axis + 1, whole.rank()))));
   const AxisSplit split(whole, axis);
   RUNNEL_ASSIGN_OR_RETURN(const Indices indices, ReadIndices(ctx.input(1), split.size, "indices"));
   if (ctx.output(0).num_elements() == 0) return OkStatus();
@@ -87,7 +93,8 @@ Status GatherNdSlices(const KernelContext& ctx, const Tensor& params) {
   ctx.ParallelFor(std::ssize(slices.offsets), slices.size + 16, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       if (slices.offsets[i] == kSkipped) continue;
-      CopyElements(params.dtype(), ElementAt(params, slices.offsets[i]), OutputAt(ctx, 0, i * slices.size), slices.size);
+      CopyElements(params.dtype(), ElementAt(params, slices.offsets[i]),
+                   OutputAt(ctx, 0, i * slices.size), slices.size);
     }
   });
   return OkStatus();
@@ -97,20 +104,24 @@ Status ScatterNdSlices(const KernelContext& ctx, const Tensor& indices, const Te
                        const Combiner& combine, const Tensor& target) {
   RUNNEL_ASSIGN_OR_RETURN(const Slices slices, FindSlices(ctx, target.shape(), indices));
   if (updates.shape() != slices.shape) {
-    return InvalidArgument("input 'updates' must have shape ", slices.shape, ", but has shape ", updates.shape());
+    return InvalidArgument("input 'updates' must have shape ", slices.shape, ", but has shape ",
+                           updates.shape());
   }
   for (int64_t i = 0; i < std::ssize(slices.offsets); ++i) {
     if (slices.offsets[i] == kSkipped) continue;
-    combine(const_cast<void*>(ElementAt(target, slices.offsets[i])), ElementAt(updates, i * slices.size), slices.size);
+    combine(const_cast<void*>(ElementAt(target, slices.offsets[i])),
+            ElementAt(updates, i * slices.size), slices.size);
   }
   return OkStatus();
 }
 
-Status SetOutputToRows(const KernelContext& ctx, int output, const Tensor& source, std::span<const int64_t> rows) {
+Status SetOutputToRows(const KernelContext& ctx, int output, const Tensor& source,
+                       std::span<const int64_t> rows) {
   RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(output, WithDim(source.shape(), 0, std::ssize(rows))));
   const int64_t size = RowSize(source.shape());
   for (int64_t i = 0; i < std::ssize(rows); ++i) {
-    CopyElements(source.dtype(), ElementAt(source, rows[i] * size), OutputAt(ctx, output, i * size), size);
+    CopyElements(source.dtype(), ElementAt(source, rows[i] * size), OutputAt(ctx, output, i * size),
+                 size);
   }
   return OkStatus();
 }

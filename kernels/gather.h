@@ -22,7 +22,8 @@ Status ScatterNdSlices(const KernelContext& ctx, const Tensor& indices, const Te
                        const Combiner& combine, const Tensor& target);
 
 // Allocates an output, with these rows of `source`, which must exist.
-Status SetOutputToRows(const KernelContext& ctx, int output, const Tensor& source, std::span<const int64_t> rows);
+Status SetOutputToRows(const KernelContext& ctx, int output, const Tensor& source,
+                       std::span<const int64_t> rows);
 
 // The number of elements in each slice along the first dimension.
 int64_t RowSize(const Shape& shape);

@@ -21,7 +21,8 @@ StatusOr<Indices> ReadSplits(const Tensor& tensor, int64_t limit) {
   return InvalidArgument("row splits must begin with 0, never fall, and end with at most ", limit);
 }
 
-Status SetIndexOutput(const KernelContext& ctx, int output, const Shape& shape, const std::vector<int64_t>& values) {
+Status SetIndexOutput(const KernelContext& ctx, int output, const Shape& shape,
+                      const std::vector<int64_t>& values) {
   RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(output, shape));
   const IndexWriter writer(ctx, output);
   for (int64_t i = 0; i < std::ssize(values); ++i) writer.Set(i, values[i]);

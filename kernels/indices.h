@@ -11,7 +11,9 @@ namespace runnel {
 class Indices {
  public:
   explicit Indices(const Tensor& tensor)
-      : data_(tensor.data()), size_(tensor.num_elements()), wide_(tensor.dtype() == DType::kInt64) {}
+      : data_(tensor.data()),
+        size_(tensor.num_elements()),
+        wide_(tensor.dtype() == DType::kInt64) {}
 
   int64_t size() const { return size_; }
   int64_t operator[](int64_t i) const {
@@ -46,11 +48,13 @@ class IndexWriter {
 // Fails unless each is in [0, limit). `what` names them in the error.
 StatusOr<Indices> ReadIndices(const Tensor& tensor, int64_t limit, const char* what);
 
-// Where the rows of a ragged tensor begin and end. Fails unless they rise from 0 to at most `limit`.
+// Where the rows of a ragged tensor begin and end. Fails unless they rise from 0 to at most
+// `limit`.
 StatusOr<Indices> ReadSplits(const Tensor& tensor, int64_t limit);
 
 // Allocates an output of that shape, or a vector, with these values.
-Status SetIndexOutput(const KernelContext& ctx, int output, const Shape& shape, const std::vector<int64_t>& values);
+Status SetIndexOutput(const KernelContext& ctx, int output, const Shape& shape,
+                      const std::vector<int64_t>& values);
 Status SetIndexOutput(const KernelContext& ctx, int output, const std::vector<int64_t>& values);
 
 }  // namespace runnel

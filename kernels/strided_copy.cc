@@ -31,7 +31,8 @@ void CopyPlane(const void* source, void* target, Axis rows, Axis columns) {
   for (int64_t first = 0; first < columns.size; first += kTile) {
     const int64_t last = std::min(first + kTile, columns.size);
     for (int64_t i = 0; i < rows.size; ++i) {
-      for (int64_t j = first; j < last; ++j) to[i * rows.to + j * columns.to] = from[i * rows.from + j * columns.from];
+      for (int64_t j = first; j < last; ++j)
+        to[i * rows.to + j * columns.to] = from[i * rows.from + j * columns.from];
     }
   }
 }
@@ -49,7 +50,8 @@ auto PlaneCopier(DType dtype) {
 
 StridedView StridedView::Dense(const Shape& shape) {
   StridedView view = {.offset = 0, .strides = std::vector<int64_t>(shape.rank(), 1)};
-  for (int axis = shape.rank() - 1; axis > 0; --axis) view.strides[axis - 1] = view.strides[axis] * shape.dim(axis);
+  for (int axis = shape.rank() - 1; axis > 0; --axis)
+    view.strides[axis - 1] = view.strides[axis] * shape.dim(axis);
   return view;
 }
 
@@ -62,13 +64,15 @@ StridedView StridedView::Broadcast(const Shape& shape, int rank) {
   return view;
 }
 
-StridedCopy::StridedCopy(DType dtype, const Shape& block, const StridedView& from, const StridedView& to)
+StridedCopy::StridedCopy(DType dtype, const Shape& block, const StridedView& from,
+                         const StridedView& to)
     : dtype_(dtype), from_offset_(from.offset), to_offset_(to.offset) {
   if (block.num_elements() == 0) return;
   for (int i = 0; i < block.rank(); ++i) {
     const Axis axis = {block.dim(i), from.strides[i], to.strides[i]};
     if (axis.size == 1) continue;
-    if (!axes_.empty() && axes_.back().from == axis.from * axis.size && axes_.back().to == axis.to * axis.size) {
+    if (!axes_.empty() && axes_.back().from == axis.from * axis.size &&
+        axes_.back().to == axis.to * axis.size) {
       axes_.back() = {axes_.back().size * axis.size, axis.from, axis.to};
     } else {
       axes_.push_back(axis);
@@ -85,7 +89,8 @@ void StridedCopy::Run(const KernelContext& ctx, const void* from, void* to) cons
   const Axis rows = axes_[axes_.size() - 2];
   const Axis columns = axes_.back();
   const auto outer = std::span(axes_).first(axes_.size() - 2);
-  const int64_t band_rows = std::min(rows.size, columns.from == 1 && columns.size > 1024 ? 1 : kTile);
+  const int64_t band_rows =
+      std::min(rows.size, columns.from == 1 && columns.size > 1024 ? 1 : kTile);
   const int64_t bands = CeilDiv(rows.size, band_rows);
   int64_t count = bands;
   for (const Axis& axis : outer) count *= axis.size;
@@ -96,7 +101,8 @@ void StridedCopy::Run(const KernelContext& ctx, const void* from, void* to) cons
       const int64_t row = band % bands * band_rows;
       int64_t source = from_offset_ + row * rows.from;
       int64_t target = to_offset_ + row * rows.to;
-      for (int64_t i = std::ssize(outer) - 1, rest = band / bands; i >= 0; rest /= outer[i--].size) {
+      for (int64_t i = std::ssize(outer) - 1, rest = band / bands; i >= 0;
+           rest /= outer[i--].size) {
         source += rest % outer[i].size * outer[i].from;
         target += rest % outer[i].size * outer[i].to;
       }
@@ -114,7 +120,8 @@ Status StridedCopy::operator()(KernelContext& ctx) const {
 void CopyByOffsets(const KernelContext& ctx, const AxisOffsets& offsets) {
   const Tensor& input = ctx.input(0);
   const Shape& shape = ctx.output(0).shape();
-  const int64_t run = SubShape(shape, static_cast<int>(offsets.size()), shape.rank()).num_elements();
+  const int64_t run =
+      SubShape(shape, static_cast<int>(offsets.size()), shape.rank()).num_elements();
   const std::vector<int64_t>& last = offsets.back();
   const int64_t row_size = run * std::ssize(last);
   const auto copy = PlaneCopier(input.dtype());
@@ -122,18 +129,21 @@ void CopyByOffsets(const KernelContext& ctx, const AxisOffsets& offsets) {
   ctx.ParallelFor(shape.num_elements() / row_size, row_size, [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
       int64_t source = 0;
-      for (int64_t i = std::ssize(offsets) - 2, rest = row; i >= 0; rest /= std::ssize(offsets[i--])) {
+      for (int64_t i = std::ssize(offsets) - 2, rest = row; i >= 0;
+           rest /= std::ssize(offsets[i--])) {
         source += offsets[i][rest % std::ssize(offsets[i])];
       }
       const auto* from = static_cast<const char*>(ElementAt(input, source));
       auto* to = static_cast<char*>(OutputAt(ctx, 0, row * row_size));
-      for (size_t j = 0; j < last.size(); ++j, to += run * bytes) copy(from + last[j] * bytes, to, {1, 0, 0}, {run, 1, 1});
+      for (size_t j = 0; j < last.size(); ++j, to += run * bytes)
+        copy(from + last[j] * bytes, to, {1, 0, 0}, {run, 1, 1});
     }
   });
 }
 
 void ClearOutput(const KernelContext& ctx, int output) {
-  if (IsPlain(ctx.output(output).dtype())) std::memset(ctx.output_data(output), 0, ByteSize(ctx.output(output)));
+  if (IsPlain(ctx.output(output).dtype()))
+    std::memset(ctx.output_data(output), 0, ByteSize(ctx.output(output)));
 }
 
 const void* ElementAt(const Tensor& tensor, int64_t index) {

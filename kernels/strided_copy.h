@@ -23,7 +23,8 @@ class StridedCopy {
  public:
   StridedCopy(DType dtype, const Shape& block, const StridedView& from, const StridedView& to);
   // To a dense tensor of the block's shape.
-  StridedCopy(DType dtype, const Shape& block, const StridedView& from) : StridedCopy(dtype, block, from, StridedView::Dense(block)) {}
+  StridedCopy(DType dtype, const Shape& block, const StridedView& from)
+      : StridedCopy(dtype, block, from, StridedView::Dense(block)) {}
 
   void Run(const KernelContext& ctx, const void* from, void* to) const;
 

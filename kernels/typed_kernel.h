@@ -32,8 +32,9 @@ StatusOr<Kernel> PrepareForType(PrepareContext& ctx, DType dtype, const Instanti
 
 // `Function<T>` is a kernel or prepares one, for each T in `Types` that the attribute T may name.
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a template and a type.
-#define RUNNEL_TYPED_KERNEL(op, Function, Types)                                          \
-  RUNNEL_KERNEL(op, [](::runnel::PrepareContext& ctx) {                                   \
-    return ::runnel::PrepareForType<Types>(ctx, ctx.attrs().Get<::runnel::DType>("T"), []<typename T> { return &Function<T>; }); \
+#define RUNNEL_TYPED_KERNEL(op, Function, Types)                                       \
+  RUNNEL_KERNEL(op, [](::runnel::PrepareContext& ctx) {                                \
+    return ::runnel::PrepareForType<Types>(ctx, ctx.attrs().Get<::runnel::DType>("T"), \
+                                           []<typename T> { return &Function<T>; });   \
   })
 // NOLINTEND(bugprone-macro-parentheses)

@@ -20,7 +20,9 @@ Status UpdateElementwise(
 
 // The same, for the rows of the values at `indices`, in order. `updates` has a row for each index,
 // or if `may_be_scalar` no dimensions. `update` gets where a row is in a value and in `updates`.
-Status UpdateRows(KernelContext& ctx, int count, const Tensor& indices, const Tensor& updates, bool may_be_scalar,
-                  FunctionRef<void(std::span<Tensor* const> values, int64_t to, int64_t from, int64_t size)> update);
+Status UpdateRows(
+    KernelContext& ctx, int count, const Tensor& indices, const Tensor& updates, bool may_be_scalar,
+    FunctionRef<void(std::span<Tensor* const> values, int64_t to, int64_t from, int64_t size)>
+        update);
 
 }  // namespace runnel

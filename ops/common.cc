@@ -1,6 +1,5 @@
 #include "runnel/ops/common.h"
 
-
 namespace runnel {
 
 Status NoOutputs(ShapeContext& /*c*/) { return OkStatus(); }
@@ -177,7 +176,8 @@ Shape DropLast(const Shape& shape, int count) {
 
 Shape GatheredShape(const Shape& params, const Shape& indices, int axis) {
   if (!params.has_rank()) return params;
-  return ConcatShapes(ConcatShapes(SubShape(params, 0, axis), indices), DropFirst(params, axis + 1));
+  return ConcatShapes(ConcatShapes(SubShape(params, 0, axis), indices),
+                      DropFirst(params, axis + 1));
 }
 
 StatusOr<Shape> BatchGatheredShape(const Shape& params, const Shape& indices, int axis,
@@ -190,7 +190,8 @@ StatusOr<Shape> BatchGatheredShape(const Shape& params, const Shape& indices, in
   }
   const auto count = static_cast<int>(batch);
   if (!SubShape(params, 0, count).IsCompatibleWith(SubShape(indices, 0, count))) {
-    return InvalidArgument("the first ", count, " dimensions of ", params, " and ", indices, " must be equal");
+    return InvalidArgument("the first ", count, " dimensions of ", params, " and ", indices,
+                           " must be equal");
   }
   return GatheredShape(params, DropFirst(indices, count), axis);
 }

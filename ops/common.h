@@ -66,7 +66,8 @@ StatusOr<Shape> UnknownDims(int64_t rank);
 Shape PartialValue(const ShapeContext& c, int input);
 // Passes that on to the first output, whose shape must be set and hold as many elements.
 void SetPartialValue(ShapeContext& c, const Shape& values);
-Status SetIntegerOutput(ShapeContext& c, int output, const Shape& shape, std::span<const int64_t> values);
+Status SetIntegerOutput(ShapeContext& c, int output, const Shape& shape,
+                        std::span<const int64_t> values);
 
 // These two leave an unknown rank unknown.
 Shape DropFirst(const Shape& shape, int count);
@@ -74,7 +75,8 @@ Shape DropLast(const Shape& shape, int count);
 // The shape of `params` with the dimension `axis` replaced by the shape of `indices`.
 Shape GatheredShape(const Shape& params, const Shape& indices, int axis);
 // The same where the first `batch_dims` dimensions of both go together. It may be negative.
-StatusOr<Shape> BatchGatheredShape(const Shape& params, const Shape& indices, int axis, int64_t batch_dims);
+StatusOr<Shape> BatchGatheredShape(const Shape& params, const Shape& indices, int axis,
+                                   int64_t batch_dims);
 // The shape of the slices of `params` that the innermost vectors of `indices` point at.
 StatusOr<Shape> IndexedSlicesShape(const Shape& params, const Shape& indices);
 // What is left of the shape of input `data` after that of input `prefix`, which it must begin with.

@@ -22,7 +22,8 @@ StatusOr<std::string> ReadTerm(std::string_view text) {
       term.size() <= kMaxRank + 1) {
     return term;
   }
-  return InvalidArgument("the term '", text, "' must be up to ", kMaxRank, " letters and one '...'");
+  return InvalidArgument("the term '", text, "' must be up to ", kMaxRank,
+                         " letters and one '...'");
 }
 
 // Counted from the end, as broadcasting does.
@@ -45,7 +46,8 @@ Status BindSizes(const std::string& labels, const Shape& shape, EinsumTerms& ter
     } else if (before.IsCompatibleWith(now)) {
       known->second = MergeShapes(before, now).dim(0);
     } else {
-      return InvalidArgument("the label '", labels.substr(axis, 1), "' stands for both ", before.dim(0), " and ", now.dim(0));
+      return InvalidArgument("the label '", labels.substr(axis, 1), "' stands for both ",
+                             before.dim(0), " and ", now.dim(0));
     }
   }
   return OkStatus();
@@ -63,7 +65,9 @@ StatusOr<EinsumTerms> ParseEinsum(std::string_view equation, std::span<const Sha
   const std::vector<std::string_view> sides = absl::StrSplit(equation, "->");
   const std::vector<std::string_view> texts = absl::StrSplit(sides[0], ',');
   if (sides.size() != 2 || texts.size() != inputs.size() || inputs.size() > 2) {
-    return InvalidArgument("the equation '", equation, "' must have a term for each of one or two inputs, then '->' and the output's");
+    return InvalidArgument(
+        "the equation '", equation,
+        "' must have a term for each of one or two inputs, then '->' and the output's");
   }
   EinsumTerms terms;
   int broadcast_rank = 0;
@@ -71,12 +75,15 @@ StatusOr<EinsumTerms> ParseEinsum(std::string_view equation, std::span<const Sha
     RUNNEL_ASSIGN_OR_RETURN(const std::string term, ReadTerm(texts[i]));
     const bool is_open = term.find(kEllipsis) != std::string::npos;
     if (is_open && !inputs[i].has_rank()) return EinsumTerms{{}, {}, {}, /*has_rank=*/false};
-    const int extra = inputs[i].has_rank() ? inputs[i].rank() - static_cast<int>(term.size()) + (is_open ? 1 : 0) : 0;
+    const int extra = inputs[i].has_rank()
+                          ? inputs[i].rank() - static_cast<int>(term.size()) + (is_open ? 1 : 0)
+                          : 0;
     if (extra < 0 || (extra > 0 && !is_open)) {
       return InvalidArgument("the term '", texts[i], "' does not fit the shape ", inputs[i]);
     }
     broadcast_rank = std::max(broadcast_rank, extra);
-    RUNNEL_RETURN_IF_ERROR(BindSizes(terms.inputs.emplace_back(Expand(term, extra)), inputs[i], terms));
+    RUNNEL_RETURN_IF_ERROR(
+        BindSizes(terms.inputs.emplace_back(Expand(term, extra)), inputs[i], terms));
   }
   RUNNEL_ASSIGN_OR_RETURN(const std::string output, ReadTerm(sides[1]));
   if (broadcast_rank > 0 && output.find(kEllipsis) == std::string::npos) {

@@ -10,40 +10,64 @@ Status ResizedShape(ShapeContext& c, int size_input) {
   RUNNEL_ASSIGN_OR_RETURN(const Shape images, ShapeOfRank(c, 0, 4));
   RUNNEL_ASSIGN_OR_RETURN(const Shape size, SpeltShapeOfRank(c, size_input, 2));
   for (const int64_t side : {images.dim(1), images.dim(2), size.dim(0), size.dim(1)}) {
-    if (side == 0 || side > INT32_MAX) return InvalidArgument("an image cannot have a side of ", side);
+    if (side == 0 || side > INT32_MAX)
+      return InvalidArgument("an image cannot have a side of ", side);
   }
   return c.SetOutputs({{images.dim(0), size.dim(0), size.dim(1), images.dim(3)}});
 }
 
 Status CheckAlignment(ShapeContext& c) {
-  if (!c.attrs().Get<bool>("align_corners") || !c.attrs().Get<bool>("half_pixel_centers")) return OkStatus();
+  if (!c.attrs().Get<bool>("align_corners") || !c.attrs().Get<bool>("half_pixel_centers"))
+    return OkStatus();
   return InvalidArgument("align_corners and half_pixel_centers exclude each other");
 }
 
 void Alignment(OpBuilder& op) {
-  op.Attr("align_corners: bool = false").Attr("half_pixel_centers: bool = false").ShapeFn([](ShapeContext& c) {
-    RUNNEL_RETURN_IF_ERROR(CheckAlignment(c));
-    return ResizedShape(c, 1);
-  });
+  op.Attr("align_corners: bool = false")
+      .Attr("half_pixel_centers: bool = false")
+      .ShapeFn([](ShapeContext& c) {
+        RUNNEL_RETURN_IF_ERROR(CheckAlignment(c));
+        return ResizedShape(c, 1);
+      });
 }
 
-void ToFloat(OpBuilder& op) { op.Input("images: T").Input("size: int32").Output("resized_images: float").With(NumberT); }
+void ToFloat(OpBuilder& op) {
+  op.Input("images: T").Input("size: int32").Output("resized_images: float").With(NumberT);
+}
 
 RUNNEL_OP("ResizeBilinear")
-    .Doc("Resizes by linear interpolation. `align_corners` keeps the centres of the corner pixels in place, and `half_pixel_centers` the edges of the image.")
-    .With(ToFloat).With(Alignment);
-RUNNEL_OP("ResizeBicubic").Doc("ResizeBilinear, with cubic interpolation.").With(ToFloat).With(Alignment);
+    .Doc(
+        "Resizes by linear interpolation. `align_corners` keeps the centres of the corner pixels "
+        "in place, and `half_pixel_centers` the edges of the image.")
+    .With(ToFloat)
+    .With(Alignment);
+RUNNEL_OP("ResizeBicubic")
+    .Doc("ResizeBilinear, with cubic interpolation.")
+    .With(ToFloat)
+    .With(Alignment);
 RUNNEL_OP("ResizeNearestNeighbor")
     .Doc("ResizeBilinear, taking the nearest pixel.")
-    .Input("images: T").Input("size: int32").Output("resized_images: T").Attr("T: type").With(Alignment);
+    .Input("images: T")
+    .Input("size: int32")
+    .Output("resized_images: T")
+    .Attr("T: type")
+    .With(Alignment);
 RUNNEL_OP("ResizeArea")
     .Doc("Resizes by averaging over the area that each new pixel covers.")
-    .With(ToFloat).Attr("align_corners: bool = false").ShapeFn([](ShapeContext& c) { return ResizedShape(c, 1); });
+    .With(ToFloat)
+    .Attr("align_corners: bool = false")
+    .ShapeFn([](ShapeContext& c) { return ResizedShape(c, 1); });
 
 RUNNEL_OP("ScaleAndTranslate")
-    .Doc("Scales and then moves the images, each by [vertical, horizontal], with a filter that `antialias` widens when they shrink.")
-    .With(ToFloat).Input("scale: float").Input("translation: float")
-    .Attr("kernel_type: {'lanczos1', 'lanczos3', 'lanczos5', 'gaussian', 'box', 'triangle', 'keyscubic', 'mitchellcubic'} = 'lanczos3'")
+    .Doc(
+        "Scales and then moves the images, each by [vertical, horizontal], with a filter that "
+        "`antialias` widens when they shrink.")
+    .With(ToFloat)
+    .Input("scale: float")
+    .Input("translation: float")
+    .Attr(
+        "kernel_type: {'lanczos1', 'lanczos3', 'lanczos5', 'gaussian', 'box', 'triangle', "
+        "'keyscubic', 'mitchellcubic'} = 'lanczos3'")
     .Attr("antialias: bool = true")
     .ShapeFn([](ShapeContext& c) {
       for (const int i : {2, 3}) RUNNEL_RETURN_IF_ERROR(RequireShape(c, i, {2}));
@@ -52,23 +76,40 @@ RUNNEL_OP("ScaleAndTranslate")
 
 RUNNEL_OP("ResizeBilinearGrad")
     .Doc("The gradient of ResizeBilinear.")
-    .Input("grads: float").Input("original_image: T").Output("output: T").With(FloatingT).With(Alignment)
+    .Input("grads: float")
+    .Input("original_image: T")
+    .Output("output: T")
+    .With(FloatingT)
+    .With(Alignment)
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape original, ShapeOfRank(c, 1, 4));
-      RUNNEL_RETURN_IF_ERROR(RequireShape(c, 0, {original.dim(0), kUnknownDim, kUnknownDim, original.dim(3)}));
+      RUNNEL_RETURN_IF_ERROR(
+          RequireShape(c, 0, {original.dim(0), kUnknownDim, kUnknownDim, original.dim(3)}));
       c.SetOutput(0, original);
       return CheckAlignment(c);
     });
 
 RUNNEL_OP("ResizeNearestNeighborGrad")
     .Doc("The gradient of ResizeNearestNeighbor, whose images had that size.")
-    .Input("grads: T").Input("size: int32").Output("output: T").With(FloatingT).With(Alignment);
+    .Input("grads: T")
+    .Input("size: int32")
+    .Output("output: T")
+    .With(FloatingT)
+    .With(Alignment);
 
 RUNNEL_OP("ImageProjectiveTransformV3")
-    .Doc("Each pixel (x, y) is read at ((a0 x + a1 y + a2) / k, (b0 x + b1 y + b2) / k), where k = c0 x + c1 y + 1. `transforms` has those 8 numbers for each image, or for all.")
-    .Input("images: dtype").Input("transforms: float").Input("output_shape: int32").Input("fill_value: float").Output("transformed_images: dtype")
-    .Attr("dtype: numbertype").Attr("interpolation: {'NEAREST', 'BILINEAR'}")
-    .Attr("fill_mode: {'CONSTANT', 'REFLECT', 'WRAP', 'NEAREST'} = 'CONSTANT'").Trait(OpTrait::kWidened)
+    .Doc(
+        "Each pixel (x, y) is read at ((a0 x + a1 y + a2) / k, (b0 x + b1 y + b2) / k), where k = "
+        "c0 x + c1 y + 1. `transforms` has those 8 numbers for each image, or for all.")
+    .Input("images: dtype")
+    .Input("transforms: float")
+    .Input("output_shape: int32")
+    .Input("fill_value: float")
+    .Output("transformed_images: dtype")
+    .Attr("dtype: numbertype")
+    .Attr("interpolation: {'NEAREST', 'BILINEAR'}")
+    .Attr("fill_mode: {'CONSTANT', 'REFLECT', 'WRAP', 'NEAREST'} = 'CONSTANT'")
+    .Trait(OpTrait::kWidened)
     .ShapeFn([](ShapeContext& c) {
       const bool is_shared = c.shape(1).dim(0) == 1;
       RUNNEL_RETURN_IF_ERROR(RequireShape(c, 1, {is_shared ? 1 : c.shape(0).dim(0), 8}));
@@ -77,9 +118,17 @@ RUNNEL_OP("ImageProjectiveTransformV3")
     });
 
 RUNNEL_OP("CropAndResize")
-    .Doc("For each box [y1, x1, y2, x2], in fractions of the image that `box_ind` names, its contents at one size.")
-    .Input("image: T").Input("boxes: float").Input("box_ind: int32").Input("crop_size: int32").Output("crops: float")
-    .With(NumberT).Attr("method: {'bilinear', 'nearest'} = 'bilinear'").Attr("extrapolation_value: float = 0")
+    .Doc(
+        "For each box [y1, x1, y2, x2], in fractions of the image that `box_ind` names, its "
+        "contents at one size.")
+    .Input("image: T")
+    .Input("boxes: float")
+    .Input("box_ind: int32")
+    .Input("crop_size: int32")
+    .Output("crops: float")
+    .With(NumberT)
+    .Attr("method: {'bilinear', 'nearest'} = 'bilinear'")
+    .Attr("extrapolation_value: float = 0")
     .ShapeFn([](ShapeContext& c) {
       Dim boxes, four = 4;
       RUNNEL_RETURN_IF_ERROR(c.Match(1, {&boxes, &four}));
@@ -89,7 +138,10 @@ RUNNEL_OP("CropAndResize")
     });
 
 void Colours(OpBuilder& op) {
-  op.Input("images: T").Output("output: T").Attr("T: {half, bfloat16, float, double} = DT_FLOAT").Trait(OpTrait::kWidened)
+  op.Input("images: T")
+      .Output("output: T")
+      .Attr("T: {half, bfloat16, float, double} = DT_FLOAT")
+      .Trait(OpTrait::kWidened)
       .ShapeFn([](ShapeContext& c) {
         RUNNEL_ASSIGN_OR_RETURN(const Shape images, ShapeOfRankAtLeast(c, 0, 1));
         c.SetOutput(0, WithDim(images, -1, 3));
@@ -97,7 +149,11 @@ void Colours(OpBuilder& op) {
       });
 }
 
-RUNNEL_OP("RGBToHSV").Doc("Red, green and blue in the last dimension become hue, saturation and value, all in [0, 1].").With(Colours);
+RUNNEL_OP("RGBToHSV")
+    .Doc(
+        "Red, green and blue in the last dimension become hue, saturation and value, all in [0, "
+        "1].")
+    .With(Colours);
 RUNNEL_OP("HSVToRGB").Doc("Undoes RGBToHSV.").With(Colours);
 
 Status SuppressionShape(ShapeContext& c) {
@@ -109,41 +165,81 @@ Status SuppressionShape(ShapeContext& c) {
   if (c.num_outputs() > 1 && c.attrs().Get<bool>("pad_to_max_output_size")) {
     RUNNEL_ASSIGN_OR_RETURN(size, SizeFromInput(c, 2));
   }
-  for (int i = 0; i < c.num_outputs(); ++i) c.SetOutput(i, i > 0 && i + 1 == c.num_outputs() ? Shape() : Shape{size});
+  for (int i = 0; i < c.num_outputs(); ++i)
+    c.SetOutput(i, i > 0 && i + 1 == c.num_outputs() ? Shape() : Shape{size});
   return OkStatus();
 }
 
 void Suppression(OpBuilder& op) {
-  op.Input("boxes: T").Input("scores: T").Input("max_output_size: int32").Output("selected_indices: int32")
-      .Attr("T: {half, float} = DT_FLOAT").Trait(OpTrait::kWidened).ShapeFn(SuppressionShape);
+  op.Input("boxes: T")
+      .Input("scores: T")
+      .Input("max_output_size: int32")
+      .Output("selected_indices: int32")
+      .Attr("T: {half, float} = DT_FLOAT")
+      .Trait(OpTrait::kWidened)
+      .ShapeFn(SuppressionShape);
 }
 
-void Overlap(OpBuilder& op) { op.With(Suppression).Input("iou_threshold: T_threshold").Attr("T_threshold: {half, float} = DT_FLOAT"); }
-void Padded(OpBuilder& op) { op.Output("valid_outputs: int32").Attr("pad_to_max_output_size: bool = false"); }
+void Overlap(OpBuilder& op) {
+  op.With(Suppression)
+      .Input("iou_threshold: T_threshold")
+      .Attr("T_threshold: {half, float} = DT_FLOAT");
+}
+void Padded(OpBuilder& op) {
+  op.Output("valid_outputs: int32").Attr("pad_to_max_output_size: bool = false");
+}
 
 RUNNEL_OP("NonMaxSuppressionV2")
-    .Doc("Picks boxes [y1, x1, y2, x2] from the best score down, leaving out those whose intersection over union with a picked one is above the threshold.")
+    .Doc(
+        "Picks boxes [y1, x1, y2, x2] from the best score down, leaving out those whose "
+        "intersection over union with a picked one is above the threshold.")
     .With(Overlap);
-RUNNEL_OP("NonMaxSuppressionV3").Doc("NonMaxSuppressionV2, of the boxes that score above `score_threshold`.").With(Overlap).Input("score_threshold: T_threshold");
-RUNNEL_OP("NonMaxSuppressionV4").Doc("NonMaxSuppressionV3, which can pad its result with zeros.").With(Overlap).Input("score_threshold: T_threshold").With(Padded);
+RUNNEL_OP("NonMaxSuppressionV3")
+    .Doc("NonMaxSuppressionV2, of the boxes that score above `score_threshold`.")
+    .With(Overlap)
+    .Input("score_threshold: T_threshold");
+RUNNEL_OP("NonMaxSuppressionV4")
+    .Doc("NonMaxSuppressionV3, which can pad its result with zeros.")
+    .With(Overlap)
+    .Input("score_threshold: T_threshold")
+    .With(Padded);
 RUNNEL_OP("NonMaxSuppressionV5")
-    .Doc("NonMaxSuppressionV4. With a positive `soft_nms_sigma`, an overlap lowers a box's score instead (Bodla et al., 2017).")
-    .With(Suppression).Input("iou_threshold: T").Input("score_threshold: T").Input("soft_nms_sigma: T").Output("selected_scores: T").With(Padded);
+    .Doc(
+        "NonMaxSuppressionV4. With a positive `soft_nms_sigma`, an overlap lowers a box's score "
+        "instead (Bodla et al., 2017).")
+    .With(Suppression)
+    .Input("iou_threshold: T")
+    .Input("score_threshold: T")
+    .Input("soft_nms_sigma: T")
+    .Output("selected_scores: T")
+    .With(Padded);
 
 RUNNEL_OP("CombinedNonMaxSuppression")
-    .Doc("NonMaxSuppressionV3 for each image and class, and then each image's best, padded with zeros. `boxes` is [batch, boxes, 1 or classes, 4].")
-    .Input("boxes: float").Input("scores: float").Input("max_output_size_per_class: int32").Input("max_total_size: int32")
-    .Input("iou_threshold: float").Input("score_threshold: float")
-    .Output("nmsed_boxes: float").Output("nmsed_scores: float").Output("nmsed_classes: float").Output("valid_detections: int32")
-    .Attr("pad_per_class: bool = false").Attr("clip_boxes: bool = true")
+    .Doc(
+        "NonMaxSuppressionV3 for each image and class, and then each image's best, padded with "
+        "zeros. `boxes` is [batch, boxes, 1 or classes, 4].")
+    .Input("boxes: float")
+    .Input("scores: float")
+    .Input("max_output_size_per_class: int32")
+    .Input("max_total_size: int32")
+    .Input("iou_threshold: float")
+    .Input("score_threshold: float")
+    .Output("nmsed_boxes: float")
+    .Output("nmsed_scores: float")
+    .Output("nmsed_classes: float")
+    .Output("valid_detections: int32")
+    .Attr("pad_per_class: bool = false")
+    .Attr("clip_boxes: bool = true")
     .ShapeFn([](ShapeContext& c) {
       Dim batch, boxes, classes, one = 1, four = 4;
       RUNNEL_RETURN_IF_ERROR(c.Match(1, {&batch, &boxes, &classes}));
-      RUNNEL_RETURN_IF_ERROR(c.Match(0, {&batch, &boxes, c.shape(0).dim(2) == 1 ? &one : &classes, &four}));
+      RUNNEL_RETURN_IF_ERROR(
+          c.Match(0, {&batch, &boxes, c.shape(0).dim(2) == 1 ? &one : &classes, &four}));
       RUNNEL_RETURN_IF_ERROR(RequireScalars(c, 4, 6));
       RUNNEL_ASSIGN_OR_RETURN(const int64_t per_class, SizeFromInput(c, 2));
       RUNNEL_ASSIGN_OR_RETURN(int64_t total, SizeFromInput(c, 3));
-      if (c.attrs().Get<bool>("pad_per_class")) total = std::min(total, MultiplySizes(per_class, classes));
+      if (c.attrs().Get<bool>("pad_per_class"))
+        total = std::min(total, MultiplySizes(per_class, classes));
       return c.SetOutputs({{batch, total, 4}, {batch, total}, {batch, total}, {batch}});
     });
 

@@ -8,9 +8,15 @@ namespace runnel {
 namespace {
 
 RUNNEL_OP("RestoreV2")
-    .Doc("Reads tensors from a checkpoint. For each, `shape_and_slices` is empty, or picks a part, as \"8 4 2,3:-\" picks 3 rows from row 2 of an [8, 4].")
-    .Input("prefix: string").Input("tensor_names: string").Input("shape_and_slices: string").Output("tensors: dtypes")
-    .Attr("dtypes: list(type)").Trait(OpTrait::kStateful)
+    .Doc(
+        "Reads tensors from a checkpoint. For each, `shape_and_slices` is empty, or picks a part, "
+        "as \"8 4 2,3:-\" picks 3 rows from row 2 of an [8, 4].")
+    .Input("prefix: string")
+    .Input("tensor_names: string")
+    .Input("shape_and_slices: string")
+    .Output("tensors: dtypes")
+    .Attr("dtypes: list(type)")
+    .Trait(OpTrait::kStateful)
     .ShapeFn([](ShapeContext& c) {
       for (const int i : {1, 2}) RUNNEL_RETURN_IF_ERROR(RequireShape(c, i, {c.num_outputs()}));
       return c.RequireScalar(0);
@@ -48,51 +54,88 @@ Status ExampleShapes(ShapeContext& c, int sparse) {
 template <const char* NumSparse>
 void Features(OpBuilder& op) {
   op.Input("dense_defaults: Tdense")
-      .Output(absl::StrCat("sparse_indices: ", NumSparse, " * int64")).Output("sparse_values: sparse_types")
-      .Output(absl::StrCat("sparse_shapes: ", NumSparse, " * int64")).Output("dense_values: Tdense")
-      .Attr("Tdense: list(type)").Attr(absl::StrCat(NumSparse, ": int >= 0")).Attr("sparse_types: list(type)").Attr("dense_shapes: list(shape)")
-      .ShapeFn([](ShapeContext& c) { return ExampleShapes(c, static_cast<int>(c.attrs().Get<int64_t>(NumSparse))); });
+      .Output(absl::StrCat("sparse_indices: ", NumSparse, " * int64"))
+      .Output("sparse_values: sparse_types")
+      .Output(absl::StrCat("sparse_shapes: ", NumSparse, " * int64"))
+      .Output("dense_values: Tdense")
+      .Attr("Tdense: list(type)")
+      .Attr(absl::StrCat(NumSparse, ": int >= 0"))
+      .Attr("sparse_types: list(type)")
+      .Attr("dense_shapes: list(shape)")
+      .ShapeFn([](ShapeContext& c) {
+        return ExampleShapes(c, static_cast<int>(c.attrs().Get<int64_t>(NumSparse)));
+      });
 }
 
 constexpr char kNumSparse[] = "num_sparse";
 constexpr char kNSparse[] = "Nsparse";
 
 RUNNEL_OP("ParseExampleV2")
-    .Doc("Reads features from serialized tf.Examples, as sparse, dense or ragged tensors. A dense feature with an empty default is required. One whose first size is -1 is padded with its default.")
-    .Input("serialized: string").Input("names: string").Input("sparse_keys: string").Input("dense_keys: string").Input("ragged_keys: string")
-    .With(Features<kNumSparse>).Output("ragged_values: ragged_value_types").Output("ragged_row_splits: ragged_split_types")
-    .Attr("ragged_value_types: list(type)").Attr("ragged_split_types: list(type)");
+    .Doc(
+        "Reads features from serialized tf.Examples, as sparse, dense or ragged tensors. A dense "
+        "feature with an empty default is required. One whose first size is -1 is padded with its "
+        "default.")
+    .Input("serialized: string")
+    .Input("names: string")
+    .Input("sparse_keys: string")
+    .Input("dense_keys: string")
+    .Input("ragged_keys: string")
+    .With(Features<kNumSparse>)
+    .Output("ragged_values: ragged_value_types")
+    .Output("ragged_row_splits: ragged_split_types")
+    .Attr("ragged_value_types: list(type)")
+    .Attr("ragged_split_types: list(type)");
 
 RUNNEL_OP("ParseExample")
     .Doc("An earlier form of ParseExampleV2, with each key in a tensor of its own.")
-    .Input("serialized: string").Input("names: string").Input("sparse_keys: Nsparse * string").Input("dense_keys: Ndense * string")
-    .With(Features<kNSparse>).Attr("Ndense: int >= 0");
+    .Input("serialized: string")
+    .Input("names: string")
+    .Input("sparse_keys: Nsparse * string")
+    .Input("dense_keys: Ndense * string")
+    .With(Features<kNSparse>)
+    .Attr("Ndense: int >= 0");
 
 RUNNEL_OP("ParseSingleExample")
     .Doc("An earlier form of ParseExampleV2, for one record.")
-    .Input("serialized: string").With(Features<kNumSparse>).Attr("sparse_keys: list(string)").Attr("dense_keys: list(string)");
+    .Input("serialized: string")
+    .With(Features<kNumSparse>)
+    .Attr("sparse_keys: list(string)")
+    .Attr("dense_keys: list(string)");
 
-void Raw(OpBuilder& op) { op.Output("output: out_type").Attr("out_type: numbertype").Attr("little_endian: bool = true"); }
+void Raw(OpBuilder& op) {
+  op.Output("output: out_type").Attr("out_type: numbertype").Attr("little_endian: bool = true");
+}
 
 RUNNEL_OP("DecodeRaw")
-    .Doc("The bytes of each string as numbers, along a new last dimension. The strings must have one length.")
-    .Input("bytes: string").With(Raw)
-    .ShapeFn([](ShapeContext& c) { return c.SetOutputs({ConcatShapes(c.shape(0), {kUnknownDim})}); });
+    .Doc(
+        "The bytes of each string as numbers, along a new last dimension. The strings must have "
+        "one length.")
+    .Input("bytes: string")
+    .With(Raw)
+    .ShapeFn([](ShapeContext& c) {
+      return c.SetOutputs({ConcatShapes(c.shape(0), {kUnknownDim})});
+    });
 
 RUNNEL_OP("DecodePaddedRaw")
     .Doc("DecodeRaw, after cutting or padding each string to `fixed_length` bytes.")
-    .Input("input_bytes: string").Input("fixed_length: int32").With(Raw)
+    .Input("input_bytes: string")
+    .Input("fixed_length: int32")
+    .With(Raw)
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const int64_t bytes, SizeFromInput(c, 1));
       const int size = SizeOf(c.attrs().Get<DType>("out_type"));
-      if (bytes > 0 && bytes % size != 0) return InvalidArgument("fixed_length must be a multiple of ", size);
+      if (bytes > 0 && bytes % size != 0)
+        return InvalidArgument("fixed_length must be a multiple of ", size);
       return c.SetOutputs({ConcatShapes(c.shape(0), {bytes < 0 ? kUnknownDim : bytes / size})});
     });
 
 RUNNEL_OP("PrintV2")
     .Doc("Writes the string, and `end`, to standard error, whatever `output_stream` says.")
-    .Input("input: string").Attr("output_stream: string = 'stderr'").Attr("end: string = '\n'")
-    .Trait(OpTrait::kSideEffect).ShapeFn(AllScalars);
+    .Input("input: string")
+    .Attr("output_stream: string = 'stderr'")
+    .Attr("end: string = '\n'")
+    .Trait(OpTrait::kSideEffect)
+    .ShapeFn(AllScalars);
 
 }  // namespace
 }  // namespace runnel

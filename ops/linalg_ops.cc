@@ -30,32 +30,64 @@ void NumberPerSquare(OpBuilder& op) {
   });
 }
 
-RUNNEL_OP("Cholesky").Doc("The lower triangle L with L * L' = input, of which only the lower triangle is read. NaN unless that is positive definite.").With(OfSquare);
-RUNNEL_OP("MatrixInverse").Doc("The inverse, or that of the transpose if `adjoint`. A singular matrix is an error.").With(OfSquare).Attr("adjoint: bool = false");
+RUNNEL_OP("Cholesky")
+    .Doc(
+        "The lower triangle L with L * L' = input, of which only the lower triangle is read. NaN "
+        "unless that is positive definite.")
+    .With(OfSquare);
+RUNNEL_OP("MatrixInverse")
+    .Doc("The inverse, or that of the transpose if `adjoint`. A singular matrix is an error.")
+    .With(OfSquare)
+    .Attr("adjoint: bool = false");
 RUNNEL_OP("MatrixDeterminant").Doc("The determinant.").With(NumberPerSquare).Output("output: T");
-RUNNEL_OP("LogMatrixDeterminant").Doc("The determinant's sign, and the logarithm of its size.").With(NumberPerSquare).Output("sign: T").Output("log_abs_determinant: T");
+RUNNEL_OP("LogMatrixDeterminant")
+    .Doc("The determinant's sign, and the logarithm of its size.")
+    .With(NumberPerSquare)
+    .Output("sign: T")
+    .Output("log_abs_determinant: T");
 
 void Solve(OpBuilder& op) {
-  op.Input("matrix: T").Input("rhs: T").Output("output: T").Attr("adjoint: bool = false").With(FloatingT).ShapeFn([](ShapeContext& c) {
-    RUNNEL_ASSIGN_OR_RETURN(const Shape matrix, SquareMatrices(c));
-    RUNNEL_ASSIGN_OR_RETURN(const Shape rhs, ShapeOfRankAtLeast(c, 1, 2));
-    const int64_t order = std::max(matrix.dim(-1), rhs.dim(-2));
-    RUNNEL_RETURN_IF_ERROR(RequireShape(c, 1, WithDim(rhs, -2, matrix.dim(-1))));
-    const Shape left = DropLast(matrix, 2);
-    const Shape right = DropLast(rhs, 2);
-    const bool broadcasts = c.attrs().Find("lower") != nullptr;
-    if (!broadcasts && !left.IsCompatibleWith(right)) return InvalidArgument("the batches ", left, " and ", right, " must be equal");
-    RUNNEL_ASSIGN_OR_RETURN(const Shape batch, broadcasts ? BroadcastShapes(left, right) : MergeShapes(left, right));
-    return c.SetOutputs({ConcatShapes(batch, {order, rhs.dim(-1)})});
-  });
+  op.Input("matrix: T")
+      .Input("rhs: T")
+      .Output("output: T")
+      .Attr("adjoint: bool = false")
+      .With(FloatingT)
+      .ShapeFn([](ShapeContext& c) {
+        RUNNEL_ASSIGN_OR_RETURN(const Shape matrix, SquareMatrices(c));
+        RUNNEL_ASSIGN_OR_RETURN(const Shape rhs, ShapeOfRankAtLeast(c, 1, 2));
+        const int64_t order = std::max(matrix.dim(-1), rhs.dim(-2));
+        RUNNEL_RETURN_IF_ERROR(RequireShape(c, 1, WithDim(rhs, -2, matrix.dim(-1))));
+        const Shape left = DropLast(matrix, 2);
+        const Shape right = DropLast(rhs, 2);
+        const bool broadcasts = c.attrs().Find("lower") != nullptr;
+        if (!broadcasts && !left.IsCompatibleWith(right))
+          return InvalidArgument("the batches ", left, " and ", right, " must be equal");
+        RUNNEL_ASSIGN_OR_RETURN(const Shape batch, broadcasts ? BroadcastShapes(left, right)
+                                                              : MergeShapes(left, right));
+        return c.SetOutputs({ConcatShapes(batch, {order, rhs.dim(-1)})});
+      });
 }
 
-RUNNEL_OP("MatrixSolve").Doc("The x with matrix * x = rhs, the matrix transposed if `adjoint`. A singular one is an error.").With(Solve);
-RUNNEL_OP("MatrixTriangularSolve").Doc("MatrixSolve, reading only the lower or the upper triangle. Batches broadcast.").With(Solve).Attr("lower: bool = true");
+RUNNEL_OP("MatrixSolve")
+    .Doc(
+        "The x with matrix * x = rhs, the matrix transposed if `adjoint`. A singular one is an "
+        "error.")
+    .With(Solve);
+RUNNEL_OP("MatrixTriangularSolve")
+    .Doc("MatrixSolve, reading only the lower or the upper triangle. Batches broadcast.")
+    .With(Solve)
+    .Attr("lower: bool = true");
 
 RUNNEL_OP("MatrixBandPart")
-    .Doc("Zeros outside a band of that many diagonals below and above the main one. A negative number keeps them all.")
-    .Input("input: T").Input("num_lower: Tindex").Input("num_upper: Tindex").Output("band: T").Attr("T: type").Attr("Tindex: {int32, int64} = DT_INT64")
+    .Doc(
+        "Zeros outside a band of that many diagonals below and above the main one. A negative "
+        "number keeps them all.")
+    .Input("input: T")
+    .Input("num_lower: Tindex")
+    .Input("num_upper: Tindex")
+    .Output("band: T")
+    .Attr("T: type")
+    .Attr("Tindex: {int32, int64} = DT_INT64")
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_RETURN_IF_ERROR(c.RequireRankAtLeast(0, 2));
       c.SetOutput(0, c.shape(0));
@@ -71,7 +103,8 @@ struct Band {
 
 StatusOr<std::optional<Band>> BandFromInput(ShapeContext& c, int input) {
   const int64_t count = c.shape(input).num_elements();
-  if (c.shape(input).rank() > 1 || count == 0 || count > 2) return InvalidArgument("k must be one number or two");
+  if (c.shape(input).rank() > 1 || count == 0 || count > 2)
+    return InvalidArgument("k must be one number or two");
   const std::optional<Integers> k = KnownIntegers(c, input);
   if (!k) return std::nullopt;
   if (k->front() > k->back()) return InvalidArgument("k must be in order");
@@ -82,12 +115,16 @@ StatusOr<std::optional<Band>> BandFromInput(ShapeContext& c, int input) {
 StatusOr<Shape> PackedShape(const Shape& matrices, Band band) {
   const int64_t rows = matrices.dim(-2);
   const int64_t columns = matrices.dim(-1);
-  if ((rows >= 0 && band.low < 0 && band.low <= -rows) || (columns >= 0 && band.high > 0 && band.high >= columns)) {
-    return InvalidArgument("the diagonals ", band.low, " to ", band.high, " lie outside ", matrices);
+  if ((rows >= 0 && band.low < 0 && band.low <= -rows) ||
+      (columns >= 0 && band.high > 0 && band.high >= columns)) {
+    return InvalidArgument("the diagonals ", band.low, " to ", band.high, " lie outside ",
+                           matrices);
   }
   Shape packed = DropLast(matrices, 2);
   if (band.packed_rank() == 2) packed.Append(band.high - band.low + 1);
-  packed.Append(rows < 0 || columns < 0 ? kUnknownDim : std::min(rows + std::min<int64_t>(band.high, 0), columns - std::max<int64_t>(band.low, 0)));
+  packed.Append(rows < 0 || columns < 0 ? kUnknownDim
+                                        : std::min(rows + std::min<int64_t>(band.high, 0),
+                                                   columns - std::max<int64_t>(band.low, 0)));
   return packed;
 }
 
@@ -116,39 +153,64 @@ Status DiagonalMatrixShape(ShapeContext& c) {
 }
 
 void Aligned(OpBuilder& op) {
-  op.Attr("T: type").Attr("align: {'LEFT_RIGHT', 'RIGHT_LEFT', 'LEFT_LEFT', 'RIGHT_RIGHT'} = 'RIGHT_LEFT'");
+  op.Attr("T: type").Attr(
+      "align: {'LEFT_RIGHT', 'RIGHT_LEFT', 'LEFT_LEFT', 'RIGHT_RIGHT'} = 'RIGHT_LEFT'");
 }
 
 RUNNEL_OP("MatrixDiagPartV3")
-    .Doc("The diagonal `k`, or those from k[1] down to k[0], counted upwards from the main one. `align` says to which side the upper and the lower ones keep when they are padded.")
-    .Input("input: T").Input("k: int32").Input("padding_value: T").Output("diagonal: T").With(Aligned)
+    .Doc(
+        "The diagonal `k`, or those from k[1] down to k[0], counted upwards from the main one. "
+        "`align` says to which side the upper and the lower ones keep when they are padded.")
+    .Input("input: T")
+    .Input("k: int32")
+    .Input("padding_value: T")
+    .Output("diagonal: T")
+    .With(Aligned)
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape matrices, ShapeOfRankAtLeast(c, 0, 2));
       RUNNEL_ASSIGN_OR_RETURN(const std::optional<Band> band, BandFromInput(c, 1));
-      RUNNEL_ASSIGN_OR_RETURN(const Shape packed, band ? PackedShape(matrices, *band) : Shape::UnknownRank());
+      RUNNEL_ASSIGN_OR_RETURN(const Shape packed,
+                              band ? PackedShape(matrices, *band) : Shape::UnknownRank());
       c.SetOutput(0, packed);
       return c.RequireScalar(2);
     });
 
 RUNNEL_OP("MatrixDiagV3")
-    .Doc("Matrices with the diagonals that MatrixDiagPartV3 would give, and `padding_value` elsewhere. A size of -1 is worked out.")
-    .Input("diagonal: T").Input("k: int32").Input("num_rows: int32").Input("num_cols: int32").Input("padding_value: T").Output("output: T")
-    .With(Aligned).ShapeFn(DiagonalMatrixShape);
+    .Doc(
+        "Matrices with the diagonals that MatrixDiagPartV3 would give, and `padding_value` "
+        "elsewhere. A size of -1 is worked out.")
+    .Input("diagonal: T")
+    .Input("k: int32")
+    .Input("num_rows: int32")
+    .Input("num_cols: int32")
+    .Input("padding_value: T")
+    .Output("output: T")
+    .With(Aligned)
+    .ShapeFn(DiagonalMatrixShape);
 
 RUNNEL_OP("MatrixSetDiagV3")
     .Doc("The input, with other values on the diagonals that MatrixDiagPartV3 would give.")
-    .Input("input: T").Input("diagonal: T").Input("k: int32").Output("output: T").With(Aligned)
+    .Input("input: T")
+    .Input("diagonal: T")
+    .Input("k: int32")
+    .Output("output: T")
+    .With(Aligned)
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape matrices, ShapeOfRankAtLeast(c, 0, 2));
       RUNNEL_ASSIGN_OR_RETURN(const std::optional<Band> band, BandFromInput(c, 2));
-      RUNNEL_ASSIGN_OR_RETURN(const Shape packed, band ? PackedShape(matrices, *band) : Shape::UnknownRank());
+      RUNNEL_ASSIGN_OR_RETURN(const Shape packed,
+                              band ? PackedShape(matrices, *band) : Shape::UnknownRank());
       c.SetOutput(0, matrices);
       return RequireShape(c, 1, packed);
     });
 
 RUNNEL_OP("Diag")
-    .Doc("A tensor of twice the rank, with diagonal[i, ...] at [i, ..., i, ...] and zeros elsewhere.")
-    .Input("diagonal: T").Output("output: T").Attr("T: numbertype")
+    .Doc(
+        "A tensor of twice the rank, with diagonal[i, ...] at [i, ..., i, ...] and zeros "
+        "elsewhere.")
+    .Input("diagonal: T")
+    .Output("output: T")
+    .Attr("T: numbertype")
     .ShapeFn([](ShapeContext& c) {
       c.SetOutput(0, ConcatShapes(c.shape(0), c.shape(0)));
       return c.RequireRankAtLeast(0, 1);
@@ -156,7 +218,9 @@ RUNNEL_OP("Diag")
 
 RUNNEL_OP("DiagPart")
     .Doc("Undoes Diag.")
-    .Input("input: T").Output("diagonal: T").Attr("T: numbertype")
+    .Input("input: T")
+    .Output("diagonal: T")
+    .Attr("T: numbertype")
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape input, ShapeOfRankAtLeast(c, 0, 2));
       const Shape half = DropFirst(input, input.rank() / 2);

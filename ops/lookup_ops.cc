@@ -7,56 +7,102 @@ namespace {
 
 // The handle's type is that of the table's values.
 void Table(OpBuilder& op) {
-  op.Output("table_handle: resource").Attr("container: string = ''").Attr("shared_name: string = ''")
-      .Attr("key_dtype: {int32, int64, string}").Attr("value_dtype: {numbertype, bool, string}")
+  op.Output("table_handle: resource")
+      .Attr("container: string = ''")
+      .Attr("shared_name: string = ''")
+      .Attr("key_dtype: {int32, int64, string}")
+      .Attr("value_dtype: {numbertype, bool, string}")
       .ShapeFn([](ShapeContext& c) {
-        const Shape value = c.attrs().Find("value_shape") ? c.attrs().Get<Shape>("value_shape") : Shape();
+        const Shape value =
+            c.attrs().Find("value_shape") ? c.attrs().Get<Shape>("value_shape") : Shape();
         if (!value.is_fully_defined()) return InvalidArgument("value_shape must be fully defined");
         c.call().output(0).handle = {c.attrs().Get<DType>("value_dtype"), value};
         return c.SetOutputs({{}});
       });
 }
 
-RUNNEL_OP("HashTableV2").Doc("A table that is filled once. It is shared by name as a variable is; see VarHandleOp.").With(Table);
+RUNNEL_OP("HashTableV2")
+    .Doc("A table that is filled once. It is shared by name as a variable is; see VarHandleOp.")
+    .With(Table);
 RUNNEL_OP("MutableHashTableV2").Doc("A table that can be changed.").With(Table);
-RUNNEL_OP("MutableHashTableOfTensorsV2").Doc("A table that can be changed, whose values have a shape.").With(Table).Attr("value_shape: shape = []");
+RUNNEL_OP("MutableHashTableOfTensorsV2")
+    .Doc("A table that can be changed, whose values have a shape.")
+    .With(Table)
+    .Attr("value_shape: shape = []");
 
 void OnTable(OpBuilder& op) {
   op.Input("table_handle: resource").ShapeFn([](ShapeContext& c) { return c.RequireScalar(0); });
 }
 
-void ChangesKeys(OpBuilder& op) { op.With(OnTable).Writes("table_handle").Input("keys: Tin").Attr("Tin: type"); }
+void ChangesKeys(OpBuilder& op) {
+  op.With(OnTable).Writes("table_handle").Input("keys: Tin").Attr("Tin: type");
+}
 void SetsValues(OpBuilder& op) { op.With(ChangesKeys).Input("values: Tout").Attr("Tout: type"); }
 
-RUNNEL_OP("LookupTableImportV2").Doc("Replaces the table's contents. One that is filled once must get one value for each key, and keeps what it has if it is full already.").With(SetsValues);
-RUNNEL_OP("LookupTableInsertV2").Doc("Adds entries to a table that can be changed, or replaces their values.").With(SetsValues);
-RUNNEL_OP("LookupTableRemoveV2").Doc("Removes entries from a table that can be changed.").With(ChangesKeys);
+RUNNEL_OP("LookupTableImportV2")
+    .Doc(
+        "Replaces the table's contents. One that is filled once must get one value for each key, "
+        "and keeps what it has if it is full already.")
+    .With(SetsValues);
+RUNNEL_OP("LookupTableInsertV2")
+    .Doc("Adds entries to a table that can be changed, or replaces their values.")
+    .With(SetsValues);
+RUNNEL_OP("LookupTableRemoveV2")
+    .Doc("Removes entries from a table that can be changed.")
+    .With(ChangesKeys);
 
 RUNNEL_OP("InitializeTableV2")
     .Doc("The same as LookupTableImportV2.")
-    .With(OnTable).Writes("table_handle").Input("keys: Tkey").Input("values: Tval").Attr("Tkey: type").Attr("Tval: type");
+    .With(OnTable)
+    .Writes("table_handle")
+    .Input("keys: Tkey")
+    .Input("values: Tval")
+    .Attr("Tkey: type")
+    .Attr("Tval: type");
 
 RUNNEL_OP("InitializeTableFromTextFileV2")
-    .Doc("Fills the table with an entry for each line of a file, up to `vocab_size`. An index picks a column, or is -1 for the line's number plus `offset`, or -2 for the whole line.")
-    .With(OnTable).Writes("table_handle").Input("filename: string")
-    .Attr("key_index: int >= -2").Attr("value_index: int >= -2").Attr("vocab_size: int >= -1 = -1").Attr("delimiter: string = '\t'").Attr("offset: int = 0")
+    .Doc(
+        "Fills the table with an entry for each line of a file, up to `vocab_size`. An index picks "
+        "a column, or is -1 for the line's number plus `offset`, or -2 for the whole line.")
+    .With(OnTable)
+    .Writes("table_handle")
+    .Input("filename: string")
+    .Attr("key_index: int >= -2")
+    .Attr("value_index: int >= -2")
+    .Attr("vocab_size: int >= -1 = -1")
+    .Attr("delimiter: string = '\t'")
+    .Attr("offset: int = 0")
     .ShapeFn(AllScalars);
 
 RUNNEL_OP("LookupTableFindV2")
     .Doc("The value of each key, or else `default_value`, which is one value or one for each key.")
-    .With(OnTable).Input("keys: Tin").Input("default_value: Tout").Output("values: Tout").Attr("Tin: type").Attr("Tout: type")
+    .With(OnTable)
+    .Input("keys: Tin")
+    .Input("default_value: Tout")
+    .Output("values: Tout")
+    .Attr("Tin: type")
+    .Attr("Tout: type")
     .ShapeFn([](ShapeContext& c) {
       c.SetOutput(0, ConcatShapes(c.shape(1), c.call().input(0).handle.shape));
       return c.RequireScalar(0);
     });
 
-RUNNEL_OP("LookupTableSizeV2").Doc("The number of entries.").With(OnTable).Output("size: int64").ShapeFn(AllScalars);
+RUNNEL_OP("LookupTableSizeV2")
+    .Doc("The number of entries.")
+    .With(OnTable)
+    .Output("size: int64")
+    .ShapeFn(AllScalars);
 
 RUNNEL_OP("LookupTableExportV2")
     .Doc("All the entries, in no set order.")
-    .With(OnTable).Output("keys: Tkeys").Output("values: Tvalues").Attr("Tkeys: type").Attr("Tvalues: type")
+    .With(OnTable)
+    .Output("keys: Tkeys")
+    .Output("values: Tvalues")
+    .Attr("Tkeys: type")
+    .Attr("Tvalues: type")
     .ShapeFn([](ShapeContext& c) {
-      return c.SetOutputs({{kUnknownDim}, ConcatShapes({kUnknownDim}, c.call().input(0).handle.shape)});
+      return c.SetOutputs(
+          {{kUnknownDim}, ConcatShapes({kUnknownDim}, c.call().input(0).handle.shape)});
     });
 
 }  // namespace

@@ -6,10 +6,15 @@
 namespace runnel {
 namespace {
 
-void RealDType(OpBuilder& op) { op.Output("output: dtype").Attr("dtype: {half, bfloat16, float, double} = DT_FLOAT"); }
+void RealDType(OpBuilder& op) {
+  op.Output("output: dtype").Attr("dtype: {half, bfloat16, float, double} = DT_FLOAT");
+}
 
 void Bounded(OpBuilder& op) {
-  op.Input("minval: dtype").Input("maxval: dtype").Output("output: dtype").Attr("dtype: {int32, int64, uint32, uint64}");
+  op.Input("minval: dtype")
+      .Input("maxval: dtype")
+      .Output("output: dtype")
+      .Attr("dtype: {int32, int64, uint32, uint64}");
 }
 
 void Seed(OpBuilder& op) { op.Input("seed: Tseed").Attr("Tseed: {int32, int64} = DT_INT64"); }
@@ -22,10 +27,22 @@ void Seeded(OpBuilder& op) {
   });
 }
 
-RUNNEL_OP("StatelessRandomUniform").Doc("Uniform numbers in [0, 1), decided by the two integers of `seed`.").With(Seeded).With(RealDType);
-RUNNEL_OP("StatelessRandomNormal").Doc("Normal numbers of mean 0 and variance 1, decided by the two integers of `seed`.").With(Seeded).With(RealDType);
-RUNNEL_OP("StatelessTruncatedNormal").Doc("StatelessRandomNormal, drawing again those beyond -2 and 2.").With(Seeded).With(RealDType);
-RUNNEL_OP("StatelessRandomUniformInt").Doc("Integers in [minval, maxval), decided by the two integers of `seed`.").With(Seeded).With(Bounded);
+RUNNEL_OP("StatelessRandomUniform")
+    .Doc("Uniform numbers in [0, 1), decided by the two integers of `seed`.")
+    .With(Seeded)
+    .With(RealDType);
+RUNNEL_OP("StatelessRandomNormal")
+    .Doc("Normal numbers of mean 0 and variance 1, decided by the two integers of `seed`.")
+    .With(Seeded)
+    .With(RealDType);
+RUNNEL_OP("StatelessTruncatedNormal")
+    .Doc("StatelessRandomNormal, drawing again those beyond -2 and 2.")
+    .With(Seeded)
+    .With(RealDType);
+RUNNEL_OP("StatelessRandomUniformInt")
+    .Doc("Integers in [minval, maxval), decided by the two integers of `seed`.")
+    .With(Seeded)
+    .With(Bounded);
 
 void KeyAndCounter(OpBuilder& op) {
   op.With(Seed).Output("key: uint64").Output("counter: uint64").ShapeFn([](ShapeContext& c) {
@@ -35,43 +52,76 @@ void KeyAndCounter(OpBuilder& op) {
   });
 }
 
-RUNNEL_OP("StatelessRandomGetKeyCounter").Doc("The key and the counter of the stream that a seed stands for.").With(KeyAndCounter);
-RUNNEL_OP("StatelessRandomGetKeyCounterAlg").Doc("StatelessRandomGetKeyCounter and StatelessRandomGetAlg in one.").With(KeyAndCounter).Output("alg: int32");
+RUNNEL_OP("StatelessRandomGetKeyCounter")
+    .Doc("The key and the counter of the stream that a seed stands for.")
+    .With(KeyAndCounter);
+RUNNEL_OP("StatelessRandomGetKeyCounterAlg")
+    .Doc("StatelessRandomGetKeyCounter and StatelessRandomGetAlg in one.")
+    .With(KeyAndCounter)
+    .Output("alg: int32");
 
 RUNNEL_OP("StatelessRandomGetAlg")
     .Doc("1, the number of the Philox algorithm.")
-    .Output("alg: int32").Trait(OpTrait::kInferred)
+    .Output("alg: int32")
+    .Trait(OpTrait::kInferred)
     .ShapeFn([](ShapeContext& c) { return SetIntegerOutput(c, 0, {}, Integers{1}); });
 
 void Keyed(OpBuilder& op) {
-  op.Input("shape: Tshape").Input("key: uint64").Input("counter: uint64").Input("alg: int32").Attr("Tshape: {int32, int64} = DT_INT32")
+  op.Input("shape: Tshape")
+      .Input("key: uint64")
+      .Input("counter: uint64")
+      .Input("alg: int32")
+      .Attr("Tshape: {int32, int64} = DT_INT32")
       .ShapeFn([](ShapeContext& c) {
         Dim counter;
         RUNNEL_RETURN_IF_ERROR(RequireShape(c, 1, {1}));
         RUNNEL_RETURN_IF_ERROR(c.Match(2, {&counter}));
-        if (counter.known() && counter < 2) return InvalidArgument("the counter must have two numbers");
+        if (counter.known() && counter < 2)
+          return InvalidArgument("the counter must have two numbers");
         RUNNEL_RETURN_IF_ERROR(RequireScalars(c, 3, c.num_inputs()));
         return SpeltByFirstInput(c);
       });
 }
 
-RUNNEL_OP("StatelessRandomUniformV2").Doc("StatelessRandomUniform, from a key and a counter. `alg` must be 1 (Philox) or 3 (any).").With(Keyed).With(RealDType);
-RUNNEL_OP("StatelessRandomNormalV2").Doc("StatelessRandomNormal, from a key and a counter.").With(Keyed).With(RealDType);
-RUNNEL_OP("StatelessTruncatedNormalV2").Doc("StatelessTruncatedNormal, from a key and a counter.").With(Keyed).With(RealDType);
-RUNNEL_OP("StatelessRandomUniformIntV2").Doc("StatelessRandomUniformInt, from a key and a counter.").With(Keyed).With(Bounded);
+RUNNEL_OP("StatelessRandomUniformV2")
+    .Doc("StatelessRandomUniform, from a key and a counter. `alg` must be 1 (Philox) or 3 (any).")
+    .With(Keyed)
+    .With(RealDType);
+RUNNEL_OP("StatelessRandomNormalV2")
+    .Doc("StatelessRandomNormal, from a key and a counter.")
+    .With(Keyed)
+    .With(RealDType);
+RUNNEL_OP("StatelessTruncatedNormalV2")
+    .Doc("StatelessTruncatedNormal, from a key and a counter.")
+    .With(Keyed)
+    .With(RealDType);
+RUNNEL_OP("StatelessRandomUniformIntV2")
+    .Doc("StatelessRandomUniformInt, from a key and a counter.")
+    .With(Keyed)
+    .With(Bounded);
 RUNNEL_OP("StatelessRandomUniformFullIntV2")
     .Doc("Integers of any value, from a key and a counter.")
-    .With(Keyed).Output("output: dtype").Attr("dtype: {int32, int64, uint32, uint64} = DT_UINT64");
+    .With(Keyed)
+    .Output("output: dtype")
+    .Attr("dtype: {int32, int64, uint32, uint64} = DT_UINT64");
 
 RUNNEL_OP("RngReadAndSkip")
-    .Doc("The counter and the key that a variable holds. It then moves the counter past `delta` numbers.")
-    .Input("resource: resource").Input("alg: int32").Input("delta: uint64").Output("value: int64").Writes("resource")
+    .Doc(
+        "The counter and the key that a variable holds. It then moves the counter past `delta` "
+        "numbers.")
+    .Input("resource: resource")
+    .Input("alg: int32")
+    .Input("delta: uint64")
+    .Output("value: int64")
+    .Writes("resource")
     .ShapeFn([](ShapeContext& c) {
       c.SetOutput(0, {3});
       return RequireScalars(c, 0, 3);
     });
 
-void Stateful(OpBuilder& op) { op.Attr("seed: int = 0").Attr("seed2: int = 0").Trait(OpTrait::kStateful); }
+void Stateful(OpBuilder& op) {
+  op.Attr("seed: int = 0").Attr("seed2: int = 0").Trait(OpTrait::kStateful);
+}
 
 void Fresh(OpBuilder& op) {
   op.Input("shape: T").Attr("T: {int32, int64}").With(Stateful).ShapeFn([](ShapeContext& c) {
@@ -81,19 +131,39 @@ void Fresh(OpBuilder& op) {
 }
 
 RUNNEL_OP("RandomUniform")
-    .Doc("New uniform numbers in [0, 1) on each run. Unless both seeds are 0, every session draws the same ones. No checkpoint holds the position in the stream.")
-    .With(Fresh).With(RealDType);
-RUNNEL_OP("RandomStandardNormal").Doc("RandomUniform, for normal numbers of mean 0 and variance 1.").With(Fresh).With(RealDType);
-RUNNEL_OP("TruncatedNormal").Doc("RandomStandardNormal, drawing again those beyond -2 and 2.").With(Fresh).With(RealDType);
+    .Doc(
+        "New uniform numbers in [0, 1) on each run. Unless both seeds are 0, every session draws "
+        "the same ones. No checkpoint holds the position in the stream.")
+    .With(Fresh)
+    .With(RealDType);
+RUNNEL_OP("RandomStandardNormal")
+    .Doc("RandomUniform, for normal numbers of mean 0 and variance 1.")
+    .With(Fresh)
+    .With(RealDType);
+RUNNEL_OP("TruncatedNormal")
+    .Doc("RandomStandardNormal, drawing again those beyond -2 and 2.")
+    .With(Fresh)
+    .With(RealDType);
 RUNNEL_OP("RandomUniformInt")
     .Doc("RandomUniform, for integers in [minval, maxval).")
-    .With(Fresh).Input("minval: Tout").Input("maxval: Tout").Output("output: Tout").Attr("Tout: {int32, int64}");
+    .With(Fresh)
+    .Input("minval: Tout")
+    .Input("maxval: Tout")
+    .Output("output: Tout")
+    .Attr("Tout: {int32, int64}");
 RUNNEL_OP("RandomShuffle")
     .Doc("The rows in a new order on each run, seeded as RandomUniform is.")
-    .Input("value: T").Output("output: T").Attr("T: type").With(Stateful).ShapeFn(SameAsFirstInput);
+    .Input("value: T")
+    .Output("output: T")
+    .Attr("T: type")
+    .With(Stateful)
+    .ShapeFn(SameAsFirstInput);
 
 void Categorical(OpBuilder& op) {
-  op.Input("logits: T").Input("num_samples: int32").Output("output: output_dtype").With(FloatingT)
+  op.Input("logits: T")
+      .Input("num_samples: int32")
+      .Output("output: output_dtype")
+      .With(FloatingT)
       .Attr("output_dtype: {int32, int64} = DT_INT64")
       .ShapeFn([](ShapeContext& c) {
         Dim batch, classes;
@@ -105,8 +175,14 @@ void Categorical(OpBuilder& op) {
       });
 }
 
-RUNNEL_OP("StatelessMultinomial").Doc("For each row, classes drawn from the softmax of its logits, decided by `seed`.").With(Categorical).With(Seed);
-RUNNEL_OP("Multinomial").Doc("StatelessMultinomial, with new draws on each run, seeded as RandomUniform is.").With(Categorical).With(Stateful);
+RUNNEL_OP("StatelessMultinomial")
+    .Doc("For each row, classes drawn from the softmax of its logits, decided by `seed`.")
+    .With(Categorical)
+    .With(Seed);
+RUNNEL_OP("Multinomial")
+    .Doc("StatelessMultinomial, with new draws on each run, seeded as RandomUniform is.")
+    .With(Categorical)
+    .With(Stateful);
 
 }  // namespace
 }  // namespace runnel

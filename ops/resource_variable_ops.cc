@@ -8,7 +8,9 @@ namespace {
 
 RUNNEL_OP("VarHandleOp")
     .Doc(
-"A handle to the variable `shared_name` in `container`, which sessions on one server share. The variable belongs to one session if the container is \"_local\", or if `shared_name` is empty; it then has the node's name.")
+        "A handle to the variable `shared_name` in `container`, which sessions on one server "
+        "share. The variable belongs to one session if the container is \"_local\", or if "
+        "`shared_name` is empty; it then has the node's name.")
     .Output("resource: resource")
     .Attr("container: string = ''")
     .Attr("shared_name: string = ''")
@@ -36,7 +38,8 @@ RUNNEL_OP("ReadVariableOp")
 
 RUNNEL_OP("_UnsafeReadVariable")
     .Doc(
-"A read that is allowed to see later writes. Since reads copy nothing anyway, it is the same as ReadVariableOp.")
+        "A read that is allowed to see later writes. Since reads copy nothing anyway, it is the "
+        "same as ReadVariableOp.")
     .With(Read);
 
 void Assignment(OpBuilder& op) {
@@ -76,7 +79,9 @@ RUNNEL_OP("DestroyResourceOp")
 
 RUNNEL_OP("VariableShape")
     .Doc("The dimensions of the variable's value, as a vector.")
-    .Input("input: resource").Output("output: out_type").Attr("out_type: {int32, int64} = DT_INT32")
+    .Input("input: resource")
+    .Output("output: out_type")
+    .Attr("out_type: {int32, int64} = DT_INT32")
     .ShapeFn([](ShapeContext& c) {
       const Shape& shape = c.call().input(0).handle.shape;
       c.call().output(0).value_as_shape = shape;
@@ -84,7 +89,10 @@ RUNNEL_OP("VariableShape")
       return c.RequireScalar(0);
     });
 
-RUNNEL_OP("DisableCopyOnRead").Doc("Does nothing, since no read copies.").Input("resource: resource").ShapeFn(AllScalars);
+RUNNEL_OP("DisableCopyOnRead")
+    .Doc("Does nothing, since no read copies.")
+    .Input("resource: resource")
+    .ShapeFn(AllScalars);
 
 void Indexed(OpBuilder& op) {
   op.Input("resource: resource").Input("indices: Tindices").Attr("Tindices: {int32, int64}");
@@ -98,19 +106,28 @@ StatusOr<Shape> IndexedVariableShape(ShapeContext& c, DType dtype, const char* a
 
 RUNNEL_OP("ResourceGather")
     .Doc("GatherV2 of the variable, along the axis after its first `batch_dims`.")
-    .With(Indexed).Output("output: dtype").Attr("batch_dims: int >= 0 = 0").Attr("dtype: type")
+    .With(Indexed)
+    .Output("output: dtype")
+    .Attr("batch_dims: int >= 0 = 0")
+    .Attr("dtype: type")
     .ShapeFn([](ShapeContext& c) {
-      RUNNEL_ASSIGN_OR_RETURN(const Shape params, IndexedVariableShape(c, c.attrs().Get<DType>("dtype"), "read"));
-      const auto batch = static_cast<int>(std::min<int64_t>(c.attrs().Get<int64_t>("batch_dims"), kMaxRank));
-      RUNNEL_ASSIGN_OR_RETURN(const Shape shape, BatchGatheredShape(params, c.shape(1), batch, batch));
+      RUNNEL_ASSIGN_OR_RETURN(const Shape params,
+                              IndexedVariableShape(c, c.attrs().Get<DType>("dtype"), "read"));
+      const auto batch =
+          static_cast<int>(std::min<int64_t>(c.attrs().Get<int64_t>("batch_dims"), kMaxRank));
+      RUNNEL_ASSIGN_OR_RETURN(const Shape shape,
+                              BatchGatheredShape(params, c.shape(1), batch, batch));
       return c.SetOutputs({shape});
     });
 
 RUNNEL_OP("ResourceGatherNd")
     .Doc("GatherNd of the variable.")
-    .With(Indexed).Output("output: dtype").Attr("dtype: type")
+    .With(Indexed)
+    .Output("output: dtype")
+    .Attr("dtype: type")
     .ShapeFn([](ShapeContext& c) {
-      RUNNEL_ASSIGN_OR_RETURN(const Shape params, IndexedVariableShape(c, c.attrs().Get<DType>("dtype"), "read"));
+      RUNNEL_ASSIGN_OR_RETURN(const Shape params,
+                              IndexedVariableShape(c, c.attrs().Get<DType>("dtype"), "read"));
       RUNNEL_ASSIGN_OR_RETURN(const Shape shape, IndexedSlicesShape(params, c.shape(1)));
       return c.SetOutputs({shape});
     });
@@ -118,24 +135,39 @@ RUNNEL_OP("ResourceGatherNd")
 void Scatter(OpBuilder& op) {
   op.With(Indexed).Input("updates: dtype").Writes("resource").ShapeFn([](ShapeContext& c) {
     RUNNEL_ASSIGN_OR_RETURN(const Shape shape, IndexedVariableShape(c, c.dtype(2), "update"));
-    return c.shape(2).rank() == 0 ? OkStatus() : RequireShape(c, 2, GatheredShape(shape, c.shape(1), 0));
+    return c.shape(2).rank() == 0 ? OkStatus()
+                                  : RequireShape(c, 2, GatheredShape(shape, c.shape(1), 0));
   });
 }
 
 void ScatterNumbers(OpBuilder& op) { op.With(Scatter).Attr("dtype: numbertype"); }
 
 RUNNEL_OP("ResourceScatterUpdate")
-    .Doc("Sets the rows of the variable at `indices` to the rows of `updates`, or to a scalar. An index out of range is an error, and changes nothing.")
-    .With(Scatter).Attr("dtype: type");
-RUNNEL_OP("ResourceScatterAdd").Doc("ResourceScatterUpdate, adding. Indices may repeat.").With(ScatterNumbers);
+    .Doc(
+        "Sets the rows of the variable at `indices` to the rows of `updates`, or to a scalar. An "
+        "index out of range is an error, and changes nothing.")
+    .With(Scatter)
+    .Attr("dtype: type");
+RUNNEL_OP("ResourceScatterAdd")
+    .Doc("ResourceScatterUpdate, adding. Indices may repeat.")
+    .With(ScatterNumbers);
 RUNNEL_OP("ResourceScatterSub").Doc("ResourceScatterUpdate, subtracting.").With(ScatterNumbers);
 RUNNEL_OP("ResourceScatterMul").Doc("ResourceScatterUpdate, multiplying.").With(ScatterNumbers);
-RUNNEL_OP("ResourceScatterMax").Doc("ResourceScatterUpdate, keeping the larger.").With(ScatterNumbers);
-RUNNEL_OP("ResourceScatterMin").Doc("ResourceScatterUpdate, keeping the smaller.").With(ScatterNumbers);
+RUNNEL_OP("ResourceScatterMax")
+    .Doc("ResourceScatterUpdate, keeping the larger.")
+    .With(ScatterNumbers);
+RUNNEL_OP("ResourceScatterMin")
+    .Doc("ResourceScatterUpdate, keeping the smaller.")
+    .With(ScatterNumbers);
 
 void ScatterNd(OpBuilder& op) {
-  op.Input("ref: resource").Input("indices: Tindices").Input("updates: T").Attr("T: type").Attr("Tindices: {int32, int64}")
-      .Attr("bad_indices_policy: {'', 'DEFAULT', 'ERROR', 'IGNORE'} = ''").Writes("ref")
+  op.Input("ref: resource")
+      .Input("indices: Tindices")
+      .Input("updates: T")
+      .Attr("T: type")
+      .Attr("Tindices: {int32, int64}")
+      .Attr("bad_indices_policy: {'', 'DEFAULT', 'ERROR', 'IGNORE'} = ''")
+      .Writes("ref")
       .ShapeFn([](ShapeContext& c) {
         RUNNEL_ASSIGN_OR_RETURN(const Shape shape, IndexedVariableShape(c, c.dtype(2), "update"));
         RUNNEL_ASSIGN_OR_RETURN(const Shape updates, IndexedSlicesShape(shape, c.shape(1)));
@@ -143,9 +175,15 @@ void ScatterNd(OpBuilder& op) {
       });
 }
 
-RUNNEL_OP("ResourceScatterNdUpdate").Doc("TensorScatterUpdate of the variable, in place.").With(ScatterNd);
-RUNNEL_OP("ResourceScatterNdAdd").Doc("TensorScatterAdd of the variable, in place.").With(ScatterNd);
-RUNNEL_OP("ResourceScatterNdSub").Doc("TensorScatterSub of the variable, in place.").With(ScatterNd);
+RUNNEL_OP("ResourceScatterNdUpdate")
+    .Doc("TensorScatterUpdate of the variable, in place.")
+    .With(ScatterNd);
+RUNNEL_OP("ResourceScatterNdAdd")
+    .Doc("TensorScatterAdd of the variable, in place.")
+    .With(ScatterNd);
+RUNNEL_OP("ResourceScatterNdSub")
+    .Doc("TensorScatterSub of the variable, in place.")
+    .With(ScatterNd);
 
 }  // namespace
 }  // namespace runnel

@@ -74,8 +74,10 @@ AxisSlice SelectRange(const Item& item, int64_t size) {
 
 }  // namespace
 
-StatusOr<Slicing> ResolveStridedSlice(const Shape& input, const SliceBounds& bounds, const Attrs& masks) {
-  if (bounds.length > kMaxRank) return InvalidArgument("a slice has more than ", kMaxRank, " items");
+StatusOr<Slicing> ResolveStridedSlice(const Shape& input, const SliceBounds& bounds,
+                                      const Attrs& masks) {
+  if (bounds.length > kMaxRank)
+    return InvalidArgument("a slice has more than ", kMaxRank, " items");
   std::vector<Item> items = ItemsOf(bounds, masks);
   const int64_t ellipses = std::ranges::count(items, true, &Item::is_ellipsis);
   if (ellipses > 1) return InvalidArgument("a slice may have only one ellipsis");

@@ -31,6 +31,7 @@ struct SliceBounds {
 };
 
 // `input` must have a known rank, and `masks` be the attributes of the node.
-StatusOr<Slicing> ResolveStridedSlice(const Shape& input, const SliceBounds& bounds, const Attrs& masks);
+StatusOr<Slicing> ResolveStridedSlice(const Shape& input, const SliceBounds& bounds,
+                                      const Attrs& masks);
 
 }  // namespace runnel

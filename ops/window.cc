@@ -18,7 +18,8 @@ using Ints = std::vector<int64_t>;
 
 // The spatial part of an attribute with `per_axis` numbers for each dimension, of which those of
 // the batch and the channels must be the smallest allowed. An op that lacks it gets the smallest.
-StatusOr<Ints> SpatialAttr(const Attrs& attrs, std::string_view name, int64_t rank, int64_t per_axis = 1, int64_t smallest = 1) {
+StatusOr<Ints> SpatialAttr(const Attrs& attrs, std::string_view name, int64_t rank,
+                           int64_t per_axis = 1, int64_t smallest = 1) {
   const int64_t spatial_count = (rank - 2) * per_axis;
   if (attrs.Find(name) == nullptr) return Ints(spatial_count, smallest);
   Ints values = attrs.Get<Ints>(name);
@@ -66,7 +67,10 @@ StatusOr<Window> MakeWindow(const Attrs& attrs, const Shape& input, std::span<co
   } else if (attrs.Find("explicit_paddings") && !attrs.Get<Ints>("explicit_paddings").empty()) {
     return InvalidArgument("'explicit_paddings' needs the padding EXPLICIT, not ", padding);
   }
-  Window window = {.spatial_rank = rank - 2, .batch = input.dim(0), .in_channels = input.dim(-1), .out_channels = out_channels};
+  Window window = {.spatial_rank = rank - 2,
+                   .batch = input.dim(0),
+                   .in_channels = input.dim(-1),
+                   .out_channels = out_channels};
   const std::array axes = {&window.depth, &window.height, &window.width};
   for (size_t i = 0; i < strides.size(); ++i) {
     WindowAxis& axis = *axes[axes.size() - strides.size() + i];
@@ -77,7 +81,8 @@ StatusOr<Window> MakeWindow(const Attrs& attrs, const Shape& input, std::span<co
 }
 
 Status ChannelMismatch(const Shape& input, const Shape& filter) {
-  return InvalidArgument("the filter takes ", filter.dim(-2), " channels, but the input has ", input.dim(-1));
+  return InvalidArgument("the filter takes ", filter.dim(-2), " channels, but the input has ",
+                         input.dim(-1));
 }
 
 }  // namespace
@@ -88,7 +93,8 @@ Shape Window::output_shape() const {
 }
 
 bool HasChannelsFirst(const Attrs& attrs) {
-  return attrs.Find("data_format") != nullptr && attrs.Get<std::string>("data_format").starts_with("NC");
+  return attrs.Find("data_format") != nullptr &&
+         attrs.Get<std::string>("data_format").starts_with("NC");
 }
 
 StatusOr<Window> ConvolutionWindow(const Attrs& attrs, const Shape& input, const Shape& filter) {
@@ -100,13 +106,16 @@ StatusOr<Window> ConvolutionWindow(const Attrs& attrs, const Shape& input, const
   }
   window.groups = window.in_channels / seen;
   if (window.out_channels < 0 || window.out_channels % window.groups == 0) return window;
-  return InvalidArgument(window.out_channels, " filters cannot be shared out among ", window.groups, " groups");
+  return InvalidArgument(window.out_channels, " filters cannot be shared out among ", window.groups,
+                         " groups");
 }
 
 StatusOr<Window> DepthwiseWindow(const Attrs& attrs, const Shape& input, const Shape& filter) {
-  if (!Shape{input.dim(-1)}.IsCompatibleWith({filter.dim(-2)})) return ChannelMismatch(input, filter);
+  if (!Shape{input.dim(-1)}.IsCompatibleWith({filter.dim(-2)}))
+    return ChannelMismatch(input, filter);
   const int64_t channels = std::max(input.dim(-1), filter.dim(-2));
-  RUNNEL_ASSIGN_OR_RETURN(Window window, MakeWindow(attrs, input, filter.dims(), MultiplySizes(channels, filter.dim(-1))));
+  RUNNEL_ASSIGN_OR_RETURN(Window window, MakeWindow(attrs, input, filter.dims(),
+                                                    MultiplySizes(channels, filter.dim(-1))));
   window.groups = channels;
   return window;
 }
@@ -116,7 +125,9 @@ StatusOr<Window> PoolingWindow(const Attrs& attrs, const Shape& input) {
   RUNNEL_ASSIGN_OR_RETURN(Window window, MakeWindow(attrs, input, sizes, input.dim(-1)));
   for (const WindowAxis& axis : {window.depth, window.height, window.width}) {
     if (axis.output <= 0) continue;
-    if (axis.input > 0 && axis.pad_before < axis.size && axis.InputAt(axis.output - 1, 0) < axis.input) continue;
+    if (axis.input > 0 && axis.pad_before < axis.size &&
+        axis.InputAt(axis.output - 1, 0) < axis.input)
+      continue;
     return InvalidArgument("a window of size ", axis.size, " would cover nothing but padding");
   }
   return window;
@@ -124,7 +135,8 @@ StatusOr<Window> PoolingWindow(const Attrs& attrs, const Shape& input) {
 
 StatusOr<Window> PatchWindow(const Attrs& attrs, const Shape& input) {
   RUNNEL_ASSIGN_OR_RETURN(const Ints sizes, SpatialAttr(attrs, "ksizes", input.rank()));
-  return MakeWindow(attrs, input, sizes, MultiplySizes(sizes[0] * sizes[1], input.dim(-1)), "rates");
+  return MakeWindow(attrs, input, sizes, MultiplySizes(sizes[0] * sizes[1], input.dim(-1)),
+                    "rates");
 }
 
 }  // namespace runnel

@@ -19,8 +19,12 @@ struct WindowAxis {
   int64_t output = 1;
 
   // The input position that a tap of the window at an output position reads; it may be padding.
-  int64_t InputAt(int64_t position, int64_t tap) const { return position * stride - pad_before + tap * dilation; }
-  bool IsInside(int64_t input_position) const { return input_position >= 0 && input_position < input; }
+  int64_t InputAt(int64_t position, int64_t tap) const {
+    return position * stride - pad_before + tap * dilation;
+  }
+  bool IsInside(int64_t input_position) const {
+    return input_position >= 0 && input_position < input;
+  }
 };
 
 struct Window {

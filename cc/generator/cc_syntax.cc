@@ -74,7 +74,8 @@ std::string_view MemberType(AttrKind kind) {
   static constexpr auto kTypes = std::to_array<std::string_view>(
       {"bool", "int64_t", "float", "std::string", "DType", "runnel::Shape", "Tensor",
        "std::shared_ptr<const FunctionBody>", "std::vector<int64_t>", "std::vector<float>",
-       "std::vector<std::string>", "std::vector<DType>", "std::vector<runnel::Shape>", "std::vector<std::shared_ptr<const FunctionBody>>"});
+       "std::vector<std::string>", "std::vector<DType>", "std::vector<runnel::Shape>",
+       "std::vector<std::shared_ptr<const FunctionBody>>"});
   return kTypes.at(static_cast<size_t>(kind));
 }
 

@@ -133,8 +133,9 @@ class Wrapper {
     std::vector<std::string> results;
     results.reserve(op_.outputs.size());
     for (size_t i = 0; i < op_.outputs.size(); ++i) {
-      results.push_back(
-          op_.outputs[i].is_list() ? StrCat("operation.outputs_of(", i, ", ", ListSize(op_.outputs[i]), ")") : StrCat("operation.outputs_of(", i, ")[0]"));
+      results.push_back(op_.outputs[i].is_list() ? StrCat("operation.outputs_of(", i, ", ",
+                                                          ListSize(op_.outputs[i]), ")")
+                                                 : StrCat("operation.outputs_of(", i, ")[0]"));
     }
     return results.size() == 1 ? results[0] : StrCat("{", StrJoin(results, ", "), "}");
   }

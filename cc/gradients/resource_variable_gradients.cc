@@ -16,7 +16,10 @@ RUNNEL_GRADIENT("_UnsafeReadVariable", ReadGrad);
 // Dense: it has a row for each of the variable's.
 Outputs GatherGrad(const Scope& s, const Operation& op, OutputSpan dy) {
   if (op.attrs().Get<int64_t>("batch_dims") != 0) {
-    return {s.Fail({StatusCode::kUnimplemented, "op ResourceGather has no gradient with batch_dims"}).output(0), {}};
+    return {
+        s.Fail({StatusCode::kUnimplemented, "op ResourceGather has no gradient with batch_dims"})
+            .output(0),
+        {}};
   }
   const Output shape = ops::Shape(s, ops::ReadVariableOp(s, op.input(0), dy[0].dtype()));
   const Output rows = ops::GatherV2(s, shape, 0, /*axis=*/0);

@@ -5,8 +5,8 @@ runnel_library(
     srcs = [
         "array_lowerings.cc",
         "channels_first.cc",
-"math_lowerings.cc",
-"nn_lowerings.cc",
+        "math_lowerings.cc",
+        "nn_lowerings.cc",
         "registry.cc",
     ],
     hdrs = ["registry.h"],

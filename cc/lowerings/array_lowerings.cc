@@ -5,10 +5,14 @@
 namespace runnel {
 namespace {
 
-Output ShapeOf(const Scope& s, const Output& value) { return ops::Shape(s, value, {.out_type = DType::kInt64}); }
+Output ShapeOf(const Scope& s, const Output& value) {
+  return ops::Shape(s, value, {.out_type = DType::kInt64});
+}
 
 // It is still there only if the run does not feed it.
-RUNNEL_LOWERING("PlaceholderWithDefault", [](const Scope& s, const Operation& op) -> Outputs { return {ops::Identity(s, op.input(0))}; });
+RUNNEL_LOWERING("PlaceholderWithDefault", [](const Scope& s, const Operation& op) -> Outputs {
+  return {ops::Identity(s, op.input(0))};
+});
 
 RUNNEL_LOWERING("IdentityN", [](const Scope& s, const Operation& op) {
   Outputs outputs(op.num_inputs());
@@ -16,7 +20,9 @@ RUNNEL_LOWERING("IdentityN", [](const Scope& s, const Operation& op) {
   return outputs;
 });
 
-RUNNEL_LOWERING("Fill", [](const Scope& s, const Operation& op) -> Outputs { return {ops::BroadcastTo(s, op.input(1), op.input(0))}; });
+RUNNEL_LOWERING("Fill", [](const Scope& s, const Operation& op) -> Outputs {
+  return {ops::BroadcastTo(s, op.input(1), op.input(0))};
+});
 
 RUNNEL_LOWERING("Empty", [](const Scope& s, const Operation& op) -> Outputs {
   return {ops::BroadcastTo(s, Tensor::Zeros(op.output(0).dtype(), {}), op.input(0))};

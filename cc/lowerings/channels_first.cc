@@ -26,7 +26,8 @@ Outputs WithChannelsLast(const Scope& s, const Operation& op) {
   Attrs attrs = op.attrs();
   attrs.Set("data_format", format.size() == 4 ? "NHWC" : "NDHWC");
   for (const char* name : {"strides", "dilations", "ksize", "explicit_paddings"}) {
-    if (attrs.Find(name)) attrs.Set(name, ChannelsToEnd(attrs.Get<std::vector<int64_t>>(name), format.size()));
+    if (attrs.Find(name))
+      attrs.Set(name, ChannelsToEnd(attrs.Get<std::vector<int64_t>>(name), format.size()));
   }
   std::vector<int32_t> axes(format.size());
   std::iota(axes.begin(), axes.end(), 0);
@@ -36,20 +37,25 @@ Outputs WithChannelsLast(const Scope& s, const Operation& op) {
   for (const ArgDef& arg : internal::GraphAccess::NodeOf(op)->op().inputs) {
     const Output input = op.input(static_cast<int>(inputs.size()));
     const bool is_shape = arg.name == "input_sizes" || arg.name == "orig_input_shape";
-    inputs.emplace_back(arg.name.starts_with("filter") ? input : is_shape ? ops::GatherV2(s, input, order, 0) : ops::Transpose(s, input, order));
+    inputs.emplace_back(arg.name.starts_with("filter") ? input
+                        : is_shape                     ? ops::GatherV2(s, input, order, 0)
+                                                       : ops::Transpose(s, input, order));
   }
   std::vector<std::span<const Input>> arguments(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) arguments[i] = std::span(inputs).subspan(i, 1);
   const internal::ScopeState& state = internal::ScopeState::Of(s);
-  const Output result = internal::AddOp(state, op.type(), arguments, attrs, state.location).output(0);
+  const Output result =
+      internal::AddOp(state, op.type(), arguments, attrs, state.location).output(0);
   if (op.type().find("Filter") != std::string_view::npos) return {result};
   return {ops::Transpose(s, result, ops::InvertPermutation(s, order))};
 }
 
 [[maybe_unused]] const bool kRegistered = [] {
-  for (const char* op : {"Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter", "Conv3D", "Conv3DBackpropInputV2", "Conv3DBackpropFilterV2",
-                         "DepthwiseConv2dNative", "DepthwiseConv2dNativeBackpropInput", "DepthwiseConv2dNativeBackpropFilter", "MaxPool",
-                         "MaxPoolGrad", "MaxPool3D", "MaxPool3DGrad", "AvgPool", "AvgPoolGrad", "AvgPool3D", "AvgPool3DGrad"}) {
+  for (const char* op :
+       {"Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter", "Conv3D", "Conv3DBackpropInputV2",
+        "Conv3DBackpropFilterV2", "DepthwiseConv2dNative", "DepthwiseConv2dNativeBackpropInput",
+        "DepthwiseConv2dNativeBackpropFilter", "MaxPool", "MaxPoolGrad", "MaxPool3D",
+        "MaxPool3DGrad", "AvgPool", "AvgPoolGrad", "AvgPool3D", "AvgPool3DGrad"}) {
     const LoweringRegistration registration(op, WithChannelsLast);
   }
   return true;

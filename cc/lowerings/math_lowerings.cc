@@ -5,10 +5,16 @@
 namespace runnel {
 namespace {
 
-Outputs ZeroWhereZero(const Scope& s, const Output& guard, const Output& value) { return {ops::SelectV2(s, ops::Equal(s, guard, 0), 0, value)}; }
+Outputs ZeroWhereZero(const Scope& s, const Output& guard, const Output& value) {
+  return {ops::SelectV2(s, ops::Equal(s, guard, 0), 0, value)};
+}
 
-RUNNEL_LOWERING("MulNoNan", [](const Scope& s, const Operation& op) { return ZeroWhereZero(s, op.input(1), ops::Mul(s, op.input(0), op.input(1))); });
-RUNNEL_LOWERING("Xdivy", [](const Scope& s, const Operation& op) { return ZeroWhereZero(s, op.input(0), ops::RealDiv(s, op.input(0), op.input(1))); });
+RUNNEL_LOWERING("MulNoNan", [](const Scope& s, const Operation& op) {
+  return ZeroWhereZero(s, op.input(1), ops::Mul(s, op.input(0), op.input(1)));
+});
+RUNNEL_LOWERING("Xdivy", [](const Scope& s, const Operation& op) {
+  return ZeroWhereZero(s, op.input(0), ops::RealDiv(s, op.input(0), op.input(1)));
+});
 RUNNEL_LOWERING("Xlogy", [](const Scope& s, const Operation& op) {
   return ZeroWhereZero(s, op.input(0), ops::Mul(s, op.input(0), ops::Log(s, op.input(1))));
 });
@@ -21,7 +27,8 @@ RUNNEL_LOWERING("ClipByValue", [](const Scope& s, const Operation& op) -> Output
 });
 
 RUNNEL_LOWERING("ApproximateEqual", [](const Scope& s, const Operation& op) -> Outputs {
-  return {ops::Less(s, ops::Abs(s, ops::Sub(s, op.input(0), op.input(1))), op.attrs().Get<float>("tolerance"))};
+  return {ops::Less(s, ops::Abs(s, ops::Sub(s, op.input(0), op.input(1))),
+                    op.attrs().Get<float>("tolerance"))};
 });
 
 RUNNEL_LOWERING("SqrtGrad", [](const Scope& s, const Operation& op) -> Outputs {
@@ -38,15 +45,19 @@ RUNNEL_LOWERING("ReciprocalGrad", [](const Scope& s, const Operation& op) -> Out
 });
 
 RUNNEL_LOWERING("EuclideanNorm", [](const Scope& s, const Operation& op) -> Outputs {
-  return {ops::Sqrt(s, ops::Sum(s, ops::Square(s, op.input(0)), op.input(1), {.keep_dims = op.attrs().Get<bool>("keep_dims")}))};
+  return {ops::Sqrt(s, ops::Sum(s, ops::Square(s, op.input(0)), op.input(1),
+                                {.keep_dims = op.attrs().Get<bool>("keep_dims")}))};
 });
 
 RUNNEL_LOWERING("BatchMatMulV3", [](const Scope& s, const Operation& op) -> Outputs {
   const auto operand = [&](int input) {
     const DType dtype = op.output(0).dtype();
-    return op.input(input).dtype() == dtype ? op.input(input) : ops::Cast(s, op.input(input), dtype);
+    return op.input(input).dtype() == dtype ? op.input(input)
+                                            : ops::Cast(s, op.input(input), dtype);
   };
-  return {ops::BatchMatMulV2(s, operand(0), operand(1), {.adj_x = op.attrs().Get<bool>("adj_x"), .adj_y = op.attrs().Get<bool>("adj_y")})};
+  return {ops::BatchMatMulV2(
+      s, operand(0), operand(1),
+      {.adj_x = op.attrs().Get<bool>("adj_x"), .adj_y = op.attrs().Get<bool>("adj_y")})};
 });
 
 }  // namespace

@@ -13,19 +13,26 @@ RUNNEL_LOWERING("L2Loss", [](const Scope& s, const Operation& op) -> Outputs {
 
 Output OnePlusSize(const Scope& s, const Output& x) { return ops::AddV2(s, ops::Abs(s, x), 1); }
 
-RUNNEL_LOWERING("Softsign", [](const Scope& s, const Operation& op) -> Outputs { return {ops::RealDiv(s, op.input(0), OnePlusSize(s, op.input(0)))}; });
+RUNNEL_LOWERING("Softsign", [](const Scope& s, const Operation& op) -> Outputs {
+  return {ops::RealDiv(s, op.input(0), OnePlusSize(s, op.input(0)))};
+});
 
 RUNNEL_LOWERING("SoftsignGrad", [](const Scope& s, const Operation& op) -> Outputs {
   return {ops::RealDiv(s, op.input(0), ops::Square(s, OnePlusSize(s, op.input(1))))};
 });
 
-RUNNEL_LOWERING("SoftplusGrad", [](const Scope& s, const Operation& op) -> Outputs { return {ops::Mul(s, op.input(0), ops::Sigmoid(s, op.input(1)))}; });
-
-RUNNEL_LOWERING("SoftmaxCrossEntropyWithLogits", [](const Scope& s, const Operation& op) -> Outputs {
-  const Output labels = op.input(1);
-  const Output logits = ops::BroadcastTo(s, op.input(0), ops::BroadcastArgs(s, ops::Shape(s, op.input(0)), ops::Shape(s, labels)));
-  return {ops::Neg(s, ops::Sum(s, ops::Mul(s, labels, ops::LogSoftmax(s, logits)), 1)), ops::Sub(s, ops::Softmax(s, logits), labels)};
+RUNNEL_LOWERING("SoftplusGrad", [](const Scope& s, const Operation& op) -> Outputs {
+  return {ops::Mul(s, op.input(0), ops::Sigmoid(s, op.input(1)))};
 });
+
+RUNNEL_LOWERING(
+    "SoftmaxCrossEntropyWithLogits", [](const Scope& s, const Operation& op) -> Outputs {
+      const Output labels = op.input(1);
+      const Output logits = ops::BroadcastTo(
+          s, op.input(0), ops::BroadcastArgs(s, ops::Shape(s, op.input(0)), ops::Shape(s, labels)));
+      return {ops::Neg(s, ops::Sum(s, ops::Mul(s, labels, ops::LogSoftmax(s, logits)), 1)),
+              ops::Sub(s, ops::Softmax(s, logits), labels)};
+    });
 
 // Between tensors in a data format, and vectors with a number for each channel.
 class Channels {
@@ -43,7 +50,8 @@ class Channels {
   Output Mean(const Output& x) const { return ops::Mean(s_, x, other_axes_); }
   // How many elements each channel has.
   Output Count(const Output& x) const {
-    const Output sizes = ops::GatherV2(s_, ops::Shape(s_, x, {.out_type = DType::kInt64}), other_axes_, 0);
+    const Output sizes =
+        ops::GatherV2(s_, ops::Shape(s_, x, {.out_type = DType::kInt64}), other_axes_, 0);
     return ops::Cast(s_, ops::Prod(s_, sizes, 0), x.dtype());
   }
 
@@ -77,13 +85,17 @@ Outputs BatchNorm(const Scope& s, const Operation& op) {
   const Output centered = ops::Sub(s, x, channels.Spread(mean));
   const Output variance = trains ? channels.Mean(ops::Square(s, centered)) : input(4);
   const Output factor = ops::Mul(s, input(1), InverseDeviation(s, op, variance));
-  const Output y = ops::AddV2(s, ops::Mul(s, centered, channels.Spread(factor)), channels.Spread(input(2)));
+  const Output y =
+      ops::AddV2(s, ops::Mul(s, centered, channels.Spread(factor)), channels.Spread(input(2)));
   Outputs results = {y, mean, variance, mean, variance, s.AsOutput(0.0)};
   if (trains) {
     const Output count = channels.Count(x);
-    results[2] = ops::Mul(s, variance, ops::RealDiv(s, count, ops::Maximum(s, ops::Sub(s, count, 1), 1)));
+    results[2] =
+        ops::Mul(s, variance, ops::RealDiv(s, count, ops::Maximum(s, ops::Sub(s, count, 1), 1)));
     const float share = op.attrs().Get<float>("exponential_avg_factor");
-    for (int i = 1; i <= 2 && share != 1; ++i) results[i] = ops::AddV2(s, ops::Mul(s, input(i + 2), 1 - share), ops::Mul(s, results[i], share));
+    for (int i = 1; i <= 2 && share != 1; ++i)
+      results[i] =
+          ops::AddV2(s, ops::Mul(s, input(i + 2), 1 - share), ops::Mul(s, results[i], share));
   }
   return AsOutputsOf(s, op, results);
 }
@@ -95,16 +107,22 @@ Outputs BatchNormGradient(const Scope& s, const Operation& op) {
   const Channels channels(s, op);
   const Output dy = op.input(0);
   const Output inverse = InverseDeviation(s, op, As(s, op.input(4), dy));
-  const Output normalized = ops::Mul(s, ops::Sub(s, op.input(1), channels.Spread(As(s, op.input(3), dy))), channels.Spread(inverse));
+  const Output normalized =
+      ops::Mul(s, ops::Sub(s, op.input(1), channels.Spread(As(s, op.input(3), dy))),
+               channels.Spread(inverse));
   const Output d_scale = channels.Sum(ops::Mul(s, dy, normalized));
   const Output d_offset = channels.Sum(dy);
   Output d_normalized = dy;
   if (op.attrs().Get<bool>("is_training")) {
     // The mean and the variance depend on x too.
-    const auto share_of = [&](const Output& sum) { return channels.Spread(ops::RealDiv(s, sum, channels.Count(dy))); };
-    d_normalized = ops::Sub(s, ops::Sub(s, dy, share_of(d_offset)), ops::Mul(s, normalized, share_of(d_scale)));
+    const auto share_of = [&](const Output& sum) {
+      return channels.Spread(ops::RealDiv(s, sum, channels.Count(dy)));
+    };
+    d_normalized = ops::Sub(s, ops::Sub(s, dy, share_of(d_offset)),
+                            ops::Mul(s, normalized, share_of(d_scale)));
   }
-  const Output dx = ops::Mul(s, d_normalized, channels.Spread(ops::Mul(s, As(s, op.input(2), dy), inverse)));
+  const Output dx =
+      ops::Mul(s, d_normalized, channels.Spread(ops::Mul(s, As(s, op.input(2), dy), inverse)));
   const Output nothing = s.AsOutput(std::vector<float>());
   return AsOutputsOf(s, op, {dx, d_scale, d_offset, nothing, nothing});
 }

@@ -20,14 +20,16 @@ StatusOr<NamedFunction> Extract(const Session& session, const Signature& signatu
   RUNNEL_RETURN_IF_ERROR(SessionAccess::ModelOf(session).status());
   if (signature.outputs.empty()) return InvalidArgument("a signature needs an output");
   NamedFunction function;
-  RUNNEL_ASSIGN_OR_RETURN(function.body, internal::ExtractSignature(SessionAccess::GraphOf(session), signature));
+  RUNNEL_ASSIGN_OR_RETURN(function.body,
+                          internal::ExtractSignature(SessionAccess::GraphOf(session), signature));
   for (const auto& [key, value] : signature.inputs) function.inputs.push_back(key);
   for (const auto& [key, value] : signature.outputs) function.outputs.push_back(key);
   return function;
 }
 
 // With the values that they have now.
-Status AddVariables(const Session& session, const FunctionBody& function, std::vector<SavedVariable>& variables) {
+Status AddVariables(const Session& session, const FunctionBody& function,
+                    std::vector<SavedVariable>& variables) {
   std::set<std::string> trainable;
   for (const Variable& variable : SessionAccess::ModelOf(session).variables()) {
     if (variable.is_trainable()) trainable.insert(variable.name());
@@ -48,21 +50,27 @@ Status AddVariables(const Session& session, const FunctionBody& function, std::v
   return OkStatus();
 }
 
-Status Save(const Session& session, const std::map<std::string, Signature>& signatures, const std::string& folder, const ExportOptions& options) {
+Status Save(const Session& session, const std::map<std::string, Signature>& signatures,
+            const std::string& folder, const ExportOptions& options) {
   if (signatures.empty()) return InvalidArgument("a model needs a signature");
   ModelToSave model;
   for (const auto& [key, signature] : signatures) {
     const StatusOr<NamedFunction> function = Extract(session, signature);
     RUNNEL_RETURN_IF_ERROR(function.status().WithContext(absl::StrCat("signature '", key, "'")));
-    RUNNEL_RETURN_IF_ERROR(AddVariables(session, (model.signatures[key] = *function).body, model.variables));
+    RUNNEL_RETURN_IF_ERROR(
+        AddVariables(session, (model.signatures[key] = *function).body, model.variables));
   }
   if (!options.initializer.empty()) {
     RUNNEL_RETURN_IF_ERROR(options.initializer.status());
     const Node* target = GraphAccess::NodeOf(options.initializer);
     const std::shared_ptr<const Graph>& graph = SessionAccess::GraphOf(session);
-    if (target->graph != graph.get()) return InvalidArgument("the initializer belongs to another graph than the session's");
-    RUNNEL_ASSIGN_OR_RETURN(const FunctionBody initializer, ExtractRun({.graph = graph, .arguments = {}, .results = {}, .targets = {target}}));
-    RUNNEL_RETURN_IF_ERROR(AddVariables(session, model.initializer.emplace(initializer), model.variables));
+    if (target->graph != graph.get())
+      return InvalidArgument("the initializer belongs to another graph than the session's");
+    RUNNEL_ASSIGN_OR_RETURN(
+        const FunctionBody initializer,
+        ExtractRun({.graph = graph, .arguments = {}, .results = {}, .targets = {target}}));
+    RUNNEL_RETURN_IF_ERROR(
+        AddVariables(session, model.initializer.emplace(initializer), model.variables));
   }
   return WriteSavedModel(folder, model);
 }
@@ -79,11 +87,13 @@ Status SaveFrozen(const Session& session, const Signature& signature, const std:
 
 }  // namespace
 
-Status ExportSavedModel(const Session& session, const std::map<std::string, Signature>& signatures, const std::string& folder, const ExportOptions& options) {
+Status ExportSavedModel(const Session& session, const std::map<std::string, Signature>& signatures,
+                        const std::string& folder, const ExportOptions& options) {
   return CatchExceptions([&] { return Save(session, signatures, folder, options); });
 }
 
-Status ExportFrozenGraph(const Session& session, const Signature& signature, const std::string& path) {
+Status ExportFrozenGraph(const Session& session, const Signature& signature,
+                         const std::string& path) {
   return CatchExceptions([&] { return SaveFrozen(session, signature, path); });
 }
 

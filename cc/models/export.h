@@ -16,11 +16,12 @@ struct ExportOptions {
 
 // Writes a SavedModel with what the signatures need, and the values that their variables have now
 // in `session`. An input may be any value of the graph. An earlier model in the folder is replaced.
-Status ExportSavedModel(const Session& session, const std::map<std::string, Signature>& signatures, const std::string& folder,
-                        const ExportOptions& options = {});
+Status ExportSavedModel(const Session& session, const std::map<std::string, Signature>& signatures,
+                        const std::string& folder, const ExportOptions& options = {});
 
 // Writes one GraphDef, with the variables as constants, as text if the path ends in ".pbtxt". The
 // signature's keys become the names of nodes. It must not change a variable.
-Status ExportFrozenGraph(const Session& session, const Signature& signature, const std::string& path);
+Status ExportFrozenGraph(const Session& session, const Signature& signature,
+                         const std::string& path);
 
 }  // namespace runnel

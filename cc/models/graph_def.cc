@@ -10,12 +10,14 @@
 namespace runnel {
 namespace {
 
-StatusOr<ImportedGraph> Import(const Scope& scope, std::string_view bytes, const ImportOptions& options) {
+StatusOr<ImportedGraph> Import(const Scope& scope, std::string_view bytes,
+                               const ImportOptions& options) {
   RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
   Selection selection = {.wanted = options.outputs, .fed = options.inputs};
   selection.wanted.insert(selection.wanted.end(), options.targets.begin(), options.targets.end());
   RUNNEL_ASSIGN_OR_RETURN(SourceProgram program, ParseGraph(bytes, selection));
-  RUNNEL_ASSIGN_OR_RETURN(const internal::Imported imported, internal::Imported::Into(scope, std::move(program)));
+  RUNNEL_ASSIGN_OR_RETURN(const internal::Imported imported,
+                          internal::Imported::Into(scope, std::move(program)));
   ImportedGraph graph;
   for (const std::string& name : options.inputs) {
     RUNNEL_ASSIGN_OR_RETURN(graph.inputs.emplace_back(), imported.Value(name));
@@ -31,11 +33,13 @@ StatusOr<ImportedGraph> Import(const Scope& scope, std::string_view bytes, const
 
 }  // namespace
 
-StatusOr<ImportedGraph> ImportGraphDef(const Scope& scope, std::string_view bytes, const ImportOptions& options) {
+StatusOr<ImportedGraph> ImportGraphDef(const Scope& scope, std::string_view bytes,
+                                       const ImportOptions& options) {
   return CatchExceptions([&] { return Import(scope, bytes, options); });
 }
 
-StatusOr<ImportedGraph> LoadGraphDef(const Scope& scope, const std::string& path, const ImportOptions& options) {
+StatusOr<ImportedGraph> LoadGraphDef(const Scope& scope, const std::string& path,
+                                     const ImportOptions& options) {
   RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxMessageBytes));
   StatusOr<ImportedGraph> graph = ImportGraphDef(scope, bytes, options);
   if (graph.ok()) return graph;

@@ -28,9 +28,11 @@ struct ImportedGraph {
 
 // From the bytes of a GraphDef, binary or text. The nodes keep their names, after the scope's
 // prefix. If Runnel lacks any op that is needed, the error is UNIMPLEMENTED and lists them all.
-StatusOr<ImportedGraph> ImportGraphDef(const Scope& scope, std::string_view bytes, const ImportOptions& options = {});
+StatusOr<ImportedGraph> ImportGraphDef(const Scope& scope, std::string_view bytes,
+                                       const ImportOptions& options = {});
 
 // The same, from a file.
-StatusOr<ImportedGraph> LoadGraphDef(const Scope& scope, const std::string& path, const ImportOptions& options = {});
+StatusOr<ImportedGraph> LoadGraphDef(const Scope& scope, const std::string& path,
+                                     const ImportOptions& options = {});
 
 }  // namespace runnel

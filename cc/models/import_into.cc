@@ -9,12 +9,16 @@ namespace runnel::internal {
 StatusOr<Imported> Imported::Into(const Scope& scope, SourceProgram program) {
   const ScopeState& state = ScopeState::Of(scope);
   if (state.builder->parent() != nullptr || !state.control_dependencies.empty()) {
-    return InvalidArgument("a graph cannot be imported inside a function, or under control dependencies");
+    return InvalidArgument(
+        "a graph cannot be imported inside a function, or under control dependencies");
   }
   Imported imported;
   imported.graph_ = state.builder->graph();
-  RUNNEL_ASSIGN_OR_RETURN(imported.nodes_, ImportProgram(std::move(program), *imported.graph_,
-                                                         [&](const std::string& name) { return state.model->UniqueNodeName(state.prefix + name); }));
+  RUNNEL_ASSIGN_OR_RETURN(
+      imported.nodes_,
+      ImportProgram(std::move(program), *imported.graph_, [&](const std::string& name) {
+        return state.model->UniqueNodeName(state.prefix + name);
+      }));
   return imported;
 }
 

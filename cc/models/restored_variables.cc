@@ -26,8 +26,10 @@ StatusOr<std::set<std::string>> VariablesRead(const FunctionBody& function) {
     if (!node->effects.uses_resources) continue;
     for (Endpoint input : node->inputs) {
       while (input.node->op().Has(OpTrait::kView)) input = input.node->inputs[0];
-      const bool needs_value = node->op().name != "AssignVariableOp" && node->op().name != "VarIsInitializedOp";
-      if (IsVariable(*input.node) && used.insert(input.node->name()).second && needs_value) read.insert(input.node->name());
+      const bool needs_value =
+          node->op().name != "AssignVariableOp" && node->op().name != "VarIsInitializedOp";
+      if (IsVariable(*input.node) && used.insert(input.node->name()).second && needs_value)
+        read.insert(input.node->name());
     }
   }
   return read;
@@ -35,34 +37,41 @@ StatusOr<std::set<std::string>> VariablesRead(const FunctionBody& function) {
 
 }  // namespace
 
-StatusOr<FunctionBody> ExtractSignature(const std::shared_ptr<const Graph>& graph, const Signature& signature) {
+StatusOr<FunctionBody> ExtractSignature(const std::shared_ptr<const Graph>& graph,
+                                        const Signature& signature) {
   FunctionBody request = {.graph = graph, .arguments = {}, .results = {}, .targets = {}};
-  for (const auto& [values, endpoints] : {std::pair(&signature.inputs, &request.arguments), std::pair(&signature.outputs, &request.results)}) {
+  for (const auto& [values, endpoints] : {std::pair(&signature.inputs, &request.arguments),
+                                          std::pair(&signature.outputs, &request.results)}) {
     for (const auto& [key, value] : *values) {
       RUNNEL_RETURN_IF_ERROR(value.status());
-      if (GraphAccess::NodeOf(value)->graph != graph.get()) return InvalidArgument("'", key, "' belongs to another graph than the session's");
+      if (GraphAccess::NodeOf(value)->graph != graph.get())
+        return InvalidArgument("'", key, "' belongs to another graph than the session's");
       endpoints->push_back(GraphAccess::EndpointOf(value));
     }
   }
   return ExtractRun(request);
 }
 
-StatusOr<RestoredVariables> RestoredVariables::Of(const Session& session, const std::shared_ptr<Graph>& graph) {
+StatusOr<RestoredVariables> RestoredVariables::Of(const Session& session,
+                                                  const std::shared_ptr<Graph>& graph) {
   std::vector<const Node*> nodes = graph->nodes();
   std::erase_if(nodes, [](const Node* node) { return !IsVariable(*node); });
   RunRequest request;
-  for (const Node* node : nodes) request.fetches.emplace_back(GraphAccess::OutputOf(GraphAccess::Wrap(graph, node)));
+  for (const Node* node : nodes)
+    request.fetches.emplace_back(GraphAccess::OutputOf(GraphAccess::Wrap(graph, node)));
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> handles, session.Run(request));
   RestoredVariables variables;
   variables.graph_ = graph;
   for (size_t i = 0; i < nodes.size(); ++i) {
     RUNNEL_ASSIGN_OR_RETURN(VariableResource * variable, VariableResource::Of(handles[i]));
-    variables.entries_[nodes[i]->name()] = {nodes[i], {handles[i].scalar<ResourceHandle>()->resource, variable}};
+    variables.entries_[nodes[i]->name()] = {
+        nodes[i], {handles[i].scalar<ResourceHandle>()->resource, variable}};
   }
   return variables;
 }
 
-Status RestoredVariables::FillFromObjects(const std::string& checkpoint, const std::map<std::string, int>& objects) {
+Status RestoredVariables::FillFromObjects(const std::string& checkpoint,
+                                          const std::map<std::string, int>& objects) {
   std::vector<const Entry*> empty;
   std::vector<int> numbers;
   for (const auto& [name, entry] : entries_) {
@@ -77,9 +86,11 @@ Status RestoredVariables::FillFromObjects(const std::string& checkpoint, const s
     const auto value = values.find(numbers[i]);
     if (value == values.end()) continue;
     const HandleType& type = empty[i]->node->outputs[0].handle;
-    if (value->second.dtype() != type.dtype || !type.shape.IsCompatibleWith(value->second.shape())) {
-      return InvalidArgument("variable '", empty[i]->variable->name(), "' is ", type.dtype, type.shape, ", but ", value->second.dtype(),
-                             value->second.shape(), " in ", checkpoint);
+    if (value->second.dtype() != type.dtype ||
+        !type.shape.IsCompatibleWith(value->second.shape())) {
+      return InvalidArgument("variable '", empty[i]->variable->name(), "' is ", type.dtype,
+                             type.shape, ", but ", value->second.dtype(), value->second.shape(),
+                             " in ", checkpoint);
     }
     RUNNEL_RETURN_IF_ERROR(empty[i]->variable->Assign(value->second, *pool));
   }
@@ -102,7 +113,9 @@ Status RestoredVariables::CheckReady(const Signature& signature, const std::stri
     if (read.contains(name)) missing.push_back(entries_.at(name).variable->name());
   }
   if (missing.empty()) return OkStatus();
-  return FailedPrecondition(BundleExists(checkpoint) ? "the checkpoint gives" : absl::StrCat(checkpoint, ".index is missing, so there is"),
+  return FailedPrecondition(BundleExists(checkpoint)
+                                ? "the checkpoint gives"
+                                : absl::StrCat(checkpoint, ".index is missing, so there is"),
                             " no value for these variables: ", absl::StrJoin(missing, ", "));
 }
 

@@ -14,7 +14,8 @@ namespace runnel::internal {
 
 class RestoredVariables {
  public:
-  static StatusOr<RestoredVariables> Of(const Session& session, const std::shared_ptr<Graph>& graph);
+  static StatusOr<RestoredVariables> Of(const Session& session,
+                                        const std::shared_ptr<Graph>& graph);
 
   // A Keras 3 layer in a tf.Module is saved with two nodes for each variable: the restore op fills
   // one, and the signatures read the other. Which object each node is tells where its value is.
@@ -38,7 +39,9 @@ class RestoredVariables {
   std::map<std::string, Entry> entries_;
 };
 
-// The part of a graph that a signature needs, with its inputs and outputs in the order of their keys.
-StatusOr<FunctionBody> ExtractSignature(const std::shared_ptr<const Graph>& graph, const Signature& signature);
+// The part of a graph that a signature needs, with its inputs and outputs in the order of their
+// keys.
+StatusOr<FunctionBody> ExtractSignature(const std::shared_ptr<const Graph>& graph,
+                                        const Signature& signature);
 
 }  // namespace runnel::internal

@@ -22,10 +22,13 @@ namespace {
 
 template <typename Map>
 std::string KeysOf(const Map& map) {
-  return map.empty() ? "none" : absl::StrJoin(map, ", ", [](std::string* out, const auto& entry) { *out += entry.first; });
+  return map.empty() ? "none" : absl::StrJoin(map, ", ", [](std::string* out, const auto& entry) {
+    *out += entry.first;
+  });
 }
 
-StatusOr<std::map<std::string, Output>> Resolve(const internal::Imported& imported, const std::map<std::string, SignatureEntry>& entries) {
+StatusOr<std::map<std::string, Output>> Resolve(
+    const internal::Imported& imported, const std::map<std::string, SignatureEntry>& entries) {
   std::map<std::string, Output> values;
   for (const auto& [key, entry] : entries) {
     RUNNEL_ASSIGN_OR_RETURN(values[key], imported.Value(entry.name));
@@ -36,14 +39,17 @@ StatusOr<std::map<std::string, Output>> Resolve(const internal::Imported& import
 // Build tools and download caches make each file of a model a link into some other folder.
 StatusOr<SessionOptions> WithOwnFolder(SessionOptions options, const std::string& graph_file) {
   RUNNEL_ASSIGN_OR_RETURN(const std::string real, RealPath(graph_file));
-  options.readable_folders.insert(options.readable_folders.end(), {FolderOf(graph_file), FolderOf(real)});
+  options.readable_folders.insert(options.readable_folders.end(),
+                                  {FolderOf(graph_file), FolderOf(real)});
   return options;
 }
 
 StatusOr<internal::LoadedModel> Build(StoredModel stored, const LoadOptions& options) {
   const Scope scope = Scope::NewRootScope();
-  RUNNEL_ASSIGN_OR_RETURN(const internal::Imported imported, internal::Imported::Into(scope, std::move(stored.program)));
-  RUNNEL_ASSIGN_OR_RETURN(const SessionOptions session_options, WithOwnFolder(options.session, stored.path));
+  RUNNEL_ASSIGN_OR_RETURN(const internal::Imported imported,
+                          internal::Imported::Into(scope, std::move(stored.program)));
+  RUNNEL_ASSIGN_OR_RETURN(const SessionOptions session_options,
+                          WithOwnFolder(options.session, stored.path));
   RUNNEL_ASSIGN_OR_RETURN(const Session session, Session::Create(scope, session_options));
   internal::LoadedModel model = {session, {}, stored.signatures};
   for (const auto& [key, signature] : stored.signatures) {
@@ -55,12 +61,15 @@ StatusOr<internal::LoadedModel> Build(StoredModel stored, const LoadOptions& opt
     RUNNEL_ASSIGN_OR_RETURN(const Operation op, imported.Target(name));
     return session.RunTarget(op).WithContext(purpose);
   };
-  RUNNEL_ASSIGN_OR_RETURN(internal::RestoredVariables variables, internal::RestoredVariables::Of(session, imported.graph()));
-  RUNNEL_RETURN_IF_ERROR(run(stored.restore_op, absl::StrCat("restoring from ", stored.checkpoint)));
+  RUNNEL_ASSIGN_OR_RETURN(internal::RestoredVariables variables,
+                          internal::RestoredVariables::Of(session, imported.graph()));
+  RUNNEL_RETURN_IF_ERROR(
+      run(stored.restore_op, absl::StrCat("restoring from ", stored.checkpoint)));
   RUNNEL_RETURN_IF_ERROR(variables.FillFromObjects(stored.checkpoint, stored.objects));
   RUNNEL_RETURN_IF_ERROR(run(stored.init_op, "running its init op"));
   for (const auto& [key, signature] : model.signatures) {
-    RUNNEL_RETURN_IF_ERROR(variables.CheckReady(signature, stored.checkpoint).WithContext(absl::StrCat("signature '", key, "'")));
+    RUNNEL_RETURN_IF_ERROR(variables.CheckReady(signature, stored.checkpoint)
+                               .WithContext(absl::StrCat("signature '", key, "'")));
   }
   if (options.session.target.empty() && options.targets.empty()) variables.ReleaseUnused();
   return model;
@@ -68,7 +77,8 @@ StatusOr<internal::LoadedModel> Build(StoredModel stored, const LoadOptions& opt
 
 StatusOr<Feed> FeedFor(const std::string& key, const Output& input, const Literal& literal) {
   StatusOr<Tensor> value = literal.ToTensor(input.dtype());
-  if (value.ok() && !value->shape().IsCompatibleWith(input.shape())) value = InvalidArgument("expected the shape ", input.shape(), ", but got ", value->shape());
+  if (value.ok() && !value->shape().IsCompatibleWith(input.shape()))
+    value = InvalidArgument("expected the shape ", input.shape(), ", but got ", value->shape());
   if (!value.ok()) return value.status().WithContext(absl::StrCat("input '", key, "'"));
   return Feed{input, *value};
 }
@@ -78,37 +88,52 @@ StatusOr<Feed> FeedFor(const std::string& key, const Output& input, const Litera
 StatusOr<SavedModel> SavedModel::Load(const std::string& folder, const LoadOptions& options) {
   return CatchExceptions([&]() -> StatusOr<SavedModel> {
     RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
-    RUNNEL_ASSIGN_OR_RETURN(StoredModel stored, ReadSavedModel(folder, {.tags = options.tags, .signatures = options.signatures, .targets = options.targets}));
+    RUNNEL_ASSIGN_OR_RETURN(StoredModel stored,
+                            ReadSavedModel(folder, {.tags = options.tags,
+                                                    .signatures = options.signatures,
+                                                    .targets = options.targets}));
     const std::string path = stored.path;
-    if (stored.signatures.empty()) return InvalidArgument(path, " has no signatures; save the model with at least one");
+    if (stored.signatures.empty())
+      return InvalidArgument(path, " has no signatures; save the model with at least one");
     StatusOr<internal::LoadedModel> model = Build(std::move(stored), options);
     RUNNEL_RETURN_IF_ERROR(model.status().WithContext(path));
     return SavedModel(std::make_shared<internal::LoadedModel>(std::move(*model)));
   });
 }
 
-const std::map<std::string, Signature>& SavedModel::signatures() const { return model_->signatures; }
+const std::map<std::string, Signature>& SavedModel::signatures() const {
+  return model_->signatures;
+}
 const Session& SavedModel::session() const { return model_->session; }
 
-StatusOr<std::map<std::string, Tensor>> SavedModel::Run(const std::map<std::string, Literal>& inputs, const CallOptions& options) const {
+StatusOr<std::map<std::string, Tensor>> SavedModel::Run(
+    const std::map<std::string, Literal>& inputs, const CallOptions& options) const {
   const auto found = signatures().find(options.signature);
-  if (found == signatures().end()) return NotFound("there is no signature '", options.signature, "'; the signatures are: ", KeysOf(signatures()));
+  if (found == signatures().end())
+    return NotFound("there is no signature '", options.signature,
+                    "'; the signatures are: ", KeysOf(signatures()));
   const Signature& signature = found->second;
-  const auto wrong_name = [&](std::string_view kind, const std::string& key, const std::map<std::string, Output>& right) {
-    return InvalidArgument("signature '", options.signature, "' has no ", kind, " '", key, "'; its ", kind, "s are: ", KeysOf(right));
+  const auto wrong_name = [&](std::string_view kind, const std::string& key,
+                              const std::map<std::string, Output>& right) {
+    return InvalidArgument("signature '", options.signature, "' has no ", kind, " '", key,
+                           "'; its ", kind, "s are: ", KeysOf(right));
   };
   for (const auto& [key, value] : inputs) {
     if (!signature.inputs.contains(key)) return wrong_name("input", key, signature.inputs);
   }
-  RunRequest request = {.targets = {options.targets.begin(), options.targets.end()}, .timeout = options.timeout, .cancellation = options.cancellation};
+  RunRequest request = {.targets = {options.targets.begin(), options.targets.end()},
+                        .timeout = options.timeout,
+                        .cancellation = options.cancellation};
   for (const auto& [key, input] : signature.inputs) {
     const auto given = inputs.find(key);
     const Tensor& fallback = model_->stored.at(options.signature).inputs.at(key).default_value;
     if (given == inputs.end() && !fallback.has_value()) {
       if (input.operation().type() == "PlaceholderWithDefault") continue;
-      return InvalidArgument("input '", key, "' (", input.dtype(), input.shape(), ") is missing; the inputs are: ", KeysOf(signature.inputs));
+      return InvalidArgument("input '", key, "' (", input.dtype(), input.shape(),
+                             ") is missing; the inputs are: ", KeysOf(signature.inputs));
     }
-    RUNNEL_ASSIGN_OR_RETURN(Feed feed, FeedFor(key, input, given != inputs.end() ? given->second : Literal(fallback)));
+    RUNNEL_ASSIGN_OR_RETURN(
+        Feed feed, FeedFor(key, input, given != inputs.end() ? given->second : Literal(fallback)));
     request.feeds.push_back(std::move(feed));
   }
   std::map<std::string, Tensor> outputs;

@@ -61,14 +61,16 @@ class SavedModel {
   SavedModel& operator=(const SavedModel&) = default;
 
   // Calls a signature. A wrong name is answered with the right ones.
-  StatusOr<std::map<std::string, Tensor>> Run(const std::map<std::string, Literal>& inputs, const CallOptions& options = {}) const;
+  StatusOr<std::map<std::string, Tensor>> Run(const std::map<std::string, Literal>& inputs,
+                                              const CallOptions& options = {}) const;
 
   // Each value tells its dtype and its shape, and can be fed or fetched in session().
   const std::map<std::string, Signature>& signatures() const;
   const Session& session() const;
 
  private:
-  explicit SavedModel(std::shared_ptr<const internal::LoadedModel> model) : model_(std::move(model)) {}
+  explicit SavedModel(std::shared_ptr<const internal::LoadedModel> model)
+      : model_(std::move(model)) {}
 
   std::shared_ptr<const internal::LoadedModel> model_;
 };

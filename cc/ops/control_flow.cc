@@ -67,22 +67,27 @@ class InnerFunction {
   std::vector<Output> values_;
 };
 
-void AppendOutputs(const Scope& scope, const std::vector<Endpoint>& values, std::vector<Output>& outputs) {
+void AppendOutputs(const Scope& scope, const std::vector<Endpoint>& values,
+                   std::vector<Output>& outputs) {
   const std::shared_ptr<Graph>& graph = ScopeState::Of(scope).builder->graph();
-  for (const Endpoint value : values) outputs.push_back(GraphAccess::OutputOf(GraphAccess::Wrap(graph, value.node), value.index));
+  for (const Endpoint value : values)
+    outputs.push_back(GraphAccess::OutputOf(GraphAccess::Wrap(graph, value.node), value.index));
 }
 
 std::vector<Output> ResultsOf(const Scope& scope, const StatusOr<Operation>& added, size_t count) {
-  const Operation operation = added.ok() ? *added : runnel::internal::FailWith(ScopeState::Of(scope), added.status());
+  const Operation operation =
+      added.ok() ? *added : runnel::internal::FailWith(ScopeState::Of(scope), added.status());
   std::vector<Output> outputs(operation.ok() ? count : std::max<size_t>(count, 1));
   for (int i = 0; i < std::ssize(outputs); ++i) outputs[i] = operation.output(i);
   return outputs;
 }
 
-using AddChoice = std::function<Operation(const std::vector<Function>& branches, const InputList& captured, Attrs attrs)>;
+using AddChoice = std::function<Operation(const std::vector<Function>& branches,
+                                          const InputList& captured, Attrs attrs)>;
 
 // Builds the branches, each of which takes all that any of them captured.
-std::vector<Output> Choose(const Scope& scope, const std::vector<Branch>& branches, Location location, const AddChoice& add) {
+std::vector<Output> Choose(const Scope& scope, const std::vector<Branch>& branches,
+                           Location location, const AddChoice& add) {
   size_t count = 0;
   const StatusOr<Operation> added = [&]() -> StatusOr<Operation> {
     if (branches.empty() || std::ranges::count(branches, false, &Branch::operator bool) > 0) {
@@ -99,7 +104,8 @@ std::vector<Output> Choose(const Scope& scope, const std::vector<Branch>& branch
     }
     std::vector<Function> functions;
     for (InnerFunction& function : inner) {
-      RUNNEL_ASSIGN_OR_RETURN(functions.emplace_back(), function.Finish(captured, /*is_body=*/false));
+      RUNNEL_ASSIGN_OR_RETURN(functions.emplace_back(),
+                              function.Finish(captured, /*is_body=*/false));
     }
     std::vector<Output> inputs;
     AppendOutputs(scope, captured, inputs);
@@ -149,26 +155,34 @@ std::vector<Output> While(const Scope& scope, const InputList& initial,
   return ResultsOf(scope, AddLoop(scope, values, condition, body, location), values.size());
 }
 
-std::vector<Output> If(const Scope& scope, const Input& condition, const Branch& if_true, const Branch& if_false, Location location) {
-  return Choose(scope, {if_true, if_false}, location, [&](const auto& branches, const InputList& captured, Attrs attrs) {
-    attrs.Set("then_branch", branches[0]);
-    attrs.Set("else_branch", branches[1]);
-    return scope.AddOp("If", {std::span(&condition, 1), captured}, std::move(attrs), location);
-  });
+std::vector<Output> If(const Scope& scope, const Input& condition, const Branch& if_true,
+                       const Branch& if_false, Location location) {
+  return Choose(scope, {if_true, if_false}, location,
+                [&](const auto& branches, const InputList& captured, Attrs attrs) {
+                  attrs.Set("then_branch", branches[0]);
+                  attrs.Set("else_branch", branches[1]);
+                  return scope.AddOp("If", {std::span(&condition, 1), captured}, std::move(attrs),
+                                     location);
+                });
 }
 
-std::vector<Output> Case(const Scope& scope, const Input& index, const std::vector<Branch>& branches, Location location) {
-  return Choose(scope, branches, location, [&](const auto& functions, const InputList& captured, Attrs attrs) {
-    attrs.Set("branches", functions);
-    return scope.AddOp("Case", {std::span(&index, 1), captured}, std::move(attrs), location);
-  });
+std::vector<Output> Case(const Scope& scope, const Input& index,
+                         const std::vector<Branch>& branches, Location location) {
+  return Choose(scope, branches, location,
+                [&](const auto& functions, const InputList& captured, Attrs attrs) {
+                  attrs.Set("branches", functions);
+                  return scope.AddOp("Case", {std::span(&index, 1), captured}, std::move(attrs),
+                                     location);
+                });
 }
 
 std::vector<Output> Call(const Scope& scope, const Branch& function, Location location) {
-  return Choose(scope, {function}, location, [&](const auto& functions, const InputList& captured, Attrs attrs) {
-    attrs.Set("f", functions[0]);
-    return scope.AddOp("StatefulPartitionedCall", {captured}, std::move(attrs), location);
-  });
+  return Choose(scope, {function}, location,
+                [&](const auto& functions, const InputList& captured, Attrs attrs) {
+                  attrs.Set("f", functions[0]);
+                  return scope.AddOp("StatefulPartitionedCall", {captured}, std::move(attrs),
+                                     location);
+                });
 }
 
 }  // namespace runnel::ops

@@ -27,13 +27,16 @@ using Branch = std::function<std::vector<Output>(const Scope&)>;
 
 // The results of one of two branches, which must agree in number and dtype. Only that one runs.
 // After an error, as many failed values come back as the first branch gave.
-std::vector<Output> If(const Scope& scope, const Input& condition, const Branch& if_true, const Branch& if_false,
-                       Location location = Location::current());
+std::vector<Output> If(const Scope& scope, const Input& condition, const Branch& if_true,
+                       const Branch& if_false, Location location = Location::current());
 
 // The same for the branch that an int32 picks, or the last if it is out of range.
-std::vector<Output> Case(const Scope& scope, const Input& index, const std::vector<Branch>& branches, Location location = Location::current());
+std::vector<Output> Case(const Scope& scope, const Input& index,
+                         const std::vector<Branch>& branches,
+                         Location location = Location::current());
 
 // The results of `function`, as one node. Running any of them runs all its writes.
-std::vector<Output> Call(const Scope& scope, const Branch& function, Location location = Location::current());
+std::vector<Output> Call(const Scope& scope, const Branch& function,
+                         Location location = Location::current());
 
 }  // namespace runnel::ops

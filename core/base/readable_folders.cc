@@ -19,10 +19,12 @@ Status CheckReadable(const std::string& path, const std::vector<std::string>& fo
   RUNNEL_ASSIGN_OR_RETURN(const std::string real, RealPath(path));
   for (const std::string& folder : folders) {
     RUNNEL_ASSIGN_OR_RETURN(const std::string allowed, RealPath(folder));
-    if ((real + "/").starts_with(allowed.ends_with('/') ? allowed : allowed + "/")) return OkStatus();
+    if ((real + "/").starts_with(allowed.ends_with('/') ? allowed : allowed + "/"))
+      return OkStatus();
   }
   return {StatusCode::kPermissionDenied,
-          absl::StrCat("the graph may not read ", real, "; to allow it, add its folder to "
+          absl::StrCat("the graph may not read ", real,
+                       "; to allow it, add its folder to "
                        "SessionOptions::readable_folders, or pass --allow-read to the command")};
 }
 

@@ -3,24 +3,24 @@ load("//tools:cc.bzl", "runnel_library", "runnel_test")
 package(default_visibility = ["//tools/layers:compiler_and_above"])
 
 runnel_library(
- name = "freeze",
- srcs = ["freeze.cc"],
- hdrs = ["freeze.h"],
- deps = ["//core/graph:rewriter"],
+    name = "freeze",
+    srcs = ["freeze.cc"],
+    hdrs = ["freeze.h"],
+    deps = ["//core/graph:rewriter"],
 )
 
 runnel_library(
- name = "inline",
- srcs = ["inline.cc"],
- hdrs = ["inline.h"],
- deps = ["//core/graph:rewriter"],
+    name = "inline",
+    srcs = ["inline.cc"],
+    hdrs = ["inline.h"],
+    deps = ["//core/graph:rewriter"],
 )
 
 runnel_library(
- name = "widen",
- srcs = ["widen.cc"],
- hdrs = ["widen.h"],
- deps = ["//core/graph"],
+    name = "widen",
+    srcs = ["widen.cc"],
+    hdrs = ["widen.h"],
+    deps = ["//core/graph"],
 )
 
 runnel_library(
@@ -29,8 +29,8 @@ runnel_library(
     hdrs = ["lower.h"],
     deps = [
         ":inline",
-":widen",
-"//core/framework:registry",
+        ":widen",
+        "//core/framework:registry",
         "//core/graph:prune",
     ],
 )

@@ -10,6 +10,7 @@ namespace runnel {
 
 // `values` has one for each VarHandleOp of the function. Inside its loops and branches too, what
 // was a handle becomes the value. Fails if a variable is written.
-StatusOr<FunctionBody> Freeze(const FunctionBody& function, const std::map<const Node*, Tensor>& values);
+StatusOr<FunctionBody> Freeze(const FunctionBody& function,
+                              const std::map<const Node*, Tensor>& values);
 
 }  // namespace runnel

@@ -41,7 +41,8 @@ class Inliner {
 
   Status Expand(const Node& call, const Controls& controls) {
     const std::string name = prefix_ + call.name();
-    Rewriter inner(*call.def->attrs.Get<Function>("f"), rewriter_.graph(), rewriter_.Map(call.inputs));
+    Rewriter inner(*call.def->attrs.Get<Function>("f"), rewriter_.graph(),
+                   rewriter_.Map(call.inputs));
     Inliner inliner(inner, name + "/", controls);
     RUNNEL_RETURN_IF_ERROR(inliner.CopyAll());
     const FunctionBody inlined = inner.Finish();
@@ -56,8 +57,8 @@ class Inliner {
     RUNNEL_ASSIGN_OR_RETURN(const OpDef* no_op, FindOp("NoOp"));
     RUNNEL_ASSIGN_OR_RETURN(
         const Node* done,
-        rewriter_.graph()->AddNode(std::make_shared<NodeDef>(name, no_op, Attrs(), call.def->location),
-                                   {}, awaited));
+        rewriter_.graph()->AddNode(
+            std::make_shared<NodeDef>(name, no_op, Attrs(), call.def->location), {}, awaited));
     rewriter_.Replace(call, inlined.results, done);
     if (call.effects.must_run()) effects_.push_back(done);
     return OkStatus();

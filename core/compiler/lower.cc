@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "runnel/core/base/errors.h"
+#include "runnel/core/compiler/inline.h"
+#include "runnel/core/compiler/widen.h"
 #include "runnel/core/framework/registry.h"
 #include "runnel/core/graph/prune.h"
 #include "runnel/core/graph/rewriter.h"
-#include "runnel/core/compiler/inline.h"
-#include "runnel/core/compiler/widen.h"
 
 namespace runnel {
 namespace {
@@ -31,8 +31,9 @@ StatusOr<std::optional<FunctionBody>> LowerOnce(const FunctionBody& function) {
     RUNNEL_ASSIGN_OR_RETURN(const Node* copy, rewriter.Copy(*node));
     if (!MayLower(node)) continue;
     RUNNEL_ASSIGN_OR_RETURN(const std::vector<Endpoint> outputs,
-                            IsNarrow(*node) ? Widen(*rewriter.graph(), *copy)
-                                            : (*Lowerings().Find(node->op().name))(rewriter.graph(), *copy));
+                            IsNarrow(*node)
+                                ? Widen(*rewriter.graph(), *copy)
+                                : (*Lowerings().Find(node->op().name))(rewriter.graph(), *copy));
     if (outputs.empty()) continue;
     if (outputs.size() != node->outputs.size()) {
       return node->def->Blame(Internal("its lowering gave ", outputs.size(), " outputs"));

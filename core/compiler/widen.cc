@@ -27,10 +27,10 @@ StatusOr<Endpoint> Cast(Graph& graph, const Node& beside, Endpoint value, DType 
   RUNNEL_ASSIGN_OR_RETURN(const OpDef* cast, FindOp("Cast"));
   RUNNEL_ASSIGN_OR_RETURN(const Attrs attrs,
                           cast->CompleteAttrs({{"SrcT", value.info().dtype}, {"DstT", dtype}}));
-  RUNNEL_ASSIGN_OR_RETURN(
-      const Node* node,
-      graph.AddNode(std::make_shared<NodeDef>(beside.name() + "/Cast", cast, attrs, beside.def->location),
-                    {value}));
+  RUNNEL_ASSIGN_OR_RETURN(const Node* node,
+                          graph.AddNode(std::make_shared<NodeDef>(beside.name() + "/Cast", cast,
+                                                                  attrs, beside.def->location),
+                                        {value}));
   return Endpoint{node};
 }
 

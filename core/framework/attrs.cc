@@ -28,7 +28,8 @@ template std::shared_ptr<const void> AttrValue::Share(const std::vector<float>&)
 template std::shared_ptr<const void> AttrValue::Share(const std::vector<std::string>&);
 template std::shared_ptr<const void> AttrValue::Share(const std::vector<DType>&);
 template std::shared_ptr<const void> AttrValue::Share(const std::vector<Shape>&);
-template std::shared_ptr<const void> AttrValue::Share(const std::vector<std::shared_ptr<const FunctionBody>>&);
+template std::shared_ptr<const void> AttrValue::Share(
+    const std::vector<std::shared_ptr<const FunctionBody>>&);
 
 Attrs::Attrs() = default;
 Attrs::Attrs(const Attrs&) = default;

@@ -50,7 +50,7 @@ inline constexpr int kAttrIndex =
     IndexAmong<T, bool, int64_t, float, std::string, DType, Shape, Tensor,
                std::shared_ptr<const FunctionBody>, std::vector<int64_t>, std::vector<float>,
                std::vector<std::string>, std::vector<DType>, std::vector<Shape>,
- std::vector<std::shared_ptr<const FunctionBody>>>();
+               std::vector<std::shared_ptr<const FunctionBody>>>();
 
 }  // namespace internal
 

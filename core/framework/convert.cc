@@ -24,7 +24,8 @@ struct BFloat16 {
   // Rounds to the nearest, and ties to even. That could carry a NaN over to infinity.
   static BFloat16 From(float number) {
     const auto wide = std::bit_cast<uint32_t>(number);
-    const uint32_t rounded = std::isnan(number) ? wide | 0x400000 : wide + 0x7FFF + (wide >> 16 & 1);
+    const uint32_t rounded =
+        std::isnan(number) ? wide | 0x400000 : wide + 0x7FFF + (wide >> 16 & 1);
     return {static_cast<uint16_t>(rounded >> 16)};
   }
   float ToFloat() const { return std::bit_cast<float>(uint32_t{bits} << 16); }

@@ -87,7 +87,8 @@ std::vector<ValueInfo> internal::InferenceCall::SettledInputs(int first) const {
 }
 
 StatusOr<Inference> InferOutputs(const NodeDef& node, Inputs inputs, bool values_vary) {
-  internal::InferenceCall call = {.node = node, .inputs = inputs, .result = {}, .values_vary = values_vary};
+  internal::InferenceCall call = {
+      .node = node, .inputs = inputs, .result = {}, .values_vary = values_vary};
   const Status status = CatchExceptions([&] { return RunShapeFunction(call); });
   if (!status.ok()) return node.Blame(WithInputs(status, inputs));
   return std::move(call.result);

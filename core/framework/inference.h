@@ -37,7 +37,7 @@ struct Inference {
 
 // Errors name the node, its location and its inputs.
 StatusOr<Inference> InferOutputs(const NodeDef& node, std::span<const ValueInfo* const> inputs,
- bool values_vary = false);
+                                 bool values_vary = false);
 
 // Behind a ShapeContext.
 struct internal::InferenceCall {

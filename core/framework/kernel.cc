@@ -1,11 +1,12 @@
 #include "runnel/core/framework/kernel.h"
 
+#include <algorithm>
+
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/kernel_call.h"
 #include "runnel/core/framework/kernel_registry.h"
 #include "runnel/core/framework/run_control.h"
 #include "runnel/core/framework/tensor_storage.h"
-#include <algorithm>
 
 namespace runnel {
 namespace {

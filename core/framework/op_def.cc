@@ -11,9 +11,6 @@
 namespace runnel {
 namespace {
 
-
-
-
 Status ValidateType(const AttrDef& attr, DType dtype) {
   if (!IsValid(dtype)) return InvalidArgument("attribute '", attr.name, "' needs a valid dtype");
   if (attr.allowed_types.empty() || std::ranges::count(attr.allowed_types, dtype) > 0) {
@@ -38,7 +35,8 @@ DType ArgDef::TypeAt(const Attrs& attrs, int position) const {
 
 std::string ArgDef::ToString() const {
   const std::string type = type_attr + type_list_attr;
-  return absl::StrCat(name, ": ", number_attr, number_attr.empty() ? "" : " * ", type.empty() ? DTypeName(dtype) : type);
+  return absl::StrCat(name, ": ", number_attr, number_attr.empty() ? "" : " * ",
+                      type.empty() ? DTypeName(dtype) : type);
 }
 
 Status AttrDef::Validate(const AttrValue& value) const {

@@ -86,7 +86,8 @@ int64_t AddSizes(int64_t a, int64_t b) {
 int64_t MultiplySizes(int64_t a, int64_t b) {
   if (a < 0 || b < 0) return a == 0 || b == 0 ? 0 : kUnknownDim;
   int64_t product = 0;
-  return __builtin_mul_overflow(a, b, &product) ? kMaxElements + 1 : std::min(product, kMaxElements + 1);
+  return __builtin_mul_overflow(a, b, &product) ? kMaxElements + 1
+                                                : std::min(product, kMaxElements + 1);
 }
 
 StatusOr<int> ResolveAxis(int64_t axis, int rank) {

@@ -6,11 +6,11 @@
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/memory.h"
+#include "runnel/core/framework/convert.h"
 #include "runnel/core/framework/resource.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
 #include "runnel/core/framework/variant.h"
-#include "runnel/core/framework/convert.h"
 
 namespace runnel {
 
@@ -112,7 +112,8 @@ bool SameBits(const Tensor& a, const Tensor& b) {
 std::vector<int64_t> IntegersOf(const Tensor& tensor) {
   if (!IsInteger(tensor.dtype())) throw StatusError(Internal(tensor.dtype(), " is no integer"));
   std::vector<int64_t> integers(tensor.num_elements());
-  FindConverter(tensor.dtype(), DType::kInt64)(tensor.data(), integers.data(), std::ssize(integers));
+  FindConverter(tensor.dtype(), DType::kInt64)(tensor.data(), integers.data(),
+                                               std::ssize(integers));
   return integers;
 }
 

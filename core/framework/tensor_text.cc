@@ -40,7 +40,8 @@ void AppendElement(DType dtype, const void* element, std::string& text) {
   }
 }
 
-void AppendSlice(DType dtype, const Shape& shape, const char* data, int64_t edge, std::string& text) {
+void AppendSlice(DType dtype, const Shape& shape, const char* data, int64_t edge,
+                 std::string& text) {
   if (shape.rank() == 0) return AppendElement(dtype, data, text);
   const Shape inner = SubShape(shape, 1, shape.rank());
   const int64_t size = shape.dim(0);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+
 #include "runnel/core/framework/dtype.h"
 
 namespace runnel {

@@ -105,7 +105,8 @@ StatusOr<std::vector<ValueInfo>> InferLoopVariables(const FunctionBody& conditio
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<ValueInfo> test, InferResults(condition, variables));
   if (test.size() != 1) return InvalidArgument("the condition must return one value");
   if (test[0].dtype != DType::kBool || !test[0].shape.IsCompatibleWith({})) {
-    return InvalidArgument("the condition must return bool[], but returns ", test[0].dtype, test[0].shape);
+    return InvalidArgument("the condition must return bool[], but returns ", test[0].dtype,
+                           test[0].shape);
   }
   return variables;
 }

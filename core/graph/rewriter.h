@@ -23,7 +23,8 @@ class Rewriter {
   explicit Rewriter(const FunctionBody& source);
 
   // Copies into an existing graph, with values of that graph for the arguments.
-  Rewriter(const FunctionBody& source, std::shared_ptr<Graph> graph, std::vector<Endpoint> arguments);
+  Rewriter(const FunctionBody& source, std::shared_ptr<Graph> graph,
+           std::vector<Endpoint> arguments);
 
   // The old nodes, less those whose every output is an argument.
   const std::vector<const Node*>& nodes() const { return nodes_; }

@@ -17,36 +17,51 @@ runnel_library(
         ":coding",
         "//core/base:errors",
         "//core/base:function_ref",
-"//third_party:snappy",
+        "//third_party:snappy",
     ],
 )
 
 runnel_library(
- name = "messages",
- srcs = ["messages.cc"],
- hdrs = ["messages.h"],
- deps = ["//core/base:errors", "//third_party:protobuf"],
+    name = "messages",
+    srcs = ["messages.cc"],
+    hdrs = ["messages.h"],
+    deps = [
+        "//core/base:errors",
+        "//third_party:protobuf",
+    ],
 )
 
 runnel_library(
- name = "tensor_proto",
- srcs = ["tensor_proto.cc"],
- hdrs = ["tensor_proto.h"],
- deps = ["//core/framework:tensor", "//core/proto:tensor"],
+    name = "tensor_proto",
+    srcs = ["tensor_proto.cc"],
+    hdrs = ["tensor_proto.h"],
+    deps = [
+        "//core/framework:tensor",
+        "//core/proto:tensor",
+    ],
 )
 
 runnel_library(
- name = "example",
- srcs = ["example.cc"],
- hdrs = ["example.h"],
- deps = ["//core/framework:tensor", "//core/proto:example"],
+    name = "example",
+    srcs = ["example.cc"],
+    hdrs = ["example.h"],
+    deps = [
+        "//core/framework:tensor",
+        "//core/proto:example",
+    ],
 )
 
 runnel_library(
- name = "npy",
- srcs = ["npy.cc"],
- hdrs = ["npy.h"],
- deps = ["//core/base:arithmetic", "//core/base:file", "//core/framework:tensor", "//third_party:re2", "//third_party:utf8proc"],
+    name = "npy",
+    srcs = ["npy.cc"],
+    hdrs = ["npy.h"],
+    deps = [
+        "//core/base:arithmetic",
+        "//core/base:file",
+        "//core/framework:tensor",
+        "//third_party:re2",
+        "//third_party:utf8proc",
+    ],
 )
 
 runnel_library(
@@ -54,16 +69,16 @@ runnel_library(
     srcs = [
         "string_tensor.cc",
         "tensor_bundle.cc",
-"tensor_slices.cc",
+        "tensor_slices.cc",
     ],
     hdrs = [
         "string_tensor.h",
         "tensor_bundle.h",
-"tensor_slices.h",
+        "tensor_slices.h",
     ],
     deps = [
         ":table",
-":tensor_proto",
+        ":tensor_proto",
         "//core/base:file",
         "//core/framework:tensor",
         "//core/proto:tensor_bundle",
@@ -81,9 +96,9 @@ runnel_library(
         "checkpoint_state.h",
     ],
     deps = [
-        ":tensor_bundle",
         ":messages",
-"//core/proto:checkpoint_state",
+        ":tensor_bundle",
+        "//core/proto:checkpoint_state",
     ],
 )
 

@@ -4,14 +4,13 @@
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
-#include "runnel/core/proto/checkpoint_state.pb.h"
 #include "runnel/core/io/messages.h"
+#include "runnel/core/proto/checkpoint_state.pb.h"
 
 namespace runnel {
 namespace {
 
 constexpr int64_t kMaxStateBytes = int64_t{64} << 20;
-
 
 std::string StatePath(const std::string& folder) { return JoinPath(folder, "checkpoint"); }
 

@@ -20,6 +20,8 @@ struct ExampleColumn {
 };
 
 // A column for each key, of float, int64 or string. A feature of another type is an error.
-StatusOr<std::vector<ExampleColumn>> ParseExamples(std::span<const std::string> records, std::span<const std::string> keys, std::span<const DType> dtypes);
+StatusOr<std::vector<ExampleColumn>> ParseExamples(std::span<const std::string> records,
+                                                   std::span<const std::string> keys,
+                                                   std::span<const DType> dtypes);
 
 }  // namespace runnel

@@ -23,7 +23,8 @@ struct FirstError final : google::protobuf::io::ErrorCollector {
 
 Status ParseBinaryMessage(std::string_view bytes, google::protobuf::Message& message) {
   if (std::ssize(bytes) <= kMaxMessageBytes && message.ParseFromString(bytes)) return OkStatus();
-  return DataLoss("it is truncated or corrupt, or is not a binary ", message.GetDescriptor()->name());
+  return DataLoss("it is truncated or corrupt, or is not a binary ",
+                  message.GetDescriptor()->name());
 }
 
 Status ParseTextMessage(std::string_view text, google::protobuf::Message& message) {

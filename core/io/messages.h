@@ -2,10 +2,10 @@
 
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 #include "runnel/core/base/status.h"
-#include <cstdint>
 
 namespace google::protobuf {
 class Message;

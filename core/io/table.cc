@@ -8,10 +8,11 @@
 
 #include <vector>
 
+#include <snappy.h>
+
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/function_ref.h"
 #include "runnel/core/io/coding.h"
-#include <snappy.h>
 
 namespace runnel {
 namespace {
@@ -64,7 +65,8 @@ StatusOr<std::string> Uncompress(std::string_view stored, char type) {
   if (snappy::GetUncompressedLength(stored.data(), stored.size(), &size) && size > kMaxTableBytes) {
     return ResourceExhausted("it decodes to more than ", kMaxTableBytes, " bytes");
   }
-  if (!snappy::Uncompress(stored.data(), stored.size(), &block)) return Corrupt("a block cannot be uncompressed");
+  if (!snappy::Uncompress(stored.data(), stored.size(), &block))
+    return Corrupt("a block cannot be uncompressed");
   return block;
 }
 
@@ -80,8 +82,10 @@ StatusOr<std::string> ReadBlock(std::string_view file, std::string_view& locatio
   if (TakeFixed32(checksum) != Checksum().Add(file.substr(*offset, *size + 1)).masked()) {
     return Corrupt("a block's checksum does not match");
   }
-  RUNNEL_ASSIGN_OR_RETURN(std::string block, Uncompress(file.substr(*offset, *size), file[*offset + *size]));
-  std::string_view count = std::string_view(block).substr(block.size() - std::min<size_t>(block.size(), 4));
+  RUNNEL_ASSIGN_OR_RETURN(std::string block,
+                          Uncompress(file.substr(*offset, *size), file[*offset + *size]));
+  std::string_view count =
+      std::string_view(block).substr(block.size() - std::min<size_t>(block.size(), 4));
   const uint64_t restart_bytes = 4 * (uint64_t{TakeFixed32(count).value_or(0)} + 1);
   if (restart_bytes > block.size()) return Corrupt("a block has too many restart points");
   block.resize(block.size() - restart_bytes);

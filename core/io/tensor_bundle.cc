@@ -9,8 +9,8 @@
 #include "runnel/core/io/coding.h"
 #include "runnel/core/io/string_tensor.h"
 #include "runnel/core/io/table.h"
-#include "runnel/core/proto/tensor_bundle.pb.h"
 #include "runnel/core/io/tensor_proto.h"
+#include "runnel/core/proto/tensor_bundle.pb.h"
 
 namespace runnel {
 namespace {
@@ -38,7 +38,8 @@ StatusOr<int> DecodeHeader(const Table& table) {
   if (found == table.end() || !header.ParseFromString(found->second) || header.num_shards() < 1) {
     return DataLoss("its header is missing or corrupt");
   }
-  if (header.endianness() != proto::BundleHeaderProto::LITTLE) return Unimplemented("it is big-endian");
+  if (header.endianness() != proto::BundleHeaderProto::LITTLE)
+    return Unimplemented("it is big-endian");
   if (header.version().min_consumer() > kFormatVersion) {
     return Unimplemented("it needs a reader of format version ", header.version().min_consumer());
   }
@@ -60,7 +61,8 @@ StatusOr<BundleReader::Entry> DecodeEntry(const std::string& bytes, int num_shar
   std::vector<Extents> slices;
   for (const proto::TensorSliceProto& slice : message.slices()) {
     Extents& block = slices.emplace_back();
-    for (const auto& extent : slice.extent()) block.push_back({extent.start(), extent.has_length() ? extent.length() : -1});
+    for (const auto& extent : slice.extent())
+      block.push_back({extent.start(), extent.has_length() ? extent.length() : -1});
   }
   const auto dtype = static_cast<DType>(message.dtype());
   return BundleReader::Entry{
@@ -195,7 +197,9 @@ StatusOr<const BundleReader::Entry*> BundleReader::Find(const std::string& name)
   return &found->second;
 }
 
-std::string BundleReader::PathOf(const Entry& entry) const { return DataPath(prefix_, entry.shard, num_shards_); }
+std::string BundleReader::PathOf(const Entry& entry) const {
+  return DataPath(prefix_, entry.shard, num_shards_);
+}
 
 StatusOr<Tensor> BundleReader::ReadStored(const std::string& name, const Entry& entry) const {
   StatusOr<Tensor> tensor = ReadTensor(PathOf(entry), entry);
@@ -203,11 +207,14 @@ StatusOr<Tensor> BundleReader::ReadStored(const std::string& name, const Entry& 
   return tensor.status().WithContext(absl::StrCat("reading '", name, "' from ", PathOf(entry)));
 }
 
-StatusOr<std::vector<BundleReader::Piece>> BundleReader::PiecesOf(const std::string& name, const Entry& whole, const Extents& block) const {
+StatusOr<std::vector<BundleReader::Piece>> BundleReader::PiecesOf(const std::string& name,
+                                                                  const Entry& whole,
+                                                                  const Extents& block) const {
   if (whole.slices.empty()) return std::vector<Piece>{{&whole, WholeOf(whole.shape)}};
   // Each is compared with every other.
   constexpr size_t kMaxSlices = 1 << 14;
-  if (whole.slices.size() > kMaxSlices) return ResourceExhausted("it has more than ", kMaxSlices, " slices");
+  if (whole.slices.size() > kMaxSlices)
+    return ResourceExhausted("it has more than ", kMaxSlices, " slices");
   std::vector<Piece> pieces;
   int64_t covered = 0;
   for (const Extents& stored : whole.slices) {
@@ -215,13 +222,15 @@ StatusOr<std::vector<BundleReader::Piece>> BundleReader::PiecesOf(const std::str
     const int64_t shared = OverlapSize(extents, block);
     if (shared == 0) continue;
     const auto entry = slice_entries_.find(SliceKey(name, stored));
-    if (entry == slice_entries_.end() || entry->second.dtype != whole.dtype || entry->second.shape != ShapeOf(extents)) {
+    if (entry == slice_entries_.end() || entry->second.dtype != whole.dtype ||
+        entry->second.shape != ShapeOf(extents)) {
       return DataLoss("one of its slices is missing, or does not fit");
     }
     for (const Piece& other : pieces) {
       if (OverlapSize(extents, other.block) > 0) return DataLoss("two of its slices overlap");
     }
-    RUNNEL_RETURN_IF_ERROR(OpenData(PathOf(entry->second), entry->second).status().WithContext(PathOf(entry->second)));
+    RUNNEL_RETURN_IF_ERROR(
+        OpenData(PathOf(entry->second), entry->second).status().WithContext(PathOf(entry->second)));
     pieces.push_back({&entry->second, extents});
     covered += shared;
   }
@@ -231,15 +240,20 @@ StatusOr<std::vector<BundleReader::Piece>> BundleReader::PiecesOf(const std::str
 
 StatusOr<Tensor> BundleReader::Read(const std::string& name) const {
   RUNNEL_ASSIGN_OR_RETURN(const Entry* entry, Find(name));
-  return entry->slices.empty() ? ReadStored(name, *entry) : ReadSlice(name, entry->shape, WholeOf(entry->shape));
+  return entry->slices.empty() ? ReadStored(name, *entry)
+                               : ReadSlice(name, entry->shape, WholeOf(entry->shape));
 }
 
-StatusOr<Tensor> BundleReader::ReadSlice(const std::string& name, const Shape& whole, const Extents& slice) const {
+StatusOr<Tensor> BundleReader::ReadSlice(const std::string& name, const Shape& whole,
+                                         const Extents& slice) const {
   RUNNEL_ASSIGN_OR_RETURN(const Entry* entry, Find(name));
-  if (entry->shape != whole) return InvalidArgument("'", name, "' has shape ", entry->shape, " in ", prefix_, ", not ", whole);
+  if (entry->shape != whole)
+    return InvalidArgument("'", name, "' has shape ", entry->shape, " in ", prefix_, ", not ",
+                           whole);
   RUNNEL_ASSIGN_OR_RETURN(const Extents block, ResolveExtents(slice, whole));
   const StatusOr<std::vector<Piece>> pieces = PiecesOf(name, *entry, block);
-  RUNNEL_RETURN_IF_ERROR(pieces.status().WithContext(absl::StrCat("'", name, "' in ", IndexPath(prefix_))));
+  RUNNEL_RETURN_IF_ERROR(
+      pieces.status().WithContext(absl::StrCat("'", name, "' in ", IndexPath(prefix_))));
   RUNNEL_ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(entry->dtype, ShapeOf(block)));
   for (const Piece& piece : *pieces) {
     RUNNEL_ASSIGN_OR_RETURN(const Tensor stored, ReadStored(name, *piece.entry));

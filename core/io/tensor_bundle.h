@@ -52,7 +52,8 @@ class BundleReader {
   StatusOr<Tensor> Read(const std::string& name) const;
 
   // A block of a tensor, which must have the shape `whole`, however it was saved.
-  StatusOr<Tensor> ReadSlice(const std::string& name, const Shape& whole, const Extents& slice) const;
+  StatusOr<Tensor> ReadSlice(const std::string& name, const Shape& whole,
+                             const Extents& slice) const;
 
  private:
   struct Piece {
@@ -66,7 +67,8 @@ class BundleReader {
   std::string PathOf(const Entry& entry) const;
   StatusOr<Tensor> ReadStored(const std::string& name, const Entry& entry) const;
   // The entries that hold some of `block`. Together they hold each of its elements once.
-  StatusOr<std::vector<Piece>> PiecesOf(const std::string& name, const Entry& whole, const Extents& block) const;
+  StatusOr<std::vector<Piece>> PiecesOf(const std::string& name, const Entry& whole,
+                                        const Extents& block) const;
 
   std::string prefix_;
   int num_shards_ = 0;

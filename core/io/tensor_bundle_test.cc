@@ -100,11 +100,15 @@ TEST(TensorBundle, RefusesAnInconsistentIndexBeforeAllocating) {
                }));
   EXPECT_ERROR(kDataLoss, "truncated",
                read_with([](proto::BundleEntryProto& e) { e.set_offset(INT64_MAX); }));
-  EXPECT_ERROR(kDataLoss, "shape is invalid",
-               read_with([](proto::BundleEntryProto& e) { e.mutable_shape()->add_dim()->set_size(-1); }));
-  EXPECT_ERROR(kDataLoss, "place", read_with([](proto::BundleEntryProto& e) { e.set_shard_id(1); }));
-  EXPECT_ERROR(kUnimplemented, "dtype", read_with([](proto::BundleEntryProto& e) { e.set_dtype(20); }));
-  EXPECT_ERROR(kUnimplemented, "slices", read_with([](proto::BundleEntryProto& e) { e.add_slices(); }));
+  EXPECT_ERROR(kDataLoss, "shape is invalid", read_with([](proto::BundleEntryProto& e) {
+                 e.mutable_shape()->add_dim()->set_size(-1);
+               }));
+  EXPECT_ERROR(kDataLoss, "place",
+               read_with([](proto::BundleEntryProto& e) { e.set_shard_id(1); }));
+  EXPECT_ERROR(kUnimplemented, "dtype",
+               read_with([](proto::BundleEntryProto& e) { e.set_dtype(20); }));
+  EXPECT_ERROR(kUnimplemented, "slices",
+               read_with([](proto::BundleEntryProto& e) { e.add_slices(); }));
 }
 
 TEST(Table, RoundTripsAcrossBlocks) {

@@ -20,7 +20,9 @@ struct Listed {
 };
 
 Listed ListedNumbers(const proto::TensorProto& message, DType dtype) {
-  const auto of = []<typename T>(const google::protobuf::RepeatedField<T>& values) { return Listed{kDTypeOf<T>, values.data(), values.size()}; };
+  const auto of = []<typename T>(const google::protobuf::RepeatedField<T>& values) {
+    return Listed{kDTypeOf<T>, values.data(), values.size()};
+  };
   if (dtype == DType::kFloat) return of(message.float_val());
   if (dtype == DType::kDouble) return of(message.double_val());
   if (dtype == DType::kInt64) return of(message.int64_val());
@@ -36,7 +38,9 @@ StatusOr<Tensor> FromContent(DType dtype, const Shape& shape, const std::string&
   }
   // Any byte but 0 is true.
   const DType stored = dtype == DType::kBool ? DType::kUInt8 : dtype;
-  RUNNEL_ASSIGN_OR_RETURN(const Tensor tensor, CopyTensor(BorrowTensor(stored, shape, const_cast<char*>(content.data()))));
+  RUNNEL_ASSIGN_OR_RETURN(
+      const Tensor tensor,
+      CopyTensor(BorrowTensor(stored, shape, const_cast<char*>(content.data()))));
   return ConvertTensor(tensor, dtype);
 }
 
@@ -66,18 +70,23 @@ void ShapeToProto(const Shape& shape, proto::TensorShapeProto& message) {
 
 StatusOr<Tensor> TensorFromProto(const proto::TensorProto& message, int64_t& spare_bytes) {
   const DType dtype = DTypeFromProto(message.dtype());
-  if (!IsPlain(dtype) && dtype != DType::kString) return Unimplemented("a constant of ", ProtoDTypeName(message.dtype()));
+  if (!IsPlain(dtype) && dtype != DType::kString)
+    return Unimplemented("a constant of ", ProtoDTypeName(message.dtype()));
   RUNNEL_ASSIGN_OR_RETURN(const Shape shape, ShapeFromProto(message.tensor_shape()));
   if (!shape.is_fully_defined()) return DataLoss("a tensor cannot have the shape ", shape);
   if (!message.tensor_content().empty()) return FromContent(dtype, shape, message.tensor_content());
 
   const bool is_text = dtype == DType::kString;
-  const Listed listed = is_text ? Listed{dtype, nullptr, message.string_val_size()} : ListedNumbers(message, dtype);
+  const Listed listed =
+      is_text ? Listed{dtype, nullptr, message.string_val_size()} : ListedNumbers(message, dtype);
   const int64_t copies = shape.num_elements() - listed.count;
   if (copies < 0) return DataLoss(listed.count, " values do not fit the shape ", shape);
-  const int64_t each = SizeOf(dtype) + (is_text && listed.count > 0 ? std::ssize(*message.string_val().rbegin()) : 0);
+  const int64_t each =
+      SizeOf(dtype) +
+      (is_text && listed.count > 0 ? std::ssize(*message.string_val().rbegin()) : 0);
   if (copies > spare_bytes / each) {
-    return ResourceExhausted("a constant of ", dtype, shape, " repeats one value past the limit of memory for that");
+    return ResourceExhausted("a constant of ", dtype, shape,
+                             " repeats one value past the limit of memory for that");
   }
   spare_bytes -= copies * each;
   if (listed.count == 0) return Tensor::Zeros(dtype, shape);
@@ -86,9 +95,11 @@ StatusOr<Tensor> TensorFromProto(const proto::TensorProto& message, int64_t& spa
   if (is_text) {
     std::ranges::copy(message.string_val(), reinterpret_cast<std::string*>(data));
   } else {
-    FindConverter(listed.dtype, SizeOf(dtype) == 2 ? DType::kUInt16 : dtype)(listed.data, data, listed.count);
+    FindConverter(listed.dtype, SizeOf(dtype) == 2 ? DType::kUInt16 : dtype)(listed.data, data,
+                                                                             listed.count);
   }
-  FillElements(dtype, data + (listed.count - 1) * SizeOf(dtype), data + listed.count * SizeOf(dtype), copies);
+  FillElements(dtype, data + (listed.count - 1) * SizeOf(dtype),
+               data + listed.count * SizeOf(dtype), copies);
   return tensor;
 }
 
@@ -96,10 +107,12 @@ Status TensorToProto(const Tensor& tensor, proto::TensorProto& message) {
   message.set_dtype(static_cast<proto::DataType>(tensor.dtype()));
   ShapeToProto(tensor.shape(), *message.mutable_tensor_shape());
   if (IsPlain(tensor.dtype())) {
-    message.set_tensor_content(std::string_view(static_cast<const char*>(tensor.data()), ByteSize(tensor)));
+    message.set_tensor_content(
+        std::string_view(static_cast<const char*>(tensor.data()), ByteSize(tensor)));
     return OkStatus();
   }
-  if (tensor.dtype() != DType::kString) return Unimplemented("a constant of ", tensor.dtype(), " cannot be written");
+  if (tensor.dtype() != DType::kString)
+    return Unimplemented("a constant of ", tensor.dtype(), " cannot be written");
   for (const std::string& text : *tensor.values<std::string>()) message.add_string_val(text);
   return OkStatus();
 }

@@ -15,8 +15,8 @@ std::string ProtoDTypeName(int type);
 StatusOr<Shape> ShapeFromProto(const proto::TensorShapeProto& message);
 void ShapeToProto(const Shape& shape, proto::TensorShapeProto& message);
 
-// A message can ask for many copies of one value. Their bytes come out of `spare_bytes`, and if that
-// does not last, nothing is allocated.
+// A message can ask for many copies of one value. Their bytes come out of `spare_bytes`, and if
+// that does not last, nothing is allocated.
 StatusOr<Tensor> TensorFromProto(const proto::TensorProto& message, int64_t& spare_bytes);
 Status TensorToProto(const Tensor& tensor, proto::TensorProto& message);
 

@@ -60,9 +60,12 @@ StatusOr<Extents> ResolveExtents(Extents block, const Shape& shape) {
   return InvalidArgument("a slice does not lie within the shape ", shape);
 }
 
-int64_t OverlapSize(const Extents& a, const Extents& b) { return ShapeOf(Intersection(a, b)).num_elements(); }
+int64_t OverlapSize(const Extents& a, const Extents& b) {
+  return ShapeOf(Intersection(a, b)).num_elements();
+}
 
-void CopyOverlap(const Tensor& from, const Extents& from_block, Tensor& to, const Extents& to_block) {
+void CopyOverlap(const Tensor& from, const Extents& from_block, Tensor& to,
+                 const Extents& to_block) {
   const Extents common = Intersection(from_block, to_block);
   const int64_t count = ShapeOf(common).num_elements();
   const int64_t row = common.empty() ? 1 : common.back().size;
@@ -77,7 +80,8 @@ void CopyOverlap(const Tensor& from, const Extents& from_block, Tensor& to, cons
     return bytes;
   };
   for (int64_t i = 0; i < count; i += row) {
-    CopyElements(from.dtype(), static_cast<const char*>(from.data()) + offset(from_block, i), static_cast<char*>(MutableData(to)) + offset(to_block, i), row);
+    CopyElements(from.dtype(), static_cast<const char*>(from.data()) + offset(from_block, i),
+                 static_cast<char*>(MutableData(to)) + offset(to_block, i), row);
   }
 }
 

@@ -28,7 +28,8 @@ StatusOr<Extents> ResolveExtents(Extents block, const Shape& shape);
 int64_t OverlapSize(const Extents& a, const Extents& b);
 
 // Copies what the blocks that two tensors hold have in common.
-void CopyOverlap(const Tensor& from, const Extents& from_block, Tensor& to, const Extents& to_block);
+void CopyOverlap(const Tensor& from, const Extents& from_block, Tensor& to,
+                 const Extents& to_block);
 
 // The key in the index under which that block of the named tensor is stored. It begins with a NUL.
 std::string SliceKey(std::string_view name, const Extents& block);

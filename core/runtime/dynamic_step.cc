@@ -54,7 +54,8 @@ struct DynamicStep::Specialization {
     for (const int slot : call.input_slots) {
       inputs.push_back(&made->inputs.emplace_back(ValueInfo::Of(call.slots[slot])));
     }
-    RUNNEL_ASSIGN_OR_RETURN(Inference inference, InferOutputs(call.node, inputs, /*values_vary=*/true));
+    RUNNEL_ASSIGN_OR_RETURN(Inference inference,
+                            InferOutputs(call.node, inputs, /*values_vary=*/true));
 
     for (ValueInfo& input : made->inputs) input.constant = {};
     for (const int i : inference.consulted) {

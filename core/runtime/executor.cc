@@ -61,7 +61,7 @@ Status Executor::RunSteps(Frame& frame, const RunControl& control) const {
         .node = *step.node->def,
         .slots = frame.slots.data(),
         .input_slots = step.input_slots,
-.expiring_slots = step.expiring_slots,
+        .expiring_slots = step.expiring_slots,
         .outputs = std::span(frame.slots).subspan(step.first_output_slot, step.node->num_outputs()),
         .expected_outputs = step.node->outputs,
         .scratch = step.scratch_offset < 0 ? nullptr : frame.bound_arena + step.scratch_offset,

@@ -31,7 +31,8 @@ class Executor {
 
   std::unique_ptr<Frame> TakeFrame() const;
   Status BindArena(Frame& frame) const;
-  Status RunFrame(std::unique_ptr<Frame> frame, std::span<Tensor> results, const RunControl& control) const;
+  Status RunFrame(std::unique_ptr<Frame> frame, std::span<Tensor> results,
+                  const RunControl& control) const;
   Status RunSteps(Frame& frame, const RunControl& control) const;
   void ReturnFrame(std::unique_ptr<Frame> frame) const;
 

@@ -6,9 +6,9 @@
 #include "runnel/core/base/memory.h"
 #include "runnel/core/base/recent_cache.h"
 #include "runnel/core/compiler/lower.h"
+#include "runnel/core/framework/tensor_storage.h"
 #include "runnel/core/graph/prune.h"
 #include "runnel/core/runtime/executor.h"
-#include "runnel/core/framework/tensor_storage.h"
 
 namespace runnel {
 namespace {
@@ -48,7 +48,9 @@ class LocalSession final : public SessionBackend {
         threads_(options.thread_limit),
         shared_resources_(std::move(options.shared_resources)),
         readable_folders_(std::move(options.readable_folders)),
- host_{threads_, *buffers_, *shared_resources_, private_resources_, options.use_plugins, options.optimize, readable_folders_} {}
+        host_{threads_,           *buffers_,           *shared_resources_,
+              private_resources_, options.use_plugins, options.optimize,
+              readable_folders_} {}
 
   StatusOr<std::vector<Tensor>> Run(const RunSignature& signature, std::span<const Tensor> values,
                                     const RunControl& control) override {

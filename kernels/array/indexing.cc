@@ -12,7 +12,8 @@ RUNNEL_KERNEL("GatherNd", +[](KernelContext& ctx) { return GatherNdSlices(ctx, c
 RUNNEL_KERNEL("GatherV2", [](PrepareContext& ctx) -> StatusOr<Kernel> {
   const int64_t batch_dims = ctx.attrs().Get<int64_t>("batch_dims");
   return [axis = *ResolveAxis(ConstantIntegers(ctx, 2)[0], ctx.input_shape(0).rank()),
-          batch = static_cast<int>(batch_dims < 0 ? batch_dims + ctx.input_shape(1).rank() : batch_dims)](KernelContext& run) {
+          batch = static_cast<int>(batch_dims < 0 ? batch_dims + ctx.input_shape(1).rank()
+                                                  : batch_dims)](KernelContext& run) {
     return GatherSlices(run, run.input(0), axis, batch);
   };
 });
@@ -52,7 +53,8 @@ Status OneHot(KernelContext& ctx) {
   FillElements(output.dtype(), ctx.input(3).data(), ctx.output_data(0), output.num_elements());
   for (int64_t i = 0; i < indices.size(); ++i) {
     if (indices[i] < 0 || indices[i] >= split.size) continue;
-    const int64_t position = (i / split.inner * split.size + indices[i]) * split.inner + i % split.inner;
+    const int64_t position =
+        (i / split.inner * split.size + indices[i]) * split.inner + i % split.inner;
     CopyElements(output.dtype(), ctx.input(2).data(), OutputAt(ctx, 0, position), 1);
   }
   return OkStatus();

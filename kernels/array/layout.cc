@@ -26,7 +26,8 @@ RUNNEL_KERNEL("Transpose", [](PrepareContext& ctx) -> StatusOr<Kernel> {
 
 RUNNEL_KERNEL("BroadcastTo", [](PrepareContext& ctx) -> StatusOr<Kernel> {
   const Shape& output = ctx.output_shape(0);
-  return StridedCopy(ctx.input_dtype(0), output, StridedView::Broadcast(ctx.input_shape(0), output.rank()));
+  return StridedCopy(ctx.input_dtype(0), output,
+                     StridedView::Broadcast(ctx.input_shape(0), output.rank()));
 });
 
 RUNNEL_KERNEL("Tile", [](PrepareContext& ctx) -> StatusOr<Kernel> {
@@ -57,7 +58,8 @@ Status ReverseSequence(KernelContext& ctx) {
   const Tensor& input = ctx.input(0);
   const auto batch = static_cast<int>(ctx.attrs().Get<int64_t>("batch_dim"));
   const auto time = static_cast<int>(ctx.attrs().Get<int64_t>("seq_dim"));
-  RUNNEL_ASSIGN_OR_RETURN(const Indices lengths, ReadIndices(ctx.input(1), input.shape().dim(time) + 1, "seq_lengths"));
+  RUNNEL_ASSIGN_OR_RETURN(const Indices lengths,
+                          ReadIndices(ctx.input(1), input.shape().dim(time) + 1, "seq_lengths"));
   CopyElements(input.dtype(), input.data(), ctx.output_data(0), input.num_elements());
   for (int64_t i = 0; i < lengths.size(); ++i) {
     StridedView to = StridedView::Dense(input.shape());
@@ -65,7 +67,9 @@ Status ReverseSequence(KernelContext& ctx) {
     StridedView from = to;
     from.offset += (lengths[i] - 1) * from.strides[time];
     from.strides[time] *= -1;
-    StridedCopy(input.dtype(), WithDim(WithDim(input.shape(), batch, 1), time, lengths[i]), from, to).Run(ctx, input.data(), ctx.output_data(0));
+    StridedCopy(input.dtype(), WithDim(WithDim(input.shape(), batch, 1), time, lengths[i]), from,
+                to)
+        .Run(ctx, input.data(), ctx.output_data(0));
   }
   return OkStatus();
 }
@@ -87,7 +91,8 @@ Status Roll(KernelContext& ctx) {
   AxisOffsets offsets(totals.size());
   for (int axis = 0; axis < std::ssize(totals); ++axis) {
     const int64_t size = shape.dim(axis);
-    for (int64_t i = 0; i < size; ++i) offsets[axis].push_back((i + size - totals[axis]) % size * dense.strides[axis]);
+    for (int64_t i = 0; i < size; ++i)
+      offsets[axis].push_back((i + size - totals[axis]) % size * dense.strides[axis]);
   }
   CopyByOffsets(ctx, offsets);
   return OkStatus();
@@ -95,7 +100,8 @@ Status Roll(KernelContext& ctx) {
 RUNNEL_KERNEL("Roll", Roll);
 
 Status InvertPermutation(KernelContext& ctx) {
-  RUNNEL_ASSIGN_OR_RETURN(const Indices x, ReadIndices(ctx.input(0), ctx.input(0).num_elements(), "x"));
+  RUNNEL_ASSIGN_OR_RETURN(const Indices x,
+                          ReadIndices(ctx.input(0), ctx.input(0).num_elements(), "x"));
   const IndexWriter y(ctx, 0);
   std::vector<bool> seen(x.size());
   for (int64_t i = 0; i < x.size(); ++i) {
@@ -130,24 +136,32 @@ Status MoveBlocks(KernelContext& ctx, bool to_batch) {
       in_space.offset += (start + first * sides[i]) * in_space.strides[axis];
       in_space.strides[axis] *= std::min(sides[i], space.dim(axis));
     }
-    StridedCopy(ctx.input(0).dtype(), block, to_batch ? in_space : in_batch, to_batch ? in_batch : in_space)
+    StridedCopy(ctx.input(0).dtype(), block, to_batch ? in_space : in_batch,
+                to_batch ? in_batch : in_space)
         .Run(ctx, ctx.input(0).data(), ctx.output_data(0));
   }
   return OkStatus();
 }
-RUNNEL_KERNEL("SpaceToBatchND", +[](KernelContext& ctx) { return MoveBlocks(ctx, /*to_batch=*/true); });
-RUNNEL_KERNEL("BatchToSpaceND", +[](KernelContext& ctx) { return MoveBlocks(ctx, /*to_batch=*/false); });
+RUNNEL_KERNEL(
+    "SpaceToBatchND", +[](KernelContext& ctx) { return MoveBlocks(ctx, /*to_batch=*/true); });
+RUNNEL_KERNEL(
+    "BatchToSpaceND", +[](KernelContext& ctx) { return MoveBlocks(ctx, /*to_batch=*/false); });
 
-bool HasChannelsLast(const PrepareContext& ctx) { return ctx.attrs().Get<std::string>("data_format") == "NHWC"; }
+bool HasChannelsLast(const PrepareContext& ctx) {
+  return ctx.attrs().Get<std::string>("data_format") == "NHWC";
+}
 
 RUNNEL_KERNEL("SpaceToDepth", [](PrepareContext& ctx) -> StatusOr<Kernel> {
   const int64_t side = ctx.attrs().Get<int64_t>("block_size");
   const Shape& in = ctx.input_shape(0);
   const Shape& out = ctx.output_shape(0);
   if (out.num_elements() == 0) return DoNothing;
-  return HasChannelsLast(ctx)
-             ? Permuted(ctx.input_dtype(0), {in.dim(0), out.dim(1), side, out.dim(2), side, in.dim(3)}, {0, 1, 3, 2, 4, 5})
-             : Permuted(ctx.input_dtype(0), {in.dim(0), in.dim(1), out.dim(2), side, out.dim(3), side}, {0, 3, 5, 1, 2, 4});
+  return HasChannelsLast(ctx) ? Permuted(ctx.input_dtype(0),
+                                         {in.dim(0), out.dim(1), side, out.dim(2), side, in.dim(3)},
+                                         {0, 1, 3, 2, 4, 5})
+                              : Permuted(ctx.input_dtype(0),
+                                         {in.dim(0), in.dim(1), out.dim(2), side, out.dim(3), side},
+                                         {0, 3, 5, 1, 2, 4});
 });
 
 RUNNEL_KERNEL("DepthToSpace", [](PrepareContext& ctx) -> StatusOr<Kernel> {
@@ -155,13 +169,17 @@ RUNNEL_KERNEL("DepthToSpace", [](PrepareContext& ctx) -> StatusOr<Kernel> {
   const Shape& in = ctx.input_shape(0);
   const Shape& out = ctx.output_shape(0);
   if (out.num_elements() == 0) return DoNothing;
-  return HasChannelsLast(ctx)
-             ? Permuted(ctx.input_dtype(0), {in.dim(0), in.dim(1), in.dim(2), side, side, out.dim(3)}, {0, 1, 3, 2, 4, 5})
-             : Permuted(ctx.input_dtype(0), {in.dim(0), side, side, out.dim(1), in.dim(2), in.dim(3)}, {0, 3, 4, 1, 5, 2});
+  return HasChannelsLast(ctx) ? Permuted(ctx.input_dtype(0),
+                                         {in.dim(0), in.dim(1), in.dim(2), side, side, out.dim(3)},
+                                         {0, 1, 3, 2, 4, 5})
+                              : Permuted(ctx.input_dtype(0),
+                                         {in.dim(0), side, side, out.dim(1), in.dim(2), in.dim(3)},
+                                         {0, 3, 4, 1, 5, 2});
 });
 
 Status Bitcast(KernelContext& ctx) {
-  if (ctx.input(0).num_elements() > 0) std::memcpy(ctx.output_data(0), ctx.input(0).data(), ByteSize(ctx.input(0)));
+  if (ctx.input(0).num_elements() > 0)
+    std::memcpy(ctx.output_data(0), ctx.input(0).data(), ByteSize(ctx.input(0)));
   return OkStatus();
 }
 RUNNEL_KERNEL("Bitcast", Bitcast);

@@ -22,7 +22,8 @@ Status Where(KernelContext& ctx) {
   Integers position(dims.size());
   for (const T value : input) {
     if (value != T{0}) coordinates = std::ranges::copy(position, coordinates).out;
-    for (size_t axis = dims.size(); axis-- > 0 && ++position[axis] == dims[axis];) position[axis] = 0;
+    for (size_t axis = dims.size(); axis-- > 0 && ++position[axis] == dims[axis];)
+      position[axis] = 0;
   }
   return OkStatus();
 }
@@ -38,7 +39,8 @@ class KeyMaker {
       const auto& text = *static_cast<const std::string*>(element);
       absl::StrAppend(&key, text.size(), ":", text);
     } else if (IsFloating(tensor.dtype())) {
-      double number = tensor.dtype() == DType::kFloat ? *static_cast<const float*>(element) : *static_cast<const double*>(element);
+      double number = tensor.dtype() == DType::kFloat ? *static_cast<const float*>(element)
+                                                      : *static_cast<const double*>(element);
       if (number == 0) number = 0;
       key.append(reinterpret_cast<const char*>(&number), sizeof(number));
       if (std::isnan(number)) absl::StrAppend(&key, ++nans_);
@@ -77,7 +79,8 @@ Status Unique(KernelContext& ctx) {
   RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(0, WithDim(x.shape(), axis, std::ssize(firsts))));
   for (int64_t i = 0; split.inner > 0 && i < split.outer * std::ssize(firsts); ++i) {
     const int64_t slice = i / std::ssize(firsts) * split.size + firsts[i % std::ssize(firsts)];
-    CopyElements(x.dtype(), ElementAt(x, slice * split.inner), OutputAt(ctx, 0, i * split.inner), split.inner);
+    CopyElements(x.dtype(), ElementAt(x, slice * split.inner), OutputAt(ctx, 0, i * split.inner),
+                 split.inner);
   }
   return ctx.call().outputs.size() > 2 ? SetIndexOutput(ctx, 2, counts) : OkStatus();
 }
@@ -115,7 +118,9 @@ Status SearchSorted(KernelContext& ctx) {
   ctx.ParallelFor(std::ssize(values), /*cost=*/40, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const T* row = sorted + i / count * size;
-      output.Set(i, (upper ? std::upper_bound(row, row + size, values[i]) : std::lower_bound(row, row + size, values[i])) - row);
+      output.Set(i, (upper ? std::upper_bound(row, row + size, values[i])
+                           : std::lower_bound(row, row + size, values[i])) -
+                        row);
     }
   });
   return OkStatus();
@@ -127,7 +132,8 @@ template <typename T>
 Status Bucketize(KernelContext& ctx) {
   const auto& boundaries = ctx.attrs().Get<std::vector<float>>("boundaries");
   std::ranges::transform(ctx.input<T>(0), ctx.output<int32_t>(0).begin(), [&](T value) {
-    return static_cast<int32_t>(std::upper_bound(boundaries.begin(), boundaries.end(), value) - boundaries.begin());
+    return static_cast<int32_t>(std::upper_bound(boundaries.begin(), boundaries.end(), value) -
+                                boundaries.begin());
   });
   return OkStatus();
 }
@@ -152,8 +158,9 @@ Status TopK(KernelContext& ctx) {
     for (int64_t row = begin; row < end; ++row) {
       for (int64_t i = 0; i < size; ++i) entries[i] = {input[row * size + i], i};
       // A heap passes over most elements with one comparison, but sorts slowly.
-      8 * k < size ? std::partial_sort(entries.begin(), entries.begin() + k, entries.end(), precedes)
-                   : std::sort(entries.begin(), entries.end(), precedes);
+      8 * k < size
+          ? std::partial_sort(entries.begin(), entries.begin() + k, entries.end(), precedes)
+          : std::sort(entries.begin(), entries.end(), precedes);
       for (int64_t i = 0; i < k; ++i) {
         values[row * k + i] = entries[i].first;
         indices.Set(row * k + i, entries[i].second);
@@ -170,9 +177,11 @@ Status InTopK(KernelContext& ctx) {
   const int64_t k = Indices(ctx.input(2))[0];
   for (int64_t i = 0; i < targets.size(); ++i) {
     const std::span<const float> row = ctx.input<float>(0).subspan(i * classes, classes);
-    ctx.output<bool>(0)[i] = targets[i] >= 0 && targets[i] < classes &&
-                             std::ranges::all_of(row, [](float x) { return std::isfinite(x); }) &&
-                             std::ranges::count_if(row, [&](float x) { return x > row[targets[i]]; }) < k;
+    ctx.output<bool>(0)[i] =
+        targets[i] >= 0 && targets[i] < classes &&
+        std::ranges::all_of(
+            row, [](float x) { return std::isfinite(x); }) &&
+        std::ranges::count_if(row, [&](float x) { return x > row[targets[i]]; }) < k;
   }
   return OkStatus();
 }

@@ -47,12 +47,14 @@ Status SetOutputs(const KernelContext& ctx, const std::vector<Tensor>& values) {
 }
 
 // `choose` gives an index for the first input. One out of range means the last branch.
-Kernel Branch(PrepareContext& ctx, const std::vector<Function>& functions, int64_t (*choose)(const Tensor&)) {
+Kernel Branch(PrepareContext& ctx, const std::vector<Function>& functions,
+              int64_t (*choose)(const Tensor&)) {
   std::vector<ValueInfo> arguments;
   for (const ValueInfo* input : ctx.call().inputs.subspan(1)) arguments.push_back(*input);
   std::vector<std::shared_ptr<LazyPlan>> branches;
   branches.reserve(functions.size());
-  for (const Function& function : functions) branches.push_back(std::make_shared<LazyPlan>(function, arguments, ctx.call().host));
+  for (const Function& function : functions)
+    branches.push_back(std::make_shared<LazyPlan>(function, arguments, ctx.call().host));
   ctx.ProvideOutputs();
   return [branches, choose](KernelContext& run) -> Status {
     const size_t index = std::min<size_t>(choose(run.input(0)), branches.size() - 1);
@@ -71,14 +73,16 @@ bool Holds(const Tensor& condition) {
 }
 
 StatusOr<Kernel> PrepareIf(PrepareContext& ctx) {
-  return Branch(ctx, {ctx.attrs().Get<Function>("then_branch"), ctx.attrs().Get<Function>("else_branch")},
-                [](const Tensor& condition) -> int64_t { return Holds(condition) ? 0 : 1; });
+  return Branch(
+      ctx, {ctx.attrs().Get<Function>("then_branch"), ctx.attrs().Get<Function>("else_branch")},
+      [](const Tensor& condition) -> int64_t { return Holds(condition) ? 0 : 1; });
 }
 RUNNEL_KERNEL("If", PrepareIf);
 RUNNEL_KERNEL("StatelessIf", PrepareIf);
 
 StatusOr<Kernel> PrepareCase(PrepareContext& ctx) {
-  return Branch(ctx, ctx.attrs().Get<std::vector<Function>>("branches"), [](const Tensor& index) { return Indices(index)[0]; });
+  return Branch(ctx, ctx.attrs().Get<std::vector<Function>>("branches"),
+                [](const Tensor& index) { return Indices(index)[0]; });
 }
 RUNNEL_KERNEL("Case", PrepareCase);
 RUNNEL_KERNEL("StatelessCase", PrepareCase);
@@ -104,10 +108,14 @@ StatusOr<Kernel> PrepareWhile(PrepareContext& ctx) {
   // What the shape function says of the outputs holds in every iteration.
   const auto plan = [&](const char* attr) {
     const internal::PrepareCall& call = ctx.call();
-    return std::make_shared<LazyPlan>(ctx.attrs().Get<Function>(attr), std::vector(call.outputs.begin(), call.outputs.end()), call.host);
+    return std::make_shared<LazyPlan>(ctx.attrs().Get<Function>(attr),
+                                      std::vector(call.outputs.begin(), call.outputs.end()),
+                                      call.host);
   };
   ctx.ProvideOutputs();
-  return [condition = plan("cond"), body = plan("body")](KernelContext& run) { return RunLoop(*condition, *body, run); };
+  return [condition = plan("cond"), body = plan("body")](KernelContext& run) {
+    return RunLoop(*condition, *body, run);
+  };
 }
 RUNNEL_KERNEL("While", PrepareWhile);
 RUNNEL_KERNEL("StatelessWhile", PrepareWhile);

@@ -15,7 +15,9 @@ Status RgbToHsv(KernelContext& ctx) {
     const T red = rgb[i], green = rgb[i + 1], blue = rgb[i + 2];
     const T value = std::max({red, green, blue});
     const T range = value - std::min({red, green, blue});
-    const T sixths = red == value ? (green - blue) / range : green == value ? 2 + (blue - red) / range : 4 + (red - green) / range;
+    const T sixths = red == value     ? (green - blue) / range
+                     : green == value ? 2 + (blue - red) / range
+                                      : 4 + (red - green) / range;
     hsv[i] = range > 0 ? sixths / 6 + (sixths < 0 ? 1 : 0) : 0;
     hsv[i + 1] = value > 0 ? range / value : 0;
     hsv[i + 2] = value;
@@ -30,8 +32,10 @@ Status HsvToRgb(KernelContext& ctx) {
   const std::span<T> rgb = ctx.output<T>(0);
   for (size_t i = 0; i < hsv.size(); i += 3) {
     const T sixths = 6 * hsv[i];
-    const std::array<T, 3> pure = {std::abs(sixths - 3) - 1, 2 - std::abs(sixths - 2), 2 - std::abs(sixths - 4)};
-    for (size_t c = 0; c < 3; ++c) rgb[i + c] = (1 - hsv[i + 1] + hsv[i + 1] * std::clamp<T>(pure[c], 0, 1)) * hsv[i + 2];
+    const std::array<T, 3> pure = {std::abs(sixths - 3) - 1, 2 - std::abs(sixths - 2),
+                                   2 - std::abs(sixths - 4)};
+    for (size_t c = 0; c < 3; ++c)
+      rgb[i + c] = (1 - hsv[i + 1] + hsv[i + 1] * std::clamp<T>(pure[c], 0, 1)) * hsv[i + 2];
   }
   return OkStatus();
 }

@@ -25,11 +25,17 @@ struct Axis {
       : size(old_size),
         aligned(attrs.Find("align_corners") && attrs.Get<bool>("align_corners")),
         half_pixel(attrs.Find("half_pixel_centers") && attrs.Get<bool>("half_pixel_centers")),
-        scale(aligned && new_size > 1 ? static_cast<float>(old_size - 1) / static_cast<float>(new_size - 1)
-                                      : static_cast<float>(old_size) / static_cast<float>(new_size)) {}
+        scale(aligned && new_size > 1
+                  ? static_cast<float>(old_size - 1) / static_cast<float>(new_size - 1)
+                  : static_cast<float>(old_size) / static_cast<float>(new_size)) {}
 
-  float Centre(int64_t i) const { return half_pixel ? (static_cast<float>(i) + 0.5F) * scale - 0.5F : static_cast<float>(i) * scale; }
-  int64_t Clamp(double position) const { return static_cast<int64_t>(std::clamp<double>(position, 0, static_cast<double>(size - 1))); }
+  float Centre(int64_t i) const {
+    return half_pixel ? (static_cast<float>(i) + 0.5F) * scale - 0.5F
+                      : static_cast<float>(i) * scale;
+  }
+  int64_t Clamp(double position) const {
+    return static_cast<int64_t>(std::clamp<double>(position, 0, static_cast<double>(size - 1)));
+  }
 
   int64_t size;
   bool aligned;
@@ -53,11 +59,14 @@ Taps Linear(const Axis& axis, int64_t i) {
   const float centre = axis.Centre(i);
   const float fraction = centre - std::floor(centre);
   if (fraction == 0) return {{axis.Clamp(centre), 1}};
-  return {{axis.Clamp(std::floor(centre)), 1 - fraction}, {axis.Clamp(std::ceil(centre)), fraction}};
+  return {{axis.Clamp(std::floor(centre)), 1 - fraction},
+          {axis.Clamp(std::ceil(centre)), fraction}};
 }
 
 // Keys's cubic convolution, for x in [0, 2].
-float Keys(float x, float a) { return x < 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : ((a * x - 5 * a) * x + 8 * a) * x - 4 * a; }
+float Keys(float x, float a) {
+  return x < 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : ((a * x - 5 * a) * x + 8 * a) * x - 4 * a;
+}
 
 Taps Cubic(const Axis& axis, int64_t i) {
   // TensorFlow looks the weights up in a table of this many steps.
@@ -80,7 +89,9 @@ Taps Area(const Axis& axis, int64_t i) {
   Taps taps;
   for (auto source = static_cast<int64_t>(begin); static_cast<double>(source) < end; ++source) {
     const auto left = static_cast<double>(source);
-    taps.push_back({axis.Clamp(left), static_cast<float>((std::min(left + 1, end) - std::max(left, begin)) / axis.scale)});
+    taps.push_back(
+        {axis.Clamp(left),
+         static_cast<float>((std::min(left + 1, end) - std::max(left, begin)) / axis.scale)});
   }
   return taps;
 }
@@ -102,10 +113,16 @@ constexpr auto kFilters = std::to_array<Filter>({
     {"lanczos3", 3, Lanczos},
     {"lanczos5", 5, Lanczos},
     {"gaussian", 1.5, [](float x, float radius) { return x < radius ? std::exp(-2 * x * x) : 0; }},
-    {"box", 1, [](float x, float) { return x < 0.5F ? 1 : x == 0.5F ? 0.5F : 0; }},
+    {"box", 1, [](float x, float) { return x < 0.5F    ? 1
+                                           : x == 0.5F ? 0.5F
+                                                       : 0; }},
     {"triangle", 1, [](float x, float) { return 1 - x; }},
     {"keyscubic", 2, [](float x, float) { return Keys(x, -0.5F); }},
-    {"mitchellcubic", 2, [](float x, float) { return x < 1 ? (7.0F / 6 * x - 2) * x * x + 8.0F / 9 : ((-7.0F / 18 * x + 2) * x - 10.0F / 3) * x + 16.0F / 9; }},
+    {"mitchellcubic", 2,
+     [](float x, float) {
+       return x < 1 ? (7.0F / 6 * x - 2) * x * x + 8.0F / 9
+                    : ((-7.0F / 18 * x + 2) * x - 10.0F / 3) * x + 16.0F / 9;
+     }},
 });
 
 // For each new position along the height, and along the width.
@@ -120,25 +137,29 @@ Status Resample(const KernelContext& ctx, const Weights& weights) {
   const int64_t height = std::ssize(weights[0]);
   const float* const input = images.values<float>()->data();
   const auto add_scaled = simd::GetFusedRows<float>().add_scaled;
-  ctx.ParallelFor(images.shape().dim(0) * height, 2 * old_row + 4 * new_row, [&](int64_t begin, int64_t end) {
-    std::vector<float> blend(old_row);
-    std::vector<float> result(new_row);
-    for (int64_t row = begin; row < end; ++row) {
-      std::ranges::fill(blend, 0);
-      std::ranges::fill(result, 0);
-      for (const Tap& tap : weights[0][row % height]) {
-        add_scaled(tap.weight, input + (row / height * images.shape().dim(1) + tap.source) * old_row, blend.data(), old_row);
-      }
-      float* pixel = result.data();
-      for (const Taps& taps : weights[1]) {
-        for (const Tap& tap : taps) {
-          for (int64_t c = 0; c < channels; ++c) pixel[c] += tap.weight * blend[tap.source * channels + c];
+  ctx.ParallelFor(
+      images.shape().dim(0) * height, 2 * old_row + 4 * new_row, [&](int64_t begin, int64_t end) {
+        std::vector<float> blend(old_row);
+        std::vector<float> result(new_row);
+        for (int64_t row = begin; row < end; ++row) {
+          std::ranges::fill(blend, 0);
+          std::ranges::fill(result, 0);
+          for (const Tap& tap : weights[0][row % height]) {
+            add_scaled(tap.weight,
+                       input + (row / height * images.shape().dim(1) + tap.source) * old_row,
+                       blend.data(), old_row);
+          }
+          float* pixel = result.data();
+          for (const Taps& taps : weights[1]) {
+            for (const Tap& tap : taps) {
+              for (int64_t c = 0; c < channels; ++c)
+                pixel[c] += tap.weight * blend[tap.source * channels + c];
+            }
+            pixel += channels;
+          }
+          store(result.data(), OutputAt(ctx, 0, row * new_row), new_row);
         }
-        pixel += channels;
-      }
-      store(result.data(), OutputAt(ctx, 0, row * new_row), new_row);
-    }
-  });
+      });
   return OkStatus();
 }
 
@@ -187,7 +208,8 @@ Status ResizeNearest(KernelContext& ctx) {
   AxisOffsets offsets(3);
   for (int side = 0; side < 3; ++side) {
     const Axis axis(ctx.attrs(), from.dim(side), to.dim(side));
-    for (int64_t i = 0; i < to.dim(side); ++i) offsets[side].push_back((side == 0 ? i : Nearest(axis, i)[0].source) * dense.strides[side]);
+    for (int64_t i = 0; i < to.dim(side); ++i)
+      offsets[side].push_back((side == 0 ? i : Nearest(axis, i)[0].source) * dense.strides[side]);
   }
   CopyByOffsets(ctx, offsets);
   return OkStatus();
@@ -196,7 +218,8 @@ RUNNEL_KERNEL("ResizeNearestNeighbor", ResizeNearest);
 
 Status ScaleAndTranslate(KernelContext& ctx) {
   if (ctx.output(0).num_elements() == 0) return OkStatus();
-  const Filter& filter = *std::ranges::find(kFilters, ctx.attrs().Get<std::string>("kernel_type"), &Filter::name);
+  const Filter& filter =
+      *std::ranges::find(kFilters, ctx.attrs().Get<std::string>("kernel_type"), &Filter::name);
   Weights weights;
   for (const int side : {0, 1}) {
     const Axis axis({}, ctx.input(0).shape().dim(side + 1), 1);
@@ -208,9 +231,11 @@ Status ScaleAndTranslate(KernelContext& ctx) {
       const float centre = (static_cast<float>(i) + 0.5F) * step - step * ctx.input<float>(3)[side];
       if (!(centre >= 0 && centre <= static_cast<float>(axis.size))) continue;
       const int64_t last = axis.Clamp(std::floor(centre + filter.radius * width - 0.5F));
-      for (int64_t source = axis.Clamp(std::ceil(centre - filter.radius * width - 0.5F)); source <= last; ++source) {
+      for (int64_t source = axis.Clamp(std::ceil(centre - filter.radius * width - 0.5F));
+           source <= last; ++source) {
         const float distance = std::abs(static_cast<float>(source) + 0.5F - centre) / width;
-        if (distance <= filter.radius) taps.push_back({source, filter.weight(distance, filter.radius)});
+        if (distance <= filter.radius)
+          taps.push_back({source, filter.weight(distance, filter.radius)});
       }
       Normalize(taps);
     }

@@ -12,9 +12,12 @@ namespace {
 float Overlap(const float* a, const float* b) {
   const auto shared = [&](int side) {
     return std::max(std::min(std::max(a[side], a[side + 2]), std::max(b[side], b[side + 2])) -
-                        std::max(std::min(a[side], a[side + 2]), std::min(b[side], b[side + 2])), 0.0F);
+                        std::max(std::min(a[side], a[side + 2]), std::min(b[side], b[side + 2])),
+                    0.0F);
   };
-  const auto area = [](const float* box) { return std::abs(box[2] - box[0]) * std::abs(box[3] - box[1]); };
+  const auto area = [](const float* box) {
+    return std::abs(box[2] - box[0]) * std::abs(box[3] - box[1]);
+  };
   if (area(a) <= 0 || area(b) <= 0) return 0;
   const float intersection = shared(0) * shared(1);
   return intersection / (area(a) + area(b) - intersection);
@@ -28,7 +31,9 @@ struct Candidate {
   size_t compared = 0;
   int64_t label = 0;
 
-  friend bool operator<(const Candidate& a, const Candidate& b) { return a.score == b.score ? a.index > b.index : a.score < b.score; }
+  friend bool operator<(const Candidate& a, const Candidate& b) {
+    return a.score == b.score ? a.index > b.index : a.score < b.score;
+  }
 };
 
 struct Rules {
@@ -74,7 +79,8 @@ Status Suppress(KernelContext& ctx) {
   if (ctx.num_inputs() > 5) rules.sigma = ctx.input<float>(5)[0];
   const std::span<const float> scores = ctx.input<float>(1);
   std::vector<Candidate> candidates(scores.size());
-  for (int64_t i = 0; i < std::ssize(scores); ++i) candidates[i] = {scores[i], i, ctx.input<float>(0).data() + 4 * i};
+  for (int64_t i = 0; i < std::ssize(scores); ++i)
+    candidates[i] = {scores[i], i, ctx.input<float>(0).data() + 4 * i};
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<Candidate> picked, Pick(std::move(candidates), rules));
   const auto outputs = static_cast<int>(ctx.call().outputs.size());
   const bool pads = outputs > 1 && ctx.attrs().Get<bool>("pad_to_max_output_size");
@@ -96,7 +102,9 @@ RUNNEL_KERNEL("NonMaxSuppressionV5", Suppress);
 
 // The boxes that are picked in any class of one image, best first.
 StatusOr<std::vector<Candidate>> PickInImage(const KernelContext& ctx, int64_t image) {
-  const Rules rules = {.limit = ctx.input<int32_t>(2)[0], .overlap = ctx.input<float>(4)[0], .score = ctx.input<float>(5)[0]};
+  const Rules rules = {.limit = ctx.input<int32_t>(2)[0],
+                       .overlap = ctx.input<float>(4)[0],
+                       .score = ctx.input<float>(5)[0]};
   const int64_t count = ctx.input(1).shape().dim(1);
   const int64_t classes = ctx.input(1).shape().dim(2);
   const bool shares_boxes = ctx.input(0).shape().dim(2) == 1;
@@ -105,9 +113,12 @@ StatusOr<std::vector<Candidate>> PickInImage(const KernelContext& ctx, int64_t i
     std::vector<Candidate> candidates(count);
     for (int64_t i = 0; i < count; ++i) {
       const int64_t at = (image * count + i) * classes + label;
-      candidates[i] = {ctx.input<float>(1)[at], i, ctx.input<float>(0).data() + 4 * (shares_boxes ? at / classes : at), 0, label};
+      candidates[i] = {ctx.input<float>(1)[at], i,
+                       ctx.input<float>(0).data() + 4 * (shares_boxes ? at / classes : at), 0,
+                       label};
     }
-    RUNNEL_ASSIGN_OR_RETURN(const std::vector<Candidate> picked, Pick(std::move(candidates), rules));
+    RUNNEL_ASSIGN_OR_RETURN(const std::vector<Candidate> picked,
+                            Pick(std::move(candidates), rules));
     all.insert(all.end(), picked.begin(), picked.end());
   }
   std::ranges::stable_sort(all, std::greater(), &Candidate::score);
@@ -123,7 +134,9 @@ Status SuppressByClass(KernelContext& ctx) {
     const int64_t count = std::min(room, std::ssize(picked));
     IndexWriter(ctx, 3).Set(image, count);
     for (int64_t i = 0, at = image * room; i < count; ++i, ++at) {
-      for (int c = 0; c < 4; ++c) ctx.output<float>(0)[4 * at + c] = clips ? std::clamp(picked[i].box[c], 0.0F, 1.0F) : picked[i].box[c];
+      for (int c = 0; c < 4; ++c)
+        ctx.output<float>(0)[4 * at + c] =
+            clips ? std::clamp(picked[i].box[c], 0.0F, 1.0F) : picked[i].box[c];
       ctx.output<float>(1)[at] = picked[i].score;
       ctx.output<float>(2)[at] = static_cast<float>(picked[i].label);
     }

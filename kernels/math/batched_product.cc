@@ -5,7 +5,8 @@
 
 namespace runnel {
 
-StatusOr<BatchedProduct> BatchedProduct::Plan(const PrepareContext& ctx, DType dtype, Sizes sizes, Operand a, Operand b) {
+StatusOr<BatchedProduct> BatchedProduct::Plan(const PrepareContext& ctx, DType dtype, Sizes sizes,
+                                              Operand a, Operand b) {
   if (!VisitDType(NumberTypes(), dtype, []<typename T> {})) return NoKernelFor(dtype);
   // Against one matrix, the rows of the whole batch make one product.
   if (b.batch.num_elements() == 1 && !a.flipped) {
@@ -37,7 +38,8 @@ void BatchedProduct::RunTask(int task, const T* a, const T* b, T* c, void* scrat
   const int64_t lines = by_rows_ ? m : n;
   const IndexRange own = SplitEvenly(batch_.num_elements() * lines, tasks_, task);
   for (int64_t index = own.begin / lines; index * lines < own.end; ++index) {
-    const IndexRange part = {std::max<int64_t>(own.begin - index * lines, 0), std::min(own.end - index * lines, lines)};
+    const IndexRange part = {std::max<int64_t>(own.begin - index * lines, 0),
+                             std::min(own.end - index * lines, lines)};
     const IndexRange rows = by_rows_ ? part : IndexRange{0, m};
     const IndexRange columns = by_rows_ ? IndexRange{0, n} : part;
     const T* left = a;
@@ -46,18 +48,27 @@ void BatchedProduct::RunTask(int task, const T* a, const T* b, T* c, void* scrat
       left += rest % batch_.dims()[axis] * a_batch_.strides[axis] * m * k;
       right += rest % batch_.dims()[axis] * b_batch_.strides[axis] * k * n;
     }
-    simd::Gemm(simd::Product<T>{.m = rows.size(), .n = columns.size(), .k = k,
-                   .a = (flip_a_ ? View::RowMajor(left, m).Transposed() : View::RowMajor(left, k)).From(rows.begin, 0),
-                   .b = (flip_b_ ? View::RowMajor(right, k).Transposed() : View::RowMajor(right, n)).From(0, columns.begin),
-                   .c = c + (index * m + rows.begin) * n + columns.begin, .c_row_stride = n},
-               scratch);
+    simd::Gemm(
+        simd::Product<T>{
+            .m = rows.size(),
+            .n = columns.size(),
+            .k = k,
+            .a = (flip_a_ ? View::RowMajor(left, m).Transposed() : View::RowMajor(left, k))
+                     .From(rows.begin, 0),
+            .b = (flip_b_ ? View::RowMajor(right, k).Transposed() : View::RowMajor(right, n))
+                     .From(0, columns.begin),
+            .c = c + (index * m + rows.begin) * n + columns.begin,
+            .c_row_stride = n},
+        scratch);
   }
 }
 
-void BatchedProduct::Run(const KernelContext& ctx, const void* a, const void* b, void* c, void* scratch) const {
+void BatchedProduct::Run(const KernelContext& ctx, const void* a, const void* b, void* c,
+                         void* scratch) const {
   ctx.RunTasks(tasks_, [&](int task) {
     VisitDType(NumberTypes(), dtype_, [&]<typename T> {
-      RunTask(task, static_cast<const T*>(a), static_cast<const T*>(b), static_cast<T*>(c), static_cast<char*>(scratch) + task * simd::kGemmScratchBytes);
+      RunTask(task, static_cast<const T*>(a), static_cast<const T*>(b), static_cast<T*>(c),
+              static_cast<char*>(scratch) + task * simd::kGemmScratchBytes);
     });
   });
 }

@@ -12,7 +12,8 @@ namespace runnel {
 // The results are dense, one after the other.
 class BatchedProduct {
  public:
-  // One of the operands: dense matrices, which are transposed before they are multiplied if `flipped`.
+  // One of the operands: dense matrices, which are transposed before they are multiplied if
+  // `flipped`.
   struct Operand {
     // Broadcasts to the batch of the results.
     Shape batch;
@@ -27,7 +28,8 @@ class BatchedProduct {
   };
 
   // UNIMPLEMENTED for a type that is not float, double, int32 or int64.
-  static StatusOr<BatchedProduct> Plan(const PrepareContext& ctx, DType dtype, Sizes sizes, Operand a, Operand b);
+  static StatusOr<BatchedProduct> Plan(const PrepareContext& ctx, DType dtype, Sizes sizes,
+                                       Operand a, Operand b);
 
   int64_t scratch_bytes() const;
   void Run(const KernelContext& ctx, const void* a, const void* b, void* c, void* scratch) const;

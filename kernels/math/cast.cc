@@ -29,11 +29,14 @@ StatusOr<Kernel> PrepareCast(PrepareContext& ctx) {
   }
   const Converter convert = FindConverter(from, to);
   if (convert == nullptr) return NoKernelFor(IsPlain(from) ? to : from);
-  const bool truncates = ctx.attrs().Get<bool>("Truncate") && IsFloating(from) && IsFloating(to) && SizeOf(from) > SizeOf(to);
+  const bool truncates = ctx.attrs().Get<bool>("Truncate") && IsFloating(from) && IsFloating(to) &&
+                         SizeOf(from) > SizeOf(to);
   return [=](KernelContext& run) {
     Tensor input = run.input(0);
     const int lost = MantissaBits(from) - MantissaBits(to);
-    if (truncates) from == DType::kFloat ? ClearLowBits<uint32_t, float>(input, lost) : ClearLowBits<uint64_t, double>(input, lost);
+    if (truncates)
+      from == DType::kFloat ? ClearLowBits<uint32_t, float>(input, lost)
+                            : ClearLowBits<uint64_t, double>(input, lost);
     run.ParallelFor(input.num_elements(), /*cost=*/2, [&](int64_t begin, int64_t end) {
       convert(ElementAt(input, begin), OutputAt(run, 0, begin), end - begin);
     });

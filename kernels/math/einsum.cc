@@ -2,18 +2,21 @@
 // unless it has that already, and the result into the output's order. A label that only one operand
 // has and the output lacks is summed first, as a product with ones.
 
+#include "runnel/ops/einsum.h"
+
 #include <optional>
 
 #include "runnel/core/base/memory.h"
 #include "runnel/kernels/combiner.h"
 #include "runnel/kernels/common.h"
 #include "runnel/kernels/math/batched_product.h"
-#include "runnel/ops/einsum.h"
 
 namespace runnel {
 namespace {
 
-bool Has(std::string_view labels, char label) { return labels.find(label) != std::string_view::npos; }
+bool Has(std::string_view labels, char label) {
+  return labels.find(label) != std::string_view::npos;
+}
 
 // Those of `labels` that pass, each once.
 std::string Filter(std::string_view labels, FunctionRef<bool(char)> passes) {
@@ -35,33 +38,42 @@ struct Labelled {
 
   void* Data(const KernelContext& ctx) const {
     if (home == Home::kScratch) return static_cast<char*>(ctx.scratch()) + position;
-    return home == Home::kOutput ? ctx.output_data(0) : const_cast<void*>(ctx.input(static_cast<int>(position)).data());
+    return home == Home::kOutput ? ctx.output_data(0)
+                                 : const_cast<void*>(ctx.input(static_cast<int>(position)).data());
   }
 
   // A label that stands twice walks the diagonal, and one that is missing or broadcast repeats.
   StridedView ViewAs(std::string_view order) const {
     const StridedView own = StridedView::Broadcast(shape, shape.rank());
     StridedView view = {0, Integers(order.size())};
-    for (size_t axis = 0; axis < labels.size(); ++axis) view.strides[order.find(labels[axis])] += own.strides[axis];
+    for (size_t axis = 0; axis < labels.size(); ++axis)
+      view.strides[order.find(labels[axis])] += own.strides[axis];
     return view;
   }
 };
 
 class EinsumPlanner {
  public:
-  EinsumPlanner(PrepareContext& ctx, EinsumTerms terms) : ctx_(ctx), terms_(std::move(terms)), dtype_(ctx.output_dtype(0)) {}
+  EinsumPlanner(PrepareContext& ctx, EinsumTerms terms)
+      : ctx_(ctx), terms_(std::move(terms)), dtype_(ctx.output_dtype(0)) {}
 
   StatusOr<Kernel> Plan() && {
     std::vector<Labelled> operands;
     for (int i = 0; i < ctx_.num_inputs(); ++i) {
-      const std::string others = terms_.output + (ctx_.num_inputs() == 2 ? terms_.inputs[1 - i] : "");
-      RUNNEL_ASSIGN_OR_RETURN(Labelled operand, SumAllBut({Labelled::Home::kInput, i, terms_.inputs[i], ctx_.input_shape(i)}, others));
+      const std::string others =
+          terms_.output + (ctx_.num_inputs() == 2 ? terms_.inputs[1 - i] : "");
+      RUNNEL_ASSIGN_OR_RETURN(
+          Labelled operand,
+          SumAllBut({Labelled::Home::kInput, i, terms_.inputs[i], ctx_.input_shape(i)}, others));
       operands.push_back(std::move(operand));
     }
-    RUNNEL_ASSIGN_OR_RETURN(const Labelled result, operands.size() == 1 ? operands[0] : Multiply(operands[0], operands[1], terms_.output));
+    RUNNEL_ASSIGN_OR_RETURN(
+        const Labelled result,
+        operands.size() == 1 ? operands[0] : Multiply(operands[0], operands[1], terms_.output));
     const Labelled output = {Labelled::Home::kOutput, 0, terms_.output, ctx_.output_shape(0)};
     const std::string distinct = Filter(output.labels, [](char) { return true; });
-    if (distinct != output.labels) stages_.emplace_back([](const KernelContext& run) { ClearOutput(run, 0); });
+    if (distinct != output.labels)
+      stages_.emplace_back([](const KernelContext& run) { ClearOutput(run, 0); });
     if (result.home != Labelled::Home::kOutput) Copy(result, output, distinct);
     ctx_.RequestScratch(scratch_bytes_);
     return [stages = std::move(stages_)](KernelContext& run) {
@@ -73,17 +85,21 @@ class EinsumPlanner {
  private:
   using Stage = std::function<void(const KernelContext&)>;
 
-  int64_t Reserve(int64_t bytes) { return std::exchange(scratch_bytes_, scratch_bytes_ + RoundUp(bytes, kAlignment)); }
+  int64_t Reserve(int64_t bytes) {
+    return std::exchange(scratch_bytes_, scratch_bytes_ + RoundUp(bytes, kAlignment));
+  }
   int64_t SizeOver(std::string_view labels) const { return terms_.ShapeOf(labels).num_elements(); }
 
   StatusOr<Labelled> Temporary(const std::string& labels) {
     const Shape shape = terms_.ShapeOf(labels);
     RUNNEL_RETURN_IF_ERROR(ValidateShape(shape));
-    return Labelled{Labelled::Home::kScratch, Reserve(shape.num_elements() * SizeOf(dtype_)), labels, shape};
+    return Labelled{Labelled::Home::kScratch, Reserve(shape.num_elements() * SizeOf(dtype_)),
+                    labels, shape};
   }
 
   void Copy(const Labelled& from, const Labelled& to, const std::string& order) {
-    stages_.emplace_back([=, copy = StridedCopy(dtype_, terms_.ShapeOf(order), from.ViewAs(order), to.ViewAs(order))](const KernelContext& run) {
+    stages_.emplace_back([=, copy = StridedCopy(dtype_, terms_.ShapeOf(order), from.ViewAs(order),
+                                                to.ViewAs(order))](const KernelContext& run) {
       copy.Run(run, from.Data(run), to.Data(run));
     });
   }
@@ -110,23 +126,30 @@ class EinsumPlanner {
   }
 
   // Sums over the labels that are not in `kept`, which both operands must have.
-  StatusOr<Labelled> Multiply(const Labelled& a, const Labelled& b, const std::string& kept, bool is_last = true) {
-    const std::string batch = Filter(kept, [&](char c) { return Has(a.labels, c) && Has(b.labels, c); });
+  StatusOr<Labelled> Multiply(const Labelled& a, const Labelled& b, const std::string& kept,
+                              bool is_last = true) {
+    const std::string batch =
+        Filter(kept, [&](char c) { return Has(a.labels, c) && Has(b.labels, c); });
     const std::string rows = Filter(a.labels, [&](char c) { return !Has(b.labels, c); });
     const std::string columns = Filter(b.labels, [&](char c) { return !Has(a.labels, c); });
     const std::string summed = Filter(b.labels, [&](char c) { return !Has(kept, c); });
     const bool flip_a = !IsLaidOut(a, batch + rows + summed) && IsLaidOut(a, batch + summed + rows);
-    const bool flip_b = !IsLaidOut(b, batch + summed + columns) && IsLaidOut(b, batch + columns + summed);
+    const bool flip_b =
+        !IsLaidOut(b, batch + summed + columns) && IsLaidOut(b, batch + columns + summed);
     RUNNEL_ASSIGN_OR_RETURN(const Labelled left, flip_a ? a : LayOut(a, batch + rows + summed));
     RUNNEL_ASSIGN_OR_RETURN(const Labelled right, flip_b ? b : LayOut(b, batch + summed + columns));
     const std::string order = batch + rows + columns;
-    RUNNEL_ASSIGN_OR_RETURN(const Labelled result, is_last && order == terms_.output
-                                                       ? Labelled{Labelled::Home::kOutput, 0, order, ctx_.output_shape(0)} : Temporary(order));
-    RUNNEL_ASSIGN_OR_RETURN(const BatchedProduct product,
-                            BatchedProduct::Plan(ctx_, dtype_, {SizeOver(rows), SizeOver(columns), SizeOver(summed)},
-                                                 {{SizeOver(batch)}, flip_a}, {{SizeOver(batch)}, flip_b}));
+    RUNNEL_ASSIGN_OR_RETURN(const Labelled result,
+                            is_last&& order == terms_.output
+                                ? Labelled{Labelled::Home::kOutput, 0, order, ctx_.output_shape(0)}
+                                : Temporary(order));
+    RUNNEL_ASSIGN_OR_RETURN(
+        const BatchedProduct product,
+        BatchedProduct::Plan(ctx_, dtype_, {SizeOver(rows), SizeOver(columns), SizeOver(summed)},
+                             {{SizeOver(batch)}, flip_a}, {{SizeOver(batch)}, flip_b}));
     stages_.emplace_back([=, offset = Reserve(product.scratch_bytes())](const KernelContext& run) {
-      product.Run(run, left.Data(run), right.Data(run), result.Data(run), static_cast<char*>(run.scratch()) + offset);
+      product.Run(run, left.Data(run), right.Data(run), result.Data(run),
+                  static_cast<char*>(run.scratch()) + offset);
     });
     return result;
   }

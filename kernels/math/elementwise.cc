@@ -28,37 +28,43 @@ Status CheckDomain(const Tensor& y, simd::Domain domain) {
 }
 
 // The operands are seen under `shapes`, which broadcast to the output's.
-StatusOr<Kernel> PrepareLoop(std::string_view loop_name, DType dtype, const Shapes& shapes, PrepareContext& ctx) {
+StatusOr<Kernel> PrepareLoop(std::string_view loop_name, DType dtype, const Shapes& shapes,
+                             PrepareContext& ctx) {
   const int operands = ctx.num_inputs();
   const simd::LoopEntry* entry = simd::FindLoop(loop_name, dtype);
   if (entry == nullptr) return NoKernelFor(dtype);
   std::array<int64_t, simd::kMaxOperands> sizes = {};
   for (int i = 0; i < operands; ++i) sizes[i] = SizeOf(ctx.input_dtype(i));
-  return [iterator = BroadcastIterator(ctx.output_shape(0), std::span(shapes).first(operands)), entry, operands, sizes,
-          alpha = ctx.attrs().Find("alpha") ? ctx.attrs().Get<float>("alpha") : 0,
-          output_size = SizeOf(ctx.output_dtype(0))](KernelContext& run) {
-    if (entry->second_operand != simd::Domain::kAny && iterator.size() > 0) {
-      RUNNEL_RETURN_IF_ERROR(CheckDomain(run.input(1), entry->second_operand));
-    }
-    std::array<const char*, simd::kMaxOperands> inputs = {};
-    for (int i = 0; i < operands; ++i) inputs[i] = static_cast<const char*>(run.input(i).data());
-    char* const output = static_cast<char*>(run.output_data(0));
-    run.ParallelFor(iterator.size(), /*cost=*/1, [&](int64_t begin, int64_t end) {
-      simd::LoopArgs args = {.alpha = alpha};
-      for (int i = 0; i < operands; ++i) args.repeats[i] = iterator.repeats_in_row(i);
-      iterator.ForEachRow(begin, end, [&](const BroadcastIterator::Row& row) {
-        for (int i = 0; i < operands; ++i) args.inputs[i] = inputs[i] + row.offsets[i] * sizes[i];
-        args.output = output + row.position * output_size;
-        args.count = row.count;
-        entry->loop(args);
-      });
-    });
-    return OkStatus();
-  };
+  return
+      [iterator = BroadcastIterator(ctx.output_shape(0), std::span(shapes).first(operands)), entry,
+       operands, sizes, alpha = ctx.attrs().Find("alpha") ? ctx.attrs().Get<float>("alpha") : 0,
+       output_size = SizeOf(ctx.output_dtype(0))](KernelContext& run) {
+        if (entry->second_operand != simd::Domain::kAny && iterator.size() > 0) {
+          RUNNEL_RETURN_IF_ERROR(CheckDomain(run.input(1), entry->second_operand));
+        }
+        std::array<const char*, simd::kMaxOperands> inputs = {};
+        for (int i = 0; i < operands; ++i)
+          inputs[i] = static_cast<const char*>(run.input(i).data());
+        char* const output = static_cast<char*>(run.output_data(0));
+        run.ParallelFor(iterator.size(), /*cost=*/1, [&](int64_t begin, int64_t end) {
+          simd::LoopArgs args = {.alpha = alpha};
+          for (int i = 0; i < operands; ++i) args.repeats[i] = iterator.repeats_in_row(i);
+          iterator.ForEachRow(begin, end, [&](const BroadcastIterator::Row& row) {
+            for (int i = 0; i < operands; ++i)
+              args.inputs[i] = inputs[i] + row.offsets[i] * sizes[i];
+            args.output = output + row.position * output_size;
+            args.count = row.count;
+            entry->loop(args);
+          });
+        });
+        return OkStatus();
+      };
 }
 
 PrepareFunction Loop(std::string_view name) {
-  return [name](PrepareContext& ctx) { return PrepareLoop(name, ctx.input_dtype(0), InputShapes(ctx), ctx); };
+  return [name](PrepareContext& ctx) {
+    return PrepareLoop(name, ctx.input_dtype(0), InputShapes(ctx), ctx);
+  };
 }
 
 // Selecting only moves elements, so one loop serves all the types of a size.
@@ -85,7 +91,8 @@ RUNNEL_KERNEL("Select", [](PrepareContext& ctx) {
 
 RUNNEL_KERNEL("BiasAdd", [](PrepareContext& ctx) {
   Shapes shapes = InputShapes(ctx);
-  if (ctx.attrs().Get<std::string>("data_format") == "NCHW") shapes[1] = AlongAxis(shapes[1], 1, shapes[0].rank());
+  if (ctx.attrs().Get<std::string>("data_format") == "NCHW")
+    shapes[1] = AlongAxis(shapes[1], 1, shapes[0].rank());
   return PrepareLoop("AddV2", ctx.input_dtype(0), shapes, ctx);
 });
 
@@ -108,7 +115,8 @@ RUNNEL_KERNEL("Rint", Loop("Round"));
 
 // An op's kernels are tried in order, so those above come first.
 [[maybe_unused]] const bool kRegistered = [] {
-  for (const std::string_view op : simd::OpsWithLoops()) const KernelRegistration registration(op, Loop(op));
+  for (const std::string_view op : simd::OpsWithLoops())
+    const KernelRegistration registration(op, Loop(op));
   return true;
 }();
 
@@ -117,13 +125,16 @@ RUNNEL_KERNEL("AddN", [](PrepareContext& ctx) -> StatusOr<Kernel> {
   const simd::LoopEntry* add = simd::FindLoop("AddV2", dtype);
   if (add == nullptr) return NoKernelFor(dtype);
   return [loop = add->loop, dtype](KernelContext& run) {
-    run.ParallelFor(run.output(0).num_elements(), run.num_inputs(), [&](int64_t begin, int64_t end) {
-      void* const sum = OutputAt(run, 0, begin);
-      if (run.num_inputs() == 1) CopyElements(dtype, ElementAt(run.input(0), begin), sum, end - begin);
-      for (int i = 1; i < run.num_inputs(); ++i) {
-        simd::Apply(loop, i == 1 ? ElementAt(run.input(0), begin) : sum, ElementAt(run.input(i), begin), sum, end - begin);
-      }
-    });
+    run.ParallelFor(run.output(0).num_elements(), run.num_inputs(),
+                    [&](int64_t begin, int64_t end) {
+                      void* const sum = OutputAt(run, 0, begin);
+                      if (run.num_inputs() == 1)
+                        CopyElements(dtype, ElementAt(run.input(0), begin), sum, end - begin);
+                      for (int i = 1; i < run.num_inputs(); ++i) {
+                        simd::Apply(loop, i == 1 ? ElementAt(run.input(0), begin) : sum,
+                                    ElementAt(run.input(i), begin), sum, end - begin);
+                      }
+                    });
     return OkStatus();
   };
 });

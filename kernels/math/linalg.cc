@@ -22,30 +22,37 @@ Matrix Read(const KernelContext& ctx, int input, const Shape& batch, int64_t ind
   const Tensor& tensor = ctx.input(input);
   const StridedView view = StridedView::Broadcast(BatchOf(tensor.shape()), batch.rank());
   int64_t own = 0;
-  for (int axis = batch.rank() - 1; axis >= 0; index /= batch.dim(axis--)) own += index % batch.dim(axis) * view.strides[axis];
+  for (int axis = batch.rank() - 1; axis >= 0; index /= batch.dim(axis--))
+    own += index % batch.dim(axis) * view.strides[axis];
   RowMajor matrix(tensor.shape().dim(-2), tensor.shape().dim(-1));
-  FindConverter(tensor.dtype(), DType::kDouble)(ElementAt(tensor, own * matrix.size()), matrix.data(), matrix.size());
+  FindConverter(tensor.dtype(), DType::kDouble)(ElementAt(tensor, own * matrix.size()),
+                                                matrix.data(), matrix.size());
   const bool flips = input == 0 && ctx.attrs().Find("adjoint") && ctx.attrs().Get<bool>("adjoint");
   if (flips) return matrix.transpose();
   return matrix;
 }
 
 void Write(const KernelContext& ctx, int output, int64_t index, const RowMajor& matrix) {
-  FindConverter(DType::kDouble, ctx.output(output).dtype())(matrix.data(), OutputAt(ctx, output, index * matrix.size()), matrix.size());
+  FindConverter(DType::kDouble, ctx.output(output).dtype())(
+      matrix.data(), OutputAt(ctx, output, index * matrix.size()), matrix.size());
 }
 
-void Write(const KernelContext& ctx, int output, int64_t index, double number) { Write(ctx, output, index, RowMajor::Constant(1, 1, number)); }
+void Write(const KernelContext& ctx, int output, int64_t index, double number) {
+  Write(ctx, output, index, RowMajor::Constant(1, 1, number));
+}
 
 // `solve` gives false for a singular matrix.
-Status ForEachMatrix(const KernelContext& ctx, const Shape& batch, FunctionRef<bool(int64_t index, const Matrix&)> solve) {
+Status ForEachMatrix(const KernelContext& ctx, const Shape& batch,
+                     FunctionRef<bool(int64_t index, const Matrix&)> solve) {
   if (ctx.output(0).num_elements() == 0) return OkStatus();
   const int64_t order = ctx.input(0).shape().dim(-1);
   std::atomic<bool> singular = false;
-  ctx.ParallelFor(batch.num_elements(), MultiplySizes(order * order, order) + 200, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      if (!solve(i, Read(ctx, 0, batch, i))) singular = true;
-    }
-  });
+  ctx.ParallelFor(batch.num_elements(), MultiplySizes(order * order, order) + 200,
+                  [&](int64_t begin, int64_t end) {
+                    for (int64_t i = begin; i < end; ++i) {
+                      if (!solve(i, Read(ctx, 0, batch, i))) singular = true;
+                    }
+                  });
   return singular ? InvalidArgument("the matrix is not invertible") : OkStatus();
 }
 
@@ -68,7 +75,8 @@ Status Solve(KernelContext& ctx) {
   const Shape batch = BatchOf(ctx.output(0).shape());
   return ForEachMatrix(ctx, batch, [&](int64_t i, const Matrix& matrix) {
     const Lu factors(matrix);
-    const Matrix rhs = ctx.num_inputs() > 1 ? Read(ctx, 1, batch, i) : Matrix::Identity(matrix.rows(), matrix.cols());
+    const Matrix rhs = ctx.num_inputs() > 1 ? Read(ctx, 1, batch, i)
+                                            : Matrix::Identity(matrix.rows(), matrix.cols());
     Write(ctx, 0, i, Matrix(factors.solve(rhs)));
     return !HasZeroOnDiagonal(factors.matrixLU());
   });
@@ -81,7 +89,8 @@ Status SolveTriangular(KernelContext& ctx) {
   const bool lower = ctx.attrs().Get<bool>("lower") != ctx.attrs().Get<bool>("adjoint");
   return ForEachMatrix(ctx, batch, [&](int64_t i, const Matrix& matrix) {
     Matrix rhs = Read(ctx, 1, batch, i);
-    lower ? matrix.triangularView<Eigen::Lower>().solveInPlace(rhs) : matrix.triangularView<Eigen::Upper>().solveInPlace(rhs);
+    lower ? matrix.triangularView<Eigen::Lower>().solveInPlace(rhs)
+          : matrix.triangularView<Eigen::Upper>().solveInPlace(rhs);
     Write(ctx, 0, i, rhs);
     return !HasZeroOnDiagonal(matrix);
   });

@@ -15,7 +15,8 @@ Status Range(KernelContext& ctx) {
 }
 
 RUNNEL_KERNEL("Range", [](PrepareContext& ctx) {
-  return PrepareForType<NumberTypes>(ctx, ctx.output_dtype(0), []<typename T> { return &Range<T>; });
+  return PrepareForType<NumberTypes>(ctx, ctx.output_dtype(0),
+                                     []<typename T> { return &Range<T>; });
 });
 
 template <typename T>

@@ -122,8 +122,10 @@ RUNNEL_KERNEL("Mean", [](PrepareContext& ctx) -> StatusOr<Kernel> {
   const DType dtype = ctx.input_dtype(0);
   const int64_t outputs = ctx.output_shape(0).num_elements();
   if (outputs == 0) return DoNothing;
-  const int64_t count = std::max<int64_t>(ctx.input_shape(0).num_elements() / outputs, IsInteger(dtype) ? 1 : 0);
-  if (dtype == DType::kInt32 && count > INT32_MAX) return InvalidArgument("there are more elements than an int32 can count");
+  const int64_t count =
+      std::max<int64_t>(ctx.input_shape(0).num_elements() / outputs, IsInteger(dtype) ? 1 : 0);
+  if (dtype == DType::kInt32 && count > INT32_MAX)
+    return InvalidArgument("there are more elements than an int32 can count");
   return [sum = *OverAxes("AddV2")(ctx), divide = *Combiner::For("Div", dtype), outputs,
           divisor = *Tensor::Scalar(count).ConvertTo(dtype)](KernelContext& run) {
     RUNNEL_RETURN_IF_ERROR(sum(run));

@@ -30,9 +30,11 @@ class Convolution {
         add_(simd::FindLoop("AddV2", kDTypeOf<T>)->loop) {
     const int64_t cost = patch_size_ * (window.groups + window.out_channels / 4);
     // Patches overlap, so for the input's gradient tasks take whole images.
-    tasks_ = part == ConvolutionPart::kInputGradient ? ctx.TasksFor(window.batch, MultiplySizes(window.output_pixels(), cost))
-                                                     : ctx.TasksFor(pixels(), cost);
-    const int64_t other_sums = part == ConvolutionPart::kFilterGradient ? (tasks_ - 1) * filter_size() : 0;
+    tasks_ = part == ConvolutionPart::kInputGradient
+                 ? ctx.TasksFor(window.batch, MultiplySizes(window.output_pixels(), cost))
+                 : ctx.TasksFor(pixels(), cost);
+    const int64_t other_sums =
+        part == ConvolutionPart::kFilterGradient ? (tasks_ - 1) * filter_size() : 0;
     ctx.RequestScratch(tasks_ * workspace_bytes() + other_sums * int64_t{sizeof(T)});
   }
 
@@ -61,13 +63,20 @@ class Convolution {
 
   int64_t pixels() const { return window_.batch * window_.output_pixels(); }
   int64_t filter_size() const { return patch_size_ * window_.out_channels; }
-  int64_t workspace_bytes() const { return simd::kGemmScratchBytes + RoundUp(tile_rows_ * patch_size_ * int64_t{sizeof(T)}, kAlignment); }
+  int64_t workspace_bytes() const {
+    return simd::kGemmScratchBytes +
+           RoundUp(tile_rows_ * patch_size_ * int64_t{sizeof(T)}, kAlignment);
+  }
 
-  void ForEachTile(const KernelContext& ctx, int task, IndexRange pixels, FunctionRef<void(const Tile&)> body) const {
+  void ForEachTile(const KernelContext& ctx, int task, IndexRange pixels,
+                   FunctionRef<void(const Tile&)> body) const {
     char* const workspace = static_cast<char*>(ctx.scratch()) + task * workspace_bytes();
     for (int64_t begin = pixels.begin; begin < pixels.end; begin += tile_rows_) {
       for (int64_t group = 0; group < window_.groups; ++group) {
-        body({group, {begin, std::min(begin + tile_rows_, pixels.end)}, reinterpret_cast<T*>(workspace + simd::kGemmScratchBytes), workspace});
+        body({group,
+              {begin, std::min(begin + tile_rows_, pixels.end)},
+              reinterpret_cast<T*>(workspace + simd::kGemmScratchBytes),
+              workspace});
       }
     }
   }
@@ -80,11 +89,16 @@ class Convolution {
   void Forward(const KernelContext& ctx, int task) const {
     ForEachTile(ctx, task, SplitEvenly(pixels(), tasks_, task), [&](const Tile& tile) {
       ExtractPatches(window_, tile.group, tile.pixels, ctx.input<T>(0).data(), tile.patches);
-      simd::Gemm(simd::Product<T>{.m = tile.pixels.size(), .n = filters_, .k = patch_size_,
-                     .a = View::RowMajor(tile.patches, patch_size_), .b = Columns(ctx.input<T>(1).data(), 0, tile),
-                     .c = ctx.output<T>(0).data() + tile.pixels.begin * window_.out_channels + tile.group * filters_,
-                     .c_row_stride = window_.out_channels},
-                 tile.for_gemm);
+      simd::Gemm(
+          simd::Product<T>{.m = tile.pixels.size(),
+                           .n = filters_,
+                           .k = patch_size_,
+                           .a = View::RowMajor(tile.patches, patch_size_),
+                           .b = Columns(ctx.input<T>(1).data(), 0, tile),
+                           .c = ctx.output<T>(0).data() + tile.pixels.begin * window_.out_channels +
+                                tile.group * filters_,
+                           .c_row_stride = window_.out_channels},
+          tile.for_gemm);
     });
   }
 
@@ -93,21 +107,31 @@ class Convolution {
     const int64_t image_size = window_.input_pixels() * window_.in_channels;
     const IndexRange images = SplitEvenly(window_.batch, tasks_, task);
     std::fill_n(result + images.begin * image_size, images.size() * image_size, T{0});
-    ForEachTile(ctx, task, {images.begin * window_.output_pixels(), images.end * window_.output_pixels()}, [&](const Tile& tile) {
-      simd::Gemm(simd::Product<T>{.m = tile.pixels.size(), .n = patch_size_, .k = filters_,
-                     .a = Columns(ctx.input<T>(2).data(), tile.pixels.begin, tile), .b = Columns(ctx.input<T>(1).data(), 0, tile).Transposed(),
-                     .c = tile.patches, .c_row_stride = patch_size_},
-                 tile.for_gemm);
-      ForEachPatchRun(window_, tile.group, tile.pixels, [&](int64_t in_patches, int64_t in_images, int64_t count) {
-        if (in_images != kPadding) simd::Apply(add_, result + in_images, tile.patches + in_patches, result + in_images, count);
-      });
-    });
+    ForEachTile(
+        ctx, task, {images.begin * window_.output_pixels(), images.end * window_.output_pixels()},
+        [&](const Tile& tile) {
+          simd::Gemm(simd::Product<T>{.m = tile.pixels.size(),
+                                      .n = patch_size_,
+                                      .k = filters_,
+                                      .a = Columns(ctx.input<T>(2).data(), tile.pixels.begin, tile),
+                                      .b = Columns(ctx.input<T>(1).data(), 0, tile).Transposed(),
+                                      .c = tile.patches,
+                                      .c_row_stride = patch_size_},
+                     tile.for_gemm);
+          ForEachPatchRun(window_, tile.group, tile.pixels,
+                          [&](int64_t in_patches, int64_t in_images, int64_t count) {
+                            if (in_images != kPadding)
+                              simd::Apply(add_, result + in_images, tile.patches + in_patches,
+                                          result + in_images, count);
+                          });
+        });
   }
 
   // Each task sums over its own pixels, and the sums are added in order.
   T* FilterSum(const KernelContext& ctx, int task) const {
     if (task == 0) return ctx.output<T>(0).data();
-    return reinterpret_cast<T*>(static_cast<char*>(ctx.scratch()) + tasks_ * workspace_bytes()) + (task - 1) * filter_size();
+    return reinterpret_cast<T*>(static_cast<char*>(ctx.scratch()) + tasks_ * workspace_bytes()) +
+           (task - 1) * filter_size();
   }
 
   void FilterGradient(const KernelContext& ctx, int task) const {
@@ -115,9 +139,14 @@ class Convolution {
     std::fill_n(sum, filter_size(), T{0});
     ForEachTile(ctx, task, SplitEvenly(pixels(), tasks_, task), [&](const Tile& tile) {
       ExtractPatches(window_, tile.group, tile.pixels, ctx.input<T>(0).data(), tile.patches);
-      simd::Gemm(simd::Product<T>{.m = patch_size_, .n = filters_, .k = tile.pixels.size(),
-                     .a = View::RowMajor(tile.patches, patch_size_).Transposed(), .b = Columns(ctx.input<T>(2).data(), tile.pixels.begin, tile),
-                     .c = sum + tile.group * filters_, .c_row_stride = window_.out_channels, .accumulate = true},
+      simd::Gemm(simd::Product<T>{.m = patch_size_,
+                                  .n = filters_,
+                                  .k = tile.pixels.size(),
+                                  .a = View::RowMajor(tile.patches, patch_size_).Transposed(),
+                                  .b = Columns(ctx.input<T>(2).data(), tile.pixels.begin, tile),
+                                  .c = sum + tile.group * filters_,
+                                  .c_row_stride = window_.out_channels,
+                                  .accumulate = true},
                  tile.for_gemm);
     });
   }
@@ -132,10 +161,13 @@ class Convolution {
   int tasks_;
 };
 
-PrepareFunction Convolve(ConvolutionPart part, decltype(ConvolutionWindow)* make_window = ConvolutionWindow) {
+PrepareFunction Convolve(ConvolutionPart part,
+                         decltype(ConvolutionWindow)* make_window = ConvolutionWindow) {
   return [=](PrepareContext& ctx) -> StatusOr<Kernel> {
-    const Shape& input = part == ConvolutionPart::kInputGradient ? ctx.output_shape(0) : ctx.input_shape(0);
-    const Shape& filter = part == ConvolutionPart::kFilterGradient ? ctx.output_shape(0) : ctx.input_shape(1);
+    const Shape& input =
+        part == ConvolutionPart::kInputGradient ? ctx.output_shape(0) : ctx.input_shape(0);
+    const Shape& filter =
+        part == ConvolutionPart::kFilterGradient ? ctx.output_shape(0) : ctx.input_shape(1);
     const Window window = *make_window(ctx.attrs(), input, filter);
     if (input.num_elements() == 0 || window.output_shape().num_elements() == 0) {
       return [](KernelContext& run) {
@@ -143,7 +175,8 @@ PrepareFunction Convolve(ConvolutionPart part, decltype(ConvolutionWindow)* make
         return OkStatus();
       };
     }
-    if (window.groups > 1 && window.groups == window.in_channels) return PrepareDepthwise(ctx, window, part);
+    if (window.groups > 1 && window.groups == window.in_channels)
+      return PrepareDepthwise(ctx, window, part);
     if (ctx.output_dtype(0) == DType::kFloat) return Convolution<float>(ctx, window, part);
     return Convolution<double>(ctx, window, part);
   };
@@ -155,16 +188,20 @@ RUNNEL_KERNEL("Conv3D", Convolve(ConvolutionPart::kOutput));
 RUNNEL_KERNEL("Conv3DBackpropInputV2", Convolve(ConvolutionPart::kInputGradient));
 RUNNEL_KERNEL("Conv3DBackpropFilterV2", Convolve(ConvolutionPart::kFilterGradient));
 RUNNEL_KERNEL("DepthwiseConv2dNative", Convolve(ConvolutionPart::kOutput, DepthwiseWindow));
-RUNNEL_KERNEL("DepthwiseConv2dNativeBackpropInput", Convolve(ConvolutionPart::kInputGradient, DepthwiseWindow));
-RUNNEL_KERNEL("DepthwiseConv2dNativeBackpropFilter", Convolve(ConvolutionPart::kFilterGradient, DepthwiseWindow));
+RUNNEL_KERNEL("DepthwiseConv2dNativeBackpropInput",
+              Convolve(ConvolutionPart::kInputGradient, DepthwiseWindow));
+RUNNEL_KERNEL("DepthwiseConv2dNativeBackpropFilter",
+              Convolve(ConvolutionPart::kFilterGradient, DepthwiseWindow));
 
 template <typename T>
 StatusOr<Kernel> PrepareImagePatches(PrepareContext& ctx) {
   if (ctx.output_shape(0).num_elements() == 0) return DoNothing;
   return [window = *PatchWindow(ctx.attrs(), ctx.input_shape(0))](KernelContext& run) {
-    run.ParallelFor(window.batch * window.output_pixels(), window.out_channels, [&](int64_t begin, int64_t end) {
-      ExtractPatches(window, 0, {begin, end}, run.input<T>(0).data(), run.output<T>(0).data() + begin * window.out_channels);
-    });
+    run.ParallelFor(window.batch * window.output_pixels(), window.out_channels,
+                    [&](int64_t begin, int64_t end) {
+                      ExtractPatches(window, 0, {begin, end}, run.input<T>(0).data(),
+                                     run.output<T>(0).data() + begin * window.out_channels);
+                    });
     return OkStatus();
   };
 }

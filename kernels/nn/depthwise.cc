@@ -25,9 +25,11 @@ class Depthwise {
         repeat_(kDTypeOf<T>, {input_size_, multiplier_}, {0, {1, 0}}) {
     const int64_t cost = window.taps() * channels_;
     // Windows overlap, so for the input's gradient tasks take whole images.
-    tasks_ = part == ConvolutionPart::kInputGradient ? ctx.TasksFor(window.batch, MultiplySizes(window.output_pixels(), cost))
-                                                     : ctx.TasksFor(window.batch * window.output_pixels(), cost);
-    const int64_t other_sums = part == ConvolutionPart::kFilterGradient ? (tasks_ - 1) * filter_size() : 0;
+    tasks_ = part == ConvolutionPart::kInputGradient
+                 ? ctx.TasksFor(window.batch, MultiplySizes(window.output_pixels(), cost))
+                 : ctx.TasksFor(window.batch * window.output_pixels(), cost);
+    const int64_t other_sums =
+        part == ConvolutionPart::kFilterGradient ? (tasks_ - 1) * filter_size() : 0;
     ctx.RequestScratch((other_sums + repeated_size()) * int64_t{sizeof(T)});
   }
 
@@ -35,9 +37,11 @@ class Depthwise {
     T* const repeated = static_cast<T*>(ctx.scratch());
     T* const output = ctx.output<T>(0).data();
     if (part_ == ConvolutionPart::kInputGradient) {
-      ctx.RunTasks(tasks_, [&](int task) { InputGradient(ctx, task, multiplier_ > 1 ? repeated : output); });
+      ctx.RunTasks(
+          tasks_, [&](int task) { InputGradient(ctx, task, multiplier_ > 1 ? repeated : output); });
       for (int64_t i = 0; i < input_size_ && multiplier_ > 1; ++i) {
-        output[i] = std::accumulate(repeated + i * multiplier_, repeated + (i + 1) * multiplier_, T{0});
+        output[i] =
+            std::accumulate(repeated + i * multiplier_, repeated + (i + 1) * multiplier_, T{0});
       }
       return OkStatus();
     }
@@ -47,16 +51,21 @@ class Depthwise {
       ctx.RunTasks(tasks_, [&](int task) { Forward(ctx, task, input); });
       return OkStatus();
     }
-    const auto sum_of = [&](int task) { return task == 0 ? output : repeated + repeated_size() + (task - 1) * filter_size(); };
+    const auto sum_of = [&](int task) {
+      return task == 0 ? output : repeated + repeated_size() + (task - 1) * filter_size();
+    };
     ctx.RunTasks(tasks_, [&](int task) { FilterGradient(ctx, task, input, sum_of(task)); });
-    for (int task = 1; task < tasks_; ++task) rows_.add_scaled(1, sum_of(task), output, filter_size());
+    for (int task = 1; task < tasks_; ++task)
+      rows_.add_scaled(1, sum_of(task), output, filter_size());
     return OkStatus();
   }
 
  private:
   int64_t filter_size() const { return window_.taps() * channels_; }
   int64_t repeated_size() const { return multiplier_ > 1 ? input_size_ * multiplier_ : 0; }
-  IndexRange PixelsOf(int task) const { return SplitEvenly(window_.batch * window_.output_pixels(), tasks_, task); }
+  IndexRange PixelsOf(int task) const {
+    return SplitEvenly(window_.batch * window_.output_pixels(), tasks_, task);
+  }
 
   // Calls `visit` with the offsets of an output pixel, a tap of the filter and an input pixel.
   template <typename Visitor, typename Finish>
@@ -75,8 +84,13 @@ class Depthwise {
     T* const output = ctx.output<T>(0).data();
     std::vector<simd::RowPair<T>> pairs(window_.taps());
     size_t count = 0;
-    ForEachProduct(PixelsOf(task), [&](int64_t, int64_t tap, int64_t in) { pairs[count++] = {input + in, filter + tap}; },
-        [&](int64_t out) { rows_.sum_products(std::span(pairs).first(std::exchange(count, 0)), output + out, channels_); });
+    ForEachProduct(
+        PixelsOf(task),
+        [&](int64_t, int64_t tap, int64_t in) { pairs[count++] = {input + in, filter + tap}; },
+        [&](int64_t out) {
+          rows_.sum_products(std::span(pairs).first(std::exchange(count, 0)), output + out,
+                             channels_);
+        });
   }
 
   void InputGradient(const KernelContext& ctx, int task, T* result) const {
@@ -85,14 +99,23 @@ class Depthwise {
     const IndexRange images = SplitEvenly(window_.batch, tasks_, task);
     const int64_t image_size = window_.input_pixels() * channels_;
     std::fill_n(result + images.begin * image_size, images.size() * image_size, T{0});
-    ForEachProduct({images.begin * window_.output_pixels(), images.end * window_.output_pixels()},
-        [&](int64_t out, int64_t tap, int64_t in) { rows_.add_product(gradient + out, filter + tap, result + in, channels_); }, [](int64_t) {});
+    ForEachProduct(
+        {images.begin * window_.output_pixels(), images.end * window_.output_pixels()},
+        [&](int64_t out, int64_t tap, int64_t in) {
+          rows_.add_product(gradient + out, filter + tap, result + in, channels_);
+        },
+        [](int64_t) {});
   }
 
   void FilterGradient(const KernelContext& ctx, int task, const T* input, T* sum) const {
     const T* const gradient = ctx.input<T>(2).data();
     std::fill_n(sum, filter_size(), T{0});
-    ForEachProduct(PixelsOf(task), [&](int64_t out, int64_t tap, int64_t in) { rows_.add_product(gradient + out, input + in, sum + tap, channels_); }, [](int64_t) {});
+    ForEachProduct(
+        PixelsOf(task),
+        [&](int64_t out, int64_t tap, int64_t in) {
+          rows_.add_product(gradient + out, input + in, sum + tap, channels_);
+        },
+        [](int64_t) {});
   }
 
   Window window_;

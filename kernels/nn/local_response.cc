@@ -19,7 +19,9 @@ Status Normalize(KernelContext& ctx) {
     for (int64_t i = begin; i < end; ++i) {
       const int64_t channel = i % channels;
       float squares = 0;
-      for (int64_t j = -std::min(radius, channel); j <= std::min(radius, channels - 1 - channel); ++j) squares += input[i + j] * input[i + j];
+      for (int64_t j = -std::min(radius, channel); j <= std::min(radius, channels - 1 - channel);
+           ++j)
+        squares += input[i + j] * input[i + j];
       output[i] = input[i] * std::pow(bias + alpha * squares, -beta);
     }
   });

@@ -49,7 +49,9 @@ void ForEachTap(const Window& window, const OutputPixel& at, bool joins, const V
     for (int64_t j = 0; j < window.height.size; ++j) {
       const int64_t y = window.height.InputAt(at.y, j);
       const bool has_row = window.depth.IsInside(z) && window.height.IsInside(y);
-      const int64_t row = has_row ? ((at.image * window.depth.input + z) * window.height.input + y) * width.input : 0;
+      const int64_t row =
+          has_row ? ((at.image * window.depth.input + z) * window.height.input + y) * width.input
+                  : 0;
       for (int64_t k = 0; k < width.size; k += count, tap += count) {
         const int64_t x = width.InputAt(at.x, k);
         visit(tap, has_row && width.IsInside(x) ? row + x : kPadding, count);
@@ -65,16 +67,21 @@ void ForEachPatchRun(const Window& window, int64_t group, IndexRange pixels, con
   const int64_t channels = window.in_channels / window.groups;
   OutputPixel at(window, pixels.begin);
   for (int64_t row = 0; row < pixels.size(); ++row, at.Advance(window)) {
-    ForEachTap(window, at, /*joins=*/window.groups == 1, [&](int64_t tap, int64_t pixel, int64_t count) {
-      visit((row * window.taps() + tap) * channels, pixel == kPadding ? kPadding : pixel * window.in_channels + group * channels, count * channels);
-    });
+    ForEachTap(window, at, /*joins=*/window.groups == 1,
+               [&](int64_t tap, int64_t pixel, int64_t count) {
+                 visit((row * window.taps() + tap) * channels,
+                       pixel == kPadding ? kPadding : pixel * window.in_channels + group * channels,
+                       count * channels);
+               });
   }
 }
 
 template <typename T>
-void ExtractPatches(const Window& window, int64_t group, IndexRange pixels, const T* images, T* patches) {
+void ExtractPatches(const Window& window, int64_t group, IndexRange pixels, const T* images,
+                    T* patches) {
   ForEachPatchRun(window, group, pixels, [&](int64_t in_patches, int64_t in_images, int64_t count) {
-    in_images == kPadding ? std::fill_n(patches + in_patches, count, T{0}) : std::copy_n(images + in_images, count, patches + in_patches);
+    in_images == kPadding ? std::fill_n(patches + in_patches, count, T{0})
+                          : std::copy_n(images + in_images, count, patches + in_patches);
   });
 }
 

@@ -13,7 +13,11 @@ namespace {
 class Footprint {
  public:
   Footprint(const Window& window, const OutputPixel& at)
-      : window_(window), image_(at.image), planes_(Clip(window.depth, at.z)), rows_(Clip(window.height, at.y)), columns_(Clip(window.width, at.x)) {}
+      : window_(window),
+        image_(at.image),
+        planes_(Clip(window.depth, at.z)),
+        rows_(Clip(window.height, at.y)),
+        columns_(Clip(window.width, at.x)) {}
 
   int64_t size() const { return planes_.size() * rows_.size() * columns_.size(); }
 
@@ -22,15 +26,18 @@ class Footprint {
   void ForEach(const Visitor& visit) const {
     for (int64_t z = planes_.begin; z < planes_.end; ++z) {
       for (int64_t y = rows_.begin; y < rows_.end; ++y) {
-        const int64_t row = ((image_ * window_.depth.input + z) * window_.height.input + y) * window_.width.input;
-        for (int64_t x = columns_.begin; x < columns_.end; ++x) visit((row + x) * window_.in_channels);
+        const int64_t row =
+            ((image_ * window_.depth.input + z) * window_.height.input + y) * window_.width.input;
+        for (int64_t x = columns_.begin; x < columns_.end; ++x)
+          visit((row + x) * window_.in_channels);
       }
     }
   }
 
  private:
   static IndexRange Clip(const WindowAxis& axis, int64_t position) {
-    return {std::max<int64_t>(axis.InputAt(position, 0), 0), std::min(axis.InputAt(position, axis.size), axis.input)};
+    return {std::max<int64_t>(axis.InputAt(position, 0), 0),
+            std::min(axis.InputAt(position, axis.size), axis.input)};
   }
 
   const Window& window_;
@@ -45,12 +52,14 @@ template <typename Visitor>
 void ForEachOutput(const Window& window, IndexRange pixels, const Visitor& visit) {
   if (pixels.size() == 0) return;
   OutputPixel at(window, pixels.begin);
-  for (int64_t pixel = pixels.begin; pixel < pixels.end; ++pixel, at.Advance(window)) visit(pixel * window.in_channels, Footprint(window, at));
+  for (int64_t pixel = pixels.begin; pixel < pixels.end; ++pixel, at.Advance(window))
+    visit(pixel * window.in_channels, Footprint(window, at));
 }
 
 int64_t CostPerPixel(const Window& window) {
   int64_t cost = window.in_channels;
-  for (const WindowAxis& axis : {window.depth, window.height, window.width}) cost *= std::min(axis.size, axis.input);
+  for (const WindowAxis& axis : {window.depth, window.height, window.width})
+    cost *= std::min(axis.size, axis.input);
   return cost;
 }
 
@@ -61,12 +70,13 @@ Kernel Forward(const PrepareContext& ctx, Pool pool) {
     const T* input = run.input<T>(0).data();
     const std::span<T> output = run.output<T>(0);
     if (output.empty()) return OkStatus();
-    run.ParallelFor(
-        window.batch * window.output_pixels(), CostPerPixel(window), [&](int64_t begin, int64_t end) {
-          ForEachOutput(window, {begin, end}, [&](int64_t out, const Footprint& footprint) {
-            pool(input, footprint, output.subspan(out, window.in_channels));
-          });
-        });
+    run.ParallelFor(window.batch * window.output_pixels(), CostPerPixel(window),
+                    [&](int64_t begin, int64_t end) {
+                      ForEachOutput(
+                          window, {begin, end}, [&](int64_t out, const Footprint& footprint) {
+                            pool(input, footprint, output.subspan(out, window.in_channels));
+                          });
+                    });
     return OkStatus();
   };
 }
@@ -103,7 +113,8 @@ RUNNEL_TYPED_KERNEL("AvgPool3D", PrepareAvgPool, FloatTypes);
 template <typename T, typename MakeSpread>
 Kernel Backward(PrepareContext& ctx, MakeSpread make_spread) {
   const Window window = *PoolingWindow(ctx.attrs(), ctx.output_shape(0));
-  const int tasks = ctx.TasksFor(window.batch, MultiplySizes(window.output_pixels(), CostPerPixel(window)));
+  const int tasks =
+      ctx.TasksFor(window.batch, MultiplySizes(window.output_pixels(), CostPerPixel(window)));
   const int64_t scratch_size = RoundUp(window.in_channels, kAlignment);
   ctx.RequestScratch(tasks * scratch_size * int64_t{sizeof(T)});
   return [=](KernelContext& run) {
@@ -116,8 +127,8 @@ Kernel Backward(PrepareContext& ctx, MakeSpread make_spread) {
       const IndexRange images = SplitEvenly(window.batch, tasks, task);
       for (int64_t image = images.begin; image < images.end; ++image) {
         std::ranges::fill(dx.subspan(image * image_size, image_size), T{0});
-        ForEachOutput(window, {image * window.output_pixels(), (image + 1) * window.output_pixels()},
-                      spread);
+        ForEachOutput(
+            window, {image * window.output_pixels(), (image + 1) * window.output_pixels()}, spread);
       }
     });
     return OkStatus();

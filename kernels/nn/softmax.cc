@@ -14,22 +14,28 @@ Status Normalize(KernelContext& ctx, bool logarithmic) {
   const int64_t classes = ctx.input(0).shape().dim(-1);
   T* const result = ctx.output<T>(0).data();
   const auto softmax = simd::GetFusedRows<T>().softmax;
-  ctx.ParallelFor(std::ssize(logits) / classes, kCostPerClass * classes, [&](int64_t begin, int64_t end) {
-    for (int64_t first = begin * classes; first < end * classes; first += classes) {
-      const simd::LogSumExp<T> total = softmax(&logits[first], result + first, classes);
-      if (!logarithmic) continue;
-      for (int64_t i = first; i < first + classes; ++i) result[i] = logits[i] - total.largest - total.log_of_rest;
-    }
-  });
+  ctx.ParallelFor(
+      std::ssize(logits) / classes, kCostPerClass * classes, [&](int64_t begin, int64_t end) {
+        for (int64_t first = begin * classes; first < end * classes; first += classes) {
+          const simd::LogSumExp<T> total = softmax(&logits[first], result + first, classes);
+          if (!logarithmic) continue;
+          for (int64_t i = first; i < first + classes; ++i)
+            result[i] = logits[i] - total.largest - total.log_of_rest;
+        }
+      });
   return OkStatus();
 }
 
 template <typename T>
-Status Softmax(KernelContext& ctx) { return Normalize<T>(ctx, /*logarithmic=*/false); }
+Status Softmax(KernelContext& ctx) {
+  return Normalize<T>(ctx, /*logarithmic=*/false);
+}
 RUNNEL_TYPED_KERNEL("Softmax", Softmax, FloatTypes);
 
 template <typename T>
-Status LogSoftmax(KernelContext& ctx) { return Normalize<T>(ctx, /*logarithmic=*/true); }
+Status LogSoftmax(KernelContext& ctx) {
+  return Normalize<T>(ctx, /*logarithmic=*/true);
+}
 RUNNEL_TYPED_KERNEL("LogSoftmax", LogSoftmax, FloatTypes);
 
 template <typename T>

@@ -13,8 +13,16 @@ runnel_library(
 
 runnel_library(
     name = "elementwise",
-    srcs = ["arithmetic_loops.cc", "elementwise.cc", "function_loops.cc", "scalar_loops.cc"],
- hdrs = ["elementwise.h", "loop_tables.h"],
+    srcs = [
+        "arithmetic_loops.cc",
+        "elementwise.cc",
+        "function_loops.cc",
+        "scalar_loops.cc",
+    ],
+    hdrs = [
+        "elementwise.h",
+        "loop_tables.h",
+    ],
     copts = [
         "-ftree-vectorize",
         "-fvect-cost-model=cheap",

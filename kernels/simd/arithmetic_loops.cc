@@ -16,12 +16,13 @@ HWY_BEFORE_NAMESPACE();
 namespace runnel::simd::HWY_NAMESPACE {
 namespace {
 
-
 RUNNEL_VECTOR_FUNCTION(Neg, (V x), hn::Neg(x));
 RUNNEL_VECTOR_FUNCTION(Square, (V x), hn::Mul(x, x));
 RUNNEL_VECTOR_FUNCTION(Sqrt, (V x), hn::Sqrt(x));
 RUNNEL_VECTOR_FUNCTION(Abs, (V x), hn::Abs(x));
-RUNNEL_VECTOR_FUNCTION(Sign, (V x), hn::IfThenElse(hn::Gt(x, Splat<V>(0)), Splat<V>(1), hn::IfThenElse(hn::Lt(x, Splat<V>(0)), Splat<V>(-1), x)));
+RUNNEL_VECTOR_FUNCTION(Sign, (V x),
+                       hn::IfThenElse(hn::Gt(x, Splat<V>(0)), Splat<V>(1),
+                                      hn::IfThenElse(hn::Lt(x, Splat<V>(0)), Splat<V>(-1), x)));
 RUNNEL_VECTOR_FUNCTION(Floor, (V x), hn::Floor(x));
 RUNNEL_VECTOR_FUNCTION(Ceil, (V x), hn::Ceil(x));
 RUNNEL_VECTOR_FUNCTION(Round, (V x), hn::Round(x));
@@ -36,17 +37,23 @@ RUNNEL_VECTOR_FUNCTION(Mul, (V x, V y), hn::Mul(x, y));
 RUNNEL_VECTOR_FUNCTION(Div, (V x, V y), hn::Div(x, y));
 RUNNEL_VECTOR_FUNCTION(FloorDiv, (V x, V y), hn::Floor(hn::Div(x, y)));
 RUNNEL_VECTOR_FUNCTION(TruncateDiv, (V x, V y), hn::Trunc(hn::Div(x, y)));
-RUNNEL_VECTOR_FUNCTION(DivNoNan, (V x, V y), hn::IfThenZeroElse(hn::Eq(y, Splat<V>(0)), hn::Div(x, y)));
+RUNNEL_VECTOR_FUNCTION(DivNoNan, (V x, V y),
+                       hn::IfThenZeroElse(hn::Eq(y, Splat<V>(0)), hn::Div(x, y)));
 RUNNEL_VECTOR_FUNCTION(SquaredDifference, (V x, V y), Square::Of(hn::Sub(x, y)));
 RUNNEL_VECTOR_FUNCTION(Maximum, (V x, V y), Larger(x, y));
 RUNNEL_VECTOR_FUNCTION(Minimum, (V x, V y), Smaller(x, y));
 RUNNEL_VECTOR_FUNCTION(ReluGrad, (V dy, V x), hn::IfThenElseZero(hn::Gt(x, Splat<V>(0)), dy));
-RUNNEL_VECTOR_FUNCTION(Relu6Grad, (V dy, V x), hn::IfThenElseZero(hn::Lt(x, Splat<V>(6)), ReluGrad::Of(dy, x)));
-RUNNEL_VECTOR_FUNCTION(EluGrad, (V dy, V y), hn::IfThenElse(hn::Lt(y, Splat<V>(0)), hn::Mul(dy, hn::Add(y, Splat<V>(1))), dy));
-RUNNEL_VECTOR_FUNCTION(SeluGrad, (V dy, V y), hn::Mul(dy, hn::IfThenElse(hn::Lt(y, Splat<V>(0)), hn::Add(y, Splat<V>(kSeluNegativeScale)), Splat<V>(kSeluScale))));
+RUNNEL_VECTOR_FUNCTION(Relu6Grad, (V dy, V x),
+                       hn::IfThenElseZero(hn::Lt(x, Splat<V>(6)), ReluGrad::Of(dy, x)));
+RUNNEL_VECTOR_FUNCTION(EluGrad, (V dy, V y),
+                       hn::IfThenElse(hn::Lt(y, Splat<V>(0)), hn::Mul(dy, hn::Add(y, Splat<V>(1))),
+                                      dy));
+RUNNEL_VECTOR_FUNCTION(SeluGrad, (V dy, V y),
+                       hn::Mul(dy, hn::IfThenElse(hn::Lt(y, Splat<V>(0)),
+                                                  hn::Add(y, Splat<V>(kSeluNegativeScale)),
+                                                  Splat<V>(kSeluScale))));
 RUNNEL_VECTOR_FUNCTION(TanhGrad, (V y, V dy), hn::Mul(dy, hn::NegMulAdd(y, y, Splat<V>(1))));
 RUNNEL_VECTOR_FUNCTION(SigmoidGrad, (V y, V dy), hn::Mul(hn::Mul(dy, y), hn::Sub(Splat<V>(1), y)));
-
 
 // Its input has the output's shape, so it repeats only in a row of one element.
 template <typename F, typename T>
@@ -85,7 +92,9 @@ void Leak(const LoopArgs& args) {
   T* out = static_cast<T*>(args.output);
   ForEachVector<T>(args.count, [&](auto lanes) HWY_ATTR {
     const auto value = lanes.Load(values);
-    lanes.Store(hn::IfThenElse(hn::Gt(lanes.Load(features), hn::Zero(d)), value, hn::Mul(value, alpha)), out);
+    lanes.Store(
+        hn::IfThenElse(hn::Gt(lanes.Load(features), hn::Zero(d)), value, hn::Mul(value, alpha)),
+        out);
   });
 }
 
@@ -119,7 +128,9 @@ void FoldLanes(const void* row, int64_t count, void* total) {
   const hn::ScalableTag<T> d;
   T& result = *static_cast<T*>(total);
   HWY_ALIGN T lanes[hn::MaxLanes(d)];
-  hn::Store(FoldToVector<F>(static_cast<const T*>(row), count, std::is_same_v<F, Mul> ? T{1} : result), d, lanes);
+  hn::Store(
+      FoldToVector<F>(static_cast<const T*>(row), count, std::is_same_v<F, Mul> ? T{1} : result), d,
+      lanes);
   auto folded = hn::Set(d, result);
   for (const T lane : lanes) folded = F::Of(folded, hn::Set(d, lane));
   result = hn::GetLane(folded);
@@ -154,9 +165,18 @@ void Test(const LoopArgs& args) {
   for (int64_t i = 0, count = args.count; i < count; ++i) out[i] = Holds(x[i]);
 }
 
-template <typename T> HWY_INLINE bool IsNan(T x) { return std::isnan(x); }
-template <typename T> HWY_INLINE bool IsInf(T x) { return std::abs(x) == std::numeric_limits<T>::infinity(); }
-template <typename T> HWY_INLINE bool IsFinite(T x) { return std::abs(x) < std::numeric_limits<T>::infinity(); }
+template <typename T>
+HWY_INLINE bool IsNan(T x) {
+  return std::isnan(x);
+}
+template <typename T>
+HWY_INLINE bool IsInf(T x) {
+  return std::abs(x) == std::numeric_limits<T>::infinity();
+}
+template <typename T>
+HWY_INLINE bool IsFinite(T x) {
+  return std::abs(x) < std::numeric_limits<T>::infinity();
+}
 
 void Not(const LoopArgs& args) {
   const auto* x = InputOf<uint8_t>(args, 0);
@@ -204,34 +224,52 @@ template <typename T>
 void AddSignedLoops(LoopTable& table) {
   constexpr DType kT = kDTypeOf<T>;
   AddNumberLoops<T>(table);
-  table.insert(table.end(), {{"Neg", kT, Unary<Neg, T>}, {"Abs", kT, Unary<Abs, T>}, {"Sign", kT, Unary<Sign, T>},
-                             {"Square", kT, Unary<Square, T>}, {"Relu", kT, Unary<Relu, T>}, {"Relu6", kT, Unary<Relu6, T>},
+  table.insert(table.end(), {{"Neg", kT, Unary<Neg, T>},
+                             {"Abs", kT, Unary<Abs, T>},
+                             {"Sign", kT, Unary<Sign, T>},
+                             {"Square", kT, Unary<Square, T>},
+                             {"Relu", kT, Unary<Relu, T>},
+                             {"Relu6", kT, Unary<Relu6, T>},
                              {"SquaredDifference", kT, Binary<SquaredDifference, T>},
-                             {"ReluGrad", kT, Binary<ReluGrad, T>}, {"Relu6Grad", kT, Binary<Relu6Grad, T>}});
+                             {"ReluGrad", kT, Binary<ReluGrad, T>},
+                             {"Relu6Grad", kT, Binary<Relu6Grad, T>}});
 }
 
 template <typename T>
 void AddFloatLoops(LoopTable& table) {
   constexpr DType kT = kDTypeOf<T>;
   AddSignedLoops<T>(table);
-  table.insert(table.end(), {{"Sqrt", kT, Unary<Sqrt, T>}, {"Rsqrt", kT, Unary<Rsqrt, T>}, {"Reciprocal", kT, Unary<Reciprocal, T>},
-                             {"Floor", kT, Unary<Floor, T>}, {"Ceil", kT, Unary<Ceil, T>}, {"Round", kT, Unary<Round, T>},
-                             {"IsNan", kT, Test<T, IsNan<T>>}, {"IsInf", kT, Test<T, IsInf<T>>}, {"IsFinite", kT, Test<T, IsFinite<T>>},
-                             {"RealDiv", kT, Binary<Div, T>}, {"Div", kT, Binary<Div, T>}, {"DivNoNan", kT, Binary<DivNoNan, T>},
-                             {"FloorDiv", kT, Binary<FloorDiv, T>}, {"TruncateDiv", kT, Binary<TruncateDiv, T>},
-                             {"LeakyRelu", kT, Leak<T, 0>}, {"LeakyReluGrad", kT, Leak<T, 1>},
-                             {"EluGrad", kT, Binary<EluGrad, T>}, {"SeluGrad", kT, Binary<SeluGrad, T>},
-                             {"TanhGrad", kT, Binary<TanhGrad, T>}, {"SigmoidGrad", kT, Binary<SigmoidGrad, T>}});
+  table.insert(table.end(), {{"Sqrt", kT, Unary<Sqrt, T>},
+                             {"Rsqrt", kT, Unary<Rsqrt, T>},
+                             {"Reciprocal", kT, Unary<Reciprocal, T>},
+                             {"Floor", kT, Unary<Floor, T>},
+                             {"Ceil", kT, Unary<Ceil, T>},
+                             {"Round", kT, Unary<Round, T>},
+                             {"IsNan", kT, Test<T, IsNan<T>>},
+                             {"IsInf", kT, Test<T, IsInf<T>>},
+                             {"IsFinite", kT, Test<T, IsFinite<T>>},
+                             {"RealDiv", kT, Binary<Div, T>},
+                             {"Div", kT, Binary<Div, T>},
+                             {"DivNoNan", kT, Binary<DivNoNan, T>},
+                             {"FloorDiv", kT, Binary<FloorDiv, T>},
+                             {"TruncateDiv", kT, Binary<TruncateDiv, T>},
+                             {"LeakyRelu", kT, Leak<T, 0>},
+                             {"LeakyReluGrad", kT, Leak<T, 1>},
+                             {"EluGrad", kT, Binary<EluGrad, T>},
+                             {"SeluGrad", kT, Binary<SeluGrad, T>},
+                             {"TanhGrad", kT, Binary<TanhGrad, T>},
+                             {"SigmoidGrad", kT, Binary<SigmoidGrad, T>}});
 }
 
 LoopTable MakeTable() {
-  LoopTable table = {{"LogicalNot", DType::kBool, Not},
-                 {"LogicalAnd", DType::kBool, Predicate<std::bit_and<>, uint8_t>, FoldBools<false>},
-                 {"LogicalOr", DType::kBool, Predicate<std::bit_or<>, uint8_t>, FoldBools<true>},
-                 {"Equal", DType::kBool, Predicate<std::equal_to<>, uint8_t>},
-                 {"NotEqual", DType::kBool, Predicate<std::not_equal_to<>, uint8_t>},
-                 {"SelectV2", DType::kInt32, Select<int32_t>},
-                 {"SelectV2", DType::kInt64, Select<int64_t>}};
+  LoopTable table = {
+      {"LogicalNot", DType::kBool, Not},
+      {"LogicalAnd", DType::kBool, Predicate<std::bit_and<>, uint8_t>, FoldBools<false>},
+      {"LogicalOr", DType::kBool, Predicate<std::bit_or<>, uint8_t>, FoldBools<true>},
+      {"Equal", DType::kBool, Predicate<std::equal_to<>, uint8_t>},
+      {"NotEqual", DType::kBool, Predicate<std::not_equal_to<>, uint8_t>},
+      {"SelectV2", DType::kInt32, Select<int32_t>},
+      {"SelectV2", DType::kInt64, Select<int64_t>}};
   AddFloatLoops<float>(table);
   AddFloatLoops<double>(table);
   AddSignedLoops<int32_t>(table);

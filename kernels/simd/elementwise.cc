@@ -8,7 +8,9 @@ namespace runnel::simd {
 namespace {
 
 // Highway's choice can change while the process runs, as it does in tests.
-std::array<const LoopTable*, 3> Tables() { return {&ArithmeticLoops(), &FunctionLoops(), &ScalarLoops()}; }
+std::array<const LoopTable*, 3> Tables() {
+  return {&ArithmeticLoops(), &FunctionLoops(), &ScalarLoops()};
+}
 
 }  // namespace
 

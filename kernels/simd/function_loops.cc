@@ -27,7 +27,8 @@ HWY_INLINE V ExpMinusOne(V x) {
   const V limit = Splat<V>(40);
   const V near = hn::Expm1(hn::DFromV<V>(), hn::Max(hn::Min(x, limit), hn::Neg(limit)));
   const auto is_near = hn::Le(x, limit);
-  return hn::AllTrue(hn::DFromV<V>(), is_near) ? near : hn::IfThenElse(is_near, near, Exponential(x));
+  return hn::AllTrue(hn::DFromV<V>(), is_near) ? near
+                                               : hn::IfThenElse(is_near, near, Exponential(x));
 }
 
 // The quotient undoes the rounding of 1 + x.
@@ -44,15 +45,17 @@ HWY_INLINE V LogOfOnePlus(V x) {
 template <typename V>
 HWY_INLINE V ErfcOfPositive(V z) {
   const V t = hn::Div(Splat<V>(1), hn::MulAdd(z, Splat<V>(0.5), Splat<V>(1)));
-  const V p = Polynomial(t, {0.0414815713, -0.222794689, 0.458449728, -0.396667302, 0.0722560159, -0.0192761092,
-                             0.0760207482, 0.180230759, 0.246032062, 0.282175762, 0.282091474});
+  const V p = Polynomial(
+      t, {0.0414815713, -0.222794689, 0.458449728, -0.396667302, 0.0722560159, -0.0192761092,
+          0.0760207482, 0.180230759, 0.246032062, 0.282175762, 0.282091474});
   return hn::Mul(Exponential(hn::Neg(hn::Mul(z, z))), hn::Mul(t, p));
 }
 
 // Near 0, 1 - erfc(x) would cancel, and Taylor's series is short.
 template <typename V>
 HWY_INLINE V ErrorFunction(V x) {
-  const V series = Polynomial(hn::Mul(x, x), {1.0 / 9360, -1.0 / 1320, 1.0 / 216, -1.0 / 42, 1.0 / 10, -1.0 / 3, 1});
+  const V series = Polynomial(
+      hn::Mul(x, x), {1.0 / 9360, -1.0 / 1320, 1.0 / 216, -1.0 / 42, 1.0 / 10, -1.0 / 3, 1});
   const V near = hn::Mul(hn::Mul(x, Splat<V>(2 * std::numbers::inv_sqrtpi)), series);
   const V far = hn::CopySign(hn::Sub(Splat<V>(1), ErfcOfPositive(hn::Abs(x))), x);
   return hn::IfThenElse(hn::Lt(hn::Abs(x), Splat<V>(0.6)), near, far);
@@ -83,7 +86,9 @@ HWY_INLINE V Logistic(V x) {
 
 template <typename V>
 HWY_INLINE V ExponentialUnit(V x, double scale, double negative_scale) {
-  const V negative = hn::Mul(Splat<V>(negative_scale), hn::Expm1(hn::DFromV<V>(), hn::Max(hn::Min(x, Splat<V>(0)), Splat<V>(-40))));
+  const V negative =
+      hn::Mul(Splat<V>(negative_scale),
+              hn::Expm1(hn::DFromV<V>(), hn::Max(hn::Min(x, Splat<V>(0)), Splat<V>(-40))));
   return hn::IfThenElse(hn::Lt(x, Splat<V>(0)), negative, hn::Mul(Splat<V>(scale), x));
 }
 
@@ -95,7 +100,9 @@ RUNNEL_VECTOR_FUNCTION(Tanh, (V x), KeepNaN(x, hn::Tanh(hn::DFromV<V>(), x)));
 RUNNEL_VECTOR_FUNCTION(Sigmoid, (V x), Logistic(x));
 RUNNEL_VECTOR_FUNCTION(Elu, (V x), ExponentialUnit(x, 1, 1));
 RUNNEL_VECTOR_FUNCTION(Selu, (V x), ExponentialUnit(x, kSeluScale, kSeluNegativeScale));
-RUNNEL_VECTOR_FUNCTION(Softplus, (V x), hn::Add(Larger(x, Splat<V>(0)), LogOfOnePlus(Exponential(hn::Neg(hn::Abs(x))))));
+RUNNEL_VECTOR_FUNCTION(Softplus, (V x),
+                       hn::Add(Larger(x, Splat<V>(0)),
+                               LogOfOnePlus(Exponential(hn::Neg(hn::Abs(x))))));
 RUNNEL_VECTOR_FUNCTION(Erf, (V x), ErrorFunction(x));
 RUNNEL_VECTOR_FUNCTION(Erfc, (V x), Complement(x));
 RUNNEL_VECTOR_FUNCTION(Sin, (V x), OfAngle(x, hn::Sin(hn::DFromV<V>(), x), sinf));
@@ -126,14 +133,22 @@ void Function(const LoopArgs& args) {
 template <typename T>
 void AddLoops(LoopTable& table) {
   constexpr DType kT = kDTypeOf<T>;
-  table.insert(table.end(), {{"Exp", kT, Function<Exp, T>}, {"Expm1", kT, Function<Expm1, T>}, {"Log", kT, Function<Log, T>},
-                             {"Log1p", kT, Function<Log1p, T>}, {"Tanh", kT, Function<Tanh, T>}, {"Sigmoid", kT, Function<Sigmoid, T>},
-                             {"Elu", kT, Function<Elu, T>}, {"Selu", kT, Function<Selu, T>}, {"Softplus", kT, Function<Softplus, T>}});
+  table.insert(table.end(), {{"Exp", kT, Function<Exp, T>},
+                             {"Expm1", kT, Function<Expm1, T>},
+                             {"Log", kT, Function<Log, T>},
+                             {"Log1p", kT, Function<Log1p, T>},
+                             {"Tanh", kT, Function<Tanh, T>},
+                             {"Sigmoid", kT, Function<Sigmoid, T>},
+                             {"Elu", kT, Function<Elu, T>},
+                             {"Selu", kT, Function<Selu, T>},
+                             {"Softplus", kT, Function<Softplus, T>}});
 }
 
 LoopTable MakeTable() {
-  LoopTable table = {{"Erf", DType::kFloat, Function<Erf, float>}, {"Erfc", DType::kFloat, Function<Erfc, float>},
-                     {"Sin", DType::kFloat, Function<Sin, float>}, {"Cos", DType::kFloat, Function<Cos, float>}};
+  LoopTable table = {{"Erf", DType::kFloat, Function<Erf, float>},
+                     {"Erfc", DType::kFloat, Function<Erfc, float>},
+                     {"Sin", DType::kFloat, Function<Sin, float>},
+                     {"Cos", DType::kFloat, Function<Cos, float>}};
   AddLoops<float>(table);
   AddLoops<double>(table);
   return table;

@@ -56,7 +56,9 @@ void AddScaled(T factor, const T* x, T* y, int64_t count) {
 
 template <typename T>
 void AddProduct(const T* a, const T* b, T* y, int64_t count) {
-  ForEachVector<T>(count, [&](auto lanes) HWY_ATTR { lanes.Store(hn::MulAdd(lanes.Load(a), lanes.Load(b), lanes.Load(y)), y); });
+  ForEachVector<T>(count, [&](auto lanes) HWY_ATTR {
+    lanes.Store(hn::MulAdd(lanes.Load(a), lanes.Load(b), lanes.Load(y)), y);
+  });
 }
 
 template <typename T>
@@ -91,7 +93,7 @@ void Adam(const AdamStep<T>& step, const T* gradient, T* weights, T* m, T* v, in
   const auto m_share = hn::Set(d, 1 - step.beta1);
   const auto v_share = hn::Set(d, 1 - step.beta2);
   const auto epsilon = hn::Set(d, step.epsilon);
- const bool nesterov = step.nesterov;
+  const bool nesterov = step.nesterov;
   ForEachVector<T>(count, [&](auto lanes) HWY_ATTR {
     const auto g = lanes.Load(gradient);
     const auto old_m = lanes.Load(m);
@@ -99,7 +101,7 @@ void Adam(const AdamStep<T>& step, const T* gradient, T* weights, T* m, T* v, in
     const auto new_m = hn::MulAdd(hn::Sub(g, old_m), m_share, old_m);
     const auto new_v = hn::MulAdd(hn::MulSub(g, g, old_v), v_share, old_v);
     const auto ahead = nesterov ? hn::MulAdd(hn::Sub(g, new_m), m_share, new_m) : new_m;
- const auto direction = hn::Div(ahead, hn::Add(hn::Sqrt(new_v), epsilon));
+    const auto direction = hn::Div(ahead, hn::Add(hn::Sqrt(new_v), epsilon));
     lanes.Store(new_m, m);
     lanes.Store(new_v, v);
     lanes.Store(hn::NegMulAdd(rate, direction, lanes.Load(weights)), weights);
@@ -107,7 +109,8 @@ void Adam(const AdamStep<T>& step, const T* gradient, T* weights, T* m, T* v, in
 }
 
 template <typename T>
-constexpr FusedRows<T> kRows = {Softmax<T>, RouteToLargest<T>, AddScaled<T>, AddProduct<T>, SumProducts<T>, Momentum<T>, Adam<T>};
+constexpr FusedRows<T> kRows = {Softmax<T>,     RouteToLargest<T>, AddScaled<T>, AddProduct<T>,
+                                SumProducts<T>, Momentum<T>,       Adam<T>};
 
 const FusedRows<float>& FloatRows() { return kRows<float>; }
 const FusedRows<double>& DoubleRows() { return kRows<double>; }

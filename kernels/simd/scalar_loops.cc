@@ -45,7 +45,10 @@ double Digamma(double x) {
   double result = 0;
   while (x < 12) result -= 1 / x++;
   const double r = 1 / (x * x);
-  const double series = r * (1.0 / 12 - r * (1.0 / 120 - r * (1.0 / 252 - r * (1.0 / 240 - r * (1.0 / 132 - r * 691.0 / 32760)))));
+  const double series =
+      r *
+      (1.0 / 12 -
+       r * (1.0 / 120 - r * (1.0 / 252 - r * (1.0 / 240 - r * (1.0 / 132 - r * 691.0 / 32760)))));
   return result + std::log(x) - 0.5 / x - series;
 }
 
@@ -58,7 +61,9 @@ double LogGamma(double x) {
 // The divisor is not 0. The one quotient that overflows wraps around.
 template <typename T>
 T Quotient(T x, T y) {
-  return std::is_signed_v<T> && y == static_cast<T>(-1) ? static_cast<T>(0 - static_cast<std::make_unsigned_t<T>>(x)) : x / y;
+  return std::is_signed_v<T> && y == static_cast<T>(-1)
+             ? static_cast<T>(0 - static_cast<std::make_unsigned_t<T>>(x))
+             : x / y;
 }
 
 template <typename T>
@@ -103,43 +108,48 @@ void Power(const LoopArgs& args) {
 template <typename T>
 void AddFloatLoops(LoopTable& table) {
   constexpr DType kT = kDTypeOf<T>;
-  table.insert(table.end(), {
-      {"Sin", kT, Unary<T, [](T x) { return std::sin(x); }>},
-      {"Cos", kT, Unary<T, [](T x) { return std::cos(x); }>},
-      {"Tan", kT, Unary<T, [](T x) { return std::tan(x); }>},
-      {"Asin", kT, Unary<T, [](T x) { return std::asin(x); }>},
-      {"Acos", kT, Unary<T, [](T x) { return std::acos(x); }>},
-      {"Atan", kT, Unary<T, [](T x) { return std::atan(x); }>},
-      {"Sinh", kT, Unary<T, [](T x) { return std::sinh(x); }>},
-      {"Cosh", kT, Unary<T, [](T x) { return std::cosh(x); }>},
-      {"Asinh", kT, Unary<T, [](T x) { return std::asinh(x); }>},
-      {"Acosh", kT, Unary<T, [](T x) { return std::acosh(x); }>},
-      {"Atanh", kT, Unary<T, [](T x) { return std::atanh(x); }>},
-      {"Erf", kT, Unary<T, [](T x) { return std::erf(x); }>},
-      {"Erfc", kT, Unary<T, [](T x) { return std::erfc(x); }>},
-      {"Lgamma", kT, Unary<T, [](T x) { return static_cast<T>(LogGamma(x)); }>},
-      {"Digamma", kT, Unary<T, [](T x) { return static_cast<T>(Digamma(x)); }>},
-      {"Atan2", kT, Binary<T, [](T y, T x) { return std::atan2(y, x); }>},
-      {"Pow", kT, Power<T>},
-      {"TruncateMod", kT, Binary<T, Remainder<T>>},
-      {"FloorMod", kT, Binary<T, FloorRemainder<T>>}});
+  table.insert(table.end(),
+               {{"Sin", kT, Unary<T, [](T x) { return std::sin(x); }>},
+                {"Cos", kT, Unary<T, [](T x) { return std::cos(x); }>},
+                {"Tan", kT, Unary<T, [](T x) { return std::tan(x); }>},
+                {"Asin", kT, Unary<T, [](T x) { return std::asin(x); }>},
+                {"Acos", kT, Unary<T, [](T x) { return std::acos(x); }>},
+                {"Atan", kT, Unary<T, [](T x) { return std::atan(x); }>},
+                {"Sinh", kT, Unary<T, [](T x) { return std::sinh(x); }>},
+                {"Cosh", kT, Unary<T, [](T x) { return std::cosh(x); }>},
+                {"Asinh", kT, Unary<T, [](T x) { return std::asinh(x); }>},
+                {"Acosh", kT, Unary<T, [](T x) { return std::acosh(x); }>},
+                {"Atanh", kT, Unary<T, [](T x) { return std::atanh(x); }>},
+                {"Erf", kT, Unary<T, [](T x) { return std::erf(x); }>},
+                {"Erfc", kT, Unary<T, [](T x) { return std::erfc(x); }>},
+                {"Lgamma", kT, Unary<T, [](T x) { return static_cast<T>(LogGamma(x)); }>},
+                {"Digamma", kT, Unary<T, [](T x) { return static_cast<T>(Digamma(x)); }>},
+                {"Atan2", kT, Binary<T, [](T y, T x) { return std::atan2(y, x); }>},
+                {"Pow", kT, Power<T>},
+                {"TruncateMod", kT, Binary<T, Remainder<T>>},
+                {"FloorMod", kT, Binary<T, FloorRemainder<T>>}});
 }
 
 template <typename T>
 void AddIntegerLoops(LoopTable& table) {
   constexpr DType kT = kDTypeOf<T>;
-  table.insert(table.end(), {
-      {"Div", kT, Binary<T, Quotient<T>>, nullptr, Domain::kNotZero},
-      {"TruncateDiv", kT, Binary<T, Quotient<T>>, nullptr, Domain::kNotZero},
-      {"FloorDiv", kT, Binary<T, [](T x, T y) -> T { return Quotient(x, y) - (RoundsUp(Remainder(x, y), y) ? 1 : 0); }>, nullptr, Domain::kNotZero},
-      {"TruncateMod", kT, Binary<T, Remainder<T>>, nullptr, Domain::kNotZero},
-      {"FloorMod", kT, Binary<T, FloorRemainder<T>>, nullptr, Domain::kNotZero},
-      {"Pow", kT, Binary<T, WholePower<T>>, nullptr, Domain::kNotNegative},
-      {"Round", kT, Unary<T, [](T x) { return x; }>},
-      {"Invert", kT, Unary<T, [](T x) -> T { return ~x; }>},
-      {"BitwiseAnd", kT, Binary<T, [](T x, T y) -> T { return x & y; }>},
-      {"BitwiseOr", kT, Binary<T, [](T x, T y) -> T { return x | y; }>},
-      {"BitwiseXor", kT, Binary<T, [](T x, T y) -> T { return x ^ y; }>}});
+  table.insert(table.end(),
+               {{"Div", kT, Binary<T, Quotient<T>>, nullptr, Domain::kNotZero},
+                {"TruncateDiv", kT, Binary<T, Quotient<T>>, nullptr, Domain::kNotZero},
+                {"FloorDiv", kT,
+                 Binary<T,
+                        [](T x, T y) -> T {
+                          return Quotient(x, y) - (RoundsUp(Remainder(x, y), y) ? 1 : 0);
+                        }>,
+                 nullptr, Domain::kNotZero},
+                {"TruncateMod", kT, Binary<T, Remainder<T>>, nullptr, Domain::kNotZero},
+                {"FloorMod", kT, Binary<T, FloorRemainder<T>>, nullptr, Domain::kNotZero},
+                {"Pow", kT, Binary<T, WholePower<T>>, nullptr, Domain::kNotNegative},
+                {"Round", kT, Unary<T, [](T x) { return x; }>},
+                {"Invert", kT, Unary<T, [](T x) -> T { return ~x; }>},
+                {"BitwiseAnd", kT, Binary<T, [](T x, T y) -> T { return x & y; }>},
+                {"BitwiseOr", kT, Binary<T, [](T x, T y) -> T { return x | y; }>},
+                {"BitwiseXor", kT, Binary<T, [](T x, T y) -> T { return x ^ y; }>}});
 }
 
 template <typename T>
@@ -149,8 +159,12 @@ T Places(T count) {
 
 template <typename... Ts>
 void AddShifts(LoopTable& table) {
-  table.insert(table.end(), {LoopEntry{"LeftShift", kDTypeOf<Ts>, Binary<Ts, [](Ts x, Ts y) { return static_cast<Ts>(x << Places(y)); }>}...,
-                             LoopEntry{"RightShift", kDTypeOf<Ts>, Binary<Ts, [](Ts x, Ts y) { return static_cast<Ts>(x >> Places(y)); }>}...});
+  table.insert(
+      table.end(),
+      {LoopEntry{"LeftShift", kDTypeOf<Ts>,
+                 Binary<Ts, [](Ts x, Ts y) { return static_cast<Ts>(x << Places(y)); }>}...,
+       LoopEntry{"RightShift", kDTypeOf<Ts>,
+                 Binary<Ts, [](Ts x, Ts y) { return static_cast<Ts>(x >> Places(y)); }>}...});
 }
 
 LoopTable MakeTable() {

@@ -11,13 +11,15 @@ namespace runnel {
 namespace {
 
 // The row-major position of each entry in a tensor of that shape.
-StatusOr<Integers> PositionsOf(const Tensor& coordinates, int64_t count, std::span<const int64_t> dims) {
+StatusOr<Integers> PositionsOf(const Tensor& coordinates, int64_t count,
+                               std::span<const int64_t> dims) {
   const Indices indices(coordinates);
   Integers positions(count);
   for (int64_t i = 0; i < count; ++i) {
     for (int64_t axis = 0; axis < std::ssize(dims); ++axis) {
       const int64_t index = indices[i * std::ssize(dims) + axis];
-      if (index < 0 || index >= dims[axis]) return InvalidArgument("entry ", i, " lies outside the shape ", Shape(dims));
+      if (index < 0 || index >= dims[axis])
+        return InvalidArgument("entry ", i, " lies outside the shape ", Shape(dims));
       positions[i] = positions[i] * dims[axis] + index;
     }
   }
@@ -28,14 +30,18 @@ Status ToDense(KernelContext& ctx) {
   const Tensor& dense = ctx.output(0);
   const Tensor& values = ctx.input(2);
   const int64_t count = ctx.input(0).shape().rank() > 0 ? ctx.input(0).shape().dim(0) : 1;
-  if (count > ctx.input(0).num_elements() && count > 1) return InvalidArgument("a scalar has only one entry");
-  RUNNEL_ASSIGN_OR_RETURN(const Integers positions, PositionsOf(ctx.input(0), count, dense.shape().dims()));
-  if (ctx.attrs().Get<bool>("validate_indices") && std::ranges::adjacent_find(positions, std::greater_equal()) != positions.end()) {
+  if (count > ctx.input(0).num_elements() && count > 1)
+    return InvalidArgument("a scalar has only one entry");
+  RUNNEL_ASSIGN_OR_RETURN(const Integers positions,
+                          PositionsOf(ctx.input(0), count, dense.shape().dims()));
+  if (ctx.attrs().Get<bool>("validate_indices") &&
+      std::ranges::adjacent_find(positions, std::greater_equal()) != positions.end()) {
     return InvalidArgument("the indices must be distinct and in row-major order");
   }
   FillElements(dense.dtype(), ctx.input(3).data(), ctx.output_data(0), dense.num_elements());
   for (int64_t i = 0; i < count; ++i) {
-    CopyElements(dense.dtype(), ElementAt(values, values.shape().rank() > 0 ? i : 0), OutputAt(ctx, 0, positions[i]), 1);
+    CopyElements(dense.dtype(), ElementAt(values, values.shape().rank() > 0 ? i : 0),
+                 OutputAt(ctx, 0, positions[i]), 1);
   }
   return OkStatus();
 }
@@ -48,7 +54,8 @@ Integers SortedEntries(const Tensor& indices, int64_t depth) {
   Integers order(indices.shape().dim(0));
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, [&](int64_t a, int64_t b) {
-    return std::ranges::lexicographical_compare(all.subspan(a * rank, depth), all.subspan(b * rank, depth));
+    return std::ranges::lexicographical_compare(all.subspan(a * rank, depth),
+                                                all.subspan(b * rank, depth));
   });
   return order;
 }
@@ -73,11 +80,13 @@ Status Reshape(KernelContext& ctx) {
     return InvalidArgument("cannot reshape ", from, " to ", Shape(ctx.input<int64_t>(2)));
   }
   const int64_t count = ctx.input(0).shape().dim(0);
-  if (count > ctx.input(0).num_elements() && count > 1) return InvalidArgument("a scalar has only one entry");
+  if (count > ctx.input(0).num_elements() && count > 1)
+    return InvalidArgument("a scalar has only one entry");
   RUNNEL_ASSIGN_OR_RETURN(const Integers positions, PositionsOf(ctx.input(0), count, from.dims()));
   const std::span<int64_t> indices = ctx.output<int64_t>(0);
   for (int64_t i = 0; i < count; ++i) {
-    for (int64_t axis = std::ssize(to) - 1, rest = positions[i]; axis >= 0; rest /= to[axis--]) indices[i * std::ssize(to) + axis] = rest % to[axis];
+    for (int64_t axis = std::ssize(to) - 1, rest = positions[i]; axis >= 0; rest /= to[axis--])
+      indices[i * std::ssize(to) + axis] = rest % to[axis];
   }
   return SetIndexOutput(ctx, 1, to);
 }
@@ -92,7 +101,8 @@ Status FillEmptyRows(KernelContext& ctx) {
   const std::span<bool> empty = ctx.output<bool>(2);
   std::ranges::fill(empty, true);
   for (int64_t i = 0; i < values.num_elements(); ++i) {
-    if (indices[i * rank] < 0 || indices[i * rank] >= rows) return InvalidArgument("entry ", i, " is in none of the ", rows, " rows");
+    if (indices[i * rank] < 0 || indices[i * rank] >= rows)
+      return InvalidArgument("entry ", i, " is in none of the ", rows, " rows");
     empty[indices[i * rank]] = false;
   }
   const int64_t count = values.num_elements() + std::ranges::count(empty, true);
@@ -122,12 +132,14 @@ Status TimesDense(KernelContext& ctx) {
   const bool flip_a = ctx.attrs().Get<bool>("adjoint_a");
   const std::span<const T> values = ctx.input<T>(1);
   const int64_t columns = ctx.output(0).shape().dim(1);
-  RUNNEL_RETURN_IF_ERROR(PositionsOf(ctx.input(0), std::ssize(values), ctx.input<int64_t>(2)).status());
+  RUNNEL_RETURN_IF_ERROR(
+      PositionsOf(ctx.input(0), std::ssize(values), ctx.input<int64_t>(2)).status());
   Tensor b = ctx.input(3);
   if (ctx.attrs().Get<bool>("adjoint_b")) {
     const int64_t inner = b.shape().dim(1);
     RUNNEL_ASSIGN_OR_RETURN(b, AllocateTensor(b.dtype(), {inner, columns}));
-    StridedCopy(b.dtype(), b.shape(), {0, {1, inner}}).Run(ctx, ctx.input(3).data(), MutableData(b));
+    StridedCopy(b.dtype(), b.shape(), {0, {1, inner}})
+        .Run(ctx, ctx.input(3).data(), MutableData(b));
   }
   ClearOutput(ctx, 0);
   const Indices indices(ctx.input(0));
@@ -135,7 +147,8 @@ Status TimesDense(KernelContext& ctx) {
   T* const product = ctx.output<T>(0).data();
   const auto add_scaled = simd::GetFusedRows<T>().add_scaled;
   for (int64_t i = 0; i < std::ssize(values); ++i) {
-    add_scaled(values[i], dense + indices[2 * i + (flip_a ? 0 : 1)] * columns, product + indices[2 * i + (flip_a ? 1 : 0)] * columns, columns);
+    add_scaled(values[i], dense + indices[2 * i + (flip_a ? 0 : 1)] * columns,
+               product + indices[2 * i + (flip_a ? 1 : 0)] * columns, columns);
   }
   return OkStatus();
 }
@@ -157,14 +170,16 @@ StatusOr<std::vector<Features>> FeaturesOf(const KernelContext& ctx) {
   for (int i = 2 * sparse; i < ctx.num_inputs(); ++i) {
     const bool is_sparse = i < 3 * sparse;
     const Tensor& values = ctx.input(is_sparse ? i - sparse : i);
-    if (rows != (is_sparse ? ctx.input<int64_t>(i)[0] : values.shape().dim(0)) || (values.dtype() != DType::kInt64 && values.dtype() != DType::kString)) {
+    if (rows != (is_sparse ? ctx.input<int64_t>(i)[0] : values.shape().dim(0)) ||
+        (values.dtype() != DType::kInt64 && values.dtype() != DType::kString)) {
       return InvalidArgument("every input must have ", rows, " rows, of int64 or string");
     }
     Integers splits(rows + 1, is_sparse ? 0 : values.shape().dim(1));
     splits[0] = 0;
     for (int64_t entry = 0, last = 0; is_sparse && entry < values.num_elements(); ++entry) {
       const int64_t row = ctx.input<int64_t>(i - 2 * sparse)[2 * entry];
-      if (row < last || row >= rows) return InvalidArgument("the rows of a sparse input are out of order or range");
+      if (row < last || row >= rows)
+        return InvalidArgument("the rows of a sparse input are out of order or range");
       ++splits[(last = row) + 1];
     }
     std::partial_sum(splits.begin(), splits.end(), splits.begin());
@@ -180,7 +195,8 @@ Status Cross(KernelContext& ctx) {
   Integers counts(inputs[0].splits.size() - 1, 1);
   int64_t total = 0;
   for (int64_t row = 0; row < std::ssize(counts); total = AddSizes(total, counts[row++])) {
-    for (const Features& input : inputs) counts[row] = MultiplySizes(counts[row], input.CountIn(row));
+    for (const Features& input : inputs)
+      counts[row] = MultiplySizes(counts[row], input.CountIn(row));
   }
   RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(0, {total, 2}));
   RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(1, {total}));
@@ -193,14 +209,20 @@ Status Cross(KernelContext& ctx) {
         combinations /= input.CountIn(row);
         const int64_t index = input.splits[row] + column / combinations % input.CountIn(row);
         const bool is_text = input.values.dtype() == DType::kString;
-        const std::string text = is_text ? (*input.values.values<std::string>())[index] : absl::StrCat(Indices(input.values)[index]);
+        const std::string text = is_text ? (*input.values.values<std::string>())[index]
+                                         : absl::StrCat(Indices(input.values)[index]);
         hash = JoinFingerprints(hash, is_text ? Fingerprint(text) : Indices(input.values)[index]);
-        if (!hashes) absl::StrAppend(&ctx.output<std::string>(1)[at], &input == inputs.data() ? "" : "_X_", text);
+        if (!hashes)
+          absl::StrAppend(&ctx.output<std::string>(1)[at], &input == inputs.data() ? "" : "_X_",
+                          text);
       }
-      if (hashes) ctx.output<int64_t>(1)[at] = static_cast<int64_t>(hash % (buckets > 0 ? buckets : INT64_MAX));
+      if (hashes)
+        ctx.output<int64_t>(1)[at] =
+            static_cast<int64_t>(hash % (buckets > 0 ? buckets : INT64_MAX));
     }
   }
-  return SetIndexOutput(ctx, 2, {std::ssize(counts), counts.empty() ? 0 : std::ranges::max(counts)});
+  return SetIndexOutput(ctx, 2,
+                        {std::ssize(counts), counts.empty() ? 0 : std::ranges::max(counts)});
 }
 RUNNEL_KERNEL("SparseCross", Cross);
 

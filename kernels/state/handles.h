@@ -13,6 +13,7 @@ namespace runnel {
 
 // A kernel that gives the handle of the resource that the attributes `container` and `shared_name`
 // name. It is looked up here, once, and the handle then folds into the plan as a constant.
-Kernel HandleKernel(const PrepareContext& ctx, FunctionRef<std::shared_ptr<Resource>(const std::string& name)> create);
+Kernel HandleKernel(const PrepareContext& ctx,
+                    FunctionRef<std::shared_ptr<Resource>(const std::string& name)> create);
 
 }  // namespace runnel

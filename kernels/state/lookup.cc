@@ -41,24 +41,28 @@ void StoreBytes(const KernelContext& ctx, int output, int64_t position, std::str
 struct Table : Resource {
   Status CheckTypes(DType keys, DType values) const {
     if (keys == key_dtype && values == value_dtype) return OkStatus();
-    return InvalidArgument("table '", name, "' maps ", key_dtype, " to ", value_dtype, ", not ", keys, " to ", values);
+    return InvalidArgument("table '", name, "' maps ", key_dtype, " to ", value_dtype, ", not ",
+                           keys, " to ", values);
   }
 
   Status CheckEntries(const Tensor& keys, const Tensor& values) const {
     const Shape expected = ConcatShapes(keys.shape(), value_shape);
     if (values.shape() == expected) return CheckTypes(keys.dtype(), values.dtype());
-    return InvalidArgument("the values must have shape ", expected, ", but have shape ", values.shape());
+    return InvalidArgument("the values must have shape ", expected, ", but have shape ",
+                           values.shape());
   }
 
   Status Add(Entries& to, std::string_view key, std::string_view value) const {
     const auto [entry, is_new] = to.try_emplace(key, value);
-    if (!is_mutable && entry->second != value) return FailedPrecondition("table '", name, "' is given two values for one key");
+    if (!is_mutable && entry->second != value)
+      return FailedPrecondition("table '", name, "' is given two values for one key");
     if (!is_new) entry->second = value;
     return OkStatus();
   }
 
   Status Replace(Entries contents) {
-    if (!is_mutable && is_filled && contents != entries) return FailedPrecondition("table '", name, "' is already filled, with other entries");
+    if (!is_mutable && is_filled && contents != entries)
+      return FailedPrecondition("table '", name, "' is already filled, with other entries");
     entries = std::move(contents);
     is_filled = true;
     return OkStatus();
@@ -77,7 +81,8 @@ struct Table : Resource {
 
 StatusOr<Kernel> PrepareTable(PrepareContext& ctx) {
   const HandleType& values = ctx.call().outputs[0].handle;
-  if (values.dtype == DType::kString && values.shape.num_elements() != 1) return Unimplemented("a table's value cannot be several strings");
+  if (values.dtype == DType::kString && values.shape.num_elements() != 1)
+    return Unimplemented("a table's value cannot be several strings");
   return HandleKernel(ctx, [&](const std::string& name) {
     auto table = std::make_shared<Table>();
     table->name = name;
@@ -104,7 +109,8 @@ Status WithTable(KernelContext& ctx) {
 Status AddInputs(const KernelContext& ctx, const Table& table, Entries& to) {
   RUNNEL_RETURN_IF_ERROR(table.CheckEntries(ctx.input(1), ctx.input(2)));
   for (int64_t i = 0; i < ctx.input(1).num_elements(); ++i) {
-    RUNNEL_RETURN_IF_ERROR(table.Add(to, BytesOf(ctx.input(1), i), BytesOf(ctx.input(2), i, table.value_shape.num_elements())));
+    RUNNEL_RETURN_IF_ERROR(table.Add(to, BytesOf(ctx.input(1), i),
+                                     BytesOf(ctx.input(2), i, table.value_shape.num_elements())));
   }
   return OkStatus();
 }
@@ -118,7 +124,8 @@ RUNNEL_KERNEL("LookupTableImportV2", WithTable<std::unique_lock, Import>);
 RUNNEL_KERNEL("InitializeTableV2", WithTable<std::unique_lock, Import>);
 
 Status CheckMutable(const Table& table) {
-  return table.is_mutable ? OkStatus() : InvalidArgument("table '", table.name, "' cannot be changed");
+  return table.is_mutable ? OkStatus()
+                          : InvalidArgument("table '", table.name, "' cannot be changed");
 }
 
 Status Insert(const KernelContext& ctx, Table& table) {
@@ -130,7 +137,8 @@ RUNNEL_KERNEL("LookupTableInsertV2", WithTable<std::unique_lock, Insert>);
 Status Remove(const KernelContext& ctx, Table& table) {
   RUNNEL_RETURN_IF_ERROR(CheckMutable(table));
   RUNNEL_RETURN_IF_ERROR(table.CheckTypes(ctx.input(1).dtype(), table.value_dtype));
-  for (int64_t i = 0; i < ctx.input(1).num_elements(); ++i) table.entries.erase(BytesOf(ctx.input(1), i));
+  for (int64_t i = 0; i < ctx.input(1).num_elements(); ++i)
+    table.entries.erase(BytesOf(ctx.input(1), i));
   return OkStatus();
 }
 RUNNEL_KERNEL("LookupTableRemoveV2", WithTable<std::unique_lock, Remove>);
@@ -150,13 +158,16 @@ StatusOr<std::string> ParseField(std::string_view text, DType dtype) {
   return *bytes;
 }
 
-Status AddLine(const Attrs& attrs, const Table& table, std::string_view line, int64_t number, Entries& entries) {
+Status AddLine(const Attrs& attrs, const Table& table, std::string_view line, int64_t number,
+               Entries& entries) {
   if (line.empty()) return InvalidArgument("it is empty");
   const auto field = [&](const char* attr, DType dtype) -> StatusOr<std::string> {
     const int64_t index = attrs.Get<int64_t>(attr);
     if (index == kWholeLine) return ParseField(line, dtype);
-    if (index == kLineNumber) return ParseField(absl::StrCat(number + attrs.Get<int64_t>("offset")), dtype);
-    const std::vector<std::string_view> columns = absl::StrSplit(line, attrs.Get<std::string>("delimiter"));
+    if (index == kLineNumber)
+      return ParseField(absl::StrCat(number + attrs.Get<int64_t>("offset")), dtype);
+    const std::vector<std::string_view> columns =
+        absl::StrSplit(line, attrs.Get<std::string>("delimiter"));
     if (index < std::ssize(columns)) return ParseField(columns[index], dtype);
     return InvalidArgument("it has no column ", index);
   };
@@ -167,7 +178,8 @@ Status AddLine(const Attrs& attrs, const Table& table, std::string_view line, in
 
 Status ImportFile(const KernelContext& ctx, Table& table) {
   const std::string& path = ctx.input<std::string>(1)[0];
-  if (table.value_shape.rank() != 0) return InvalidArgument("a line of a file cannot fill a value of shape ", table.value_shape);
+  if (table.value_shape.rank() != 0)
+    return InvalidArgument("a line of a file cannot fill a value of shape ", table.value_shape);
   RUNNEL_RETURN_IF_ERROR(CheckReadable(path, ctx.call().host.readable_folders));
   RUNNEL_ASSIGN_OR_RETURN(std::string text, ReadFile(path, kMaxVocabularyBytes));
   std::erase(text, '\r');
@@ -180,7 +192,8 @@ Status ImportFile(const KernelContext& ctx, Table& table) {
     const Status added = AddLine(ctx.attrs(), table, line, lines, entries);
     if (!added.ok()) return added.WithContext(absl::StrCat(path, ", line ", lines + 1));
   }
-  if (lines < wanted) return InvalidArgument(path, " must have ", wanted, " lines, but has ", lines);
+  if (lines < wanted)
+    return InvalidArgument(path, " must have ", wanted, " lines, but has ", lines);
   return table.Replace(std::move(entries));
 }
 RUNNEL_KERNEL("InitializeTableFromTextFileV2", WithTable<std::unique_lock, ImportFile>);
@@ -189,7 +202,8 @@ Status Find(const KernelContext& ctx, Table& table) {
   const Tensor& keys = ctx.input(1);
   const Tensor& defaults = ctx.input(2);
   RUNNEL_RETURN_IF_ERROR(table.CheckTypes(keys.dtype(), defaults.dtype()));
-  if (!table.is_mutable && !table.is_filled) return FailedPrecondition("table '", table.name, "' has not been filled");
+  if (!table.is_mutable && !table.is_filled)
+    return FailedPrecondition("table '", table.name, "' has not been filled");
   const bool has_one_default = defaults.shape() == table.value_shape;
   if (!has_one_default) RUNNEL_RETURN_IF_ERROR(table.CheckEntries(keys, defaults));
   RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(0, ConcatShapes(keys.shape(), table.value_shape)));
@@ -197,23 +211,30 @@ Status Find(const KernelContext& ctx, Table& table) {
   ctx.ParallelFor(keys.num_elements(), 100 + size, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const auto found = table.entries.find(BytesOf(keys, i));
-      StoreBytes(ctx, 0, i * size, found != table.entries.end() ? found->second : BytesOf(defaults, has_one_default ? 0 : i, size));
+      StoreBytes(ctx, 0, i * size,
+                 found != table.entries.end() ? found->second
+                                              : BytesOf(defaults, has_one_default ? 0 : i, size));
     }
   });
   return OkStatus();
 }
 RUNNEL_KERNEL("LookupTableFindV2", WithTable<std::shared_lock, Find>);
 
-Status Size(const KernelContext& ctx, Table& table) { return SetIndexOutput(ctx, 0, {}, {std::ssize(table.entries)}); }
+Status Size(const KernelContext& ctx, Table& table) {
+  return SetIndexOutput(ctx, 0, {}, {std::ssize(table.entries)});
+}
 RUNNEL_KERNEL("LookupTableSizeV2", WithTable<std::shared_lock, Size>);
 
 // Sorted, since the map's own order differs from one process to the next.
 Status Export(const KernelContext& ctx, Table& table) {
-  RUNNEL_RETURN_IF_ERROR(table.CheckTypes(ctx.attrs().Get<DType>("Tkeys"), ctx.attrs().Get<DType>("Tvalues")));
-  std::vector<std::pair<std::string_view, std::string_view>> entries(table.entries.begin(), table.entries.end());
+  RUNNEL_RETURN_IF_ERROR(
+      table.CheckTypes(ctx.attrs().Get<DType>("Tkeys"), ctx.attrs().Get<DType>("Tvalues")));
+  std::vector<std::pair<std::string_view, std::string_view>> entries(table.entries.begin(),
+                                                                     table.entries.end());
   std::ranges::sort(entries);
   RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(0, {std::ssize(entries)}));
-  RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(1, InsertDim(table.value_shape, 0, std::ssize(entries))));
+  RUNNEL_RETURN_IF_ERROR(
+      ctx.AllocateOutput(1, InsertDim(table.value_shape, 0, std::ssize(entries))));
   for (int64_t i = 0; i < std::ssize(entries); ++i) {
     StoreBytes(ctx, 0, i, entries[i].first);
     StoreBytes(ctx, 1, i * table.value_shape.num_elements(), entries[i].second);

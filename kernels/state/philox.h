@@ -14,7 +14,9 @@ struct PhiloxStream {
   using Counter = unsigned __int128;
 
   static constexpr uint64_t Join(uint32_t low, uint32_t high) { return uint64_t{high} << 32 | low; }
-  static constexpr PhiloxStream At(uint64_t key, uint64_t low, uint64_t high) { return {key, Counter{high} << 64 | low}; }
+  static constexpr PhiloxStream At(uint64_t key, uint64_t low, uint64_t high) {
+    return {key, Counter{high} << 64 | low};
+  }
 
   // Scrambling the seed keeps neighbouring seeds from giving related streams.
   static constexpr PhiloxStream FromSeed(uint64_t first, uint64_t second) {

@@ -32,7 +32,9 @@ Status CheckAlgorithm(const KernelContext& ctx, int input) {
 
 using Source = std::function<StatusOr<PhiloxStream>(const KernelContext&)>;
 
-PhiloxStream StreamOfSeed(const Tensor& seed) { return PhiloxStream::FromSeed(Indices(seed)[0], Indices(seed)[1]); }
+PhiloxStream StreamOfSeed(const Tensor& seed) {
+  return PhiloxStream::FromSeed(Indices(seed)[0], Indices(seed)[1]);
+}
 
 // How far a stateful node has drawn, in one session.
 struct Position : Resource {
@@ -43,23 +45,29 @@ struct Position : Resource {
 Source SourceOf(const PrepareContext& ctx) {
   const internal::PrepareCall& call = ctx.call();
   if (call.node.op->Has(OpTrait::kStateful)) {
-    const auto position = std::dynamic_pointer_cast<Position>(
-        call.host.private_resources.FindOrCreate("_random", call.node.name, [] { return std::make_shared<Position>(); }));
-    return [position, seed = ctx.attrs().Get<int64_t>("seed"), seed2 = ctx.attrs().Get<int64_t>("seed2")](const KernelContext& run) -> StatusOr<PhiloxStream> {
+    const auto position =
+        std::dynamic_pointer_cast<Position>(call.host.private_resources.FindOrCreate(
+            "_random", call.node.name, [] { return std::make_shared<Position>(); }));
+    return [position, seed = ctx.attrs().Get<int64_t>("seed"),
+            seed2 = ctx.attrs().Get<int64_t>("seed2")](
+               const KernelContext& run) -> StatusOr<PhiloxStream> {
       if (position == nullptr) return InvalidArgument("the container '_random' is Runnel's own");
-      const uint64_t first = position->next.fetch_add(kReservedDraws * run.output(0).num_elements());
+      const uint64_t first =
+          position->next.fetch_add(kReservedDraws * run.output(0).num_elements());
       return PhiloxStream::At(seed == 0 && seed2 == 0 ? position->entropy : seed, first, seed2);
     };
   }
   if (ctx.attrs().Find("Tseed") != nullptr) {
     const std::vector<ArgDef>& inputs = call.node.op->inputs;
-    return [input = static_cast<int>(std::ranges::find(inputs, "seed", &ArgDef::name) - inputs.begin())](const KernelContext& run) {
+    return [input = static_cast<int>(std::ranges::find(inputs, "seed", &ArgDef::name) -
+                                     inputs.begin())](const KernelContext& run) {
       return StreamOfSeed(run.input(input));
     };
   }
   return [](const KernelContext& run) -> StatusOr<PhiloxStream> {
     RUNNEL_RETURN_IF_ERROR(CheckAlgorithm(run, 3));
-    return PhiloxStream::At(run.input<uint64_t>(1)[0], run.input<uint64_t>(2)[0], run.input<uint64_t>(2)[1]);
+    return PhiloxStream::At(run.input<uint64_t>(1)[0], run.input<uint64_t>(2)[0],
+                            run.input<uint64_t>(2)[1]);
   };
 }
 
@@ -88,7 +96,8 @@ Status Fill(const KernelContext& ctx, const Draw& draw) {
     for (int64_t first = begin; first < end; first += kBlocksPerChunk) {
       const int64_t count = std::min(kBlocksPerChunk, end - first);
       for (int64_t i = 0; i < count; ++i) chunk[i] = draw(first + i);
-      store(chunk.data(), OutputAt(ctx, 0, first * kPerBlock), std::min(count * kPerBlock, size - first * kPerBlock));
+      store(chunk.data(), OutputAt(ctx, 0, first * kPerBlock),
+            std::min(count * kPerBlock, size - first * kPerBlock));
     }
   });
   return OkStatus();
@@ -100,9 +109,12 @@ Samples<T> Uniform(const Block& bits, int float_bits = 23) {
   Samples<T> samples;
   for (size_t i = 0; i < samples.size(); ++i) {
     if constexpr (std::is_same_v<T, float>) {
-      samples[i] = std::bit_cast<float>(0x3F800000U | (bits[i] << (23 - float_bits) & 0x7FFFFFU)) - 1;
+      samples[i] =
+          std::bit_cast<float>(0x3F800000U | (bits[i] << (23 - float_bits) & 0x7FFFFFU)) - 1;
     } else {
-      samples[i] = std::bit_cast<double>(PhiloxStream::Join(bits[2 * i + 1], 0x3FF00000U | (bits[2 * i] & 0xFFFFFU))) - 1;
+      samples[i] = std::bit_cast<double>(PhiloxStream::Join(
+                       bits[2 * i + 1], 0x3FF00000U | (bits[2 * i] & 0xFFFFFU))) -
+                   1;
     }
   }
   return samples;
@@ -125,7 +137,8 @@ template <typename T>
 Samples<T> Truncated(const PhiloxStream& stream, uint64_t group) {
   Samples<T> kept;
   size_t count = 0;
-  for (uint64_t block = group * kept.size() * kReservedDraws / Block().size(); count < kept.size(); ++block) {
+  for (uint64_t block = group * kept.size() * kReservedDraws / Block().size(); count < kept.size();
+       ++block) {
     for (const T sample : Normal<T>(stream[block])) {
       if (std::abs(sample) < 2 && count < kept.size()) kept[count++] = sample;
     }
@@ -135,7 +148,8 @@ Samples<T> Truncated(const PhiloxStream& stream, uint64_t group) {
 
 Status DrawUniform(const KernelContext& ctx, const PhiloxStream& stream) {
   const DType dtype = ctx.output(0).dtype();
-  if (dtype == DType::kDouble) return Fill<double>(ctx, [&](int64_t i) { return Uniform<double>(stream[i]); });
+  if (dtype == DType::kDouble)
+    return Fill<double>(ctx, [&](int64_t i) { return Uniform<double>(stream[i]); });
   const int bits = dtype == DType::kFloat ? 23 : dtype == DType::kHalf ? 10 : 7;
   return Fill<float>(ctx, [&](int64_t i) { return Uniform<float>(stream[i], bits); });
 }
@@ -144,7 +158,8 @@ RUNNEL_KERNEL("StatelessRandomUniform", Drawing(DrawUniform));
 RUNNEL_KERNEL("StatelessRandomUniformV2", Drawing(DrawUniform));
 
 Status DrawNormal(const KernelContext& ctx, const PhiloxStream& stream) {
-  if (ctx.output(0).dtype() == DType::kDouble) return Fill<double>(ctx, [&](int64_t i) { return Normal<double>(stream[i]); });
+  if (ctx.output(0).dtype() == DType::kDouble)
+    return Fill<double>(ctx, [&](int64_t i) { return Normal<double>(stream[i]); });
   return Fill<float>(ctx, [&](int64_t i) { return Normal<float>(stream[i]); });
 }
 RUNNEL_KERNEL("RandomStandardNormal", Drawing(DrawNormal));
@@ -152,7 +167,8 @@ RUNNEL_KERNEL("StatelessRandomNormal", Drawing(DrawNormal));
 RUNNEL_KERNEL("StatelessRandomNormalV2", Drawing(DrawNormal));
 
 Status DrawTruncated(const KernelContext& ctx, const PhiloxStream& stream) {
-  if (ctx.output(0).dtype() == DType::kDouble) return Fill<double>(ctx, [&](int64_t i) { return Truncated<double>(stream, i); });
+  if (ctx.output(0).dtype() == DType::kDouble)
+    return Fill<double>(ctx, [&](int64_t i) { return Truncated<double>(stream, i); });
   return Fill<float>(ctx, [&](int64_t i) { return Truncated<float>(stream, i); });
 }
 RUNNEL_KERNEL("TruncatedNormal", Drawing(DrawTruncated));
@@ -163,17 +179,20 @@ RUNNEL_KERNEL("StatelessTruncatedNormalV2", Drawing(DrawTruncated));
 template <bool IsBounded>
 Status DrawIntegers(const KernelContext& ctx, const PhiloxStream& stream) {
   Status status;
-  VisitDType(TypeList<int32_t, int64_t, uint32_t, uint64_t>(), ctx.output(0).dtype(), [&]<typename T> {
-    using Bits = std::make_unsigned_t<T>;
-    const T low = IsBounded ? ctx.input<T>(ctx.num_inputs() - 2)[0] : 0;
-    const T high = IsBounded ? ctx.input<T>(ctx.num_inputs() - 1)[0] : 1;
-    const Bits range = static_cast<Bits>(high) - static_cast<Bits>(low);
-    status = low >= high ? InvalidArgument("minval must be below maxval") : Fill<Bits>(ctx, [&](int64_t i) {
-      auto samples = std::bit_cast<Samples<Bits>>(stream[i]);
-      for (Bits& sample : samples) sample = IsBounded ? low + sample % range : sample;
-      return samples;
-    });
-  });
+  VisitDType(TypeList<int32_t, int64_t, uint32_t, uint64_t>(), ctx.output(0).dtype(),
+             [&]<typename T> {
+               using Bits = std::make_unsigned_t<T>;
+               const T low = IsBounded ? ctx.input<T>(ctx.num_inputs() - 2)[0] : 0;
+               const T high = IsBounded ? ctx.input<T>(ctx.num_inputs() - 1)[0] : 1;
+               const Bits range = static_cast<Bits>(high) - static_cast<Bits>(low);
+               status = low >= high ? InvalidArgument("minval must be below maxval")
+                                    : Fill<Bits>(ctx, [&](int64_t i) {
+                                        auto samples = std::bit_cast<Samples<Bits>>(stream[i]);
+                                        for (Bits& sample : samples)
+                                          sample = IsBounded ? low + sample % range : sample;
+                                        return samples;
+                                      });
+             });
   return status;
 }
 RUNNEL_KERNEL("RandomUniformInt", Drawing(DrawIntegers<true>));
@@ -181,7 +200,9 @@ RUNNEL_KERNEL("StatelessRandomUniformInt", Drawing(DrawIntegers<true>));
 RUNNEL_KERNEL("StatelessRandomUniformIntV2", Drawing(DrawIntegers<true>));
 RUNNEL_KERNEL("StatelessRandomUniformFullIntV2", Drawing(DrawIntegers<false>));
 
-double UniformAt(const PhiloxStream& stream, int64_t index) { return Uniform<double>(stream[index / 2])[index % 2]; }
+double UniformAt(const PhiloxStream& stream, int64_t index) {
+  return Uniform<double>(stream[index / 2])[index % 2];
+}
 
 Status DrawOrder(const KernelContext& ctx, const PhiloxStream& stream) {
   const Tensor& input = ctx.input(0);
@@ -192,7 +213,8 @@ Status DrawOrder(const KernelContext& ctx, const PhiloxStream& stream) {
   Integers order(input.shape().dim(0));
   for (int64_t i = 0; i < std::ssize(order); ++i) {
     order[i] = i;
-    std::swap(order[i], order[static_cast<int64_t>(UniformAt(stream, i) * static_cast<double>(i + 1))]);
+    std::swap(order[i],
+              order[static_cast<int64_t>(UniformAt(stream, i) * static_cast<double>(i + 1))]);
   }
   return SetOutputToRows(ctx, 0, input, order);
 }
@@ -207,11 +229,14 @@ Status DrawClasses(const KernelContext& ctx, const PhiloxStream& stream) {
   for (int64_t row = 0; row < logits.shape().dim(0); ++row) {
     const std::span<const double> own = logits.values<double>()->subspan(row * classes, classes);
     double largest = std::numeric_limits<double>::lowest();
-    for (const double logit : own) largest = std::isfinite(logit) ? std::max(largest, logit) : largest;
+    for (const double logit : own)
+      largest = std::isfinite(logit) ? std::max(largest, logit) : largest;
     double total = 0;
-    for (int64_t i = 0; i < classes; ++i) totals[i] = total += std::isfinite(own[i]) ? std::exp(own[i] - largest) : 0;
+    for (int64_t i = 0; i < classes; ++i)
+      totals[i] = total += std::isfinite(own[i]) ? std::exp(own[i] - largest) : 0;
     for (int64_t i = row * samples; i < (row + 1) * samples; ++i) {
-      output.Set(i, std::ranges::upper_bound(totals, UniformAt(stream, i) * total) - totals.begin());
+      output.Set(i,
+                 std::ranges::upper_bound(totals, UniformAt(stream, i) * total) - totals.begin());
     }
   }
   return OkStatus();
@@ -222,7 +247,8 @@ RUNNEL_KERNEL("StatelessMultinomial", Drawing(DrawClasses));
 Status KeyAndCounter(KernelContext& ctx) {
   const PhiloxStream stream = StreamOfSeed(ctx.input(0));
   ctx.output<uint64_t>(0)[0] = stream.key;
-  std::ranges::copy(std::bit_cast<std::array<uint64_t, 2>>(stream.counter), ctx.output<uint64_t>(1).begin());
+  std::ranges::copy(std::bit_cast<std::array<uint64_t, 2>>(stream.counter),
+                    ctx.output<uint64_t>(1).begin());
   if (ctx.call().outputs.size() > 2) ctx.output<int32_t>(2)[0] = kPhilox;
   return OkStatus();
 }
@@ -233,9 +259,11 @@ Status ReadAndSkip(KernelContext& ctx) {
   RUNNEL_RETURN_IF_ERROR(CheckAlgorithm(ctx, 1));
   return UpdateVariables(ctx, 1, DType::kInt64, [&](std::span<Tensor* const> values) {
     const std::span<int64_t> state = *values[0]->mutable_values<int64_t>();
-    if (state.size() < 3) return InvalidArgument("the variable must hold a counter of two numbers, and a key");
+    if (state.size() < 3)
+      return InvalidArgument("the variable must hold a counter of two numbers, and a key");
     std::ranges::copy(state.first(3), ctx.output<int64_t>(0).begin());
-    const auto counter = PhiloxStream::At(0, state[0], state[1]).counter + PhiloxStream::Counter{kReservedDraws} * ctx.input<uint64_t>(2)[0];
+    const auto counter = PhiloxStream::At(0, state[0], state[1]).counter +
+                         PhiloxStream::Counter{kReservedDraws} * ctx.input<uint64_t>(2)[0];
     std::ranges::copy(std::bit_cast<std::array<int64_t, 2>>(counter), state.begin());
     return OkStatus();
   });

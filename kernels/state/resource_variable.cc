@@ -10,7 +10,8 @@ namespace runnel {
 namespace {
 
 RUNNEL_KERNEL("VarHandleOp", [](PrepareContext& ctx) -> StatusOr<Kernel> {
-  return HandleKernel(ctx, [](const std::string& name) { return std::make_shared<VariableResource>(name); });
+  return HandleKernel(
+      ctx, [](const std::string& name) { return std::make_shared<VariableResource>(name); });
 });
 
 // Of the type of the first output.
@@ -25,8 +26,9 @@ StatusOr<Kernel> PrepareRead(PrepareContext& ctx) {
     RUNNEL_ASSIGN_OR_RETURN(const Tensor value, ReadValue(run));
     const Shape& declared = run.call().expected_outputs[0].shape;
     if (value.shape().IsCompatibleWith(declared)) return run.SetOutput(0, value);
-    return InvalidArgument("variable '", (*VariableResource::Of(run.input(0)))->name(), "' is declared with shape ", declared,
-                           ", but holds shape ", value.shape());
+    return InvalidArgument("variable '", (*VariableResource::Of(run.input(0)))->name(),
+                           "' is declared with shape ", declared, ", but holds shape ",
+                           value.shape());
   };
 }
 RUNNEL_KERNEL("ReadVariableOp", PrepareRead);
@@ -34,7 +36,8 @@ RUNNEL_KERNEL("_UnsafeReadVariable", PrepareRead);
 
 Status VariableShape(KernelContext& ctx) {
   RUNNEL_ASSIGN_OR_RETURN(const VariableResource* variable, VariableResource::Of(ctx.input(0)));
-  RUNNEL_ASSIGN_OR_RETURN(const Tensor value, variable->Read(ctx.input<ResourceHandle>(0)[0].type.dtype));
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor value,
+                          variable->Read(ctx.input<ResourceHandle>(0)[0].type.dtype));
   return SetIndexOutput(ctx, 0, Integers(value.shape().dims().begin(), value.shape().dims().end()));
 }
 RUNNEL_KERNEL("VariableShape", VariableShape);
@@ -46,9 +49,11 @@ Status Assign(KernelContext& ctx) {
 RUNNEL_KERNEL("AssignVariableOp", Assign);
 
 // `update` gets a Combiner for the type of the last input.
-PrepareFunction Combining(std::string_view loop, Status (*update)(KernelContext&, const Combiner&)) {
+PrepareFunction Combining(std::string_view loop,
+                          Status (*update)(KernelContext&, const Combiner&)) {
   return [=](PrepareContext& ctx) -> StatusOr<Kernel> {
-    RUNNEL_ASSIGN_OR_RETURN(const Combiner combine, Combiner::For(loop, ctx.input_dtype(ctx.num_inputs() - 1)));
+    RUNNEL_ASSIGN_OR_RETURN(const Combiner combine,
+                            Combiner::For(loop, ctx.input_dtype(ctx.num_inputs() - 1)));
     return [=](KernelContext& run) { return update(run, combine); };
   };
 }
@@ -78,7 +83,8 @@ RUNNEL_KERNEL("DestroyResourceOp", Destroy);
 
 Status Gather(KernelContext& ctx) {
   RUNNEL_ASSIGN_OR_RETURN(const Tensor value, ReadValue(ctx));
-  const auto batch = static_cast<int>(std::min<int64_t>(ctx.attrs().Get<int64_t>("batch_dims"), kMaxRank));
+  const auto batch =
+      static_cast<int>(std::min<int64_t>(ctx.attrs().Get<int64_t>("batch_dims"), kMaxRank));
   return GatherSlices(ctx, value, batch, batch);
 }
 RUNNEL_KERNEL("ResourceGather", Gather);
@@ -92,9 +98,11 @@ RUNNEL_KERNEL("ResourceGatherNd", GatherNd);
 Status CombineRows(KernelContext& ctx, const Combiner& combine) {
   const Tensor& updates = ctx.input(2);
   const bool is_scalar = updates.shape().rank() == 0;
-  return UpdateRows(ctx, 1, ctx.input(1), updates, /*may_be_scalar=*/true, [&](auto values, int64_t to, int64_t from, int64_t count) {
-    combine(const_cast<void*>(ElementAt(*values[0], to)), ElementAt(updates, is_scalar ? 0 : from), count, is_scalar);
-  });
+  return UpdateRows(ctx, 1, ctx.input(1), updates, /*may_be_scalar=*/true,
+                    [&](auto values, int64_t to, int64_t from, int64_t count) {
+                      combine(const_cast<void*>(ElementAt(*values[0], to)),
+                              ElementAt(updates, is_scalar ? 0 : from), count, is_scalar);
+                    });
 }
 RUNNEL_KERNEL("ResourceScatterUpdate", Combining(kReplace, CombineRows));
 RUNNEL_KERNEL("ResourceScatterAdd", Combining("AddV2", CombineRows));
@@ -104,7 +112,9 @@ RUNNEL_KERNEL("ResourceScatterMax", Combining("Maximum", CombineRows));
 RUNNEL_KERNEL("ResourceScatterMin", Combining("Minimum", CombineRows));
 
 Status CombineSlices(KernelContext& ctx, const Combiner& combine) {
-  return UpdateVariables(ctx, 1, ctx.input(2).dtype(), [&](auto values) { return ScatterNdSlices(ctx, ctx.input(1), ctx.input(2), combine, *values[0]); });
+  return UpdateVariables(ctx, 1, ctx.input(2).dtype(), [&](auto values) {
+    return ScatterNdSlices(ctx, ctx.input(1), ctx.input(2), combine, *values[0]);
+  });
 }
 RUNNEL_KERNEL("ResourceScatterNdUpdate", Combining(kReplace, CombineSlices));
 RUNNEL_KERNEL("ResourceScatterNdAdd", Combining("AddV2", CombineSlices));

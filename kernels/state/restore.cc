@@ -12,7 +12,8 @@ namespace runnel {
 namespace {
 
 // `spec` is the whole shape, then "start,size" or "-" for each dimension, as in "8 4 2,3:-".
-StatusOr<Tensor> ReadPart(const BundleReader& reader, const std::string& name, std::string_view spec) {
+StatusOr<Tensor> ReadPart(const BundleReader& reader, const std::string& name,
+                          std::string_view spec) {
   std::vector<std::string_view> sizes = absl::StrSplit(spec, ' ');
   const std::vector<std::string_view> extents = absl::StrSplit(sizes.back(), ':');
   sizes.pop_back();
@@ -25,7 +26,9 @@ StatusOr<Tensor> ReadPart(const BundleReader& reader, const std::string& name, s
     valid = absl::SimpleAtoi(sizes[axis], &size);
     whole.Append(size);
     part[axis] = {0, size};
-    if (extents[axis] != "-") valid &= absl::SimpleAtoi(extent.first, &part[axis].start) && absl::SimpleAtoi(extent.second, &part[axis].size);
+    if (extents[axis] != "-")
+      valid &= absl::SimpleAtoi(extent.first, &part[axis].start) &&
+               absl::SimpleAtoi(extent.second, &part[axis].size);
   }
   if (!valid) return InvalidArgument("'", spec, "' does not describe a slice");
   return reader.ReadSlice(name, whole, part);
@@ -39,8 +42,10 @@ Status Restore(KernelContext& ctx) {
     RUNNEL_RETURN_IF_ERROR(ctx.CheckInterrupted());
     const std::string& name = ctx.input<std::string>(1)[i];
     const std::string& spec = ctx.input<std::string>(2)[i];
-    RUNNEL_ASSIGN_OR_RETURN(const Tensor tensor, spec.empty() ? reader.Read(name) : ReadPart(reader, name, spec));
-    RUNNEL_RETURN_IF_ERROR(ctx.SetOutput(i, tensor).WithContext(absl::StrCat("'", name, "' in ", prefix)));
+    RUNNEL_ASSIGN_OR_RETURN(const Tensor tensor,
+                            spec.empty() ? reader.Read(name) : ReadPart(reader, name, spec));
+    RUNNEL_RETURN_IF_ERROR(
+        ctx.SetOutput(i, tensor).WithContext(absl::StrCat("'", name, "' in ", prefix)));
   }
   return OkStatus();
 }

@@ -45,17 +45,21 @@ class Settings {
 template <typename T>
 Status Apply(KernelContext& ctx, FunctionRef<void(const Row<T>&)> rule) {
   const Tensor& gradient = ctx.input(std::max(InputNamed(ctx, "grad"), InputNamed(ctx, "delta")));
-  const auto variables = static_cast<int>(std::ranges::count(ctx.call().node.op->inputs, true, &ArgDef::is_written));
+  const auto variables =
+      static_cast<int>(std::ranges::count(ctx.call().node.op->inputs, true, &ArgDef::is_written));
   const auto apply = [&](std::span<Tensor* const> values, int64_t to, int64_t from, int64_t count) {
-    Row<T> row = {.state = {}, .gradient = static_cast<const T*>(gradient.data()) + from, .size = count};
-    for (int i = 0; i < variables; ++i) row.state[i] = static_cast<T*>(MutableData(*values[i])) + to;
+    Row<T> row = {
+        .state = {}, .gradient = static_cast<const T*>(gradient.data()) + from, .size = count};
+    for (int i = 0; i < variables; ++i)
+      row.state[i] = static_cast<T*>(MutableData(*values[i])) + to;
     rule(row);
   };
   if (const int indices = InputNamed(ctx, "indices"); indices >= 0) {
     return UpdateRows(ctx, variables, ctx.input(indices), gradient, /*may_be_scalar=*/false, apply);
   }
-  return UpdateElementwise(ctx, variables, gradient, /*cost=*/2 * variables - 1,
-                           [&](auto values, int64_t begin, int64_t end) { apply(values, begin, begin, end - begin); });
+  return UpdateElementwise(
+      ctx, variables, gradient, /*cost=*/2 * variables - 1,
+      [&](auto values, int64_t begin, int64_t end) { apply(values, begin, begin, end - begin); });
 }
 
 template <typename T>
@@ -69,25 +73,36 @@ RUNNEL_TYPED_KERNEL("ResourceApplyGradientDescent", GradientDescent, FloatTypes)
 template <typename T>
 Status Momentum(KernelContext& ctx) {
   const Settings<T> settings(ctx);
-  const simd::MomentumStep<T> step = {.rate = settings["lr"], .momentum = settings["momentum"], .nesterov = settings.Has("use_nesterov")};
-  return Apply<T>(ctx, [&](const Row<T>& row) { simd::GetFusedRows<T>().momentum(step, row.gradient, row.state[0], row.state[1], row.size); });
+  const simd::MomentumStep<T> step = {.rate = settings["lr"],
+                                      .momentum = settings["momentum"],
+                                      .nesterov = settings.Has("use_nesterov")};
+  return Apply<T>(ctx, [&](const Row<T>& row) {
+    simd::GetFusedRows<T>().momentum(step, row.gradient, row.state[0], row.state[1], row.size);
+  });
 }
 RUNNEL_TYPED_KERNEL("ResourceApplyMomentum", Momentum, FloatTypes);
 
 template <typename T>
 Status Adam(KernelContext& ctx) {
   const Settings<T> settings(ctx);
-  const simd::AdamStep<T> step = {.rate = settings["lr"] * std::sqrt(1 - settings["beta2_power"]) / (1 - settings["beta1_power"]),
-                                  .beta1 = settings["beta1"], .beta2 = settings["beta2"], .epsilon = settings["epsilon"],
+  const simd::AdamStep<T> step = {.rate = settings["lr"] * std::sqrt(1 - settings["beta2_power"]) /
+                                          (1 - settings["beta1_power"]),
+                                  .beta1 = settings["beta1"],
+                                  .beta2 = settings["beta2"],
+                                  .epsilon = settings["epsilon"],
                                   .nesterov = settings.Has("use_nesterov")};
-  return Apply<T>(ctx, [&](const Row<T>& row) { simd::GetFusedRows<T>().adam(step, row.gradient, row.state[0], row.state[1], row.state[2], row.size); });
+  return Apply<T>(ctx, [&](const Row<T>& row) {
+    simd::GetFusedRows<T>().adam(step, row.gradient, row.state[0], row.state[1], row.state[2],
+                                 row.size);
+  });
 }
 RUNNEL_TYPED_KERNEL("ResourceApplyAdam", Adam, FloatTypes);
 
 template <typename T>
 Status KerasMomentum(KernelContext& ctx) {
   const Settings<T> settings(ctx);
-  return Apply<T>(ctx, [rate = settings["lr"], momentum = settings["momentum"], nesterov = settings.Has("use_nesterov")](const Row<T>& row) {
+  return Apply<T>(ctx, [rate = settings["lr"], momentum = settings["momentum"],
+                        nesterov = settings.Has("use_nesterov")](const Row<T>& row) {
     T* const weights = row.state[0];
     T* const velocity = row.state[1];
     for (int64_t i = 0; i < row.size; ++i) {
@@ -102,7 +117,8 @@ RUNNEL_TYPED_KERNEL("ResourceApplyKerasMomentum", KerasMomentum, FloatTypes);
 template <typename T>
 Status Adagrad(KernelContext& ctx) {
   const Settings<T> settings(ctx);
-  return Apply<T>(ctx, [rate = settings["lr"], epsilon = settings["epsilon"], updates = settings.Has("update_slots")](const Row<T>& row) {
+  return Apply<T>(ctx, [rate = settings["lr"], epsilon = settings["epsilon"],
+                        updates = settings.Has("update_slots")](const Row<T>& row) {
     T* const weights = row.state[0];
     T* const squares = row.state[1];
     for (int64_t i = 0; i < row.size; ++i) {
@@ -119,7 +135,8 @@ RUNNEL_TYPED_KERNEL("ResourceSparseApplyAdagrad", Adagrad, FloatTypes);
 template <typename T>
 Status Adadelta(KernelContext& ctx) {
   const Settings<T> settings(ctx);
-  return Apply<T>(ctx, [rate = settings["lr"], rho = settings["rho"], epsilon = settings["epsilon"]](const Row<T>& row) {
+  return Apply<T>(ctx, [rate = settings["lr"], rho = settings["rho"],
+                        epsilon = settings["epsilon"]](const Row<T>& row) {
     const auto [weights, squares, squared_steps, unused] = row.state;
     for (int64_t i = 0; i < row.size; ++i) {
       const T g = row.gradient[i];
@@ -136,20 +153,23 @@ RUNNEL_TYPED_KERNEL("ResourceApplyAdadelta", Adadelta, FloatTypes);
 template <typename T>
 Status RmsProp(KernelContext& ctx) {
   const Settings<T> settings(ctx);
-  return Apply<T>(ctx, [rate = settings["lr"], rho = settings["rho"], momentum = settings["momentum"], epsilon = settings["epsilon"]](const Row<T>& row) {
-    const bool centered = row.state[3] != nullptr;
-    T* const weights = row.state[0];
-    T* const means = row.state[1];
-    T* const squares = row.state[centered ? 2 : 1];
-    T* const velocity = row.state[centered ? 3 : 2];
-    for (int64_t i = 0; i < row.size; ++i) {
-      const T g = row.gradient[i];
-      const T mean = centered ? (means[i] += (1 - rho) * (g - means[i])) : 0;
-      squares[i] += (1 - rho) * (g * g - squares[i]);
-      velocity[i] = momentum * velocity[i] + rate * g / std::sqrt(squares[i] - mean * mean + epsilon);
-      weights[i] -= velocity[i];
-    }
-  });
+  return Apply<T>(
+      ctx, [rate = settings["lr"], rho = settings["rho"], momentum = settings["momentum"],
+            epsilon = settings["epsilon"]](const Row<T>& row) {
+        const bool centered = row.state[3] != nullptr;
+        T* const weights = row.state[0];
+        T* const means = row.state[1];
+        T* const squares = row.state[centered ? 2 : 1];
+        T* const velocity = row.state[centered ? 3 : 2];
+        for (int64_t i = 0; i < row.size; ++i) {
+          const T g = row.gradient[i];
+          const T mean = centered ? (means[i] += (1 - rho) * (g - means[i])) : 0;
+          squares[i] += (1 - rho) * (g * g - squares[i]);
+          velocity[i] =
+              momentum * velocity[i] + rate * g / std::sqrt(squares[i] - mean * mean + epsilon);
+          weights[i] -= velocity[i];
+        }
+      });
 }
 RUNNEL_TYPED_KERNEL("ResourceApplyRMSProp", RmsProp, FloatTypes);
 RUNNEL_TYPED_KERNEL("ResourceApplyCenteredRMSProp", RmsProp, FloatTypes);
@@ -160,23 +180,28 @@ Status Ftrl(KernelContext& ctx) {
   const T rate = settings["lr"];
   const T power = -settings["lr_power"];
   const bool scaled = settings.Has("multiply_linear_by_lr");
-  if (!(rate > 0 || (scaled && rate == 0)) || settings["l1"] < 0 || settings["l2"] < 0 || power < 0) {
-    return InvalidArgument("lr must be positive, l1 and l2 not negative, and lr_power not positive");
+  if (!(rate > 0 || (scaled && rate == 0)) || settings["l1"] < 0 || settings["l2"] < 0 ||
+      power < 0) {
+    return InvalidArgument(
+        "lr must be positive, l1 and l2 not negative, and lr_power not positive");
   }
   // The op either keeps its linear term times the rate, or divides the other terms by the rate.
   const T times = scaled ? rate : 1;
   const T over = scaled ? 1 : rate;
   const auto raise = [power](T x) { return power == T{0.5} ? std::sqrt(x) : std::pow(x, power); };
-  return Apply<T>(ctx, [&, l1 = settings["l1"] * times, l2 = settings["l2"] * times](const Row<T>& row) {
-    const auto [weights, squares, linear, unused] = row.state;
-    for (int64_t i = 0; i < row.size; ++i) {
-      const T g = row.gradient[i];
-      const T before = raise(squares[i]);
-      const T after = raise(squares[i] += g * g);
-      linear[i] += g * times - (after - before) / over * weights[i];
-      weights[i] = std::abs(linear[i]) > l1 ? (std::copysign(l1, linear[i]) - linear[i]) / (after / over + 2 * l2) : 0;
-    }
-  });
+  return Apply<T>(
+      ctx, [&, l1 = settings["l1"] * times, l2 = settings["l2"] * times](const Row<T>& row) {
+        const auto [weights, squares, linear, unused] = row.state;
+        for (int64_t i = 0; i < row.size; ++i) {
+          const T g = row.gradient[i];
+          const T before = raise(squares[i]);
+          const T after = raise(squares[i] += g * g);
+          linear[i] += g * times - (after - before) / over * weights[i];
+          weights[i] = std::abs(linear[i]) > l1
+                           ? (std::copysign(l1, linear[i]) - linear[i]) / (after / over + 2 * l2)
+                           : 0;
+        }
+      });
 }
 RUNNEL_TYPED_KERNEL("ResourceApplyFtrl", Ftrl, FloatTypes);
 RUNNEL_TYPED_KERNEL("ResourceSparseApplyFtrl", Ftrl, FloatTypes);

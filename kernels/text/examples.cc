@@ -27,9 +27,11 @@ struct Column {
 // The sparse keys, then the dense, then the ragged, wherever this version of the op has them.
 Strings KeysOf(const KernelContext& ctx, int first_default) {
   Strings keys;
-  for (int i = 2; i < first_default; ++i) std::ranges::copy(ctx.input<std::string>(i), std::back_inserter(keys));
+  for (int i = 2; i < first_default; ++i)
+    std::ranges::copy(ctx.input<std::string>(i), std::back_inserter(keys));
   for (const char* attr : {"sparse_keys", "dense_keys"}) {
-    if (ctx.attrs().Find(attr)) std::ranges::copy(ctx.attrs().Get<Strings>(attr), std::back_inserter(keys));
+    if (ctx.attrs().Find(attr))
+      std::ranges::copy(ctx.attrs().Get<Strings>(attr), std::back_inserter(keys));
   }
   return keys;
 }
@@ -44,16 +46,22 @@ Status SetSparse(const KernelContext& ctx, int output, int step, const Column& c
       indices.push_back(i);
     }
   }
-  RUNNEL_RETURN_IF_ERROR(SetIndexOutput(ctx, output, {column.parsed.values.num_elements(), is_batch ? 2 : 1}, indices));
+  RUNNEL_RETURN_IF_ERROR(SetIndexOutput(
+      ctx, output, {column.parsed.values.num_elements(), is_batch ? 2 : 1}, indices));
   RUNNEL_RETURN_IF_ERROR(ctx.SetOutput(output + step, column.parsed.values));
-  return SetIndexOutput(ctx, output + 2 * step, is_batch ? Integers{column.rows(), column.LargestCount()} : Integers{column.LargestCount()});
+  return SetIndexOutput(
+      ctx, output + 2 * step,
+      is_batch ? Integers{column.rows(), column.LargestCount()} : Integers{column.LargestCount()});
 }
 
-Status SetDense(const KernelContext& ctx, int output, const Column& column, Shape shape, const Tensor& fallback) {
+Status SetDense(const KernelContext& ctx, int output, const Column& column, Shape shape,
+                const Tensor& fallback) {
   const bool is_padded = !shape.is_fully_defined();
   const int64_t unit = is_padded ? RowSize(shape) : shape.num_elements();
-  if (is_padded ? fallback.num_elements() != 1 || unit == 0 : fallback.num_elements() != 0 && fallback.num_elements() != unit) {
-    return InvalidArgument("a default of shape ", fallback.shape(), " does not suit the shape ", shape);
+  if (is_padded ? fallback.num_elements() != 1 || unit == 0
+                : fallback.num_elements() != 0 && fallback.num_elements() != unit) {
+    return InvalidArgument("a default of shape ", fallback.shape(), " does not suit the shape ",
+                           shape);
   }
   if (is_padded) shape = WithDim(shape, 0, column.LargestCount() / unit);
   RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(output, ConcatShapes(ctx.input(0).shape(), shape)));
@@ -62,15 +70,18 @@ Status SetDense(const KernelContext& ctx, int output, const Column& column, Shap
     const int64_t count = column.CountIn(row);
     void* const target = OutputAt(ctx, output, row * size);
     if (!is_padded && !column.parsed.present[row]) {
-      if (fallback.num_elements() != size) return InvalidArgument("record ", row, " lacks it, and it has no default");
+      if (fallback.num_elements() != size)
+        return InvalidArgument("record ", row, " lacks it, and it has no default");
       CopyElements(fallback.dtype(), fallback.data(), target, size);
       continue;
     }
     if (is_padded ? count % unit != 0 : count != size) {
-      return InvalidArgument("record ", row, " has ", count, " values, not ", is_padded ? "a multiple of " : "", unit);
+      return InvalidArgument("record ", row, " has ", count, " values, not ",
+                             is_padded ? "a multiple of " : "", unit);
     }
     if (is_padded) FillElements(fallback.dtype(), fallback.data(), target, size);
-    CopyElements(fallback.dtype(), ElementAt(column.parsed.values, column.parsed.splits[row]), target, count);
+    CopyElements(fallback.dtype(), ElementAt(column.parsed.values, column.parsed.splits[row]),
+                 target, count);
   }
   return OkStatus();
 }
@@ -86,18 +97,25 @@ Status Parse(KernelContext& ctx) {
   const int ragged = static_cast<int>(dtypes.size()) - sparse - dense;
   const int first_default = ctx.num_inputs() - dense;
   const Strings keys = KeysOf(ctx, first_default);
-  if (keys.size() != dtypes.size()) return InvalidArgument("there are ", keys.size(), " keys for ", dtypes.size(), " features");
-  RUNNEL_ASSIGN_OR_RETURN(std::vector<ExampleColumn> parsed, ParseExamples(ctx.input<std::string>(0), keys, dtypes));
+  if (keys.size() != dtypes.size())
+    return InvalidArgument("there are ", keys.size(), " keys for ", dtypes.size(), " features");
+  RUNNEL_ASSIGN_OR_RETURN(std::vector<ExampleColumn> parsed,
+                          ParseExamples(ctx.input<std::string>(0), keys, dtypes));
   for (int i = 0; i < std::ssize(keys); ++i) {
     const Column column = {keys[i], std::move(parsed[i])};
     Status status;
     if (i < sparse) {
       status = SetSparse(ctx, i, sparse, column);
     } else if (i < sparse + dense) {
-      status = SetDense(ctx, 2 * sparse + i, column, attrs.Get<std::vector<Shape>>("dense_shapes")[i - sparse], ctx.input(first_default + i - sparse));
+      status = SetDense(ctx, 2 * sparse + i, column,
+                        attrs.Get<std::vector<Shape>>("dense_shapes")[i - sparse],
+                        ctx.input(first_default + i - sparse));
     } else {
       status = ctx.SetOutput(2 * sparse + i, column.parsed.values);
-      if (status.ok()) status = SetIndexOutput(ctx, 2 * sparse + ragged + i, ctx.input(0).shape().rank() == 1 ? column.parsed.splits : Integers());
+      if (status.ok())
+        status =
+            SetIndexOutput(ctx, 2 * sparse + ragged + i,
+                           ctx.input(0).shape().rank() == 1 ? column.parsed.splits : Integers());
     }
     RUNNEL_RETURN_IF_ERROR(status.WithContext(absl::StrCat("feature '", column.key, "'")));
   }

@@ -24,7 +24,9 @@ constexpr uint64_t kPrime2 = 0x9AE16A3B2F90404F;
 
 uint64_t Fold(uint64_t bits) { return bits ^ bits >> 47; }
 
-uint64_t Blend(uint64_t u, uint64_t v, uint64_t factor) { return Fold((v ^ Fold((u ^ v) * factor)) * factor) * factor; }
+uint64_t Blend(uint64_t u, uint64_t v, uint64_t factor) {
+  return Fold((v ^ Fold((u ^ v) * factor)) * factor) * factor;
+}
 
 uint64_t OfUpTo16(std::string_view text, uint64_t factor) {
   const size_t size = text.size();
@@ -45,14 +47,16 @@ uint64_t OfUpTo64(std::string_view text, uint64_t factor) {
   const uint64_t first = Word(text, 0) * (size <= 32 ? kPrime1 : kPrime2);
   const uint64_t second = Word(text, 8);
   const uint64_t last = Word(text, size - 8) * factor;
-  const uint64_t spread = rotr(first + second, 43) + rotr(last, 30) + Word(text, size - 16) * kPrime2;
+  const uint64_t spread =
+      rotr(first + second, 43) + rotr(last, 30) + Word(text, size - 16) * kPrime2;
   const uint64_t of_ends = Blend(spread, first + rotr(second + kPrime2, 18) + last, factor);
   if (size <= 32) return of_ends;
   const uint64_t third = Word(text, 16) * factor;
   const uint64_t fourth = Word(text, 24);
   const uint64_t inner = (spread + Word(text, size - 32)) * factor;
-  return Blend(rotr(third + fourth, 43) + rotr(inner, 30) + (of_ends + Word(text, size - 24)) * factor,
-               third + rotr(fourth + first, 18) + inner, factor);
+  return Blend(
+      rotr(third + fourth, 43) + rotr(inner, 30) + (of_ends + Word(text, size - 24)) * factor,
+      third + rotr(fourth + first, 18) + inner, factor);
 }
 
 // The 56 bytes of state with which a longer text is read, 64 bytes at a time.
@@ -84,14 +88,18 @@ struct LongHash {
 uint64_t OfLong(std::string_view text) {
   constexpr uint64_t kSeed = 81;
   constexpr uint64_t kStart = kSeed * kPrime1 + 113;
-  LongHash state = {.x = kSeed * kPrime2 + Word(text, 0), .y = kStart, .z = Fold(kStart * kPrime2 + 113) * kPrime2};
-  for (size_t offset = 0; offset + 64 < text.size(); offset += 64) state.Absorb(text.substr(offset), kPrime1, 1);
+  LongHash state = {.x = kSeed * kPrime2 + Word(text, 0),
+                    .y = kStart,
+                    .z = Fold(kStart * kPrime2 + 113) * kPrime2};
+  for (size_t offset = 0; offset + 64 < text.size(); offset += 64)
+    state.Absorb(text.substr(offset), kPrime1, 1);
   const uint64_t factor = kPrime1 + ((state.z & 0xFF) << 1);
   state.w[0] += (text.size() - 1) % 64;
   state.v[0] += state.w[0];
   state.w[0] += state.v[0];
   state.Absorb(text.substr(text.size() - 64), factor, 9);
-  return Blend(Blend(state.v[0], state.w[0], factor) + Fold(state.y) * kPrime0 + state.z, Blend(state.v[1], state.w[1], factor) + state.x, factor);
+  return Blend(Blend(state.v[0], state.w[0], factor) + Fold(state.y) * kPrime0 + state.z,
+               Blend(state.v[1], state.w[1], factor) + state.x, factor);
 }
 
 }  // namespace
@@ -124,7 +132,8 @@ uint64_t SipHash(uint64_t key0, uint64_t key1, std::string_view text) {
     }
   };
   for (size_t offset = 0; offset <= text.size(); offset += 8) {
-    const uint64_t word = Word(text, offset) | (offset + 8 > text.size() ? uint64_t{text.size()} << 56 : 0);
+    const uint64_t word =
+        Word(text, offset) | (offset + 8 > text.size() ? uint64_t{text.size()} << 56 : 0);
     d ^= word;
     mix(2);
     a ^= word;

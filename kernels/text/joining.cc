@@ -13,18 +13,23 @@ namespace {
 
 using Pieces = std::vector<std::string_view>;
 
-const std::string& Separator(const KernelContext& ctx) { return ctx.attrs().Get<std::string>("separator"); }
+const std::string& Separator(const KernelContext& ctx) {
+  return ctx.attrs().Get<std::string>("separator");
+}
 
-RUNNEL_KERNEL("StringStrip", +[](KernelContext& ctx) {
-  return EachString<std::string>(ctx, [](std::string_view text) { return std::string(absl::StripAsciiWhitespace(text)); });
-});
+RUNNEL_KERNEL(
+    "StringStrip", +[](KernelContext& ctx) {
+      return EachString<std::string>(
+          ctx, [](std::string_view text) { return std::string(absl::StripAsciiWhitespace(text)); });
+    });
 
 Status Join(KernelContext& ctx) {
   const std::span<std::string> output = ctx.output<std::string>(0);
   for (int input = 0; input < ctx.num_inputs(); ++input) {
     const std::span<const std::string> pieces = ctx.input<std::string>(input);
     const std::string_view separator = input > 0 ? Separator(ctx) : std::string_view();
-    for (size_t i = 0; i < output.size(); ++i) absl::StrAppend(&output[i], separator, pieces[i % pieces.size()]);
+    for (size_t i = 0; i < output.size(); ++i)
+      absl::StrAppend(&output[i], separator, pieces[i % pieces.size()]);
   }
   return OkStatus();
 }
@@ -47,14 +52,16 @@ Status ReduceJoin(KernelContext& ctx) {
   StridedCopy(DType::kString, shape, view).Run(ctx, input.data(), rows.data());
   const std::span<std::string> output = ctx.output<std::string>(0);
   const size_t size = rows.size() / output.size();
-  for (size_t i = 0; i < output.size(); ++i) output[i] = absl::StrJoin(std::span(rows).subspan(i * size, size), Separator(ctx));
+  for (size_t i = 0; i < output.size(); ++i)
+    output[i] = absl::StrJoin(std::span(rows).subspan(i * size, size), Separator(ctx));
   return OkStatus();
 }
 RUNNEL_KERNEL("ReduceJoin", ReduceJoin);
 
 Status JoinSegments(KernelContext& ctx) {
   const Shape& shape = ctx.output(0).shape();
-  RUNNEL_ASSIGN_OR_RETURN(const Indices ids, ReadIndices(ctx.input(1), shape.dim(0), "segment_ids"));
+  RUNNEL_ASSIGN_OR_RETURN(const Indices ids,
+                          ReadIndices(ctx.input(1), shape.dim(0), "segment_ids"));
   const std::span<const std::string> input = ctx.input<std::string>(0);
   const std::span<std::string> output = ctx.output<std::string>(0);
   const int64_t size = RowSize(shape);
@@ -98,31 +105,37 @@ Pieces SplitAtWhiteSpace(std::string_view text, int splits) {
   return pieces;
 }
 
-RUNNEL_KERNEL("StringSplitV2", +[](KernelContext& ctx) {
-  const std::string& separator = ctx.input<std::string>(1)[0];
-  const int64_t given = ctx.attrs().Get<int64_t>("maxsplit");
-  const auto splits = static_cast<int>(given > 0 && given < INT32_MAX ? given : INT32_MAX);
-  return SplitEach(ctx, [&](std::string_view text) -> Pieces {
-    if (separator.empty()) return SplitAtWhiteSpace(text, splits);
-    return absl::StrSplit(text, absl::MaxSplits(separator, splits));
-  });
-});
+RUNNEL_KERNEL(
+    "StringSplitV2", +[](KernelContext& ctx) {
+      const std::string& separator = ctx.input<std::string>(1)[0];
+      const int64_t given = ctx.attrs().Get<int64_t>("maxsplit");
+      const auto splits = static_cast<int>(given > 0 && given < INT32_MAX ? given : INT32_MAX);
+      return SplitEach(ctx, [&](std::string_view text) -> Pieces {
+        if (separator.empty()) return SplitAtWhiteSpace(text, splits);
+        return absl::StrSplit(text, absl::MaxSplits(separator, splits));
+      });
+    });
 
-RUNNEL_KERNEL("StringSplit", +[](KernelContext& ctx) {
-  const std::string& delimiters = ctx.input<std::string>(1)[0];
-  const bool skips = ctx.attrs().Get<bool>("skip_empty");
-  return SplitEach(ctx, [&](std::string_view text) -> Pieces {
-    if (text.empty()) return {};
-    return absl::StrSplit(text, absl::ByAnyChar(delimiters), [&](std::string_view piece) { return !skips || !piece.empty(); });
-  });
-});
+RUNNEL_KERNEL(
+    "StringSplit", +[](KernelContext& ctx) {
+      const std::string& delimiters = ctx.input<std::string>(1)[0];
+      const bool skips = ctx.attrs().Get<bool>("skip_empty");
+      return SplitEach(ctx, [&](std::string_view text) -> Pieces {
+        if (text.empty()) return {};
+        return absl::StrSplit(text, absl::ByAnyChar(delimiters),
+                              [&](std::string_view piece) { return !skips || !piece.empty(); });
+      });
+    });
 
-void AppendGrams(const Attrs& attrs, std::span<const std::string> words, int64_t width, int64_t pads, std::vector<std::string>& grams) {
+void AppendGrams(const Attrs& attrs, std::span<const std::string> words, int64_t width,
+                 int64_t pads, std::vector<std::string>& grams) {
   for (int64_t first = -pads; first + width <= std::ssize(words) + pads; ++first) {
     std::string& gram = grams.emplace_back();
     for (int64_t i = first; i < first + width; ++i) {
       if (i > first) gram += attrs.Get<std::string>("separator");
-      gram += i < 0 ? attrs.Get<std::string>("left_pad") : i < std::ssize(words) ? words[i] : attrs.Get<std::string>("right_pad");
+      gram += i < 0                   ? attrs.Get<std::string>("left_pad")
+              : i < std::ssize(words) ? words[i]
+                                      : attrs.Get<std::string>("right_pad");
     }
   }
 }
@@ -132,17 +145,23 @@ Status NGrams(KernelContext& ctx) {
   const Attrs& attrs = ctx.attrs();
   const Integers& widths = attrs.Get<Integers>("ngram_widths");
   const int64_t pads = attrs.Get<int64_t>("pad_width");
-  if (pads > kWidest || std::ranges::any_of(widths, [](int64_t width) { return width < 1 || width > kWidest; })) {
+  if (pads > kWidest ||
+      std::ranges::any_of(widths, [](int64_t width) { return width < 1 || width > kWidest; })) {
     return InvalidArgument("widths must be from 1 to ", kWidest);
   }
-  RUNNEL_ASSIGN_OR_RETURN(const Indices splits, ReadSplits(ctx.input(1), ctx.input(0).num_elements()));
+  RUNNEL_ASSIGN_OR_RETURN(const Indices splits,
+                          ReadSplits(ctx.input(1), ctx.input(0).num_elements()));
   std::vector<std::string> grams;
   Integers ends = {0};
   for (int64_t row = 0; row + 1 < splits.size(); ++row) {
-    const auto words = ctx.input<std::string>(0).subspan(splits[row], splits[row + 1] - splits[row]);
-    for (const int64_t width : widths) AppendGrams(attrs, words, width, pads < 0 ? width - 1 : std::min(pads, width - 1), grams);
-    if (std::ssize(grams) == ends.back() && !words.empty() && attrs.Get<bool>("preserve_short_sequences")) {
-      AppendGrams(attrs, words, std::ssize(words) + 2 * std::max<int64_t>(pads, 0), std::max<int64_t>(pads, 0), grams);
+    const auto words =
+        ctx.input<std::string>(0).subspan(splits[row], splits[row + 1] - splits[row]);
+    for (const int64_t width : widths)
+      AppendGrams(attrs, words, width, pads < 0 ? width - 1 : std::min(pads, width - 1), grams);
+    if (std::ssize(grams) == ends.back() && !words.empty() &&
+        attrs.Get<bool>("preserve_short_sequences")) {
+      AppendGrams(attrs, words, std::ssize(words) + 2 * std::max<int64_t>(pads, 0),
+                  std::max<int64_t>(pads, 0), grams);
     }
     ends.push_back(std::ssize(grams));
   }

@@ -1,8 +1,7 @@
 // Ops that see strings as characters.
 
-#include <utf8proc.h>
-
 #include <absl/strings/ascii.h>
+#include <utf8proc.h>
 
 #include "runnel/kernels/broadcast_iterator.h"
 #include "runnel/kernels/common.h"
@@ -16,7 +15,8 @@ constexpr int32_t kReplacement = 0xFFFD;
 // Takes one character off the front, or one byte that begins none, for which it gives -1.
 int32_t TakeCharacter(std::string_view& text) {
   int32_t code = -1;
-  const utf8proc_ssize_t size = utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &code);
+  const utf8proc_ssize_t size =
+      utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &code);
   text.remove_prefix(std::max<utf8proc_ssize_t>(size, 1));
   return size > 0 ? code : -1;
 }
@@ -34,7 +34,9 @@ Status ChangeCase(KernelContext& ctx) {
     std::string changed;
     while (!text.empty()) {
       const int32_t code = TakeCharacter(text);
-      AppendCharacter(changed, code < 0 ? kReplacement : Upper ? utf8proc_toupper(code) : utf8proc_tolower(code));
+      AppendCharacter(changed, code < 0 ? kReplacement
+                               : Upper  ? utf8proc_toupper(code)
+                                        : utf8proc_tolower(code));
     }
     return changed;
   });
@@ -47,7 +49,9 @@ class Units {
  public:
   explicit Units(const Attrs& attrs) : bytes_(attrs.Get<std::string>("unit") == "BYTE") {}
 
-  int64_t Count(std::string_view text) const { return bytes_ ? std::ssize(text) : std::ranges::count_if(text, Begins); }
+  int64_t Count(std::string_view text) const {
+    return bytes_ ? std::ssize(text) : std::ranges::count_if(text, Begins);
+  }
 
   // The size in bytes of the first `count`, or of all.
   size_t Span(std::string_view text, uint64_t count) const {
@@ -65,9 +69,12 @@ class Units {
   bool bytes_;
 };
 
-RUNNEL_KERNEL("StringLength", +[](KernelContext& ctx) {
-  return EachString<int32_t>(ctx, [units = Units(ctx.attrs())](std::string_view text) { return static_cast<int32_t>(units.Count(text)); });
-});
+RUNNEL_KERNEL(
+    "StringLength", +[](KernelContext& ctx) {
+      return EachString<int32_t>(ctx, [units = Units(ctx.attrs())](std::string_view text) {
+        return static_cast<int32_t>(units.Count(text));
+      });
+    });
 
 Status Substring(KernelContext& ctx) {
   const Units units(ctx.attrs());
@@ -78,10 +85,12 @@ Status Substring(KernelContext& ctx) {
   Status status;
   iterator.ForEachRow(0, iterator.size(), [&](const BroadcastIterator::Row& row) {
     for (int64_t i = 0; i < row.count && status.ok(); ++i) {
-      std::string_view text = ctx.input<std::string>(0)[row.offsets[0] + (iterator.repeats_in_row(0) ? 0 : i)];
+      std::string_view text =
+          ctx.input<std::string>(0)[row.offsets[0] + (iterator.repeats_in_row(0) ? 0 : i)];
       const int64_t at = row.offsets[1] + (iterator.repeats_in_row(1) ? 0 : i);
       const int64_t size = units.Count(text);
-      if (starts[at] < -size || starts[at] > size) status = InvalidArgument("a string of length ", size, " has no position ", starts[at]);
+      if (starts[at] < -size || starts[at] > size)
+        status = InvalidArgument("a string of length ", size, " has no position ", starts[at]);
       text.remove_prefix(units.Span(text, starts[at] < 0 ? starts[at] + size : starts[at]));
       ctx.output<std::string>(0)[row.position + i] = text.substr(0, units.Span(text, lengths[at]));
     }
@@ -95,7 +104,8 @@ StatusOr<int32_t> Mend(const Attrs& attrs) {
   const std::string& policy = attrs.Get<std::string>("errors");
   const int64_t replacement = attrs.Get<int64_t>("replacement_char");
   if (policy == "strict") return InvalidArgument("a character is not valid Unicode");
-  if (replacement < 0 || replacement > 0x10FFFF) return InvalidArgument("replacement_char is no character");
+  if (replacement < 0 || replacement > 0x10FFFF)
+    return InvalidArgument("replacement_char is no character");
   return policy == "ignore" ? -1 : static_cast<int32_t>(replacement);
 }
 

@@ -18,11 +18,16 @@ void JoinPartialValues(ShapeContext& c, int count) {
 
 RUNNEL_OP("Pack")
     .Doc("Stacks tensors of one shape along a new dimension.")
-    .Input("values: N * T").Output("output: T").Attr("N: int >= 1").Attr("T: type").Attr("axis: int = 0")
+    .Input("values: N * T")
+    .Output("output: T")
+    .Attr("N: int >= 1")
+    .Attr("T: type")
+    .Attr("axis: int = 0")
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape shape, CommonShape(c, 0, c.num_inputs()));
       if (!shape.has_rank()) return OkStatus();
-      RUNNEL_ASSIGN_OR_RETURN(const int axis, ResolveAxis(c.attrs().Get<int64_t>("axis"), shape.rank() + 1));
+      RUNNEL_ASSIGN_OR_RETURN(const int axis,
+                              ResolveAxis(c.attrs().Get<int64_t>("axis"), shape.rank() + 1));
       c.SetOutput(0, InsertDim(shape, axis, c.num_inputs()));
       JoinPartialValues(c, c.num_inputs());
       return OkStatus();
@@ -30,11 +35,16 @@ RUNNEL_OP("Pack")
 
 RUNNEL_OP("Unpack")
     .Doc("The `num` slices of `value` along `axis`, without that dimension.")
-    .Input("value: T").Output("output: num * T").Attr("num: int >= 0").Attr("T: type").Attr("axis: int = 0")
+    .Input("value: T")
+    .Output("output: num * T")
+    .Attr("num: int >= 0")
+    .Attr("T: type")
+    .Attr("axis: int = 0")
     .ShapeFn([](ShapeContext& c) {
       const Shape& shape = c.shape(0);
       if (!shape.has_rank()) return OkStatus();
-      RUNNEL_ASSIGN_OR_RETURN(const int axis, ResolveAxis(c.attrs().Get<int64_t>("axis"), shape.rank()));
+      RUNNEL_ASSIGN_OR_RETURN(const int axis,
+                              ResolveAxis(c.attrs().Get<int64_t>("axis"), shape.rank()));
       for (int i = 0; i < c.num_outputs(); ++i) c.SetOutput(i, GatheredShape(shape, {}, axis));
       return RequireShape(c, 0, WithDim(shape, axis, c.num_outputs()));
     });
@@ -57,8 +67,12 @@ Status ConcatShape(ShapeContext& c, int first, int axis_input) {
 
 RUNNEL_OP("ConcatV2")
     .Doc("Joins tensors along `axis`. Their other dimensions must be equal.")
-    .Input("values: N * T").Input("axis: Tidx").Output("output: T")
-    .Attr("N: int >= 2").Attr("T: type").Attr("Tidx: {int32, int64} = DT_INT32")
+    .Input("values: N * T")
+    .Input("axis: Tidx")
+    .Output("output: T")
+    .Attr("N: int >= 2")
+    .Attr("T: type")
+    .Attr("Tidx: {int32, int64} = DT_INT32")
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_RETURN_IF_ERROR(ConcatShape(c, 0, c.num_inputs() - 1));
       JoinPartialValues(c, c.num_inputs() - 1);
@@ -67,14 +81,22 @@ RUNNEL_OP("ConcatV2")
 
 RUNNEL_OP("Concat")
     .Doc("ConcatV2, with the axis first.")
-    .Input("concat_dim: int32").Input("values: N * T").Output("output: T").Attr("N: int >= 2").Attr("T: type")
+    .Input("concat_dim: int32")
+    .Input("values: N * T")
+    .Output("output: T")
+    .Attr("N: int >= 2")
+    .Attr("T: type")
     .ShapeFn([](ShapeContext& c) { return ConcatShape(c, 1, 0); });
 
-void Parts(OpBuilder& op) { op.Output("output: num_split * T").Attr("num_split: int >= 1").Attr("T: type"); }
+void Parts(OpBuilder& op) {
+  op.Output("output: num_split * T").Attr("num_split: int >= 1").Attr("T: type");
+}
 
 RUNNEL_OP("Split")
     .Doc("Cuts `value` into `num_split` equal parts along `split_dim`.")
-    .Input("split_dim: int32").Input("value: T").With(Parts)
+    .Input("split_dim: int32")
+    .Input("value: T")
+    .With(Parts)
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const int axis, AxisFromInput(c, 0, c.shape(1).rank()));
       Shape part = axis < 0 ? Shape::OfRank(c.shape(1).rank()) : c.shape(1);
@@ -99,7 +121,8 @@ Status SplitVShape(ShapeContext& c) {
     for (const int64_t size : sizes) total = AddSizes(total, std::max<int64_t>(size, 0));
     const int64_t open = std::ranges::count(sizes, -1);
     const int64_t size = whole.dim(axis);
-    if (open > 1 || std::ranges::min(sizes) < -1 || (size >= 0 && (open == 1 ? total > size : total != size))) {
+    if (open > 1 || std::ranges::min(sizes) < -1 ||
+        (size >= 0 && (open == 1 ? total > size : total != size))) {
       return InvalidArgument("the sizes of the parts must add up to that of dimension ", axis,
                              ", and at most one may be -1");
     }
@@ -113,14 +136,23 @@ Status SplitVShape(ShapeContext& c) {
 }
 
 RUNNEL_OP("SplitV")
-    .Doc("Cuts `value` into parts of the given sizes along `split_dim`. One may be -1, for the rest.")
-    .Input("value: T").Input("size_splits: Tlen").Input("split_dim: int32").With(Parts)
-    .Attr("Tlen: {int8, int32, int64} = DT_INT64").ShapeFn(SplitVShape);
+    .Doc(
+        "Cuts `value` into parts of the given sizes along `split_dim`. One may be -1, for the "
+        "rest.")
+    .Input("value: T")
+    .Input("size_splits: Tlen")
+    .Input("split_dim: int32")
+    .With(Parts)
+    .Attr("Tlen: {int8, int32, int64} = DT_INT64")
+    .ShapeFn(SplitVShape);
 
 RUNNEL_OP("DynamicPartition")
     .Doc("Output i has the slices of `data` whose partition is i, in order.")
-    .Input("data: T").Input("partitions: int32").Output("outputs: num_partitions * T")
-    .Attr("num_partitions: int >= 1").Attr("T: type")
+    .Input("data: T")
+    .Input("partitions: int32")
+    .Output("outputs: num_partitions * T")
+    .Attr("num_partitions: int >= 1")
+    .Attr("T: type")
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape slice, ShapeAfterPrefix(c, 0, 1));
       for (int i = 0; i < c.num_outputs(); ++i) c.SetOutput(i, ConcatShapes({kUnknownDim}, slice));
@@ -147,11 +179,18 @@ Status StitchShape(ShapeContext& c) {
 }
 
 void Stitch(OpBuilder& op) {
-  op.Input("indices: N * int32").Input("data: N * T").Output("merged: T").Attr("N: int >= 1").Attr("T: type").ShapeFn(StitchShape);
+  op.Input("indices: N * int32")
+      .Input("data: N * T")
+      .Output("merged: T")
+      .Attr("N: int >= 1")
+      .Attr("T: type")
+      .ShapeFn(StitchShape);
 }
 
 RUNNEL_OP("DynamicStitch")
-    .Doc("Puts each slice of `data` in the row that its index names. Later ones win, and rows that get none are zero.")
+    .Doc(
+        "Puts each slice of `data` in the row that its index names. Later ones win, and rows that "
+        "get none are zero.")
     .With(Stitch);
 RUNNEL_OP("ParallelDynamicStitch").Doc("The same as DynamicStitch.").With(Stitch);
 

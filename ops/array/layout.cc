@@ -28,7 +28,11 @@ StatusOr<Shape> ShapeWithRankOfVector(ShapeContext& c) {
 
 RUNNEL_OP("Transpose")
     .Doc("Dimension i of the result is dimension `perm[i]` of `x`.")
-    .Input("x: T").Input("perm: Tperm").Output("y: T").Attr("T: type").Attr("Tperm: {int32, int64} = DT_INT32")
+    .Input("x: T")
+    .Input("perm: Tperm")
+    .Output("y: T")
+    .Attr("T: type")
+    .Attr("Tperm: {int32, int64} = DT_INT32")
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape input, ShapeWithRankOfVector(c));
       std::optional<Integers> order = KnownIntegers(c, 1);
@@ -42,7 +46,9 @@ RUNNEL_OP("Transpose")
 
 RUNNEL_OP("InvertPermutation")
     .Doc("The vector y with y[x[i]] = i.")
-    .Input("x: T").Output("y: T").Attr("T: {int32, int64} = DT_INT32")
+    .Input("x: T")
+    .Output("y: T")
+    .Attr("T: {int32, int64} = DT_INT32")
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape shape, ShapeOfRank(c, 0, 1));
       return c.SetOutputs({shape});
@@ -50,7 +56,9 @@ RUNNEL_OP("InvertPermutation")
 
 RUNNEL_OP("BroadcastTo")
     .Doc("The input repeated along its missing dimensions, and those of size 1, to fill `shape`.")
-    .With(OneInputOfAnyType).Input("shape: Tidx").Attr("Tidx: {int32, int64} = DT_INT32")
+    .With(OneInputOfAnyType)
+    .Input("shape: Tidx")
+    .Attr("Tidx: {int32, int64} = DT_INT32")
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape shape, c.ShapeFromValue(1));
       RUNNEL_ASSIGN_OR_RETURN(const Shape both, BroadcastShapes(c.shape(0), shape));
@@ -62,7 +70,9 @@ RUNNEL_OP("BroadcastTo")
 
 RUNNEL_OP("Tile")
     .Doc("The input repeated `multiples[i]` times along each dimension i.")
-    .With(OneInputOfAnyType).Input("multiples: Tmultiples").Attr("Tmultiples: {int32, int64} = DT_INT32")
+    .With(OneInputOfAnyType)
+    .Input("multiples: Tmultiples")
+    .Attr("Tmultiples: {int32, int64} = DT_INT32")
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(Shape shape, ShapeWithRankOfVector(c));
       RUNNEL_ASSIGN_OR_RETURN(const Shape multiples, c.ShapeFromValue(1));
@@ -74,7 +84,11 @@ RUNNEL_OP("Tile")
 
 RUNNEL_OP("ReverseV2")
     .Doc("The tensor backwards along each of the axes.")
-    .Input("tensor: T").Input("axis: Tidx").Output("output: T").Attr("Tidx: {int32, int64} = DT_INT32").Attr("T: type")
+    .Input("tensor: T")
+    .Input("axis: Tidx")
+    .Output("output: T")
+    .Attr("Tidx: {int32, int64} = DT_INT32")
+    .Attr("T: type")
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_RETURN_IF_ERROR(RequireShape(c, 1, {kUnknownDim}));
       const int rank = c.shape(0).rank();
@@ -89,14 +103,20 @@ RUNNEL_OP("ReverseV2")
     });
 
 RUNNEL_OP("ReverseSequence")
-    .Doc("For each i along `batch_dim`, reverses the first `seq_lengths[i]` slices along `seq_dim`.")
-    .With(OneInputOfAnyType).Input("seq_lengths: Tlen")
-    .Attr("seq_dim: int >= 0").Attr("batch_dim: int >= 0 = 0").Attr("Tlen: {int32, int64} = DT_INT64")
+    .Doc(
+        "For each i along `batch_dim`, reverses the first `seq_lengths[i]` slices along `seq_dim`.")
+    .With(OneInputOfAnyType)
+    .Input("seq_lengths: Tlen")
+    .Attr("seq_dim: int >= 0")
+    .Attr("batch_dim: int >= 0 = 0")
+    .Attr("Tlen: {int32, int64} = DT_INT64")
     .ShapeFn([](ShapeContext& c) {
       const Shape& input = c.shape(0);
       if (!input.has_rank()) return RequireShape(c, 1, {kUnknownDim});
-      RUNNEL_ASSIGN_OR_RETURN(const int batch, ResolveAxis(c.attrs().Get<int64_t>("batch_dim"), input.rank()));
-      RUNNEL_ASSIGN_OR_RETURN(const int time, ResolveAxis(c.attrs().Get<int64_t>("seq_dim"), input.rank()));
+      RUNNEL_ASSIGN_OR_RETURN(const int batch,
+                              ResolveAxis(c.attrs().Get<int64_t>("batch_dim"), input.rank()));
+      RUNNEL_ASSIGN_OR_RETURN(const int time,
+                              ResolveAxis(c.attrs().Get<int64_t>("seq_dim"), input.rank()));
       if (batch == time) return InvalidArgument("batch_dim and seq_dim must differ");
       Dim size = input.dim(batch);
       RUNNEL_RETURN_IF_ERROR(c.Match(1, {&size}));
@@ -104,9 +124,14 @@ RUNNEL_OP("ReverseSequence")
     });
 
 RUNNEL_OP("Roll")
-    .Doc("Moves the elements `shift[i]` places along `axis[i]`. Those that fall off come back in front.")
-    .With(OneInputOfAnyType).Input("shift: Tshift").Input("axis: Taxis")
-    .Attr("Tshift: {int32, int64}").Attr("Taxis: {int32, int64}")
+    .Doc(
+        "Moves the elements `shift[i]` places along `axis[i]`. Those that fall off come back in "
+        "front.")
+    .With(OneInputOfAnyType)
+    .Input("shift: Tshift")
+    .Input("axis: Taxis")
+    .Attr("Tshift: {int32, int64}")
+    .Attr("Taxis: {int32, int64}")
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape shifts, CommonShape(c, 1, 3));
       if (shifts.rank() > 1) return InvalidArgument("shift and axis must be scalars or vectors");
@@ -129,10 +154,12 @@ Status BatchBlocksShape(ShapeContext& c, bool to_batch) {
     cells = MultiplySizes(cells, side);
     int64_t size = margins && side > 0 ? shape.dim(axis + 1) : kUnknownDim;
     if (margins && size != kUnknownDim) {
-      const int64_t margin = AddSizes((*margins)[2 * int64_t{axis}], (*margins)[2 * int64_t{axis} + 1]);
+      const int64_t margin =
+          AddSizes((*margins)[2 * int64_t{axis}], (*margins)[2 * int64_t{axis} + 1]);
       size = to_batch ? size + margin : MultiplySizes(size, side) - margin;
       if (margin < 0 || size < 0 || (to_batch && size % side != 0)) {
-        return InvalidArgument("the margins of dimension ", axis + 1, " do not fit it and the block");
+        return InvalidArgument("the margins of dimension ", axis + 1,
+                               " do not fit it and the block");
       }
       if (to_batch) size /= side;
     }
@@ -146,17 +173,25 @@ Status BatchBlocksShape(ShapeContext& c, bool to_batch) {
 }
 
 void BlockShape(OpBuilder& op) {
-  op.With(OneInputOfAnyType).Input("block_shape: Tblock_shape").Attr("Tblock_shape: {int32, int64} = DT_INT32");
+  op.With(OneInputOfAnyType)
+      .Input("block_shape: Tblock_shape")
+      .Attr("Tblock_shape: {int32, int64} = DT_INT32");
 }
 
 RUNNEL_OP("SpaceToBatchND")
-    .Doc("Pads the dimensions after the batch, cuts them into blocks, and moves the positions within a block into the batch.")
-    .With(BlockShape).Input("paddings: Tpaddings").Attr("Tpaddings: {int32, int64} = DT_INT32")
+    .Doc(
+        "Pads the dimensions after the batch, cuts them into blocks, and moves the positions "
+        "within a block into the batch.")
+    .With(BlockShape)
+    .Input("paddings: Tpaddings")
+    .Attr("Tpaddings: {int32, int64} = DT_INT32")
     .ShapeFn([](ShapeContext& c) { return BatchBlocksShape(c, /*to_batch=*/true); });
 
 RUNNEL_OP("BatchToSpaceND")
     .Doc("Undoes SpaceToBatchND, and then crops.")
-    .With(BlockShape).Input("crops: Tcrops").Attr("Tcrops: {int32, int64} = DT_INT32")
+    .With(BlockShape)
+    .Input("crops: Tcrops")
+    .Attr("Tcrops: {int32, int64} = DT_INT32")
     .ShapeFn([](ShapeContext& c) { return BatchBlocksShape(c, /*to_batch=*/false); });
 
 Status DepthBlocksShape(ShapeContext& c, bool to_depth) {
@@ -177,15 +212,19 @@ Status DepthBlocksShape(ShapeContext& c, bool to_depth) {
 }
 
 void DepthBlocks(OpBuilder& op) {
-  op.With(OneInputOfAnyType).Attr("block_size: int >= 2").Attr("data_format: {'NHWC', 'NCHW'} = 'NHWC'");
+  op.With(OneInputOfAnyType)
+      .Attr("block_size: int >= 2")
+      .Attr("data_format: {'NHWC', 'NCHW'} = 'NHWC'");
 }
 
 RUNNEL_OP("SpaceToDepth")
     .Doc("Moves each square block of pixels into the channels of one.")
-    .With(DepthBlocks).ShapeFn([](ShapeContext& c) { return DepthBlocksShape(c, /*to_depth=*/true); });
+    .With(DepthBlocks)
+    .ShapeFn([](ShapeContext& c) { return DepthBlocksShape(c, /*to_depth=*/true); });
 RUNNEL_OP("DepthToSpace")
     .Doc("Spreads the channels of each pixel over a square block.")
-    .With(DepthBlocks).ShapeFn([](ShapeContext& c) { return DepthBlocksShape(c, /*to_depth=*/false); });
+    .With(DepthBlocks)
+    .ShapeFn([](ShapeContext& c) { return DepthBlocksShape(c, /*to_depth=*/false); });
 
 }  // namespace
 }  // namespace runnel

@@ -7,7 +7,9 @@
 namespace runnel {
 namespace {
 
-void OutType(OpBuilder& op) { op.Attr("T: type").Attr("out_type: {int32, int64} = DT_INT32").Trait(OpTrait::kInferred); }
+void OutType(OpBuilder& op) {
+  op.Attr("T: type").Attr("out_type: {int32, int64} = DT_INT32").Trait(OpTrait::kInferred);
+}
 
 Status SetShapeOutput(ShapeContext& c, int output, const Shape& shape) {
   if (shape.is_fully_defined()) return SetIntegerOutput(c, output, {shape.rank()}, shape.dims());
@@ -27,24 +29,40 @@ Status SetScalarOutputIfKnown(ShapeContext& c, int64_t value) {
 
 RUNNEL_OP("Shape")
     .Doc("The dimensions of the input, as a vector.")
-    .Input("input: T").Output("output: out_type").With(OutType).ShapeFn(ShapesOfInputs);
+    .Input("input: T")
+    .Output("output: out_type")
+    .With(OutType)
+    .ShapeFn(ShapesOfInputs);
 
 RUNNEL_OP("ShapeN")
     .Doc("The dimensions of each input, as a vector.")
-    .Input("input: N * T").Output("output: N * out_type").Attr("N: int >= 1").With(OutType).ShapeFn(ShapesOfInputs);
+    .Input("input: N * T")
+    .Output("output: N * out_type")
+    .Attr("N: int >= 1")
+    .With(OutType)
+    .ShapeFn(ShapesOfInputs);
 
 RUNNEL_OP("Size")
     .Doc("The number of elements of the input.")
-    .Input("input: T").Output("output: out_type").With(OutType)
+    .Input("input: T")
+    .Output("output: out_type")
+    .With(OutType)
     .ShapeFn([](ShapeContext& c) { return SetScalarOutputIfKnown(c, c.shape(0).num_elements()); });
 
 RUNNEL_OP("Rank")
     .Doc("The number of dimensions of the input.")
-    .Input("input: T").Output("output: int32").Attr("T: type").Trait(OpTrait::kInferred)
+    .Input("input: T")
+    .Output("output: int32")
+    .Attr("T: type")
+    .Trait(OpTrait::kInferred)
     .ShapeFn([](ShapeContext& c) { return SetScalarOutputIfKnown(c, c.shape(0).rank()); });
 
 void TwoShapes(OpBuilder& op) {
-  op.Input("s0: T").Input("s1: T").Output("r0: T").Attr("T: {int32, int64} = DT_INT32").Trait(OpTrait::kInferred);
+  op.Input("s0: T")
+      .Input("s1: T")
+      .Output("r0: T")
+      .Attr("T: {int32, int64} = DT_INT32")
+      .Trait(OpTrait::kInferred);
 }
 
 RUNNEL_OP("BroadcastArgs")
@@ -80,7 +98,9 @@ Status BroadcastGradientArgsShape(ShapeContext& c) {
 
 RUNNEL_OP("BroadcastGradientArgs")
     .Doc("For operands of shapes `s0` and `s1`, the axes over which to sum each one's gradient.")
-    .With(TwoShapes).Output("r1: T").ShapeFn(BroadcastGradientArgsShape);
+    .With(TwoShapes)
+    .Output("r1: T")
+    .ShapeFn(BroadcastGradientArgsShape);
 
 Status ConcatOffsetShape(ShapeContext& c) {
   RUNNEL_ASSIGN_OR_RETURN(const Shape vector, CommonShape(c, 1, c.num_inputs()));
@@ -105,10 +125,16 @@ Status ConcatOffsetShape(ShapeContext& c) {
 }
 
 RUNNEL_OP("ConcatOffset")
-    .Doc("Where each of the tensors of these shapes begins, once they are joined along `concat_dim`.")
-    .Input("concat_dim: int32").Input("shape: N * shape_type").Output("offset: N * shape_type")
-    .Attr("N: int >= 2").Attr("shape_type: {int32, int64} = DT_INT32")
-    .Trait(OpTrait::kInferred).ShapeFn(ConcatOffsetShape);
+    .Doc(
+        "Where each of the tensors of these shapes begins, once they are joined along "
+        "`concat_dim`.")
+    .Input("concat_dim: int32")
+    .Input("shape: N * shape_type")
+    .Output("offset: N * shape_type")
+    .Attr("N: int >= 2")
+    .Attr("shape_type: {int32, int64} = DT_INT32")
+    .Trait(OpTrait::kInferred)
+    .ShapeFn(ConcatOffsetShape);
 
 StatusOr<Shape> RequestedShape(ShapeContext& c) {
   // Old graphs give one size as a scalar.
@@ -149,13 +175,19 @@ Status ReshapeShape(ShapeContext& c) {
 
 RUNNEL_OP("Reshape")
     .Doc("The same elements under another shape, not copied. One size may be -1, to be inferred.")
-    .Input("tensor: T").Input("shape: Tshape").Output("output: T")
-    .Attr("T: type").Attr("Tshape: {int32, int64} = DT_INT32")
-    .Trait(OpTrait::kView).ShapeFn(ReshapeShape);
+    .Input("tensor: T")
+    .Input("shape: Tshape")
+    .Output("output: T")
+    .Attr("T: type")
+    .Attr("Tshape: {int32, int64} = DT_INT32")
+    .Trait(OpTrait::kView)
+    .ShapeFn(ReshapeShape);
 
 RUNNEL_OP("ExpandDims")
     .Doc("The input with a new dimension of size 1 at `dim`, not copied.")
-    .With(OneInputOfAnyType).Input("dim: Tdim").Attr("Tdim: {int32, int64} = DT_INT32")
+    .With(OneInputOfAnyType)
+    .Input("dim: Tdim")
+    .Attr("Tdim: {int32, int64} = DT_INT32")
     .Trait(OpTrait::kView)
     .ShapeFn([](ShapeContext& c) {
       const Shape& shape = c.shape(0);
@@ -185,12 +217,17 @@ Status SqueezeShape(ShapeContext& c) {
 
 RUNNEL_OP("Squeeze")
     .Doc("The input without the dimensions `squeeze_dims`, or without all of size 1. Not copied.")
-    .With(OneInputOfAnyType).Attr("squeeze_dims: list(int) = []")
-    .Trait(OpTrait::kView).ShapeFn(SqueezeShape);
+    .With(OneInputOfAnyType)
+    .Attr("squeeze_dims: list(int) = []")
+    .Trait(OpTrait::kView)
+    .ShapeFn(SqueezeShape);
 
 RUNNEL_OP("Bitcast")
     .Doc("The same bytes as another type. If its size differs, the last dimension makes up for it.")
-    .Input("input: T").Output("output: type").Attr("T: numbertype").Attr("type: numbertype")
+    .Input("input: T")
+    .Output("output: type")
+    .Attr("T: numbertype")
+    .Attr("type: numbertype")
     .ShapeFn([](ShapeContext& c) {
       const int from = SizeOf(c.dtype(0));
       const int to = SizeOf(c.attrs().Get<DType>("type"));

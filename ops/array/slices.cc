@@ -19,7 +19,8 @@ Status SliceShape(ShapeContext& c) {
     const int64_t begin = begins ? (*begins)[axis] : 0;
     const int64_t size = (*sizes)[axis];
     if (begin < 0 || size < -1 || (whole >= 0 && (begin > whole || size > whole - begin))) {
-      return InvalidArgument("cannot take ", size, " from position ", begin, " of dimension ", axis);
+      return InvalidArgument("cannot take ", size, " from position ", begin, " of dimension ",
+                             axis);
     }
     output = WithDim(output, axis, size >= 0 || !begins || whole < 0 ? size : whole - begin);
   }
@@ -28,14 +29,23 @@ Status SliceShape(ShapeContext& c) {
 
 RUNNEL_OP("Slice")
     .Doc("The block of shape `size` that starts at `begin`. A size of -1 takes the rest.")
-    .With(OneInputOfAnyType).Input("begin: Index").Input("size: Index").Attr("Index: {int32, int64}")
+    .With(OneInputOfAnyType)
+    .Input("begin: Index")
+    .Input("size: Index")
+    .Attr("Index: {int32, int64}")
     .ShapeFn(SliceShape);
 
 // Inputs 1 to 3, and the masks.
 void Bounds(OpBuilder& op) {
-  op.Input("begin: Index").Input("end: Index").Input("strides: Index").Attr("Index: {int16, int32, int64}")
-      .Attr("begin_mask: int = 0").Attr("end_mask: int = 0").Attr("ellipsis_mask: int = 0")
-      .Attr("new_axis_mask: int = 0").Attr("shrink_axis_mask: int = 0");
+  op.Input("begin: Index")
+      .Input("end: Index")
+      .Input("strides: Index")
+      .Attr("Index: {int16, int32, int64}")
+      .Attr("begin_mask: int = 0")
+      .Attr("end_mask: int = 0")
+      .Attr("ellipsis_mask: int = 0")
+      .Attr("new_axis_mask: int = 0")
+      .Attr("shrink_axis_mask: int = 0");
 }
 
 StatusOr<Slicing> SlicingOf(ShapeContext& c, const Shape& input) {
@@ -50,7 +60,8 @@ Status StridedSliceShape(ShapeContext& c) {
   RUNNEL_ASSIGN_OR_RETURN(const Slicing slicing, SlicingOf(c, c.shape(0)));
   c.SetOutput(0, slicing.result);
   const Shape values = PartialValue(c, 0);
-  if (!values.has_rank() || slicing.axes.size() != 1 || slicing.axes[0].begin < 0) return OkStatus();
+  if (!values.has_rank() || slicing.axes.size() != 1 || slicing.axes[0].begin < 0)
+    return OkStatus();
   const auto [begin, size, step] = slicing.axes[0];
   Shape picked;
   for (int64_t i = 0; i < size; ++i) picked.Append(values.dims()[begin + i * step]);
@@ -59,12 +70,20 @@ Status StridedSliceShape(ShapeContext& c) {
 }
 
 RUNNEL_OP("StridedSlice")
-    .Doc("Python's input[begin:end:strides, ...]. Bit i of a mask says that item i has no begin, has no end, is `...`, is a new axis, or is a single index.")
-    .With(OneInputOfAnyType).With(Bounds).ShapeFn(StridedSliceShape);
+    .Doc(
+        "Python's input[begin:end:strides, ...]. Bit i of a mask says that item i has no begin, "
+        "has no end, is `...`, is a new axis, or is a single index.")
+    .With(OneInputOfAnyType)
+    .With(Bounds)
+    .ShapeFn(StridedSliceShape);
 
 RUNNEL_OP("StridedSliceGrad")
     .Doc("Zeros of that shape, with `dy` where StridedSlice would read.")
-    .Input("shape: Index").With(Bounds).Input("dy: T").Output("output: T").Attr("T: type")
+    .Input("shape: Index")
+    .With(Bounds)
+    .Input("dy: T")
+    .Output("output: T")
+    .Attr("T: type")
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape whole, c.ShapeFromValue(0));
       RUNNEL_RETURN_IF_ERROR(ValidateShape(whole));
@@ -82,7 +101,9 @@ Status RequireBroadcastsToSlice(ShapeContext& c, const Shape& whole) {
 
 RUNNEL_OP("TensorStridedSliceUpdate")
     .Doc("The input, with `value` broadcast to where StridedSlice would read.")
-    .With(OneInputOfAnyType).With(Bounds).Input("value: T")
+    .With(OneInputOfAnyType)
+    .With(Bounds)
+    .Input("value: T")
     .ShapeFn([](ShapeContext& c) {
       c.SetOutput(0, c.shape(0));
       return RequireBroadcastsToSlice(c, c.shape(0));
@@ -90,7 +111,11 @@ RUNNEL_OP("TensorStridedSliceUpdate")
 
 RUNNEL_OP("ResourceStridedSliceAssign")
     .Doc("Broadcasts `value` to where StridedSlice would read the variable.")
-    .Input("ref: resource").With(Bounds).Input("value: T").Attr("T: type").Writes("ref")
+    .Input("ref: resource")
+    .With(Bounds)
+    .Input("value: T")
+    .Attr("T: type")
+    .Writes("ref")
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape whole, VariableShapeOf(c, 0, c.dtype(4), "update"));
       return RequireBroadcastsToSlice(c, whole);
@@ -122,7 +147,9 @@ Status PaddedShape(ShapeContext& c, int sign) {
 }
 
 void Paddings(OpBuilder& op) {
-  op.With(OneInputOfAnyType).Input("paddings: Tpaddings").Attr("Tpaddings: {int32, int64} = DT_INT32")
+  op.With(OneInputOfAnyType)
+      .Input("paddings: Tpaddings")
+      .Attr("Tpaddings: {int32, int64} = DT_INT32")
       .ShapeFn([](ShapeContext& c) {
         RUNNEL_RETURN_IF_ERROR(RequireScalars(c, 2, c.num_inputs()));
         return PaddedShape(c, 1);
@@ -131,12 +158,20 @@ void Paddings(OpBuilder& op) {
 
 void Mirrored(OpBuilder& op) { op.With(Paddings).Attr("mode: {'REFLECT', 'SYMMETRIC'}"); }
 
-RUNNEL_OP("Pad").Doc("Adds zeros. Row i of `paddings` says how many before and after dimension i.").With(Paddings);
-RUNNEL_OP("PadV2").Doc("Pad, with `constant_values` for the zeros.").With(Paddings).Input("constant_values: T");
-RUNNEL_OP("MirrorPad").Doc("Pad, with mirror images of the input. SYMMETRIC repeats the border; REFLECT does not.").With(Mirrored);
+RUNNEL_OP("Pad")
+    .Doc("Adds zeros. Row i of `paddings` says how many before and after dimension i.")
+    .With(Paddings);
+RUNNEL_OP("PadV2")
+    .Doc("Pad, with `constant_values` for the zeros.")
+    .With(Paddings)
+    .Input("constant_values: T");
+RUNNEL_OP("MirrorPad")
+    .Doc("Pad, with mirror images of the input. SYMMETRIC repeats the border; REFLECT does not.")
+    .With(Mirrored);
 RUNNEL_OP("MirrorPadGrad")
     .Doc("The gradient of MirrorPad: the margins are folded back and added.")
-    .With(Mirrored).ShapeFn([](ShapeContext& c) { return PaddedShape(c, -1); });
+    .With(Mirrored)
+    .ShapeFn([](ShapeContext& c) { return PaddedShape(c, -1); });
 
 }  // namespace
 }  // namespace runnel

@@ -10,7 +10,9 @@ namespace {
 void Unary(OpBuilder& op) { op.Input("x: T").Output("y: T").ShapeFn(SameAsFirstInput); }
 void OfNumber(OpBuilder& op) { op.With(Unary).With(NumberT); }
 void OfFloat(OpBuilder& op) { op.With(Unary).With(FloatingT); }
-void FloatTest(OpBuilder& op) { op.Input("x: T").Output("y: bool").With(FloatingT).ShapeFn(SameAsFirstInput); }
+void FloatTest(OpBuilder& op) {
+  op.Input("x: T").Output("y: bool").With(FloatingT).ShapeFn(SameAsFirstInput);
+}
 
 RUNNEL_OP("Neg").Doc("-x.").With(OfNumber);
 RUNNEL_OP("Abs").Doc("The absolute value of `x`.").With(OfNumber);
@@ -43,7 +45,9 @@ RUNNEL_OP("Acosh").Doc("The inverse hyperbolic cosine of `x`.").With(OfFloat);
 RUNNEL_OP("Atanh").Doc("The inverse hyperbolic tangent of `x`.").With(OfFloat);
 RUNNEL_OP("Erf").Doc("The error function of `x`.").With(OfFloat);
 RUNNEL_OP("Erfc").Doc("1 - erf(x), precise for large `x`.").With(OfFloat);
-RUNNEL_OP("Lgamma").Doc("The logarithm of the absolute value of the gamma function of `x`.").With(OfFloat);
+RUNNEL_OP("Lgamma")
+    .Doc("The logarithm of the absolute value of the gamma function of `x`.")
+    .With(OfFloat);
 RUNNEL_OP("Digamma").Doc("The derivative of Lgamma.").With(OfFloat);
 RUNNEL_OP("IsNan").Doc("Whether `x` is NaN.").With(FloatTest);
 RUNNEL_OP("IsInf").Doc("Whether `x` is an infinity.").With(FloatTest);
@@ -56,28 +60,44 @@ void GradientFromOutput(OpBuilder& op) {
 }
 
 RUNNEL_OP("TanhGrad").Doc("The gradient of Tanh, given its output `y`.").With(GradientFromOutput);
-RUNNEL_OP("SigmoidGrad").Doc("The gradient of Sigmoid, given its output `y`.").With(GradientFromOutput);
+RUNNEL_OP("SigmoidGrad")
+    .Doc("The gradient of Sigmoid, given its output `y`.")
+    .With(GradientFromOutput);
 RUNNEL_OP("SqrtGrad").Doc("The gradient of Sqrt, given its output `y`.").With(GradientFromOutput);
 RUNNEL_OP("RsqrtGrad").Doc("The gradient of Rsqrt, given its output `y`.").With(GradientFromOutput);
-RUNNEL_OP("ReciprocalGrad").Doc("The gradient of Reciprocal, given its output `y`.").With(GradientFromOutput);
+RUNNEL_OP("ReciprocalGrad")
+    .Doc("The gradient of Reciprocal, given its output `y`.")
+    .With(GradientFromOutput);
 
-void Binary(OpBuilder& op) { op.Input("x: T").Input("y: T").Output("z: T").ShapeFn(BroadcastInputs); }
+void Binary(OpBuilder& op) {
+  op.Input("x: T").Input("y: T").Output("z: T").ShapeFn(BroadcastInputs);
+}
 void OfNumbers(OpBuilder& op) { op.With(Binary).With(NumberT); }
 void OfFloats(OpBuilder& op) { op.With(Binary).With(FloatingT); }
 void OfIntegers(OpBuilder& op) { op.With(Binary).With(IntegerT); }
 
 RUNNEL_OP("AddV2").Doc("x + y, broadcasting.").With(OfNumbers);
-RUNNEL_OP("Add").Doc("AddV2, which also joins strings.").With(Binary).Attr("T: {numbertype, string}").Trait(OpTrait::kWidened);
+RUNNEL_OP("Add")
+    .Doc("AddV2, which also joins strings.")
+    .With(Binary)
+    .Attr("T: {numbertype, string}")
+    .Trait(OpTrait::kWidened);
 RUNNEL_OP("Sub").Doc("x - y, broadcasting.").With(OfNumbers);
 RUNNEL_OP("Mul").Doc("x * y, broadcasting.").With(OfNumbers);
 RUNNEL_OP("RealDiv").Doc("x / y, broadcasting.").With(OfFloats);
-RUNNEL_OP("Div").Doc("x / y, broadcasting. Integers round towards zero, and cannot be divided by 0.").With(OfNumbers);
+RUNNEL_OP("Div")
+    .Doc("x / y, broadcasting. Integers round towards zero, and cannot be divided by 0.")
+    .With(OfNumbers);
 RUNNEL_OP("TruncateDiv").Doc("x / y rounded towards zero, broadcasting.").With(OfNumbers);
 RUNNEL_OP("FloorDiv").Doc("x / y rounded down, broadcasting.").With(OfNumbers);
-RUNNEL_OP("TruncateMod").Doc("The remainder of TruncateDiv, which has the sign of `x`.").With(OfNumbers);
+RUNNEL_OP("TruncateMod")
+    .Doc("The remainder of TruncateDiv, which has the sign of `x`.")
+    .With(OfNumbers);
 RUNNEL_OP("Mod").Doc("The same as TruncateMod.").With(OfNumbers);
 RUNNEL_OP("FloorMod").Doc("The remainder of FloorDiv, which has the sign of `y`.").With(OfNumbers);
-RUNNEL_OP("Pow").Doc("x to the power y, broadcasting. An integer's exponent must not be negative.").With(OfNumbers);
+RUNNEL_OP("Pow")
+    .Doc("x to the power y, broadcasting. An integer's exponent must not be negative.")
+    .With(OfNumbers);
 RUNNEL_OP("Maximum").Doc("The larger of x and y, broadcasting. NaN wins.").With(OfNumbers);
 RUNNEL_OP("Minimum").Doc("The smaller of x and y, broadcasting. NaN wins.").With(OfNumbers);
 RUNNEL_OP("SquaredDifference").Doc("(x - y)^2, broadcasting.").With(OfNumbers);
@@ -91,22 +111,38 @@ RUNNEL_OP("BitwiseOr").Doc("x | y, broadcasting.").With(OfIntegers);
 RUNNEL_OP("BitwiseXor").Doc("x ^ y, broadcasting.").With(OfIntegers);
 
 // How far a shift can go depends on the type, so these are not widened.
-void Shift(OpBuilder& op) { op.With(Binary).Attr("T: {int8, int16, int32, int64, uint8, uint16, uint32, uint64}"); }
+void Shift(OpBuilder& op) {
+  op.With(Binary).Attr("T: {int8, int16, int32, int64, uint8, uint16, uint32, uint64}");
+}
 
-RUNNEL_OP("LeftShift").Doc("x << y, broadcasting. y is clamped to the bits of the type.").With(Shift);
-RUNNEL_OP("RightShift").Doc("x >> y, broadcasting. y is clamped to the bits of the type.").With(Shift);
+RUNNEL_OP("LeftShift")
+    .Doc("x << y, broadcasting. y is clamped to the bits of the type.")
+    .With(Shift);
+RUNNEL_OP("RightShift")
+    .Doc("x >> y, broadcasting. y is clamped to the bits of the type.")
+    .With(Shift);
 
 RUNNEL_OP("Atan2")
     .Doc("The angle of the point (x, y), broadcasting.")
-    .Input("y: T").Input("x: T").Output("z: T").With(FloatingT).ShapeFn(BroadcastInputs);
+    .Input("y: T")
+    .Input("x: T")
+    .Output("z: T")
+    .With(FloatingT)
+    .ShapeFn(BroadcastInputs);
 
-void Comparison(OpBuilder& op) { op.Input("x: T").Input("y: T").Output("z: bool").ShapeFn(BroadcastInputs); }
+void Comparison(OpBuilder& op) {
+  op.Input("x: T").Input("y: T").Output("z: bool").ShapeFn(BroadcastInputs);
+}
 
 RUNNEL_OP("Less").Doc("x < y, broadcasting.").With(Comparison).With(NumberT);
 RUNNEL_OP("LessEqual").Doc("x <= y, broadcasting.").With(Comparison).With(NumberT);
 RUNNEL_OP("Greater").Doc("x > y, broadcasting.").With(Comparison).With(NumberT);
 RUNNEL_OP("GreaterEqual").Doc("x >= y, broadcasting.").With(Comparison).With(NumberT);
-RUNNEL_OP("ApproximateEqual").Doc("abs(x - y) < tolerance, broadcasting.").With(Comparison).With(FloatingT).Attr("tolerance: float = 1e-5");
+RUNNEL_OP("ApproximateEqual")
+    .Doc("abs(x - y) < tolerance, broadcasting.")
+    .With(Comparison)
+    .With(FloatingT)
+    .Attr("tolerance: float = 1e-5");
 
 Status EqualityShape(ShapeContext& c) {
   if (c.attrs().Get<bool>("incompatible_shape_error")) return BroadcastInputs(c);
@@ -117,24 +153,40 @@ Status EqualityShape(ShapeContext& c) {
 }
 
 void Equality(OpBuilder& op) {
-  op.With(Comparison).Attr("T: {numbertype, bool, string}").Attr("incompatible_shape_error: bool = true")
-      .Trait(OpTrait::kWidened).ShapeFn(EqualityShape);
+  op.With(Comparison)
+      .Attr("T: {numbertype, bool, string}")
+      .Attr("incompatible_shape_error: bool = true")
+      .Trait(OpTrait::kWidened)
+      .ShapeFn(EqualityShape);
 }
 
-RUNNEL_OP("Equal").Doc("x == y, broadcasting. Without `incompatible_shape_error`, shapes that do not broadcast give one false.").With(Equality);
+RUNNEL_OP("Equal")
+    .Doc(
+        "x == y, broadcasting. Without `incompatible_shape_error`, shapes that do not broadcast "
+        "give one false.")
+    .With(Equality);
 RUNNEL_OP("NotEqual").Doc("The opposite of Equal.").With(Equality);
 
-void Logical(OpBuilder& op) { op.Input("x: bool").Input("y: bool").Output("z: bool").ShapeFn(BroadcastInputs); }
+void Logical(OpBuilder& op) {
+  op.Input("x: bool").Input("y: bool").Output("z: bool").ShapeFn(BroadcastInputs);
+}
 
 RUNNEL_OP("LogicalAnd").Doc("x && y, broadcasting.").With(Logical);
 RUNNEL_OP("LogicalOr").Doc("x || y, broadcasting.").With(Logical);
 
-void Choice(OpBuilder& op) { op.Input("condition: bool").Input("t: T").Input("e: T").Output("output: T").Attr("T: type"); }
+void Choice(OpBuilder& op) {
+  op.Input("condition: bool").Input("t: T").Input("e: T").Output("output: T").Attr("T: type");
+}
 
-RUNNEL_OP("SelectV2").Doc("`t` where `condition` holds and `e` elsewhere, broadcasting.").With(Choice).ShapeFn(BroadcastInputs);
+RUNNEL_OP("SelectV2")
+    .Doc("`t` where `condition` holds and `e` elsewhere, broadcasting.")
+    .With(Choice)
+    .ShapeFn(BroadcastInputs);
 
 RUNNEL_OP("Select")
-    .Doc("`t` where `condition` holds and `e` elsewhere. The condition is a scalar, a vector that chooses rows, or has the shape of the other two.")
+    .Doc(
+        "`t` where `condition` holds and `e` elsewhere. The condition is a scalar, a vector that "
+        "chooses rows, or has the shape of the other two.")
     .With(Choice)
     .ShapeFn([](ShapeContext& c) {
       const int rank = c.shape(0).rank();
@@ -151,7 +203,11 @@ RUNNEL_OP("Select")
 
 RUNNEL_OP("ClipByValue")
     .Doc("`t`, kept between two bounds, each a scalar or of its shape.")
-    .Input("t: T").Input("clip_value_min: T").Input("clip_value_max: T").Output("output: T").With(NumberT)
+    .Input("t: T")
+    .Input("clip_value_min: T")
+    .Input("clip_value_max: T")
+    .Output("output: T")
+    .With(NumberT)
     .ShapeFn([](ShapeContext& c) {
       Shape shape = c.shape(0);
       for (const int bound : {1, 2}) {
@@ -161,8 +217,14 @@ RUNNEL_OP("ClipByValue")
     });
 
 RUNNEL_OP("Cast")
-    .Doc("Converts each element. To an integer, a floating-point number is truncated and clamped, and NaN gives 0. With `Truncate`, one that loses precision is cut off, not rounded.")
-    .Input("x: SrcT").Output("y: DstT").Attr("SrcT: type").Attr("DstT: type").Attr("Truncate: bool = false")
+    .Doc(
+        "Converts each element. To an integer, a floating-point number is truncated and clamped, "
+        "and NaN gives 0. With `Truncate`, one that loses precision is cut off, not rounded.")
+    .Input("x: SrcT")
+    .Output("y: DstT")
+    .Attr("SrcT: type")
+    .Attr("DstT: type")
+    .Attr("Truncate: bool = false")
     .ShapeFn([](ShapeContext& c) {
       c.SetOutput(0, c.shape(0));
       SetPartialValue(c, PartialValue(c, 0));
@@ -171,14 +233,22 @@ RUNNEL_OP("Cast")
 
 RUNNEL_OP("AddN")
     .Doc("The sum of tensors of one shape, or of lists of such.")
-    .Input("inputs: N * T").Output("sum: T").Attr("N: int >= 1").Attr("T: {numbertype, variant}")
-    .Trait(OpTrait::kWidened).ShapeFn(SameAsAllInputs);
+    .Input("inputs: N * T")
+    .Output("sum: T")
+    .Attr("N: int >= 1")
+    .Attr("T: {numbertype, variant}")
+    .Trait(OpTrait::kWidened)
+    .ShapeFn(SameAsAllInputs);
 
 RUNNEL_OP("Bucketize")
     .Doc("For each element, how many of the sorted `boundaries` are not above it.")
-    .Input("input: T").Output("output: int32").With(NumberT).Attr("boundaries: list(float)")
+    .Input("input: T")
+    .Output("output: int32")
+    .With(NumberT)
+    .Attr("boundaries: list(float)")
     .ShapeFn([](ShapeContext& c) {
-      if (std::ranges::is_sorted(c.attrs().Get<std::vector<float>>("boundaries"))) return SameAsFirstInput(c);
+      if (std::ranges::is_sorted(c.attrs().Get<std::vector<float>>("boundaries")))
+        return SameAsFirstInput(c);
       return InvalidArgument("the boundaries must be sorted");
     });
 

@@ -33,21 +33,31 @@ Status RangeShape(ShapeContext& c) {
   for (const int i : {0, 1, 2}) known &= c.constant(i) != nullptr;
   if (!known) return c.SetOutputs({{kUnknownDim}});
   const DType dtype = c.dtype(0);
-  RUNNEL_ASSIGN_OR_RETURN(const int64_t size, IsInteger(dtype) ? RangeSize<int64_t>(c, DType::kInt64)
-                                              : dtype == DType::kDouble ? RangeSize<double>(c, dtype)
-                                              : RangeSize<float>(c, DType::kFloat));
+  RUNNEL_ASSIGN_OR_RETURN(const int64_t size,
+                          IsInteger(dtype)          ? RangeSize<int64_t>(c, DType::kInt64)
+                          : dtype == DType::kDouble ? RangeSize<double>(c, dtype)
+                                                    : RangeSize<float>(c, DType::kFloat));
   return c.SetOutputs({{size}});
 }
 
 RUNNEL_OP("Range")
     .Doc("The numbers from `start`, in steps of `delta`, up to but not including `limit`.")
-    .Input("start: Tidx").Input("limit: Tidx").Input("delta: Tidx").Output("output: Tidx")
-    .Attr("Tidx: numbertype = DT_INT32").Trait(OpTrait::kWidened).ShapeFn(RangeShape);
+    .Input("start: Tidx")
+    .Input("limit: Tidx")
+    .Input("delta: Tidx")
+    .Output("output: Tidx")
+    .Attr("Tidx: numbertype = DT_INT32")
+    .Trait(OpTrait::kWidened)
+    .ShapeFn(RangeShape);
 
 RUNNEL_OP("LinSpace")
     .Doc("`num` evenly spaced numbers from `start` to `stop`, both included.")
-    .Input("start: T").Input("stop: T").Input("num: Tidx").Output("output: T")
-    .With(FloatingT).Attr("Tidx: {int32, int64} = DT_INT32")
+    .Input("start: T")
+    .Input("stop: T")
+    .Input("num: Tidx")
+    .Output("output: T")
+    .With(FloatingT)
+    .Attr("Tidx: {int32, int64} = DT_INT32")
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const int64_t count, SizeFromInput(c, 2));
       if (count == 0) return InvalidArgument("num must be positive");

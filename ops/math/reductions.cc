@@ -6,25 +6,40 @@ namespace runnel {
 namespace {
 
 void OverAxes(OpBuilder& op) {
-  op.Input("reduction_indices: Tidx").Attr("keep_dims: bool = false").Attr("Tidx: {int32, int64} = DT_INT32").ShapeFn(ReductionShape);
+  op.Input("reduction_indices: Tidx")
+      .Attr("keep_dims: bool = false")
+      .Attr("Tidx: {int32, int64} = DT_INT32")
+      .ShapeFn(ReductionShape);
 }
 
-void OfNumbers(OpBuilder& op) { op.Input("input: T").Output("output: T").With(OverAxes).With(NumberT); }
+void OfNumbers(OpBuilder& op) {
+  op.Input("input: T").Output("output: T").With(OverAxes).With(NumberT);
+}
 void OfBools(OpBuilder& op) { op.Input("input: bool").Output("output: bool").With(OverAxes); }
 
 RUNNEL_OP("Sum").Doc("The sum over some axes, which `keep_dims` leaves at size 1.").With(OfNumbers);
 RUNNEL_OP("Prod").Doc("The product over some axes, as in Sum.").With(OfNumbers);
-RUNNEL_OP("Mean").Doc("The mean over some axes, as in Sum. Integers round towards zero.").With(OfNumbers);
+RUNNEL_OP("Mean")
+    .Doc("The mean over some axes, as in Sum. Integers round towards zero.")
+    .With(OfNumbers);
 RUNNEL_OP("Max").Doc("The maximum over some axes, as in Sum. NaN wins.").With(OfNumbers);
 RUNNEL_OP("Min").Doc("The minimum over some axes, as in Sum. NaN wins.").With(OfNumbers);
-RUNNEL_OP("EuclideanNorm").Doc("The root of the sum of squares over some axes, as in Sum.")
-    .Input("input: T").Output("output: T").With(OverAxes).With(FloatingT);
+RUNNEL_OP("EuclideanNorm")
+    .Doc("The root of the sum of squares over some axes, as in Sum.")
+    .Input("input: T")
+    .Output("output: T")
+    .With(OverAxes)
+    .With(FloatingT);
 RUNNEL_OP("All").Doc("Whether all are true over some axes, as in Sum.").With(OfBools);
 RUNNEL_OP("Any").Doc("Whether any is true over some axes, as in Sum.").With(OfBools);
 
 void Position(OpBuilder& op) {
-  op.Input("input: T").Input("dimension: Tidx").Output("output: output_type").Attr("T: {numbertype, bool}")
-      .Attr("Tidx: {int16, int32, int64} = DT_INT32").Attr("output_type: {int16, uint16, int32, int64} = DT_INT64")
+  op.Input("input: T")
+      .Input("dimension: Tidx")
+      .Output("output: output_type")
+      .Attr("T: {numbertype, bool}")
+      .Attr("Tidx: {int16, int32, int64} = DT_INT32")
+      .Attr("output_type: {int16, uint16, int32, int64} = DT_INT64")
       .Trait(OpTrait::kWidened)
       .ShapeFn([](ShapeContext& c) {
         RUNNEL_ASSIGN_OR_RETURN(const Shape input, ShapeOfRankAtLeast(c, 0, 1));
@@ -36,18 +51,29 @@ void Position(OpBuilder& op) {
 }
 
 RUNNEL_OP("ArgMax").Doc("The index of the first largest element along `dimension`.").With(Position);
-RUNNEL_OP("ArgMin").Doc("The index of the first smallest element along `dimension`.").With(Position);
+RUNNEL_OP("ArgMin")
+    .Doc("The index of the first smallest element along `dimension`.")
+    .With(Position);
 
 void Scan(OpBuilder& op) {
-  op.Input("x: T").Input("axis: Tidx").Output("out: T").Attr("exclusive: bool = false").Attr("reverse: bool = false")
-      .With(NumberT).Attr("Tidx: {int32, int64} = DT_INT32")
+  op.Input("x: T")
+      .Input("axis: Tidx")
+      .Output("out: T")
+      .Attr("exclusive: bool = false")
+      .Attr("reverse: bool = false")
+      .With(NumberT)
+      .Attr("Tidx: {int32, int64} = DT_INT32")
       .ShapeFn([](ShapeContext& c) {
         c.SetOutput(0, c.shape(0));
         return AxisFromInput(c, 1, c.shape(0).rank()).status();
       });
 }
 
-RUNNEL_OP("Cumsum").Doc("Running sums along `axis`. `exclusive` leaves each element out of its own, and `reverse` runs from the end.").With(Scan);
+RUNNEL_OP("Cumsum")
+    .Doc(
+        "Running sums along `axis`. `exclusive` leaves each element out of its own, and `reverse` "
+        "runs from the end.")
+    .With(Scan);
 RUNNEL_OP("Cumprod").Doc("Running products, as in Cumsum.").With(Scan);
 
 }  // namespace

@@ -6,10 +6,16 @@ namespace runnel {
 namespace {
 
 void Segmented(OpBuilder& op) {
-  op.Input("data: T").Input("segment_ids: Tindices").Output("output: T").With(NumberT).Attr("Tindices: {int16, int32, int64}");
+  op.Input("data: T")
+      .Input("segment_ids: Tindices")
+      .Output("output: T")
+      .With(NumberT)
+      .Attr("Tindices: {int16, int32, int64}");
 }
 
-void NumSegments(OpBuilder& op) { op.Input("num_segments: Tnumsegments").Attr("Tnumsegments: {int32, int64} = DT_INT32"); }
+void NumSegments(OpBuilder& op) {
+  op.Input("num_segments: Tnumsegments").Attr("Tnumsegments: {int32, int64} = DT_INT32");
+}
 
 // The input `num_segments` comes last, in the ops that have it.
 Status SetSegmentsOutput(ShapeContext& c, const Shape& row) {
@@ -27,10 +33,18 @@ void Unsorted(OpBuilder& op) {
   });
 }
 
-RUNNEL_OP("UnsortedSegmentSum").Doc("Row i is the sum of the slices of `data` whose id is i. A negative id drops its slice.").With(Unsorted);
+RUNNEL_OP("UnsortedSegmentSum")
+    .Doc("Row i is the sum of the slices of `data` whose id is i. A negative id drops its slice.")
+    .With(Unsorted);
 RUNNEL_OP("UnsortedSegmentProd").Doc("UnsortedSegmentSum, multiplying.").With(Unsorted);
-RUNNEL_OP("UnsortedSegmentMax").Doc("UnsortedSegmentSum, keeping the largest. An empty segment gets the lowest finite number.").With(Unsorted);
-RUNNEL_OP("UnsortedSegmentMin").Doc("UnsortedSegmentSum, keeping the smallest. An empty segment gets the highest finite number.").With(Unsorted);
+RUNNEL_OP("UnsortedSegmentMax")
+    .Doc("UnsortedSegmentSum, keeping the largest. An empty segment gets the lowest finite number.")
+    .With(Unsorted);
+RUNNEL_OP("UnsortedSegmentMin")
+    .Doc(
+        "UnsortedSegmentSum, keeping the smallest. An empty segment gets the highest finite "
+        "number.")
+    .With(Unsorted);
 
 void Sorted(OpBuilder& op) {
   op.With(Segmented).ShapeFn([](ShapeContext& c) {
@@ -40,12 +54,21 @@ void Sorted(OpBuilder& op) {
   });
 }
 
-RUNNEL_OP("SegmentSum").Doc("Row i is the sum of the rows of `data` whose id is i. The ids must be sorted.").With(Sorted);
+RUNNEL_OP("SegmentSum")
+    .Doc("Row i is the sum of the rows of `data` whose id is i. The ids must be sorted.")
+    .With(Sorted);
 RUNNEL_OP("SegmentProd").Doc("SegmentSum, multiplying. An empty segment gets 1.").With(Sorted);
 RUNNEL_OP("SegmentMean").Doc("SegmentSum, averaging. An empty segment gets 0.").With(Sorted);
-RUNNEL_OP("SegmentMax").Doc("SegmentSum, keeping the largest. An empty segment gets 0.").With(Sorted);
-RUNNEL_OP("SegmentMin").Doc("SegmentSum, keeping the smallest. An empty segment gets 0.").With(Sorted);
-RUNNEL_OP("SegmentSumV2").Doc("SegmentSum, with a given number of rows.").With(Sorted).With(NumSegments);
+RUNNEL_OP("SegmentMax")
+    .Doc("SegmentSum, keeping the largest. An empty segment gets 0.")
+    .With(Sorted);
+RUNNEL_OP("SegmentMin")
+    .Doc("SegmentSum, keeping the smallest. An empty segment gets 0.")
+    .With(Sorted);
+RUNNEL_OP("SegmentSumV2")
+    .Doc("SegmentSum, with a given number of rows.")
+    .With(Sorted)
+    .With(NumSegments);
 
 // Returns the shape of a row.
 StatusOr<Shape> CheckPicks(ShapeContext& c) {
@@ -56,8 +79,12 @@ StatusOr<Shape> CheckPicks(ShapeContext& c) {
 }
 
 void Picks(OpBuilder& op) {
-  op.Input("indices: Tidx").Input("segment_ids: Tsegmentids").Output("output: T")
-      .Attr("Tidx: {int32, int64} = DT_INT32").Attr("Tsegmentids: {int32, int64} = DT_INT32").With(NumberT);
+  op.Input("indices: Tidx")
+      .Input("segment_ids: Tsegmentids")
+      .Output("output: T")
+      .Attr("Tidx: {int32, int64} = DT_INT32")
+      .Attr("Tsegmentids: {int32, int64} = DT_INT32")
+      .With(NumberT);
 }
 
 void Sparse(OpBuilder& op) {
@@ -69,10 +96,21 @@ void Sparse(OpBuilder& op) {
 
 RUNNEL_OP("SparseSegmentSum").Doc("SegmentSum of the rows of `data` at `indices`.").With(Sparse);
 RUNNEL_OP("SparseSegmentMean").Doc("SegmentMean of the rows of `data` at `indices`.").With(Sparse);
-RUNNEL_OP("SparseSegmentSqrtN").Doc("SparseSegmentSum, divided by the root of each segment's size.").With(Sparse);
-RUNNEL_OP("SparseSegmentSumWithNumSegments").Doc("SparseSegmentSum, with a given number of rows.").With(Sparse).With(NumSegments);
-RUNNEL_OP("SparseSegmentMeanWithNumSegments").Doc("SparseSegmentMean, with a given number of rows.").With(Sparse).With(NumSegments);
-RUNNEL_OP("SparseSegmentSqrtNWithNumSegments").Doc("SparseSegmentSqrtN, with a given number of rows.").With(Sparse).With(NumSegments);
+RUNNEL_OP("SparseSegmentSqrtN")
+    .Doc("SparseSegmentSum, divided by the root of each segment's size.")
+    .With(Sparse);
+RUNNEL_OP("SparseSegmentSumWithNumSegments")
+    .Doc("SparseSegmentSum, with a given number of rows.")
+    .With(Sparse)
+    .With(NumSegments);
+RUNNEL_OP("SparseSegmentMeanWithNumSegments")
+    .Doc("SparseSegmentMean, with a given number of rows.")
+    .With(Sparse)
+    .With(NumSegments);
+RUNNEL_OP("SparseSegmentSqrtNWithNumSegments")
+    .Doc("SparseSegmentSqrtN, with a given number of rows.")
+    .With(Sparse)
+    .With(NumSegments);
 
 void SparseGradient(OpBuilder& op) {
   op.Input("grad: T").With(Picks).Input("output_dim0: int32").ShapeFn([](ShapeContext& c) {
@@ -82,13 +120,25 @@ void SparseGradient(OpBuilder& op) {
   });
 }
 
-RUNNEL_OP("SparseSegmentSumGrad").Doc("The gradient of SparseSegmentSum, whose data had `output_dim0` rows.").With(SparseGradient);
-RUNNEL_OP("SparseSegmentMeanGrad").Doc("The gradient of SparseSegmentMean, whose data had `output_dim0` rows.").With(SparseGradient);
-RUNNEL_OP("SparseSegmentSqrtNGrad").Doc("The gradient of SparseSegmentSqrtN, whose data had `output_dim0` rows.").With(SparseGradient);
+RUNNEL_OP("SparseSegmentSumGrad")
+    .Doc("The gradient of SparseSegmentSum, whose data had `output_dim0` rows.")
+    .With(SparseGradient);
+RUNNEL_OP("SparseSegmentMeanGrad")
+    .Doc("The gradient of SparseSegmentMean, whose data had `output_dim0` rows.")
+    .With(SparseGradient);
+RUNNEL_OP("SparseSegmentSqrtNGrad")
+    .Doc("The gradient of SparseSegmentSqrtN, whose data had `output_dim0` rows.")
+    .With(SparseGradient);
 
 RUNNEL_OP("Bincount")
-    .Doc("How often each number below `size` appears, or the sum of its weights unless those are empty.")
-    .Input("arr: int32").Input("size: int32").Input("weights: T").Output("bins: T").With(NumberT)
+    .Doc(
+        "How often each number below `size` appears, or the sum of its weights unless those are "
+        "empty.")
+    .Input("arr: int32")
+    .Input("size: int32")
+    .Input("weights: T")
+    .Output("bins: T")
+    .With(NumberT)
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const int64_t size, SizeFromInput(c, 1));
       return c.SetOutputs({{size}});
@@ -103,17 +153,25 @@ Status BinsShape(ShapeContext& c, int64_t rank, int64_t rows) {
 }
 
 void Bins(OpBuilder& op) {
-  op.Input("size: Tidx").Input("weights: T").Output("output: T").Attr("Tidx: {int32, int64}").With(NumberT).Attr("binary_output: bool = false");
+  op.Input("size: Tidx")
+      .Input("weights: T")
+      .Output("output: T")
+      .Attr("Tidx: {int32, int64}")
+      .With(NumberT)
+      .Attr("binary_output: bool = false");
 }
 
 RUNNEL_OP("DenseBincount")
     .Doc("Bincount, of a vector or of each row of a matrix. `binary_output` gives 1 for any count.")
-    .Input("input: Tidx").With(Bins)
+    .Input("input: Tidx")
+    .With(Bins)
     .ShapeFn([](ShapeContext& c) { return BinsShape(c, c.shape(0).rank(), c.shape(0).dim(0)); });
 
 RUNNEL_OP("RaggedBincount")
     .Doc("DenseBincount, of each row of a ragged tensor.")
-    .Input("splits: int64").Input("values: Tidx").With(Bins)
+    .Input("splits: int64")
+    .Input("values: Tidx")
+    .With(Bins)
     .ShapeFn([](ShapeContext& c) {
       Dim splits;
       RUNNEL_RETURN_IF_ERROR(c.Match(0, {&splits}));
@@ -123,7 +181,10 @@ RUNNEL_OP("RaggedBincount")
 
 RUNNEL_OP("SparseBincount")
     .Doc("DenseBincount, of a sparse tensor.")
-    .Input("indices: int64").Input("values: Tidx").Input("dense_shape: int64").With(Bins)
+    .Input("indices: int64")
+    .Input("values: Tidx")
+    .Input("dense_shape: int64")
+    .With(Bins)
     .ShapeFn([](ShapeContext& c) {
       Dim count, rank;
       RUNNEL_RETURN_IF_ERROR(c.Match(0, {&count, &rank}));

@@ -23,7 +23,6 @@ Dims SpatialAttr(const plugin::Context& context, const char* name) {
 Window::Window(const plugin::Context& context, const Layout& input, const Layout& output,
                Dims window_size, Dims dilations)
     : size(std::move(window_size)), strides(SpatialAttr(context, "strides")) {
-  
   const bool is_explicit = context.StringAttr("padding") == "EXPLICIT";
   for (size_t axis = 0; axis < 2; ++axis) {
     const int64_t span = (size[axis] - 1) * dilations[axis] + 1;

@@ -9,8 +9,8 @@
 namespace runnel::onednn {
 
 Layout ImageLayout(const plugin::Tensor& nhwc);
-// Of a convolution between tensors with those numbers of channels. A depthwise filter is laid out as
-// that of a convolution in groups of one channel.
+// Of a convolution between tensors with those numbers of channels. A depthwise filter is laid out
+// as that of a convolution in groups of one channel.
 Layout FilterLayout(const plugin::Tensor& hwio, int64_t in_channels, int64_t out_channels);
 
 // Each member has the height, then the width.

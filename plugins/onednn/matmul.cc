@@ -29,7 +29,9 @@ template <bool IsBatched>
 class MatMul : public Pipeline {
  public:
   explicit MatMul(const plugin::Context& context) : Pipeline(context) {
-    const auto dims_of = [](const plugin::Tensor& tensor) { return Dims(tensor.shape().begin(), tensor.shape().end()); };
+    const auto dims_of = [](const plugin::Tensor& tensor) {
+      return Dims(tensor.shape().begin(), tensor.shape().end());
+    };
     const bool flip_a = context.IntAttr(IsBatched ? "adj_x" : "transpose_a") != 0;
     const bool flip_b = context.IntAttr(IsBatched ? "adj_y" : "transpose_b") != 0;
     Dims left = dims_of(context.input(0));
@@ -44,8 +46,11 @@ class MatMul : public Pipeline {
     const Layout a = MatricesLayout(left, result.size(), flip_a);
     const Layout b = MatricesLayout(right, result.size(), flip_b);
     const Layout product = MatricesLayout(result, result.size(), /*transposed=*/false);
-    Add(Optimized(dnnl::matmul::primitive_desc(Engine(), a, b, product, Attributes(), /*allow_empty=*/true)),
-        {{DNNL_ARG_SRC, InputBuffer(0, a)}, {DNNL_ARG_WEIGHTS, InputBuffer(1, b)}, {DNNL_ARG_DST, OutputBuffer(product)}});
+    Add(Optimized(dnnl::matmul::primitive_desc(Engine(), a, b, product, Attributes(),
+                                               /*allow_empty=*/true)),
+        {{DNNL_ARG_SRC, InputBuffer(0, a)},
+         {DNNL_ARG_WEIGHTS, InputBuffer(1, b)},
+         {DNNL_ARG_DST, OutputBuffer(product)}});
   }
 };
 

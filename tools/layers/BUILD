@@ -5,7 +5,7 @@ package_group(
     name = "top",
     packages = [
         "//",
-"//cli/...",
+        "//cli/...",
         "//testing/...",
     ],
 )

@@ -9,11 +9,11 @@
 #include <absl/strings/str_split.h>
 
 #include "runnel/core/base/errors.h"
+#include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/framework/op_registry.h"
 #include "runnel/core/io/messages.h"
 #include "runnel/core/io/models/attr_protos.h"
 #include "runnel/core/io/tensor_proto.h"
-#include "runnel/core/framework/dtype_traits.h"
 
 namespace runnel {
 namespace {
@@ -43,10 +43,12 @@ const OpDef* KnownOp(std::string_view name) {
 std::optional<DType> TypeAmong(const std::vector<ArgDef>& args, const SourceNode& node, int index) {
   const StatusOr<Attrs> attrs = KnownOp(node.op)->CompleteAttrs(node.attrs);
   for (const ArgDef& arg : args) {
-    const StatusOr<int> size = CatchExceptions([&]() -> StatusOr<int> { return arg.Size(node.attrs); });
+    const StatusOr<int> size =
+        CatchExceptions([&]() -> StatusOr<int> { return arg.Size(node.attrs); });
     if (!size.ok()) return std::nullopt;
     if (index < *size) {
-      const StatusOr<DType> dtype = CatchExceptions([&]() -> StatusOr<DType> { return arg.TypeAt(attrs.ok() ? *attrs : node.attrs, index); });
+      const StatusOr<DType> dtype = CatchExceptions(
+          [&]() -> StatusOr<DType> { return arg.TypeAt(attrs.ok() ? *attrs : node.attrs, index); });
       return dtype.ok() ? std::optional(*dtype) : std::nullopt;
     }
     index -= *size;
@@ -81,14 +83,17 @@ class NodeReader {
     RUNNEL_RETURN_IF_ERROR(IndexNames());
     for (const proto::FunctionDef::Argument& argument : message.signature().input_arg()) {
       const int id = function_.Add({.name = argument.name(), .op = std::string(kArgumentOp)});
-      if (IsValid(DTypeFromProto(argument.type()))) function_.nodes[id].attrs.Set("T", DTypeFromProto(argument.type()));
+      if (IsValid(DTypeFromProto(argument.type())))
+        function_.nodes[id].attrs.Set("T", DTypeFromProto(argument.type()));
       function_.arguments.push_back(id);
       arguments_[argument.name()] = id;
     }
     absl::flat_hash_map<std::string_view, std::string_view> returned;
-    for (const proto::FunctionDef::Return& entry : message.ret()) returned[entry.key()] = entry.value();
+    for (const proto::FunctionDef::Return& entry : message.ret())
+      returned[entry.key()] = entry.value();
     for (const proto::FunctionDef::Argument& result : message.signature().output_arg()) {
-      if (!returned.contains(result.name())) return InvalidArgument("it does not return its output '", result.name(), "'");
+      if (!returned.contains(result.name()))
+        return InvalidArgument("it does not return its output '", result.name(), "'");
       RUNNEL_ASSIGN_OR_RETURN(function_.results.emplace_back(), Resolve(returned[result.name()]));
     }
     for (const proto::FunctionDef::Return& entry : message.control_ret()) {
@@ -96,7 +101,9 @@ class NodeReader {
     }
     for (int id = 0; id < messages_.size(); ++id) {
       const OpDef* op = KnownOp(messages_[id].op());
-      if (op != nullptr && (op->Has(OpTrait::kSideEffect) || std::ranges::any_of(op->inputs, &ArgDef::is_written))) Need(id);
+      if (op != nullptr &&
+          (op->Has(OpTrait::kSideEffect) || std::ranges::any_of(op->inputs, &ArgDef::is_written)))
+        Need(id);
     }
     RUNNEL_RETURN_IF_ERROR(ReadPending());
     return std::move(function_);
@@ -106,8 +113,11 @@ class NodeReader {
   // Until it is needed, a node counts as removed.
   Status IndexNames() {
     for (const proto::NodeDef& message : messages_) {
-      const int id = function_.Add({.name = message.name(), .op = std::string(kRemovedOp), .position = static_cast<int>(ids_.size())});
-      if (!ids_.emplace(message.name(), id).second) return InvalidArgument("two nodes are named '", message.name(), "'");
+      const int id = function_.Add({.name = message.name(),
+                                    .op = std::string(kRemovedOp),
+                                    .position = static_cast<int>(ids_.size())});
+      if (!ids_.emplace(message.name(), id).second)
+        return InvalidArgument("two nodes are named '", message.name(), "'");
     }
     has_attrs_.resize(ids_.size());
     return OkStatus();
@@ -116,21 +126,27 @@ class NodeReader {
   // A wrong name is answered with the graph's ends: what is fed, and what nothing uses.
   StatusOr<SourceEdge> FindForUser(std::string_view name) {
     const auto [node, index] = SplitValueName(name);
-    if (const auto found = ids_.find(node); found != ids_.end() && index < kMaxListSize) return SourceEdge{found->second, index};
+    if (const auto found = ids_.find(node); found != ids_.end() && index < kMaxListSize)
+      return SourceEdge{found->second, index};
     std::set<std::string_view> used;
     for (const proto::NodeDef& message : messages_) {
-      for (const std::string& input : message.input()) used.insert(SplitValueName(absl::StripPrefix(input, "^")).first);
+      for (const std::string& input : message.input())
+        used.insert(SplitValueName(absl::StripPrefix(input, "^")).first);
     }
     const auto list = [&](const auto& is_listed) {
       constexpr size_t kMaxListed = 20;
       std::vector<std::string_view> names;
       for (const proto::NodeDef& message : messages_) {
-        if (is_listed(message) && names.size() <= kMaxListed) names.emplace_back(names.size() < kMaxListed ? message.name() : std::string_view("..."));
+        if (is_listed(message) && names.size() <= kMaxListed)
+          names.emplace_back(names.size() < kMaxListed ? message.name() : std::string_view("..."));
       }
       return names.empty() ? "none" : absl::StrJoin(names, ", ");
     };
-    return NotFound("the graph has no node named '", node, "'; its placeholders are: ",
-                    list([](const proto::NodeDef& each) { return each.op().starts_with("Placeholder"); }), "; and the nodes that it ends in: ",
+    return NotFound("the graph has no node named '", node,
+                    "'; its placeholders are: ", list([](const proto::NodeDef& each) {
+                      return each.op().starts_with("Placeholder");
+                    }),
+                    "; and the nodes that it ends in: ",
                     list([&](const proto::NodeDef& each) { return !used.contains(each.name()); }));
   }
 
@@ -150,7 +166,8 @@ class NodeReader {
   }
 
   StatusOr<int> ResolveControl(std::string_view name) {
-    if (const auto argument = arguments_.find(name); argument != arguments_.end()) return argument->second;
+    if (const auto argument = arguments_.find(name); argument != arguments_.end())
+      return argument->second;
     RUNNEL_ASSIGN_OR_RETURN(const int id, Find(name));
     Need(id);
     return id;
@@ -158,7 +175,8 @@ class NodeReader {
 
   StatusOr<SourceEdge> Resolve(std::string_view name) {
     const auto [front, index] = SplitValueName(name);
-    if (const auto argument = arguments_.find(front); argument != arguments_.end()) return SourceEdge{argument->second, index};
+    if (const auto argument = arguments_.find(front); argument != arguments_.end())
+      return SourceEdge{argument->second, index};
     const size_t colon = in_function_ ? front.rfind(':') : std::string_view::npos;
     RUNNEL_ASSIGN_OR_RETURN(const int id, Find(front.substr(0, colon)));
     Need(SourceEdge{id, index});
@@ -167,10 +185,13 @@ class NodeReader {
     // Outputs are numbered through the op's lists, whose sizes are in the attributes.
     int64_t first = 0;
     for (const ArgDef& arg : op->outputs) {
-      if (arg.name == front.substr(colon + 1)) return SourceEdge{id, static_cast<int>(std::min(first + index, kMaxListSize))};
+      if (arg.name == front.substr(colon + 1))
+        return SourceEdge{id, static_cast<int>(std::min(first + index, kMaxListSize))};
       if (arg.is_list()) RUNNEL_RETURN_IF_ERROR(ReadAttrsOnce(id, *op));
       const Attrs& attrs = function_.nodes[id].attrs;
-      first += !arg.is_list() || attrs.Find(arg.number_attr + arg.type_list_attr) ? std::max(arg.Size(attrs), 0) : 0;
+      first += !arg.is_list() || attrs.Find(arg.number_attr + arg.type_list_attr)
+                   ? std::max(arg.Size(attrs), 0)
+                   : 0;
     }
     return InvalidArgument("it refers to '", name, "', but ", op->name, " has no such output");
   }
@@ -178,7 +199,8 @@ class NodeReader {
   Status ReadAttrsOnce(int id, const OpDef& op) {
     if (has_attrs_[id]) return OkStatus();
     has_attrs_[id] = true;
-    return ReadAttrs(messages_[id], op, function_.nodes[id], reading_.program.unsupported, reading_.spare_bytes);
+    return ReadAttrs(messages_[id], op, function_.nodes[id], reading_.program.unsupported,
+                     reading_.spare_bytes);
   }
 
   Status ReadNode(int id) {
@@ -197,10 +219,12 @@ class NodeReader {
     } else {
       reading_.program.unsupported.insert(message.op());
     }
-    if (node.op == "Placeholder" && reading_.version <= kLastVersionWithoutScalars && node.attrs.Find("shape") && node.attrs.Get<Shape>("shape").rank() == 0) {
+    if (node.op == "Placeholder" && reading_.version <= kLastVersionWithoutScalars &&
+        node.attrs.Find("shape") && node.attrs.Get<Shape>("shape").rank() == 0) {
       node.attrs.Set("shape", Shape::UnknownRank());
     }
-    for (const auto& [attr, names] : node.functions) reading_.called.insert(reading_.called.end(), names.begin(), names.end());
+    for (const auto& [attr, names] : node.functions)
+      reading_.called.insert(reading_.called.end(), names.begin(), names.end());
     for (const std::string_view input : message.input()) {
       const Status resolved = [&]() -> Status {
         if (input.starts_with('^')) {
@@ -229,12 +253,16 @@ class NodeReader {
     for (const SourceNode& user : function_.nodes) {
       const auto input = std::ranges::find(user.inputs, value);
       if (input == user.inputs.end() || KnownOp(user.op) == nullptr) continue;
-      if (const auto dtype = TypeAmong(KnownOp(user.op)->inputs, user, static_cast<int>(input - user.inputs.begin()))) return *dtype;
+      if (const auto dtype = TypeAmong(KnownOp(user.op)->inputs, user,
+                                       static_cast<int>(input - user.inputs.begin())))
+        return *dtype;
     }
     SourceNode giver = {.name = "", .op = messages_[value.node].op()};
     const OpDef* op = KnownOp(giver.op);
     std::set<std::string> no_obstacle;
-    if (op == nullptr || !ReadAttrs(messages_[value.node], *op, giver, no_obstacle, reading_.spare_bytes).ok()) return DType::kFloat;
+    if (op == nullptr ||
+        !ReadAttrs(messages_[value.node], *op, giver, no_obstacle, reading_.spare_bytes).ok())
+      return DType::kFloat;
     return TypeAmong(op->outputs, giver, value.index).value_or(DType::kFloat);
   }
 
@@ -245,8 +273,11 @@ class NodeReader {
       const SourceNode node = function_.nodes[value.node];
       if (node.op != kRemovedOp) continue;
       const Attrs attrs = {{"dtype", TypeOfFed(value)}};
-      const int placeholder = function_.Add({.name = absl::StrCat(node.name, "/_fed_", value.index), .op = "Placeholder", .attrs = attrs});
-      stand_ins.try_emplace(value.node, SourceNode{node.name, "IdentityN"}).first->second.inputs.resize(value.index + 1, {placeholder, 0});
+      const int placeholder = function_.Add({.name = absl::StrCat(node.name, "/_fed_", value.index),
+                                             .op = "Placeholder",
+                                             .attrs = attrs});
+      stand_ins.try_emplace(value.node, SourceNode{node.name, "IdentityN"})
+          .first->second.inputs.resize(value.index + 1, {placeholder, 0});
     }
     for (auto& [id, node] : stand_ins) function_.nodes[id] = std::move(node);
   }
@@ -268,23 +299,30 @@ class NodeReader {
 std::pair<std::string_view, int> SplitValueName(std::string_view name) {
   const size_t colon = name.rfind(':');
   int index = 0;
-  if (colon == std::string_view::npos || !absl::SimpleAtoi(name.substr(colon + 1), &index) || index < 0) return {name, 0};
+  if (colon == std::string_view::npos || !absl::SimpleAtoi(name.substr(colon + 1), &index) ||
+      index < 0)
+    return {name, 0};
   return {name.substr(0, colon), index};
 }
 
 StatusOr<SourceProgram> ReadGraph(const proto::GraphDef& graph, const Selection& selection) {
-  if (graph.node().empty()) return InvalidArgument("it has no nodes: it is empty, or is not a GraphDef");
+  if (graph.node().empty())
+    return InvalidArgument("it has no nodes: it is empty, or is not a GraphDef");
   Reading reading;
   reading.version = graph.versions().producer();
-  for (const proto::FunctionDef& function : graph.library().function()) reading.library[function.signature().name()] = &function;
-  RUNNEL_ASSIGN_OR_RETURN(reading.program.main, NodeReader(graph.node(), reading).ReadMain(selection));
+  for (const proto::FunctionDef& function : graph.library().function())
+    reading.library[function.signature().name()] = &function;
+  RUNNEL_ASSIGN_OR_RETURN(reading.program.main,
+                          NodeReader(graph.node(), reading).ReadMain(selection));
   while (!reading.called.empty()) {
     const std::string name = std::move(reading.called.back());
     reading.called.pop_back();
     if (reading.program.library.contains(name)) continue;
     const auto found = reading.library.find(name);
-    if (found == reading.library.end()) return InvalidArgument("the function '", name, "' is called, but is not in the library");
-    StatusOr<SourceFunction> function = NodeReader(found->second->node_def(), reading).ReadFunction(*found->second);
+    if (found == reading.library.end())
+      return InvalidArgument("the function '", name, "' is called, but is not in the library");
+    StatusOr<SourceFunction> function =
+        NodeReader(found->second->node_def(), reading).ReadFunction(*found->second);
     RUNNEL_RETURN_IF_ERROR(function.status().WithContext(absl::StrCat("function '", name, "'")));
     reading.program.library.emplace(name, std::move(*function));
   }
@@ -293,10 +331,13 @@ StatusOr<SourceProgram> ReadGraph(const proto::GraphDef& graph, const Selection&
 
 StatusOr<SourceProgram> ParseGraph(std::string_view bytes, const Selection& selection) {
   // A binary node's op always comes after the byte 0x12.
-  const bool is_text = std::ranges::none_of(bytes, [](char c) { return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c); });
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return InvalidArgument("it is text in UTF-16; save it as UTF-8");
+  const bool is_text = std::ranges::none_of(
+      bytes, [](char c) { return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c); });
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
+    return InvalidArgument("it is text in UTF-16; save it as UTF-8");
   proto::GraphDef graph;
-  RUNNEL_RETURN_IF_ERROR(is_text ? ParseTextMessage(bytes, graph) : ParseBinaryMessage(bytes, graph));
+  RUNNEL_RETURN_IF_ERROR(is_text ? ParseTextMessage(bytes, graph)
+                                 : ParseBinaryMessage(bytes, graph));
   return ReadGraph(graph, selection);
 }
 

@@ -1,10 +1,10 @@
 #include "runnel/core/io/models/graph_writer.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/io/models/attr_protos.h"
-#include <absl/strings/match.h>
 
 namespace runnel {
 namespace {
@@ -43,7 +43,8 @@ std::string ResourceName(const Node& handle) {
 
 std::string NameClaimer::Claim(std::string_view wanted) {
   std::string base(wanted);
-  std::ranges::replace_if(base, [](char c) { return !absl::ascii_isalnum(c) && !absl::StrContains("_./-", c); }, '_');
+  std::ranges::replace_if(
+      base, [](char c) { return !absl::ascii_isalnum(c) && !absl::StrContains("_./-", c); }, '_');
   if (base.empty() || !absl::ascii_isalnum(base[0])) base.insert(0, "x");
   std::string name = base;
   while (!taken_.emplace(name, 0).second) name = absl::StrCat(base, "_", ++taken_[base]);
@@ -55,9 +56,15 @@ std::string NameClaimer::Claim(std::string_view wanted) {
 class GraphWriter::BodyWriter {
  public:
   BodyWriter(GraphWriter& writer, const FunctionBody& function, Nodes& nodes, NameClaimer& names)
-      : writer_(writer), function_(function), nodes_(nodes), names_(names), written_(function.graph->nodes().size()) {}
+      : writer_(writer),
+        function_(function),
+        nodes_(nodes),
+        names_(names),
+        written_(function.graph->nodes().size()) {}
 
-  void NameArgument(size_t index, const std::string& name) { written_[function_.arguments[index].node->id] = name; }
+  void NameArgument(size_t index, const std::string& name) {
+    written_[function_.arguments[index].node->id] = name;
+  }
 
   Status WriteNodes() {
     for (const Node* node : function_.graph->nodes()) {
@@ -72,7 +79,8 @@ class GraphWriter::BodyWriter {
     int index = value.index;
     for (const ArgDef& arg : value.node->op().outputs) {
       if (value.node->is_argument()) break;
-      if (index < arg.Size(value.node->def->attrs)) return absl::StrCat(node, ":", arg.name, ":", index);
+      if (index < arg.Size(value.node->def->attrs))
+        return absl::StrCat(node, ":", arg.name, ":", index);
       index -= arg.Size(value.node->def->attrs);
     }
     return node;
@@ -94,11 +102,13 @@ class GraphWriter::BodyWriter {
   Status Write(const Node& node) {
     std::string& name = written_[node.id];
     if (is_main() && NamesResource(node)) {
-      std::string& known = writer_.resources_[{node.def->attrs.Get<std::string>("container"), ResourceName(node)}];
+      std::string& known =
+          writer_.resources_[{node.def->attrs.Get<std::string>("container"), ResourceName(node)}];
       name = known;
       if (!known.empty()) return OkStatus();
       name = known = names_.Claim(node.name());
-      if (node.op().name == "VarHandleOp" && !writer_.variables_.emplace(ResourceName(node), name).second) {
+      if (node.op().name == "VarHandleOp" &&
+          !writer_.variables_.emplace(ResourceName(node), name).second) {
         return InvalidArgument("two variables are named '", ResourceName(node), "'");
       }
     } else {
@@ -109,7 +119,8 @@ class GraphWriter::BodyWriter {
     message.set_op(node.op().name == "_UnsafeReadVariable" ? "ReadVariableOp" : node.op().name);
     for (const Endpoint input : node.inputs) message.add_input(NameOf(input));
     for (const std::string& control : ControlsOf(node)) message.add_input("^" + control);
-    return WriteAttrs(AttrsForTensorFlow(node), message, [&](const Function& function) { return writer_.NameOf(function); });
+    return WriteAttrs(AttrsForTensorFlow(node), message,
+                      [&](const Function& function) { return writer_.NameOf(function); });
   }
 
   std::set<std::string> ControlsOf(const Node& node) {
@@ -135,14 +146,19 @@ class GraphWriter::BodyWriter {
   std::set<std::string> reads_since_;
 };
 
-GraphWriter::GraphWriter(proto::GraphDef& graph) : graph_(graph) { graph.mutable_versions()->set_producer(kGraphVersion); }
+GraphWriter::GraphWriter(proto::GraphDef& graph) : graph_(graph) {
+  graph.mutable_versions()->set_producer(kGraphVersion);
+}
 
-StatusOr<std::string> GraphWriter::AddNode(std::string_view name, std::string_view op, const std::vector<std::string>& inputs, const Attrs& attrs) {
+StatusOr<std::string> GraphWriter::AddNode(std::string_view name, std::string_view op,
+                                           const std::vector<std::string>& inputs,
+                                           const Attrs& attrs) {
   proto::NodeDef& message = *graph_.add_node();
   message.set_name(names_.Claim(name));
   message.set_op(op);
   message.mutable_input()->Assign(inputs.begin(), inputs.end());
-  RUNNEL_RETURN_IF_ERROR(WriteAttrs(attrs, message, [&](const Function& function) { return NameOf(function); }));
+  RUNNEL_RETURN_IF_ERROR(
+      WriteAttrs(attrs, message, [&](const Function& function) { return NameOf(function); }));
   return message.name();
 }
 
@@ -150,20 +166,25 @@ StatusOr<std::string> GraphWriter::AddConstant(std::string_view name, const Tens
   return AddNode(name, "Const", {}, {{"value", value}, {"dtype", value.dtype()}});
 }
 
-StatusOr<GraphWriter::Written> GraphWriter::Add(const FunctionBody& function, const std::vector<std::string>& argument_names,
+StatusOr<GraphWriter::Written> GraphWriter::Add(const FunctionBody& function,
+                                                const std::vector<std::string>& argument_names,
                                                 const std::vector<std::string>& result_names) {
   Written written;
   BodyWriter body(*this, function, *graph_.mutable_node(), names_);
   for (size_t i = 0; i < function.arguments.size(); ++i) {
     const ValueInfo& info = function.arguments[i].info();
-    RUNNEL_ASSIGN_OR_RETURN(const std::string name, AddNode(argument_names[i], "Placeholder", {}, {{"dtype", info.dtype}, {"shape", info.shape}}));
+    RUNNEL_ASSIGN_OR_RETURN(const std::string name,
+                            AddNode(argument_names[i], "Placeholder", {},
+                                    {{"dtype", info.dtype}, {"shape", info.shape}}));
     body.NameArgument(i, name);
     written.arguments.push_back(name + ":0");
   }
   // These come first so that they get their names, and are connected afterwards.
   const int first_result = graph_.node_size();
   for (size_t i = 0; i < function.results.size(); ++i) {
-    RUNNEL_ASSIGN_OR_RETURN(const std::string name, AddNode(result_names[i], "Identity", {}, {{"T", function.results[i].info().dtype}}));
+    RUNNEL_ASSIGN_OR_RETURN(
+        const std::string name,
+        AddNode(result_names[i], "Identity", {}, {{"T", function.results[i].info().dtype}}));
     written.results.push_back(name + ":0");
   }
   RUNNEL_RETURN_IF_ERROR(body.WriteNodes());
@@ -173,24 +194,29 @@ StatusOr<GraphWriter::Written> GraphWriter::Add(const FunctionBody& function, co
     for (const std::string& target : body.Targets()) result.add_input("^" + target);
   }
   const auto results = graph_.mutable_node()->pointer_begin() + first_result;
-  std::rotate(results, results + std::ssize(function.results), graph_.mutable_node()->pointer_end());
+  std::rotate(results, results + std::ssize(function.results),
+              graph_.mutable_node()->pointer_end());
   return written;
 }
 
 StatusOr<std::string> GraphWriter::NameOf(const Function& function) {
-  const auto [known, is_new] = functions_.emplace(function, absl::StrCat("runnel_function_", functions_.size()));
+  const auto [known, is_new] =
+      functions_.emplace(function, absl::StrCat("runnel_function_", functions_.size()));
   if (!is_new) return known->second;
   proto::FunctionDef& message = *graph_.mutable_library()->add_function();
   proto::FunctionDef::Signature& signature = *message.mutable_signature();
   signature.set_name(known->second);
-  signature.set_is_stateful(std::ranges::any_of(function->graph->nodes(), [](const Node* node) { return node->effects.any(); }));
+  signature.set_is_stateful(std::ranges::any_of(
+      function->graph->nodes(), [](const Node* node) { return node->effects.any(); }));
   NameClaimer names;
   BodyWriter body(*this, *function, *message.mutable_node_def(), names);
-  const auto declare = [](proto::FunctionDef::Argument& argument, const std::string& name, Endpoint value) {
+  const auto declare = [](proto::FunctionDef::Argument& argument, const std::string& name,
+                          Endpoint value) {
     argument.set_name(name);
     argument.set_type(TypeOf(value));
   };
-  const auto bind = [](proto::FunctionDef::Return& entry, const std::string& key, const std::string& value) {
+  const auto bind = [](proto::FunctionDef::Return& entry, const std::string& key,
+                       const std::string& value) {
     entry.set_key(key);
     entry.set_value(value);
   };

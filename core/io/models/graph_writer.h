@@ -31,12 +31,16 @@ class GraphWriter {
     std::vector<std::string> results;
   };
 
-  // Adds the nodes, with a placeholder for each argument. Each result comes after all the function's
-  // effects. The two lists give the names that the arguments and the results should have.
-  StatusOr<Written> Add(const FunctionBody& function, const std::vector<std::string>& argument_names, const std::vector<std::string>& result_names);
+  // Adds the nodes, with a placeholder for each argument. Each result comes after all the
+  // function's effects. The two lists give the names that the arguments and the results should
+  // have.
+  StatusOr<Written> Add(const FunctionBody& function,
+                        const std::vector<std::string>& argument_names,
+                        const std::vector<std::string>& result_names);
 
   // Adds one node, and returns the name that it got.
-  StatusOr<std::string> AddNode(std::string_view name, std::string_view op, const std::vector<std::string>& inputs, const Attrs& attrs);
+  StatusOr<std::string> AddNode(std::string_view name, std::string_view op,
+                                const std::vector<std::string>& inputs, const Attrs& attrs);
   StatusOr<std::string> AddConstant(std::string_view name, const Tensor& value);
 
   // The node of each variable that the functions use, by the variable's name.

@@ -39,10 +39,13 @@ class Preparer {
       for (const auto& [attr, names] : node.functions) {
         for (const std::string& name : names) {
           RUNNEL_ASSIGN_OR_RETURN(const Size called, PrepareOnce(name, depth + 1));
-          size = {size.nodes + (called.nodes + 1) * (attr == "body" ? kRoundsPerLoop : 1), std::max(size.depth, called.depth + 1)};
+          size = {size.nodes + (called.nodes + 1) * (attr == "body" ? kRoundsPerLoop : 1),
+                  std::max(size.depth, called.depth + 1)};
         }
       }
-      if (size.nodes > kMaxExpandedNodes) return ResourceExhausted("with its functions expanded, the graph is past the limit of ", kMaxExpandedNodes, " nodes");
+      if (size.nodes > kMaxExpandedNodes)
+        return ResourceExhausted("with its functions expanded, the graph is past the limit of ",
+                                 kMaxExpandedNodes, " nodes");
     }
     return depth + size.depth > kMaxNesting ? StatusOr<Size>(TooDeeplyNested()) : size;
   }
@@ -68,9 +71,12 @@ void BindToInputs(const OpDef& op, std::span<const Endpoint> inputs, Attrs& attr
   for (size_t i = 0; i < op.inputs.size(); ++i) {
     const ArgDef& arg = op.inputs[i];
     const size_t most = inputs.size() - std::min(inputs.size(), op.inputs.size() - i - 1);
-    if (!arg.number_attr.empty() && !attrs.Find(arg.number_attr)) attrs.Set(arg.number_attr, static_cast<int64_t>(most));
-    if (!arg.type_list_attr.empty() && !attrs.Find(arg.type_list_attr)) attrs.Set(arg.type_list_attr, DTypesOf(inputs.first(most)));
-    if (!arg.type_attr.empty() && !attrs.Find(arg.type_attr) && !inputs.empty()) attrs.Set(arg.type_attr, inputs[0].info().dtype);
+    if (!arg.number_attr.empty() && !attrs.Find(arg.number_attr))
+      attrs.Set(arg.number_attr, static_cast<int64_t>(most));
+    if (!arg.type_list_attr.empty() && !attrs.Find(arg.type_list_attr))
+      attrs.Set(arg.type_list_attr, DTypesOf(inputs.first(most)));
+    if (!arg.type_attr.empty() && !attrs.Find(arg.type_attr) && !inputs.empty())
+      attrs.Set(arg.type_attr, inputs[0].info().dtype);
     inputs = inputs.subspan(std::min<size_t>(arg.Size(attrs), inputs.size()));
   }
 }
@@ -80,7 +86,8 @@ class Builder {
   explicit Builder(const SourceProgram& program) : program_(program) {}
 
   // `built` has a place for each node, and holds the arguments already.
-  Status AddNodes(const SourceFunction& function, Graph& graph, std::vector<const Node*>& built, FunctionRef<std::string(const std::string&)> claim_name) {
+  Status AddNodes(const SourceFunction& function, Graph& graph, std::vector<const Node*>& built,
+                  FunctionRef<std::string(const std::string&)> claim_name) {
     RUNNEL_ASSIGN_OR_RETURN(const std::vector<int> order, TopologicalOrder(function));
     for (const int id : order) {
       if (built[id] != nullptr) continue;
@@ -89,19 +96,25 @@ class Builder {
       def->name = claim_name(node.name);
       RUNNEL_ASSIGN_OR_RETURN(def->op, FindOp(node.op));
       const StatusOr<std::vector<Endpoint>> inputs = Values(function, built, node.inputs);
-      RUNNEL_RETURN_IF_ERROR(def->Blame(inputs.ok() ? SetAttrs(node, *inputs, *def) : inputs.status()));
+      RUNNEL_RETURN_IF_ERROR(
+          def->Blame(inputs.ok() ? SetAttrs(node, *inputs, *def) : inputs.status()));
       std::vector<const Node*> controls(node.controls.size());
-      std::ranges::transform(node.controls, controls.begin(), [&](int control) { return built[control]; });
-      RUNNEL_ASSIGN_OR_RETURN(built[id], graph.AddNode(std::move(def), *inputs, std::move(controls)));
+      std::ranges::transform(node.controls, controls.begin(),
+                             [&](int control) { return built[control]; });
+      RUNNEL_ASSIGN_OR_RETURN(built[id],
+                              graph.AddNode(std::move(def), *inputs, std::move(controls)));
     }
     return OkStatus();
   }
 
  private:
-  static StatusOr<std::vector<Endpoint>> Values(const SourceFunction& function, const std::vector<const Node*>& built, std::span<const SourceEdge> edges) {
+  static StatusOr<std::vector<Endpoint>> Values(const SourceFunction& function,
+                                                const std::vector<const Node*>& built,
+                                                std::span<const SourceEdge> edges) {
     std::vector<Endpoint> values;
     for (const auto [node, index] : edges) {
-      if (built[node] == nullptr || index >= built[node]->num_outputs()) return InvalidArgument("'", function.nodes[node].name, "' has no output ", index);
+      if (built[node] == nullptr || index >= built[node]->num_outputs())
+        return InvalidArgument("'", function.nodes[node].name, "' has no output ", index);
       values.push_back({built[node], index});
     }
     return values;
@@ -117,8 +130,11 @@ class Builder {
       for (const std::string& name : names) {
         RUNNEL_ASSIGN_OR_RETURN(functions.emplace_back(), FunctionNamed(name, DTypesOf(arguments)));
       }
-      attrs.Set(attr, def.op->FindAttr(attr)->kind == AttrKind::kFunction ? AttrValue(functions.at(0)) : AttrValue(functions));
-      if (def.op->FindAttr("Tout") && !attrs.Find("Tout") && !functions.empty()) attrs.Set("Tout", DTypesOf(functions[0]->results));
+      attrs.Set(attr, def.op->FindAttr(attr)->kind == AttrKind::kFunction
+                          ? AttrValue(functions.at(0))
+                          : AttrValue(functions));
+      if (def.op->FindAttr("Tout") && !attrs.Find("Tout") && !functions.empty())
+        attrs.Set("Tout", DTypesOf(functions[0]->results));
     }
     RUNNEL_ASSIGN_OR_RETURN(def.attrs, def.op->CompleteAttrs(std::move(attrs)));
     return OkStatus();
@@ -133,16 +149,21 @@ class Builder {
   }
 
   StatusOr<Function> Build(const SourceFunction& source, const std::vector<DType>& given) {
-    if (source.arguments.size() != given.size()) return InvalidArgument("it takes ", source.arguments.size(), " values, but is given ", given.size());
+    if (source.arguments.size() != given.size())
+      return InvalidArgument("it takes ", source.arguments.size(), " values, but is given ",
+                             given.size());
     const auto graph = std::make_shared<Graph>();
     FunctionBody function = {.graph = graph, .arguments = {}, .results = {}, .targets = {}};
     std::vector<const Node*> built(source.nodes.size());
     for (size_t i = 0; i < given.size(); ++i) {
       const SourceNode& argument = source.nodes[source.arguments[i]];
-      function.arguments.push_back(graph->AddArgument(argument.name, {.dtype = argument.attrs.Find("T") ? argument.attrs.Get<DType>("T") : given[i]}));
+      function.arguments.push_back(graph->AddArgument(
+          argument.name,
+          {.dtype = argument.attrs.Find("T") ? argument.attrs.Get<DType>("T") : given[i]}));
       built[source.arguments[i]] = function.arguments.back().node;
     }
-    RUNNEL_RETURN_IF_ERROR(AddNodes(source, *graph, built, [](const std::string& name) { return name; }));
+    RUNNEL_RETURN_IF_ERROR(
+        AddNodes(source, *graph, built, [](const std::string& name) { return name; }));
     RUNNEL_ASSIGN_OR_RETURN(function.results, Values(source, built, source.results));
     for (const int target : source.targets) {
       if (built[target] != nullptr) function.targets.push_back(built[target]);
@@ -156,8 +177,11 @@ class Builder {
 
 }  // namespace
 
-StatusOr<ImportedNodes> ImportProgram(SourceProgram program, Graph& graph, FunctionRef<std::string(const std::string&)> claim_name) {
-  if (!program.unsupported.empty()) return Unimplemented("it needs what Runnel does not support: ", absl::StrJoin(program.unsupported, ", "));
+StatusOr<ImportedNodes> ImportProgram(SourceProgram program, Graph& graph,
+                                      FunctionRef<std::string(const std::string&)> claim_name) {
+  if (!program.unsupported.empty())
+    return Unimplemented("it needs what Runnel does not support: ",
+                         absl::StrJoin(program.unsupported, ", "));
   RUNNEL_RETURN_IF_ERROR(Preparer(program).Prepare(program.main, 0).status());
   std::vector<const Node*> built(program.main.nodes.size());
   RUNNEL_RETURN_IF_ERROR(Builder(program).AddNodes(program.main, graph, built, claim_name));
@@ -169,15 +193,18 @@ StatusOr<ImportedNodes> ImportProgram(SourceProgram program, Graph& graph, Funct
 }
 
 StatusOr<const Node*> FindNode(const ImportedNodes& nodes, std::string_view name) {
-  if (const auto found = nodes.find(std::string(SplitValueName(name).first)); found != nodes.end()) return found->second;
-  return InvalidArgument("'", name, "' is inside a branch or a loop, where it cannot be fed or fetched");
+  if (const auto found = nodes.find(std::string(SplitValueName(name).first)); found != nodes.end())
+    return found->second;
+  return InvalidArgument("'", name,
+                         "' is inside a branch or a loop, where it cannot be fed or fetched");
 }
 
 StatusOr<Endpoint> FindValue(const ImportedNodes& nodes, std::string_view name) {
   RUNNEL_ASSIGN_OR_RETURN(const Node* node, FindNode(nodes, name));
   const int index = SplitValueName(name).second;
   if (index < node->num_outputs()) return Endpoint{node, index};
-  return InvalidArgument("'", node->name(), "' has ", node->num_outputs(), " outputs, so '", name, "' is not a value");
+  return InvalidArgument("'", node->name(), "' has ", node->num_outputs(), " outputs, so '", name,
+                         "' is not a value");
 }
 
 }  // namespace runnel

@@ -16,7 +16,8 @@ using ImportedNodes = std::unordered_map<std::string, const Node*>;
 
 // Adds the program's nodes to `graph`, under the names that `claim_name` makes of theirs. If the
 // program has anything unsupported, that is UNIMPLEMENTED, and the message lists it all.
-StatusOr<ImportedNodes> ImportProgram(SourceProgram program, Graph& graph, FunctionRef<std::string(const std::string&)> claim_name);
+StatusOr<ImportedNodes> ImportProgram(SourceProgram program, Graph& graph,
+                                      FunctionRef<std::string(const std::string&)> claim_name);
 
 // The value "node" or "node:index", and the node that a value or a node's name stands for.
 StatusOr<Endpoint> FindValue(const ImportedNodes& nodes, std::string_view name);

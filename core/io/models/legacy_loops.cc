@@ -16,7 +16,8 @@ namespace runnel {
 namespace {
 
 Status Malformed(const SourceNode& node) {
-  return InvalidArgument("node '", node.name, "' (", node.op, ") is not part of a well-formed loop");
+  return InvalidArgument("node '", node.name, "' (", node.op,
+                         ") is not part of a well-formed loop");
 }
 
 // Where a node runs.
@@ -29,8 +30,10 @@ struct Place {
 };
 
 // For each outermost frame, the nodes in it, in order. It ends with its Exits.
-StatusOr<std::map<std::string, std::vector<int>>> FindFrames(const SourceFunction& function, std::vector<Place>& places) {
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<int> order, TopologicalOrder(function, /*opens_loops=*/true));
+StatusOr<std::map<std::string, std::vector<int>>> FindFrames(const SourceFunction& function,
+                                                             std::vector<Place>& places) {
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<int> order,
+                          TopologicalOrder(function, /*opens_loops=*/true));
   std::map<std::string, std::vector<int>> frames;
   for (const int id : order) {
     const SourceNode& node = function.nodes[id];
@@ -41,13 +44,18 @@ StatusOr<std::map<std::string, std::vector<int>>> FindFrames(const SourceFunctio
       if (function.nodes[other].op == "NextIteration") continue;
       Place place = places[other];
       if (function.nodes[other].op == "Exit" && --place.depth == 0) place = {};
-      if (common.value_or(place) != place) return InvalidArgument("node '", node.name, "' has inputs from different loops");
+      if (common.value_or(place) != place)
+        return InvalidArgument("node '", node.name, "' has inputs from different loops");
       common = place;
     }
     Place& place = places[id] = common.value_or(Place());
-    const bool takes_one = node.op == "Enter" || node.op == "Exit" || node.op == "NextIteration" || node.op == "LoopCond";
-    if ((takes_one && node.inputs.size() != 1) || (node.op == "Enter" && !node.attrs.Find("frame_name"))) return Malformed(node);
-    if (node.op == "Enter" && place.depth++ == 0) place.frame = node.attrs.Get<std::string>("frame_name");
+    const bool takes_one = node.op == "Enter" || node.op == "Exit" || node.op == "NextIteration" ||
+                           node.op == "LoopCond";
+    if ((takes_one && node.inputs.size() != 1) ||
+        (node.op == "Enter" && !node.attrs.Find("frame_name")))
+      return Malformed(node);
+    if (node.op == "Enter" && place.depth++ == 0)
+      place.frame = node.attrs.Get<std::string>("frame_name");
     if (takes_one && place.depth == 0) return Malformed(node);
     if (place.depth > kMaxNesting) return TooDeeplyNested();
     if (place.depth > 0) frames[place.frame].push_back(id);
@@ -57,7 +65,8 @@ StatusOr<std::map<std::string, std::vector<int>>> FindFrames(const SourceFunctio
 
 class LoopConverter {
  public:
-  LoopConverter(SourceFunction& function, const std::vector<Place>& places, const std::vector<int>& members)
+  LoopConverter(SourceFunction& function, const std::vector<Place>& places,
+                const std::vector<int>& members)
       : function_(function), places_(places), members_(members), name_(places[members[0]].frame) {}
 
   Status Convert(SourceProgram& program) {
@@ -65,15 +74,20 @@ class LoopConverter {
       if (places_[id].depth == 1) RUNNEL_RETURN_IF_ERROR(Classify(id));
     }
     if (!condition_) return InvalidArgument("the loop '", name_, "' has no LoopCond");
-    RUNNEL_ASSIGN_OR_RETURN(SourceFunction test, Cut(At(*condition_).inputs, At(*condition_).controls));
+    RUNNEL_ASSIGN_OR_RETURN(SourceFunction test,
+                            Cut(At(*condition_).inputs, At(*condition_).controls));
     RUNNEL_ASSIGN_OR_RETURN(SourceFunction body, Cut(next_values_, body_targets_));
     loop_.name = name_ + "/_while";
-    loop_.functions = {{"cond", {program.AddFunction(name_ + "/_cond", std::move(test))}}, {"body", {program.AddFunction(name_ + "/_body", std::move(body))}}};
+    loop_.functions = {{"cond", {program.AddFunction(name_ + "/_cond", std::move(test))}},
+                       {"body", {program.AddFunction(name_ + "/_body", std::move(body))}}};
     const int loop = function_.Add(std::move(loop_));
     for (const int id : members_) {
       SourceNode& node = function_.nodes[id];
       if (const auto exit = exits_.find(id); exit != exits_.end()) {
-        node = {.name = node.name, .op = "Identity", .inputs = {{loop, exit->second}}, .position = node.position};
+        node = {.name = node.name,
+                .op = "Identity",
+                .inputs = {{loop, exit->second}},
+                .position = node.position};
       } else {
         node.op = kRemovedOp;
       }
@@ -104,7 +118,8 @@ class LoopConverter {
     } else if (node.op == "LoopCond") {
       if (condition_) return Malformed(node);
       condition_ = id;
-    } else if (node.op == "Switch" && node.inputs.size() == 2 && node.inputs[1].node == condition_) {
+    } else if (node.op == "Switch" && node.inputs.size() == 2 &&
+               node.inputs[1].node == condition_) {
       const std::optional<int> variable = VariableAt(node, 0, "Merge");
       if (!variable) return Malformed(node);
       variables_[id] = *variable;
@@ -122,7 +137,8 @@ class LoopConverter {
     for (size_t back = 0; back < node.inputs.size(); ++back) {
       const SourceNode& next = At(node.inputs[back].node);
       if (next.op != "NextIteration") continue;
-      const std::optional<int> variable = node.inputs.size() == 2 ? VariableAt(node, 1 - back, "Enter") : std::nullopt;
+      const std::optional<int> variable =
+          node.inputs.size() == 2 ? VariableAt(node, 1 - back, "Enter") : std::nullopt;
       if (!variable || places_[node.inputs[back].node] != places_[id]) return Malformed(node);
       variables_[id] = *variable;
       next_values_[*variable] = next.inputs[0];
@@ -131,14 +147,17 @@ class LoopConverter {
     return OkStatus();
   }
 
-  StatusOr<SourceFunction> Cut(const std::vector<SourceEdge>& results, const std::vector<int>& targets) const {
+  StatusOr<SourceFunction> Cut(const std::vector<SourceEdge>& results,
+                               const std::vector<int>& targets) const {
     std::set<int> only_keep_in_frame;
     const Extraction extraction = {
         .results = results,
         .targets = targets,
         .is_inside = [&](int id) { return !variables_.contains(id) && id != condition_; },
         .argument_of = [&](SourceEdge edge) -> StatusOr<int> {
-          if (!variables_.contains(edge.node) || edge.index != (At(edge.node).op == "Switch" ? 1 : 0)) return Malformed(At(edge.node));
+          if (!variables_.contains(edge.node) ||
+              edge.index != (At(edge.node).op == "Switch" ? 1 : 0))
+            return Malformed(At(edge.node));
           return variables_.at(edge.node);
         }};
     RUNNEL_ASSIGN_OR_RETURN(SourceFunction cut, Extract(function_, extraction, only_keep_in_frame));
@@ -165,7 +184,8 @@ Status ConvertLoops(SourceFunction& function, SourceProgram& program) {
   if (std::ranges::count(function.nodes, "Enter", &SourceNode::op) == 0) return OkStatus();
   std::vector<Place> places(function.nodes.size());
   RUNNEL_ASSIGN_OR_RETURN(const auto frames, FindFrames(function, places));
-  for (const auto& [name, members] : frames) RUNNEL_RETURN_IF_ERROR(LoopConverter(function, places, members).Convert(program));
+  for (const auto& [name, members] : frames)
+    RUNNEL_RETURN_IF_ERROR(LoopConverter(function, places, members).Convert(program));
   return OkStatus();
 }
 

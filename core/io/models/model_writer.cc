@@ -20,7 +20,8 @@ StatusOr<std::string> Serialize(const google::protobuf::Message& message) {
   return ResourceExhausted("the graph is past the format's limit of 2 GiB");
 }
 
-void Describe(proto::SignatureDef::Entry& entry, const std::string& key, const std::string& name, Endpoint value) {
+void Describe(proto::SignatureDef::Entry& entry, const std::string& key, const std::string& name,
+              Endpoint value) {
   entry.set_key(key);
   entry.mutable_value()->set_name(name);
   entry.mutable_value()->set_dtype(static_cast<proto::DataType>(value.info().dtype));
@@ -29,7 +30,8 @@ void Describe(proto::SignatureDef::Entry& entry, const std::string& key, const s
 
 class MetaGraphWriter {
  public:
-  explicit MetaGraphWriter(proto::MetaGraphDef& message) : message_(message), graph_(*message.mutable_graph_def()) {
+  explicit MetaGraphWriter(proto::MetaGraphDef& message)
+      : message_(message), graph_(*message.mutable_graph_def()) {
     message.mutable_meta_info_def()->add_tags("serve");
   }
 
@@ -38,21 +40,32 @@ class MetaGraphWriter {
       for (std::string& name : names) name = absl::StrCat(key, "_", name);
       return names;
     };
-    RUNNEL_ASSIGN_OR_RETURN(const GraphWriter::Written written, graph_.Add(function.body, prefixed(function.inputs), prefixed(function.outputs)));
+    RUNNEL_ASSIGN_OR_RETURN(
+        const GraphWriter::Written written,
+        graph_.Add(function.body, prefixed(function.inputs), prefixed(function.outputs)));
     proto::MetaGraphDef::Signature& entry = *message_.add_signature_def();
     entry.set_key(key);
     proto::SignatureDef& signature = *entry.mutable_value();
     signature.set_method_name("tensorflow/serving/predict");
-    for (size_t i = 0; i < function.inputs.size(); ++i) Describe(*signature.add_inputs(), function.inputs[i], written.arguments[i], function.body.arguments[i]);
-    for (size_t i = 0; i < function.outputs.size(); ++i) Describe(*signature.add_outputs(), function.outputs[i], written.results[i], function.body.results[i]);
+    for (size_t i = 0; i < function.inputs.size(); ++i)
+      Describe(*signature.add_inputs(), function.inputs[i], written.arguments[i],
+               function.body.arguments[i]);
+    for (size_t i = 0; i < function.outputs.size(); ++i)
+      Describe(*signature.add_outputs(), function.outputs[i], written.results[i],
+               function.body.results[i]);
     return OkStatus();
   }
 
   // A result is what waits for all the effects of a function, so this one is given a result.
   Status AddInitializer(FunctionBody function) {
-    function.results = {std::const_pointer_cast<Graph>(function.graph)->AddConstant("initialized", Tensor::Scalar(true))};
-    RUNNEL_ASSIGN_OR_RETURN(const GraphWriter::Written written, graph_.Add(function, {}, {"initializer"}));
-    RUNNEL_ASSIGN_OR_RETURN(const std::string op, graph_.AddNode("init_op", "NoOp", {"^" + written.results[0].substr(0, written.results[0].rfind(':'))}, {}));
+    function.results = {std::const_pointer_cast<Graph>(function.graph)
+                            ->AddConstant("initialized", Tensor::Scalar(true))};
+    RUNNEL_ASSIGN_OR_RETURN(const GraphWriter::Written written,
+                            graph_.Add(function, {}, {"initializer"}));
+    RUNNEL_ASSIGN_OR_RETURN(
+        const std::string op,
+        graph_.AddNode("init_op", "NoOp",
+                       {"^" + written.results[0].substr(0, written.results[0].rfind(':'))}, {}));
     Collection("saved_model_main_op").mutable_node_list()->add_value(op);
     return OkStatus();
   }
@@ -71,27 +84,44 @@ class MetaGraphWriter {
       dtypes.push_back(variable->value.dtype());
     }
     const Shape vector = {std::ssize(names)};
-    RUNNEL_ASSIGN_OR_RETURN(const std::string fallback, graph_.AddConstant("save/filename", Tensor::Scalar<std::string>("model")));
-    RUNNEL_ASSIGN_OR_RETURN(const std::string prefix, graph_.AddNode("save/Const", "PlaceholderWithDefault", {fallback}, {{"dtype", DType::kString}, {"shape", Shape()}}));
-    RUNNEL_ASSIGN_OR_RETURN(const std::string keys, graph_.AddConstant("save/tensor_names", *Tensor::FromValues<std::string>(vector, names)));
-    RUNNEL_ASSIGN_OR_RETURN(const std::string slices, graph_.AddConstant("save/shape_and_slices", *Tensor::Zeros(DType::kString, vector)));
+    RUNNEL_ASSIGN_OR_RETURN(
+        const std::string fallback,
+        graph_.AddConstant("save/filename", Tensor::Scalar<std::string>("model")));
+    RUNNEL_ASSIGN_OR_RETURN(const std::string prefix,
+                            graph_.AddNode("save/Const", "PlaceholderWithDefault", {fallback},
+                                           {{"dtype", DType::kString}, {"shape", Shape()}}));
+    RUNNEL_ASSIGN_OR_RETURN(
+        const std::string keys,
+        graph_.AddConstant("save/tensor_names", *Tensor::FromValues<std::string>(vector, names)));
+    RUNNEL_ASSIGN_OR_RETURN(
+        const std::string slices,
+        graph_.AddConstant("save/shape_and_slices", *Tensor::Zeros(DType::kString, vector)));
     Strings saved = {prefix, keys, slices};
-    RUNNEL_ASSIGN_OR_RETURN(const std::string restored, graph_.AddNode("save/RestoreV2", "RestoreV2", saved, {{"dtypes", dtypes}}));
+    RUNNEL_ASSIGN_OR_RETURN(
+        const std::string restored,
+        graph_.AddNode("save/RestoreV2", "RestoreV2", saved, {{"dtypes", dtypes}}));
     Strings assignments;
     for (const auto& [name, variable] : variables) {
       const std::string& handle = graph_.variables().at(name);
       RUNNEL_ASSIGN_OR_RETURN(saved.emplace_back(), Declare(handle, *variable));
-      RUNNEL_ASSIGN_OR_RETURN(const std::string assignment,
-                              graph_.AddNode("save/Assign", "AssignVariableOp", {handle, absl::StrCat(restored, ":", assignments.size())}, {{"dtype", variable->value.dtype()}}));
+      RUNNEL_ASSIGN_OR_RETURN(
+          const std::string assignment,
+          graph_.AddNode("save/Assign", "AssignVariableOp",
+                         {handle, absl::StrCat(restored, ":", assignments.size())},
+                         {{"dtype", variable->value.dtype()}}));
       assignments.push_back("^" + assignment);
     }
-    RUNNEL_ASSIGN_OR_RETURN(const std::string save, graph_.AddNode("save/SaveV2", "SaveV2", saved, {{"dtypes", dtypes}}));
-    RUNNEL_ASSIGN_OR_RETURN(const std::string done, graph_.AddNode("save/control_dependency", "Identity", {prefix, "^" + save}, {{"T", DType::kString}}));
+    RUNNEL_ASSIGN_OR_RETURN(const std::string save,
+                            graph_.AddNode("save/SaveV2", "SaveV2", saved, {{"dtypes", dtypes}}));
+    RUNNEL_ASSIGN_OR_RETURN(const std::string done,
+                            graph_.AddNode("save/control_dependency", "Identity",
+                                           {prefix, "^" + save}, {{"T", DType::kString}}));
     proto::SaverDef& saver = *message_.mutable_saver_def();
     saver.set_filename_tensor_name(prefix + ":0");
     saver.set_save_tensor_name(done + ":0");
     saver.set_version(proto::SaverDef::V2);
-    RUNNEL_ASSIGN_OR_RETURN(*saver.mutable_restore_op_name(), graph_.AddNode("save/restore_all", "NoOp", assignments, {}));
+    RUNNEL_ASSIGN_OR_RETURN(*saver.mutable_restore_op_name(),
+                            graph_.AddNode("save/restore_all", "NoOp", assignments, {}));
     return tensors;
   }
 
@@ -108,16 +138,22 @@ class MetaGraphWriter {
   // Returns the read.
   StatusOr<std::string> Declare(const std::string& handle, const SavedVariable& variable) {
     const DType dtype = variable.value.dtype();
-    RUNNEL_ASSIGN_OR_RETURN(const std::string initial, graph_.AddNode(handle + "/initial_value", "Placeholder", {}, {{"dtype", dtype}, {"shape", variable.value.shape()}}));
+    RUNNEL_ASSIGN_OR_RETURN(const std::string initial,
+                            graph_.AddNode(handle + "/initial_value", "Placeholder", {},
+                                           {{"dtype", dtype}, {"shape", variable.value.shape()}}));
     proto::VariableDef listed;
-    RUNNEL_ASSIGN_OR_RETURN(*listed.mutable_initializer_name(), graph_.AddNode(handle + "/initializer", "AssignVariableOp", {handle, initial}, {{"dtype", dtype}}));
-    RUNNEL_ASSIGN_OR_RETURN(std::string read, graph_.AddNode(handle + "/snapshot", "ReadVariableOp", {handle}, {{"dtype", dtype}}));
+    RUNNEL_ASSIGN_OR_RETURN(*listed.mutable_initializer_name(),
+                            graph_.AddNode(handle + "/initializer", "AssignVariableOp",
+                                           {handle, initial}, {{"dtype", dtype}}));
+    RUNNEL_ASSIGN_OR_RETURN(std::string read, graph_.AddNode(handle + "/snapshot", "ReadVariableOp",
+                                                             {handle}, {{"dtype", dtype}}));
     listed.set_variable_name(handle + ":0");
     listed.set_snapshot_name(read + ":0");
     listed.set_is_resource(true);
     listed.set_trainable(variable.trainable);
     Collection("variables").mutable_bytes_list()->add_value(listed.SerializeAsString());
-    if (variable.trainable) Collection("trainable_variables").mutable_bytes_list()->add_value(listed.SerializeAsString());
+    if (variable.trainable)
+      Collection("trainable_variables").mutable_bytes_list()->add_value(listed.SerializeAsString());
     return read;
   }
 
@@ -138,7 +174,8 @@ Status Install(const std::string& folder, const std::string& graph, const NamedT
     RemoveBundle(staged_prefix).IgnoreError();
     return staged;
   }
-  for (const char* name : {"saved_model.pb", "saved_model.pbtxt", "fingerprint.pb"}) RUNNEL_RETURN_IF_ERROR(RemoveFile(JoinPath(folder, name)));
+  for (const char* name : {"saved_model.pb", "saved_model.pbtxt", "fingerprint.pb"})
+    RUNNEL_RETURN_IF_ERROR(RemoveFile(JoinPath(folder, name)));
   RUNNEL_RETURN_IF_ERROR(RenameBundle(staged_prefix, prefix));
   return RenameFile(staged_path, path);
 }
@@ -149,7 +186,8 @@ Status WriteSavedModel(const std::string& folder, const ModelToSave& model) {
   proto::SavedModel message;
   message.set_saved_model_schema_version(1);
   MetaGraphWriter writer(*message.add_meta_graphs());
-  for (const auto& [key, function] : model.signatures) RUNNEL_RETURN_IF_ERROR(writer.AddSignature(key, function));
+  for (const auto& [key, function] : model.signatures)
+    RUNNEL_RETURN_IF_ERROR(writer.AddSignature(key, function));
   if (model.initializer) RUNNEL_RETURN_IF_ERROR(writer.AddInitializer(*model.initializer));
   RUNNEL_ASSIGN_OR_RETURN(const NamedTensors tensors, writer.AddSaver(model.variables));
   RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, Serialize(message));
@@ -160,13 +198,16 @@ Status WriteGraphDef(const std::string& path, const NamedFunction& function) {
   NameClaimer names;
   for (const Strings& list : {function.inputs, function.outputs}) {
     for (const std::string& name : list) {
-      if (names.Claim(name) != name) return InvalidArgument("'", name, "' is used twice, or cannot be the name of a node");
+      if (names.Claim(name) != name)
+        return InvalidArgument("'", name, "' is used twice, or cannot be the name of a node");
     }
   }
   proto::GraphDef message;
-  RUNNEL_RETURN_IF_ERROR(GraphWriter(message).Add(function.body, function.inputs, function.outputs).status());
+  RUNNEL_RETURN_IF_ERROR(
+      GraphWriter(message).Add(function.body, function.inputs, function.outputs).status());
   RUNNEL_ASSIGN_OR_RETURN(std::string bytes, Serialize(message));
-  if (path.ends_with(".pbtxt") && !google::protobuf::TextFormat::PrintToString(message, &bytes)) return Internal("cannot print the graph");
+  if (path.ends_with(".pbtxt") && !google::protobuf::TextFormat::PrintToString(message, &bytes))
+    return Internal("cannot print the graph");
   return WriteFileAtomically(path, bytes);
 }
 

@@ -30,10 +30,14 @@ std::string GraphFile(const std::string& path) {
 }
 
 template <typename Tags>
-std::set<std::string> SetOf(const Tags& tags) { return {tags.begin(), tags.end()}; }
+std::set<std::string> SetOf(const Tags& tags) {
+  return {tags.begin(), tags.end()};
+}
 
-StatusOr<const proto::MetaGraphDef*> ChooseGraph(const proto::SavedModel& model, const std::vector<std::string>& tags) {
-  if (model.meta_graphs().empty()) return DataLoss("it holds no graph: it is truncated, or is not a SavedModel");
+StatusOr<const proto::MetaGraphDef*> ChooseGraph(const proto::SavedModel& model,
+                                                 const std::vector<std::string>& tags) {
+  if (model.meta_graphs().empty())
+    return DataLoss("it holds no graph: it is truncated, or is not a SavedModel");
   if (tags.empty() && model.meta_graphs_size() == 1) return &model.meta_graphs(0);
   const std::set<std::string> wanted = tags.empty() ? std::set<std::string>{"serve"} : SetOf(tags);
   std::vector<std::string> others;
@@ -41,10 +45,12 @@ StatusOr<const proto::MetaGraphDef*> ChooseGraph(const proto::SavedModel& model,
     if (SetOf(graph.meta_info_def().tags()) == wanted) return &graph;
     others.push_back(absl::StrJoin(graph.meta_info_def().tags(), ","));
   }
-  return NotFound("no graph has the tags ", absl::StrJoin(wanted, ","), "; there are: ", absl::StrJoin(others, "; "));
+  return NotFound("no graph has the tags ", absl::StrJoin(wanted, ","),
+                  "; there are: ", absl::StrJoin(others, "; "));
 }
 
-Status AddEntry(const std::string& key, const proto::TensorInfo& info, std::map<std::string, SignatureEntry>& entries) {
+Status AddEntry(const std::string& key, const proto::TensorInfo& info,
+                std::map<std::string, SignatureEntry>& entries) {
   const DType dtype = DTypeFromProto(info.dtype());
   if (info.has_coo_sparse()) {
     entries[key + "/indices"] = {info.coo_sparse().indices_tensor_name(), DType::kInt64};
@@ -56,7 +62,9 @@ Status AddEntry(const std::string& key, const proto::TensorInfo& info, std::map<
       RUNNEL_RETURN_IF_ERROR(AddEntry(absl::StrCat(key, "/", part++), component, entries));
     }
   } else {
-    RUNNEL_ASSIGN_OR_RETURN(const Shape shape, info.has_tensor_shape() ? ShapeFromProto(info.tensor_shape()) : Shape::UnknownRank());
+    RUNNEL_ASSIGN_OR_RETURN(const Shape shape, info.has_tensor_shape()
+                                                   ? ShapeFromProto(info.tensor_shape())
+                                                   : Shape::UnknownRank());
     entries[key] = {info.name(), dtype, shape};
   }
   return OkStatus();
@@ -64,54 +72,68 @@ Status AddEntry(const std::string& key, const proto::TensorInfo& info, std::map<
 
 StatusOr<StoredSignature> ReadSignature(const proto::SignatureDef& message, int64_t& spare_bytes) {
   StoredSignature signature;
-  for (const auto& entry : message.inputs()) RUNNEL_RETURN_IF_ERROR(AddEntry(entry.key(), entry.value(), signature.inputs));
-  for (const auto& entry : message.outputs()) RUNNEL_RETURN_IF_ERROR(AddEntry(entry.key(), entry.value(), signature.outputs));
+  for (const auto& entry : message.inputs())
+    RUNNEL_RETURN_IF_ERROR(AddEntry(entry.key(), entry.value(), signature.inputs));
+  for (const auto& entry : message.outputs())
+    RUNNEL_RETURN_IF_ERROR(AddEntry(entry.key(), entry.value(), signature.outputs));
   for (const auto& entry : message.defaults()) {
     if (!signature.inputs.contains(entry.key())) continue;
-    RUNNEL_ASSIGN_OR_RETURN(signature.inputs[entry.key()].default_value, TensorFromProto(entry.value(), spare_bytes));
+    RUNNEL_ASSIGN_OR_RETURN(signature.inputs[entry.key()].default_value,
+                            TensorFromProto(entry.value(), spare_bytes));
   }
   return signature;
 }
 
-Status ReadSignatures(const proto::MetaGraphDef& graph, const std::vector<std::string>& wanted, StoredModel& model) {
+Status ReadSignatures(const proto::MetaGraphDef& graph, const std::vector<std::string>& wanted,
+                      StoredModel& model) {
   std::set<std::string> keys;
   int64_t spare_bytes = kMaxDefaultBytes;
   for (const auto& entry : graph.signature_def()) {
-    if (entry.key() == kInitSignature && entry.value().outputs_size() > 0) model.init_op = entry.value().outputs(0).value().name();
+    if (entry.key() == kInitSignature && entry.value().outputs_size() > 0)
+      model.init_op = entry.value().outputs(0).value().name();
     if (entry.key().starts_with("__saved_model_")) continue;
     keys.insert(entry.key());
     if (!wanted.empty() && std::ranges::count(wanted, entry.key()) == 0) continue;
-    RUNNEL_ASSIGN_OR_RETURN(model.signatures[entry.key()], ReadSignature(entry.value(), spare_bytes));
+    RUNNEL_ASSIGN_OR_RETURN(model.signatures[entry.key()],
+                            ReadSignature(entry.value(), spare_bytes));
   }
   for (const std::string& key : wanted) {
-    if (!keys.contains(key)) return NotFound("it has no signature '", key, "'; its signatures are: ", keys.empty() ? "none" : absl::StrJoin(keys, ", "));
+    if (!keys.contains(key))
+      return NotFound("it has no signature '", key,
+                      "'; its signatures are: ", keys.empty() ? "none" : absl::StrJoin(keys, ", "));
   }
   return OkStatus();
 }
 
 // TensorFlow 1 keeps the init op and the assets in collections.
-StatusOr<std::vector<proto::AssetFileDef>> ReadCollections(const proto::MetaGraphDef& graph, StoredModel& model) {
-  std::vector<proto::AssetFileDef> assets(graph.asset_file_def().begin(), graph.asset_file_def().end());
+StatusOr<std::vector<proto::AssetFileDef>> ReadCollections(const proto::MetaGraphDef& graph,
+                                                           StoredModel& model) {
+  std::vector<proto::AssetFileDef> assets(graph.asset_file_def().begin(),
+                                          graph.asset_file_def().end());
   for (const auto& entry : graph.collection_def()) {
     const auto& nodes = entry.value().node_list().value();
     const bool is_main = entry.key() == "saved_model_main_op";
-    if (!nodes.empty() && (is_main || (entry.key() == "legacy_init_op" && model.init_op.empty()))) model.init_op = nodes[0];
+    if (!nodes.empty() && (is_main || (entry.key() == "legacy_init_op" && model.init_op.empty())))
+      model.init_op = nodes[0];
     if (entry.key() != "saved_model_assets") continue;
-    for (const auto& asset : entry.value().any_list().value()) RUNNEL_RETURN_IF_ERROR(ParseBinaryMessage(asset.value(), assets.emplace_back()));
+    for (const auto& asset : entry.value().any_list().value())
+      RUNNEL_RETURN_IF_ERROR(ParseBinaryMessage(asset.value(), assets.emplace_back()));
   }
   return assets;
 }
 
 void FindObjects(const proto::MetaGraphDef& graph, StoredModel& model) {
   std::map<std::string_view, const proto::SavedObjectGraph::ConcreteFunction*> functions;
-  for (const auto& entry : graph.object_graph_def().concrete_functions()) functions[entry.key()] = &entry.value();
+  for (const auto& entry : graph.object_graph_def().concrete_functions())
+    functions[entry.key()] = &entry.value();
   const std::vector<SourceNode>& nodes = model.program.main.nodes;
   for (const SourceNode& node : nodes) {
     const auto called = node.functions.find("f");
     if (called == node.functions.end() || !functions.contains(called->second.at(0))) continue;
     const auto& bound = functions[called->second[0]]->bound_inputs();
     const int64_t first = std::ssize(node.inputs) - bound.size();
-    for (int i = 0; first >= 0 && i < bound.size(); ++i) model.objects[nodes[node.inputs[first + i].node].name] = bound[i];
+    for (int i = 0; first >= 0 && i < bound.size(); ++i)
+      model.objects[nodes[node.inputs[first + i].node].name] = bound[i];
   }
 }
 
@@ -120,13 +142,15 @@ Status ReadModel(const proto::MetaGraphDef& graph, const ModelChoice& choice, St
   model.tags.assign(graph.meta_info_def().tags().begin(), graph.meta_info_def().tags().end());
   model.checkpoint = JoinPath(folder, "variables/variables");
   RUNNEL_RETURN_IF_ERROR(ReadSignatures(graph, choice.signatures, model));
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<proto::AssetFileDef> assets, ReadCollections(graph, model));
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<proto::AssetFileDef> assets,
+                          ReadCollections(graph, model));
 
   Selection selection = {.wanted = choice.targets};
   const auto replace = [&](const std::string& value, const std::string& path) {
     selection.replaced[std::string(SplitValueName(value).first)] = Tensor::Scalar(path);
   };
-  for (const proto::AssetFileDef& asset : assets) replace(asset.tensor_info().name(), JoinPath(JoinPath(folder, "assets"), asset.filename()));
+  for (const proto::AssetFileDef& asset : assets)
+    replace(asset.tensor_info().name(), JoinPath(JoinPath(folder, "assets"), asset.filename()));
   // Without variables, TensorFlow 1 writes no checkpoint.
   if (graph.has_saver_def() && (BundleExists(model.checkpoint) || graph.has_object_graph_def())) {
     model.restore_op = graph.saver_def().restore_op_name();
@@ -138,7 +162,8 @@ Status ReadModel(const proto::MetaGraphDef& graph, const ModelChoice& choice, St
   for (const auto& [key, signature] : model.signatures) {
     for (const auto& [name, output] : signature.outputs) selection.wanted.push_back(output.name);
     // What one signature feeds, another may compute.
-    for (const auto& [name, input] : signature.inputs) (model.signatures.size() == 1 ? selection.fed : selection.wanted).push_back(input.name);
+    for (const auto& [name, input] : signature.inputs)
+      (model.signatures.size() == 1 ? selection.fed : selection.wanted).push_back(input.name);
   }
   RUNNEL_ASSIGN_OR_RETURN(model.program, ReadGraph(graph.graph_def(), selection));
   FindObjects(graph, model);
@@ -152,11 +177,14 @@ bool IsSavedModel(const std::string& path) { return !GraphFile(path).empty(); }
 StatusOr<StoredModel> ReadSavedModel(const std::string& path, const ModelChoice& choice) {
   StoredModel model;
   model.path = GraphFile(path);
-  if (model.path.empty()) return NotFound(path, PathExists(path) ? " is not a SavedModel: it has no saved_model.pb" : " does not exist");
+  if (model.path.empty())
+    return NotFound(path, PathExists(path) ? " is not a SavedModel: it has no saved_model.pb"
+                                           : " does not exist");
   RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(model.path, kMaxMessageBytes));
   const Status read = [&]() -> Status {
     proto::SavedModel message;
-    RUNNEL_RETURN_IF_ERROR(model.path.ends_with("txt") ? ParseTextMessage(bytes, message) : ParseBinaryMessage(bytes, message));
+    RUNNEL_RETURN_IF_ERROR(model.path.ends_with("txt") ? ParseTextMessage(bytes, message)
+                                                       : ParseBinaryMessage(bytes, message));
     RUNNEL_ASSIGN_OR_RETURN(const proto::MetaGraphDef* graph, ChooseGraph(message, choice.tags));
     return ReadModel(*graph, choice, model);
   }();
@@ -164,17 +192,20 @@ StatusOr<StoredModel> ReadSavedModel(const std::string& path, const ModelChoice&
   return model;
 }
 
-StatusOr<std::map<int, Tensor>> ReadObjectValues(const std::string& checkpoint, const std::vector<int>& objects) {
+StatusOr<std::map<int, Tensor>> ReadObjectValues(const std::string& checkpoint,
+                                                 const std::vector<int>& objects) {
   std::map<int, Tensor> values;
   RUNNEL_ASSIGN_OR_RETURN(const BundleReader reader, BundleReader::Open(checkpoint));
   if (!reader.entries().contains(std::string(kObjectGraphKey))) return values;
   RUNNEL_ASSIGN_OR_RETURN(const Tensor stored, reader.Read(std::string(kObjectGraphKey)));
   RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, stored.scalar<std::string>());
   proto::TrackableObjectGraph graph;
-  RUNNEL_RETURN_IF_ERROR(ParseBinaryMessage(bytes, graph).WithContext(absl::StrCat(kObjectGraphKey, " in ", checkpoint)));
+  RUNNEL_RETURN_IF_ERROR(ParseBinaryMessage(bytes, graph)
+                             .WithContext(absl::StrCat(kObjectGraphKey, " in ", checkpoint)));
   for (const int object : objects) {
     if (object < 0 || object >= graph.nodes_size()) continue;
-    for (const proto::TrackableObjectGraph::Attribute& attribute : graph.nodes(object).attributes()) {
+    for (const proto::TrackableObjectGraph::Attribute& attribute :
+         graph.nodes(object).attributes()) {
       if (attribute.name() != "VARIABLE_VALUE") continue;
       RUNNEL_ASSIGN_OR_RETURN(values[object], reader.Read(attribute.checkpoint_key()));
     }

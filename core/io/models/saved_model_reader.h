@@ -59,6 +59,7 @@ bool IsSavedModel(const std::string& path);
 StatusOr<StoredModel> ReadSavedModel(const std::string& path, const ModelChoice& choice);
 
 // The value that an object-based checkpoint has for each of those objects that is a variable.
-StatusOr<std::map<int, Tensor>> ReadObjectValues(const std::string& checkpoint, const std::vector<int>& objects);
+StatusOr<std::map<int, Tensor>> ReadObjectValues(const std::string& checkpoint,
+                                                 const std::vector<int>& objects);
 
 }  // namespace runnel

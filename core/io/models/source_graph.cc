@@ -17,7 +17,10 @@ std::string SourceProgram::AddFunction(std::string name, SourceFunction function
   return name;
 }
 
-Status TooDeeplyNested() { return ResourceExhausted("functions, branches and loops are nested past the limit of ", kMaxNesting); }
+Status TooDeeplyNested() {
+  return ResourceExhausted("functions, branches and loops are nested past the limit of ",
+                           kMaxNesting);
+}
 
 StatusOr<std::vector<int>> TopologicalOrder(const SourceFunction& function, bool opens_loops) {
   const std::vector<SourceNode>& nodes = function.nodes;
@@ -31,7 +34,8 @@ StatusOr<std::vector<int>> TopologicalOrder(const SourceFunction& function, bool
     for (const SourceEdge input : nodes[id].inputs) earlier.push_back(input.node);
     for (const int other : earlier) {
       if (nodes[other].op == kRemovedOp) {
-        return InvalidArgument("node '", nodes[id].name, "' uses '", nodes[other].name, "', which is inside a branch or a loop");
+        return InvalidArgument("node '", nodes[id].name, "' uses '", nodes[other].name,
+                               "', which is inside a branch or a loop");
       }
       if (opens_loops && nodes[other].op == "NextIteration" && nodes[id].op == "Merge") continue;
       users[other].push_back(id);
@@ -48,18 +52,21 @@ StatusOr<std::vector<int>> TopologicalOrder(const SourceFunction& function, bool
     }
   }
   for (size_t id = 0; id < nodes.size(); ++id) {
-    if (awaited[id] > 0) return InvalidArgument("node '", nodes[id].name, "' is part of a cycle, or depends on one");
+    if (awaited[id] > 0)
+      return InvalidArgument("node '", nodes[id].name, "' is part of a cycle, or depends on one");
   }
   return order;
 }
 
 void PadArguments(SourceFunction& function, size_t count) {
   while (function.arguments.size() < count) {
-    function.arguments.push_back(function.Add({absl::StrCat("argument_", function.arguments.size()), std::string(kArgumentOp)}));
+    function.arguments.push_back(function.Add(
+        {absl::StrCat("argument_", function.arguments.size()), std::string(kArgumentOp)}));
   }
 }
 
-StatusOr<SourceFunction> Extract(const SourceFunction& from, const Extraction& extraction, std::set<int>& outside_controls) {
+StatusOr<SourceFunction> Extract(const SourceFunction& from, const Extraction& extraction,
+                                 std::set<int>& outside_controls) {
   SourceFunction function;
   std::map<int, int> copies;
   std::vector<int> pending;

@@ -3,13 +3,13 @@
 
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "runnel/core/framework/attrs.h"
-#include <functional>
 
 namespace runnel {
 
@@ -63,10 +63,12 @@ Status TooDeeplyNested();
 
 // The nodes that have not been removed, each after its inputs, and otherwise by position. With
 // `opens_loops`, what comes from a NextIteration is not waited for. Fails on any other cycle.
-StatusOr<std::vector<int>> TopologicalOrder(const SourceFunction& function, bool opens_loops = false);
+StatusOr<std::vector<int>> TopologicalOrder(const SourceFunction& function,
+                                            bool opens_loops = false);
 
 // What to copy into a function of its own: all that `results` and `targets` need, as far as it
-// `is_inside`. For any other value, `argument_of` gives the index of the argument that stands for it.
+// `is_inside`. For any other value, `argument_of` gives the index of the argument that stands for
+// it.
 struct Extraction {
   std::vector<SourceEdge> results;
   std::vector<int> targets;
@@ -75,7 +77,8 @@ struct Extraction {
 };
 
 // The nodes outside that any inside waited for are added to `outside_controls`.
-StatusOr<SourceFunction> Extract(const SourceFunction& from, const Extraction& extraction, std::set<int>& outside_controls);
+StatusOr<SourceFunction> Extract(const SourceFunction& from, const Extraction& extraction,
+                                 std::set<int>& outside_controls);
 
 // Gives the function that many arguments, of which the new ones are unused.
 void PadArguments(SourceFunction& function, size_t count);
