@@ -4,6 +4,7 @@ exports_files(
     [
         ".clang-tidy",
         "README.md",
+        "docs/ops.md",
     ],
     visibility = ["//:__subpackages__"],
 )

@@ -39,6 +39,7 @@ DType ChooseType(const OpDef& op, Arguments arguments, const AttrDef& attr) {
     }
   }
   if (of_literals == DType::kInvalid) return of_literals;
+  if ((of_variable == DType::kString) != (of_literals == DType::kString)) of_variable = of_literals;
   for (const DType candidate : {of_variable, of_literals, DType::kFloat}) {
     if (Allows(attr, candidate)) return candidate;
   }

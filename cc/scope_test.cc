@@ -93,7 +93,7 @@ TEST(Scope, ExplainsMistakes) {
        [](const Scope& s) {
          ops::MaxPool(s, Floats(s, {1, 4, 4, 1}), {1, 2, 2, 1}, {2, 2}, "SAME");
        }},
-      {"one of SAME, VALID, but is 'same'",
+      {"one of SAME, VALID, EXPLICIT, but is 'same'",
        [](const Scope& s) {
          ops::MaxPool(s, Floats(s, {1, 4, 4, 1}), {1, 2, 2, 1}, {1, 2, 2, 1}, "same");
        }},

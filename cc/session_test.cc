@@ -90,8 +90,8 @@ TEST_F(SessionTest, ExplainsWrongOptions) {
 }
 
 TEST_F(SessionTest, ATypeWithoutAKernelIsUnimplemented) {
-  EXPECT_ERROR(kUnimplemented, "(Neg): the op has no kernel for int8",
-               session.Fetch(ops::Neg(s, ops::Const(s, 1, DType::kInt8))));
+  EXPECT_ERROR(kUnimplemented, "(MatMul): the op has no kernel for uint64",
+               session.Fetch(ops::MatMul(s, ops::Const(s, {{1}}, DType::kUInt64), {{1}})));
 }
 
 TEST(Session, OutlivesItsScope) {

@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_binary")
+load("//tools:cc.bzl", "runnel_binary", "runnel_test")
 
 runnel_binary(
     name = "runnel",
@@ -20,5 +20,20 @@ runnel_binary(
         "//core/io/models:importer",
         "//third_party:cli11",
         "//third_party:nlohmann_json",
+    ],
+)
+
+runnel_test(
+    name = "command_test",
+    srcs = ["command_test.cc"],
+    data = [
+        ":runnel",
+        "//:docs/ops.md",
+        "//cc/models:testdata",
+    ],
+    deps = [
+        "//core/io:npy",
+        "//testing:graphs",
+        "//testing:process",
     ],
 )

@@ -63,8 +63,8 @@ void AddModelOptions(CLI::App& app, Command& command) {
       "--no-plugins", [&] { command.use_plugins = false; },
       "Uses the portable kernels, not oneDNN");
   app.add_option("--precision", "The lowest precision that products may use. All three run as f32")
-      ->type_name("")
-      ->check(CLI::IsMember({"f32", "bf16x3", "bf16"}));
+      ->type_name("f32|bf16x3|bf16")
+      ->check(CLI::IsMember({"f32", "bf16x3", "bf16"}).description(""));
   AddTags(app, command);
   AddRepeated(app, "--allow-read", command.readable_folders, "DIR",
               "Lets the graph read files in DIR, besides those in its own folder");

@@ -62,9 +62,13 @@ runnel_test(
     name = "fashion_mnist_test",
     size = "medium",
     srcs = ["fashion_mnist_test.cc"],
-    data = [":fashion_mnist"],
+    data = [
+        ":fashion_mnist",
+        "//cli:runnel",
+    ],
     deps = [
         "//testing:files",
+        "//testing:process",
         "//third_party:zlib",
     ],
 )

@@ -1,8 +1,5 @@
 // Runs the example as a user would.
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <array>
 #include <csignal>
 #include <filesystem>
@@ -13,6 +10,7 @@
 #include <zlib.h>
 
 #include "runnel/testing/files.h"
+#include "runnel/testing/process.h"
 
 namespace {
 
@@ -22,44 +20,8 @@ using Strings = std::vector<std::string>;
 
 constexpr const char* kProgram = "examples/fashion_mnist";
 
-class Example {
- public:
-  explicit Example(Strings arguments, const std::string& program = kProgram) : child_(fork()) {
-    if (child_ != 0) return;
-    arguments.insert(arguments.begin(), program);
-    std::vector<char*> argv;
-    for (std::string& argument : arguments) argv.push_back(argument.data());
-    argv.push_back(nullptr);
-    if (program != kProgram) clearenv();
-    if (freopen(output_path_.c_str(), "w", stdout) && dup2(STDOUT_FILENO, STDERR_FILENO) >= 0)
-      execv(argv[0], argv.data());
-    _exit(127);
-  }
-
-  void Kill() const { kill(child_, SIGKILL); }
-
-  // The exit status, or -1 after a signal.
-  int Wait() const {
-    int status = 0;
-    waitpid(child_, &status, 0);
-    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
-  }
-
-  std::string output() const {
-    return fs::exists(output_path_) ? test::ReadBytes(output_path_) : "";
-  }
-
-  testing::AssertionResult Ends(int status, const std::string& text) const {
-    const int actual = Wait();
-    if (actual == status && output().find(text) != std::string::npos)
-      return testing::AssertionSuccess();
-    return testing::AssertionFailure() << "it ended with " << actual << " and printed:\n"
-                                       << output();
-  }
-
- private:
-  const std::string output_path_ = test::NewFolder() + "/output";
-  const pid_t child_;
+struct Example : test::Process {
+  explicit Example(const Strings& arguments) : Process(kProgram, arguments) {}
 };
 
 std::string Idx(const std::vector<uint32_t>& dims, const std::string& bytes) {
@@ -144,15 +106,15 @@ TEST(FashionMnist, AwayFromItsPluginItWarnsOnceAndStillTrains) {
   const std::string copy = test::NewFolder() + "/fashion_mnist";
   fs::copy_file(kProgram, copy);
   const Strings arguments = {"--data-dir", SmallDataSet(), "--logdir", "", "--max-steps", "1"};
-  const Example alone(arguments, copy);
+  const test::Process alone(copy, arguments);
   ASSERT_TRUE(alone.Ends(0, "warning: running without oneDNN"));
   EXPECT_EQ(alone.output().find("warning"), alone.output().rfind("warning"));
   EXPECT_TRUE(
-      Example({}, copy).Ends(1, "error: NOT_FOUND: the data set is not beside the program"));
+      test::Process(copy, {}).Ends(1, "error: NOT_FOUND: the data set is not beside the program"));
 
   fs::copy_file("plugins/onednn/librunnel_onednn.so",
                 fs::path(copy).replace_filename("librunnel_onednn.so"));
-  EXPECT_TRUE(Example(arguments, copy).Ends(0, "run on: onednn"));
+  EXPECT_TRUE(test::Process(copy, arguments).Ends(0, "run on: onednn"));
 }
 
 TEST(FashionMnist, ExplainsDamagedData) {
@@ -181,6 +143,14 @@ TEST(FashionMnist, ExplainsDamagedData) {
         << example.output();
   }
   EXPECT_TRUE(Example({"--data-dir", test::NewFolder()}).Ends(1, "error: NOT_FOUND: neither"));
+}
+
+TEST(FashionMnist, ExportsAModelThatTheCommandLoads) {
+  const std::string folder = test::NewFolder();
+  ASSERT_TRUE(Example({"--data-dir", SmallDataSet(), "--logdir", test::NewFolder(), "--max-steps",
+                       "1", "--export", folder})
+                  .Ends(0, folder));
+  EXPECT_TRUE(test::Process("cli/runnel", {"inspect", folder}).Ends(0, "float[?,10]"));
 }
 
 TEST(FashionMnist, ExplainsWrongFlags) {

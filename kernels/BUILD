@@ -87,3 +87,14 @@ runnel_test(
         "//third_party:highway",
     ],
 )
+
+runnel_test(
+    name = "tensorflow_test",
+    size = "medium",
+    srcs = ["tensorflow_test.cc"],
+    data = glob(["testdata/*"]),
+    deps = [
+        "//testing:graphs",
+        "//testing:op_cases",
+    ],
+)

@@ -197,8 +197,35 @@ TEST(Ops, AnIndexOutOfRangeIsAnError) {
 TEST(Ops, EachIsDocumentedAndRunsWithoutPlugins) {
   for (const OpDef* op : *AllOps()) {
     EXPECT_FALSE(op->doc.empty()) << op->name;
-    EXPECT_EQ(op->Has(OpTrait::kFed) + HasPortableKernel(*op) + HasLowering(*op), 1) << op->name;
+    EXPECT_TRUE(op->shape_function) << op->name;
+    const bool is_replaced =
+        op->Has(OpTrait::kFed) || op->Has(OpTrait::kCall) || op->Has(OpTrait::kLegacy);
+    EXPECT_NE(is_replaced, HasPortableKernel(*op) || HasLowering(*op)) << op->name;
   }
+}
+
+TEST(Ops, WindowsThatSkipMuchOfAVolumeAreCentred) {
+  const Scope s = Scope::NewRootScope();
+  const Output x = ops::Reshape(s, ops::Range(s, 0.0, 8, 1), {1, 8, 1, 1, 1});
+  const std::vector<int64_t> size = {1, 2, 1, 1, 1};
+  const std::vector<int64_t> strides = {1, 4, 1, 1, 1};
+  const auto flat = [&](const Output& y) {
+    return test::NewSession(s).Fetch(ops::Reshape(s, y, {-1}));
+  };
+  EXPECT_TRUE(test::Holds(flat(ops::AvgPool3D(s, x, size, strides, "SAME")), {1.5, 5.5}));
+  EXPECT_TRUE(test::Holds(flat(ops::MaxPool3D(s, x, size, strides, "SAME")), {2, 6}));
+  EXPECT_TRUE(test::Holds(
+      flat(ops::Conv3D(s, x, ops::Fill(s, {2, 1, 1, 1, 1}, 1.0), strides, "SAME")), {3, 11}));
+}
+
+TEST(Ops, UniqueAlongAnAxisKeepsTheRank) {
+  const Scope s = Scope::NewRootScope();
+  const Output x = ops::Placeholder(s, DType::kInt32, {.shape = {2, 2}});
+  const Output rows = ops::UniqueV2(s, x, {0}).y;
+  EXPECT_EQ(rows.shape(), Shape({-1, 2}));
+  const Session session = test::NewSession(s);
+  EXPECT_TRUE(test::Holds(session.Fetch(rows, {{x, {{1, 1}, {1, 1}}}}), {{1, 1}}));
+  EXPECT_TRUE(test::Holds(session.Fetch(ops::Rank(s, rows), {{x, {{1, 1}, {1, 1}}}}), 2));
 }
 
 }  // namespace

@@ -188,43 +188,66 @@ TEST_P(ReferenceTest, MatMul) {
   }
 }
 
+// Plain, grouped and depthwise, in both layouts, with both gradients.
 TEST_P(ReferenceTest, Convolution) {
-  for (int round = 0; round < 12; ++round) {
-    const Shape input = {Between(1, 3), Between(7, 18), Between(7, 18), Between(1, 9)};
-    const Shape filter = {Between(1, 3), Between(1, 3), input.dim(3), Between(1, 19)};
-    const Index strides = {1, Between(1, 2), Between(1, 3), 1};
-    const Index dilations = {1, Between(1, 2), Between(1, 2), 1};
-    const Index pads = {0, 0, Between(0, 3), Between(0, 3), Between(0, 3), Between(0, 3), 0, 0};
+  for (int round = 0; round < 24; ++round) {
+    const bool channels_first = round % 2 == 1;
+    const bool depthwise = round % 3 == 2;
+    const int64_t groups = round % 3 == 0 ? 1 : Between(2, depthwise ? 19 : 4);
+    const int64_t reads = depthwise ? 1 : Between(1, 9);
+    const int64_t writes = Between(1, depthwise ? 3 : 11);
+    const auto ordered = [&](int64_t n, int64_t row, int64_t column, int64_t channel) {
+      return channels_first ? Index{n, channel, row, column} : Index{n, row, column, channel};
+    };
+    const int64_t batch = Between(1, 2), height = Between(7, 12), width = Between(7, 18);
+    const Shape input(ordered(batch, height, width, groups * reads));
+    const Shape filter = {Between(1, 3), Between(1, 3), depthwise ? groups : reads,
+                          depthwise ? writes : groups * writes};
+    const Index stride = {Between(1, 2), Between(1, 3)};
+    const Index dilation = {Between(1, 2), Between(1, 2)};
+    const Index pad = {Between(0, 3), Between(0, 3), Between(0, 3), Between(0, 3)};
+    Index pads(8);
+    std::ranges::copy(pad, pads.begin() + (channels_first ? 4 : 2));
+    const Attrs attrs = {{"strides", ordered(1, stride[0], stride[1], 1)},
+                         {"dilations", ordered(1, dilation[0], dilation[1], 1)},
+                         {"padding", "EXPLICIT"},
+                         {"explicit_paddings", pads},
+                         {"data_format", channels_first ? "NCHW" : "NHWC"}};
+    const std::string op = depthwise ? "DepthwiseConv2dNative" : "Conv2D";
     const DType dtype = AnyFloat();
     const auto [x, xs] = Random(dtype, input);
     const auto [w, ws] = Random(dtype, filter);
-    const Output y = ops::Conv2D(s, x, w, strides, "EXPLICIT",
-                                 {.explicit_paddings = pads, .dilations = dilations});
+    const Output y = s.Call(op, {x, w}, attrs).output(0);
     const Shape output = y.shape();
     const auto [dy, dys] = Random(dtype, output);
 
     Doubles ys(dys.size()), dxs(xs.size()), dws(ws.size());
-    ForEachIndex({output.dim(0), output.dim(1), output.dim(2), filter.dim(0), filter.dim(1)},
+    ForEachIndex({batch, output.dim(1 + channels_first), output.dim(2 + channels_first),
+                  filter.dim(0), filter.dim(1)},
                  [&](const Index& i) {
-                   const int64_t row = i[1] * strides[1] + i[3] * dilations[1] - pads[2];
-                   const int64_t column = i[2] * strides[2] + i[4] * dilations[2] - pads[4];
-                   if (row < 0 || row >= input.dim(1) || column < 0 || column >= input.dim(2))
-                     return;
-                   const int64_t in = Flat(input, {i[0], row, column, 0});
-                   const int64_t out = Flat(output, {i[0], i[1], i[2], 0});
+                   const int64_t row = i[1] * stride[0] + i[3] * dilation[0] - pad[0];
+                   const int64_t column = i[2] * stride[1] + i[4] * dilation[1] - pad[2];
+                   if (row < 0 || row >= height || column < 0 || column >= width) return;
+                   const int64_t first_in = Flat(input, ordered(i[0], row, column, 0));
+                   const int64_t first_out = Flat(output, ordered(i[0], i[1], i[2], 0));
                    int64_t tap = Flat(filter, {i[3], i[4], 0, 0});
-                   for (int64_t c = in; c < in + filter.dim(2); ++c) {
-                     for (int64_t f = out; f < out + filter.dim(3); ++f, ++tap) {
-                       ys[f] += xs[c] * ws[tap];
-                       dxs[c] += dys[f] * ws[tap];
-                       dws[tap] += dys[f] * xs[c];
+                   for (int64_t c = 0; c < reads; ++c) {
+                     for (int64_t f = 0; f < groups * writes; ++f, ++tap) {
+                       const int64_t in = first_in + (f / writes * reads + c) *
+                                                         (channels_first ? height * width : 1);
+                       const int64_t out =
+                           first_out + f * (channels_first ? output.dim(2) * output.dim(3) : 1);
+                       ys[out] += xs[in] * ws[tap];
+                       dxs[in] += dys[out] * ws[tap];
+                       dws[tap] += dys[out] * xs[in];
                      }
                    }
                  });
-    const std::vector<Output> gradients = Gradients(s, {y}, {x, w}, {.upstream = {dy}});
     EXPECT_TRUE(Gives(y, ys, 1e-5));
-    EXPECT_TRUE(Gives(gradients[0], dxs, 1e-5));
-    EXPECT_TRUE(Gives(gradients[1], dws, 1e-4));
+    EXPECT_TRUE(
+        Gives(s.Call(op + "BackpropInput", {ops::Shape(s, x), w, dy}, attrs).output(0), dxs, 1e-5));
+    EXPECT_TRUE(Gives(s.Call(op + "BackpropFilter", {x, ops::Shape(s, w), dy}, attrs).output(0),
+                      dws, 1e-4));
   }
 }
 
@@ -256,7 +279,41 @@ TEST_P(ReferenceTest, Pooling) {
     });
     EXPECT_TRUE(Gives(largest, maxima, 0));
     EXPECT_TRUE(Gives(ops::AvgPool(s, x, size, strides, padding), means, 1e-6));
+
+    const auto channels_first = [&](const char* op) {
+      const Attrs attrs = {{"ksize", Index{1, 1, size[1], size[2]}},
+                           {"strides", Index{1, 1, strides[1], strides[2]}},
+                           {"padding", padding},
+                           {"data_format", "NCHW"}};
+      const Output pooled = s.Call(op, {ops::Transpose(s, x, {0, 3, 1, 2})}, attrs).output(0);
+      return ops::Transpose(s, pooled, {0, 2, 3, 1});
+    };
+    EXPECT_TRUE(Gives(channels_first("MaxPool"), maxima, 0));
+    EXPECT_TRUE(Gives(channels_first("AvgPool"), means, 1e-6));
   }
+}
+
+TEST_P(ReferenceTest, BiasAndBatchNormWithChannelsFirst) {
+  const Shape shape = {3, 5, 4, 7};
+  const auto [x, xs] = Random(DType::kFloat, shape);
+  const auto [scale, scales] = Random(DType::kFloat, {5});
+  const auto [offset, offsets] = Random(DType::kFloat, {5});
+  constexpr double kCount = 3 * 4 * 7;
+  Doubles sums(5), squares(5), biased, normalized;
+  ForEachIndex(shape, [&](const Index& i) {
+    sums[i[1]] += xs[Flat(shape, i)];
+    squares[i[1]] += xs[Flat(shape, i)] * xs[Flat(shape, i)];
+  });
+  ForEachIndex(shape, [&](const Index& i) {
+    const double mean = sums[i[1]] / kCount;
+    const double deviation = std::sqrt(squares[i[1]] / kCount - mean * mean + 1e-4);
+    biased.push_back(xs[Flat(shape, i)] + offsets[i[1]]);
+    normalized.push_back((xs[Flat(shape, i)] - mean) / deviation * scales[i[1]] + offsets[i[1]]);
+  });
+  EXPECT_TRUE(Gives(ops::BiasAdd(s, x, offset, {.data_format = "NCHW"}), biased, 1e-6));
+  EXPECT_TRUE(Gives(ops::BiasAddGrad(s, x, {.data_format = "NCHW"}), sums, 1e-5));
+  EXPECT_TRUE(Gives(ops::FusedBatchNormV3(s, x, scale, offset, {}, {}, {.data_format = "NCHW"}).y,
+                    normalized, 1e-5));
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, ReferenceTest, testing::Values(HWY_SSE2, HWY_AVX2, HWY_AVX3),

@@ -59,7 +59,8 @@ void If(OpBuilder& op) {
         std::vector branches = {c.attrs().Get<Function>("then_branch"),
                                 c.attrs().Get<Function>("else_branch")};
         const StatusOr<bool> holds = c.call().input(0).constant.scalar<bool>();
-        if (holds.ok() && c.shape(0).rank() == 0 && !c.call().values_vary)
+        const bool agree = DTypesOf(branches[0]->results) == DTypesOf(branches[1]->results);
+        if (agree && holds.ok() && c.shape(0).rank() == 0 && !c.call().values_vary)
           branches = {branches[*holds ? 0 : 1]};
         return SetResults(c, InferBranches(branches, c.call().SettledInputs(1)));
       });

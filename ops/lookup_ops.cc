@@ -35,7 +35,7 @@ void OnTable(OpBuilder& op) {
 }
 
 void ChangesKeys(OpBuilder& op) {
-  op.With(OnTable).Writes("table_handle").Input("keys: Tin").Attr("Tin: type");
+  op.With(OnTable).Writes("table_handle").Input("keys: Tin").Attr("Tin: {int32, int64, string}");
 }
 void SetsValues(OpBuilder& op) { op.With(ChangesKeys).Input("values: Tout").Attr("Tout: type"); }
 
@@ -57,7 +57,7 @@ RUNNEL_OP("InitializeTableV2")
     .Writes("table_handle")
     .Input("keys: Tkey")
     .Input("values: Tval")
-    .Attr("Tkey: type")
+    .Attr("Tkey: {int32, int64, string}")
     .Attr("Tval: type");
 
 RUNNEL_OP("InitializeTableFromTextFileV2")
@@ -80,7 +80,7 @@ RUNNEL_OP("LookupTableFindV2")
     .Input("keys: Tin")
     .Input("default_value: Tout")
     .Output("values: Tout")
-    .Attr("Tin: type")
+    .Attr("Tin: {int32, int64, string}")
     .Attr("Tout: type")
     .ShapeFn([](ShapeContext& c) {
       c.SetOutput(0, ConcatShapes(c.shape(1), c.call().input(0).handle.shape));

@@ -133,6 +133,15 @@ StatusOr<Window> PoolingWindow(const Attrs& attrs, const Shape& input) {
   return window;
 }
 
+Window ForForwardOp(const Attrs& attrs, Window window) {
+  if (window.spatial_rank != 3 || attrs.Get<std::string>("padding") != "SAME") return window;
+  for (WindowAxis* axis : {&window.depth, &window.height, &window.width}) {
+    const int64_t uncovered = axis->input - 1 - axis->InputAt(axis->output - 1, axis->size - 1);
+    axis->pad_before -= std::max<int64_t>(uncovered, 0) / 2;
+  }
+  return window;
+}
+
 StatusOr<Window> PatchWindow(const Attrs& attrs, const Shape& input) {
   RUNNEL_ASSIGN_OR_RETURN(const Ints sizes, SpatialAttr(attrs, "ksizes", input.rank()));
   return MakeWindow(attrs, input, sizes, MultiplySizes(sizes[0] * sizes[1], input.dim(-1)),

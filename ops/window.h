@@ -52,6 +52,11 @@ bool HasChannelsFirst(const Attrs& attrs);
 StatusOr<Window> ConvolutionWindow(const Attrs& attrs, const Shape& input, const Shape& filter);
 StatusOr<Window> DepthwiseWindow(const Attrs& attrs, const Shape& input, const Shape& filter);
 StatusOr<Window> PoolingWindow(const Attrs& attrs, const Shape& input);
+
+// Where strides leave part of a volume uncovered under SAME, TensorFlow's CPU kernels for Conv3D
+// and the 3-D pools centre the windows. Its gradient ops, and all in two dimensions, start at the
+// edge.
+Window ForForwardOp(const Attrs& attrs, Window window);
 // Of ExtractImagePatches, whose output channels are the whole window.
 StatusOr<Window> PatchWindow(const Attrs& attrs, const Shape& input);
 

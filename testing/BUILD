@@ -35,3 +35,21 @@ runnel_library(
         "//core/framework:tensor",
     ],
 )
+
+runnel_library(
+    name = "process",
+    srcs = ["process.cc"],
+    hdrs = ["process.h"],
+    deps = [":files"],
+)
+
+runnel_library(
+    name = "op_cases",
+    srcs = ["op_cases.cc"],
+    hdrs = ["op_cases.h"],
+    deps = [
+        ":files",
+        "//core/io:tensor_proto",
+        "//tools/oracle/ops:cases",
+    ],
+)

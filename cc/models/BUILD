@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_library")
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
 runnel_library(
     name = "models",
@@ -24,5 +24,22 @@ runnel_library(
         "//core/compiler:inline",
         "//core/io/models:importer",
         "//core/io/models:writers",
+    ],
+)
+
+filegroup(
+    name = "testdata",
+    testonly = True,
+    srcs = glob(["testdata/**"]),
+    visibility = ["//tools/layers:cc_and_above"],
+)
+
+runnel_test(
+    name = "models_test",
+    srcs = glob(["*_test.cc"]),
+    data = [":testdata"],
+    deps = [
+        "//testing:files",
+        "//testing:graphs",
     ],
 )

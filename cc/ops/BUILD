@@ -1,6 +1,6 @@
 load("//:defs.bzl", "runnel_gen_op_wrappers_cc")
 load("//ops:families.bzl", "OP_FAMILIES")
-load("//tools:cc.bzl", "include_prefix", "runnel_library")
+load("//tools:cc.bzl", "include_prefix", "runnel_library", "runnel_test")
 
 package(default_visibility = ["//tools/layers:cc_and_above"])
 
@@ -36,4 +36,10 @@ runnel_library(
         "//cc:scope",
         "//ops:control_flow_ops",
     ],
+)
+
+runnel_test(
+    name = "control_flow_test",
+    srcs = ["control_flow_test.cc"],
+    deps = ["//testing:graphs"],
 )

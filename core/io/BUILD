@@ -125,3 +125,14 @@ runnel_test(
         "//testing:graphs",
     ],
 )
+
+runnel_test(
+    name = "npy_test",
+    srcs = ["npy_test.cc"],
+    data = glob(["testdata/arrays/*"]),
+    deps = [
+        ":npy",
+        "//testing:files",
+        "//testing:graphs",
+    ],
+)

@@ -218,7 +218,9 @@ StatusOr<std::vector<BundleReader::Piece>> BundleReader::PiecesOf(const std::str
   std::vector<Piece> pieces;
   int64_t covered = 0;
   for (const Extents& stored : whole.slices) {
-    RUNNEL_ASSIGN_OR_RETURN(const Extents extents, ResolveExtents(stored, whole.shape));
+    const StatusOr<Extents> resolved = ResolveExtents(stored, whole.shape);
+    if (!resolved.ok()) return DataLoss(resolved.status().message());
+    const Extents& extents = *resolved;
     const int64_t shared = OverlapSize(extents, block);
     if (shared == 0) continue;
     const auto entry = slice_entries_.find(SliceKey(name, stored));

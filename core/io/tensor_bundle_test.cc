@@ -107,8 +107,7 @@ TEST(TensorBundle, RefusesAnInconsistentIndexBeforeAllocating) {
                read_with([](proto::BundleEntryProto& e) { e.set_shard_id(1); }));
   EXPECT_ERROR(kUnimplemented, "dtype",
                read_with([](proto::BundleEntryProto& e) { e.set_dtype(20); }));
-  EXPECT_ERROR(kUnimplemented, "slices",
-               read_with([](proto::BundleEntryProto& e) { e.add_slices(); }));
+  EXPECT_ERROR(kDataLoss, "slice", read_with([](proto::BundleEntryProto& e) { e.add_slices(); }));
 }
 
 TEST(Table, RoundTripsAcrossBlocks) {

@@ -168,7 +168,8 @@ PrepareFunction Convolve(ConvolutionPart part,
         part == ConvolutionPart::kInputGradient ? ctx.output_shape(0) : ctx.input_shape(0);
     const Shape& filter =
         part == ConvolutionPart::kFilterGradient ? ctx.output_shape(0) : ctx.input_shape(1);
-    const Window window = *make_window(ctx.attrs(), input, filter);
+    Window window = *make_window(ctx.attrs(), input, filter);
+    if (part == ConvolutionPart::kOutput) window = ForForwardOp(ctx.attrs(), window);
     if (input.num_elements() == 0 || window.output_shape().num_elements() == 0) {
       return [](KernelContext& run) {
         ClearOutput(run, 0);

@@ -66,7 +66,8 @@ int64_t CostPerPixel(const Window& window) {
 // `pool` computes one output pixel.
 template <typename T, typename Pool>
 Kernel Forward(const PrepareContext& ctx, Pool pool) {
-  return [window = *PoolingWindow(ctx.attrs(), ctx.input_shape(0)), pool](KernelContext& run) {
+  const Window window = ForForwardOp(ctx.attrs(), *PoolingWindow(ctx.attrs(), ctx.input_shape(0)));
+  return [window, pool](KernelContext& run) {
     const T* input = run.input<T>(0).data();
     const std::span<T> output = run.output<T>(0);
     if (output.empty()) return OkStatus();

@@ -26,9 +26,12 @@ RUNNEL_OP("SoftmaxCrossEntropyWithLogits")
     .With(Loss)
     .Input("labels: T")
     .ShapeFn([](ShapeContext& c) {
-      RUNNEL_ASSIGN_OR_RETURN(const Shape both, BroadcastShapes(c.shape(0), c.shape(1)));
-      if (both.has_rank() && both.rank() != 2)
-        return InvalidArgument("the inputs must broadcast to a matrix");
+      // An input of unknown rank has at most the two dimensions of the result.
+      const auto operand = [&](int i) {
+        return c.shape(i).has_rank() ? c.shape(i) : Shape::OfRank(2);
+      };
+      RUNNEL_ASSIGN_OR_RETURN(const Shape both, BroadcastShapes(operand(0), operand(1)));
+      if (both.rank() != 2) return InvalidArgument("the inputs must broadcast to a matrix");
       return c.SetOutputs({{both.dim(0)}, {both.dim(0), both.dim(1)}});
     });
 

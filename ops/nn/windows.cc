@@ -42,8 +42,9 @@ Status ConvolutionShape(ShapeContext& c) {
   RUNNEL_ASSIGN_OR_RETURN(const Shape output,
                           OutputShape(c, MakeWindow(c.attrs(), ChannelsLast(c, input), filter)));
   if (What == Computes::kOutput) return c.SetOutputs({output});
-  c.SetOutput(0, What == Computes::kInputGradient ? input : filter);
-  return RequireShape(c, 2, output);
+  RUNNEL_RETURN_IF_ERROR(RequireShape(c, 2, output));
+  if (What == Computes::kFilterGradient) return c.SetOutputs({filter});
+  return c.SetOutputs({WithDim(input, 0, std::max(input.dim(0), c.shape(2).dim(0)))});
 }
 
 template <WindowFunction MakeWindow>

@@ -26,8 +26,8 @@ class OneDnnTest : public testing::Test {
     return Fed(test::RandomTensor(DType::kFloat, shape, random_()));
   }
 
-  // Compares `y` and its gradients, and counts by op those that oneDNN computed.
-  void Compare(const Output& y, const std::vector<Output>& xs) {
+  // Compares `y` and its gradients, and counts by op those that oneDNN computed. Returns `y`.
+  Tensor Compare(const Output& y, const std::vector<Output>& xs) {
     std::vector<Output> outputs = Gradients(s, {y}, xs, {.upstream = {Random(y.shape())}});
     outputs.push_back(y);
     std::vector<KernelUse> uses;
@@ -39,10 +39,11 @@ class OneDnnTest : public testing::Test {
         *test::NewSession(s, {.threads = static_cast<int>(Between(1, 4))}).Run(request);
     for (size_t i = 0; i < outputs.size(); ++i) {
       EXPECT_TRUE(Holds(fast[i], portable[i], 1e-4))
-          << outputs[i].name() << " of " << xs[0].shape();
+          << outputs[i].name() << " of " << y.operation().input(0).shape();
     }
     for (const KernelUse& use : uses) on_onednn[use.op] += use.provider == "onednn";
     feeds_.clear();
+    return fast.back();
   }
 
   const Scope s = Scope::NewRootScope();
@@ -64,6 +65,45 @@ TEST_F(OneDnnTest, MatMul) {
     Compare(ops::MatMul(s, a, b, {.transpose_a = ta, .transpose_b = tb}), {a, b});
   }
   EXPECT_EQ(on_onednn["MatMul"], 120);
+}
+
+TEST_F(OneDnnTest, BatchedProductsBroadcast) {
+  const Output product = ops::BatchMatMulV2(
+      s, Fed(test::FromNumbers(DType::kFloat, {13, 1, 3, 4}, std::vector(156, 1.0))),
+      ops::Fill(s, {4, 16}, 1.0));
+  EXPECT_TRUE(Holds(Compare(product, {}),
+                    test::FromNumbers(DType::kFloat, {13, 1, 3, 16}, std::vector(624, 4.0))));
+
+  constexpr int kRounds = 60;
+  for (int round = 0; round < kRounds; ++round) {
+    const Ints batch = {Between(2, 3), Between(2, 4), Between(2, 3)};
+    const auto operand = [&](int64_t rows, int64_t columns, bool adjoint) {
+      Shape shape;
+      for (const int64_t size : std::span(batch).last(Between(0, 3)))
+        shape.Append(Between(0, 2) == 0 ? 1 : size);
+      shape.Append(adjoint ? columns : rows);
+      shape.Append(adjoint ? rows : columns);
+      return Random(shape);
+    };
+    const bool ta = round % 2 == 1;
+    const bool tb = round / 2 % 2 == 1;
+    const int64_t m = Between(1, 20), n = Between(1, 20), k = Between(1, 20);
+    const Output a = operand(m, k, ta);
+    Compare(ops::BatchMatMulV2(s, a, operand(k, n, tb), {.adj_x = ta, .adj_y = tb}), {});
+  }
+  EXPECT_GT(on_onednn["BatchMatMulV2"], kRounds / 2);
+}
+
+TEST_F(OneDnnTest, GroupedConvolution) {
+  constexpr int kRounds = 30;
+  for (int round = 0; round < kRounds; ++round) {
+    const int64_t groups = Between(2, 4);
+    const Output w = Random({Between(1, 3), Between(1, 3), Between(1, 9), groups * Between(1, 9)});
+    const Output x =
+        Random({Between(1, 3), Between(5, 11), Between(5, 11), groups * w.shape().dim(2)});
+    Compare(ops::Conv2D(s, x, w, {1, Between(1, 2), Between(1, 2), 1}, "SAME"), {x, w});
+  }
+  EXPECT_GT(on_onednn["Conv2D"], kRounds / 2);
 }
 
 TEST_F(OneDnnTest, Convolution) {

@@ -1,8 +1,4 @@
-"""Has TensorFlow write the checkpoint that core/io's tests read.
-
-micromamba create -n oracle -c conda-forge tensorflow-cpu=2.19.1
-micromamba run -n oracle python tools/oracle/write_checkpoint.py core/io/testdata
-"""
+"""Has TensorFlow write the checkpoint that core/io's tests read."""
 
 import argparse
 import pathlib

@@ -257,13 +257,20 @@ class NodeReader {
                                        static_cast<int>(input - user.inputs.begin())))
         return *dtype;
     }
+    const SourceNode giver = AttrsOfGiver(value);
+    if (giver.op.empty()) return DType::kFloat;
+    return TypeAmong(KnownOp(giver.op)->outputs, giver, value.index).value_or(DType::kFloat);
+  }
+
+  // The node that a fed value would have come from. Its op is empty if it cannot be read.
+  SourceNode AttrsOfGiver(SourceEdge value) {
     SourceNode giver = {.name = "", .op = messages_[value.node].op()};
     const OpDef* op = KnownOp(giver.op);
     std::set<std::string> no_obstacle;
     if (op == nullptr ||
         !ReadAttrs(messages_[value.node], *op, giver, no_obstacle, reading_.spare_bytes).ok())
-      return DType::kFloat;
-    return TypeAmong(op->outputs, giver, value.index).value_or(DType::kFloat);
+      giver.op.clear();
+    return giver;
   }
 
   // A node that is fed, and not otherwise needed, only hands on placeholders.
@@ -272,7 +279,11 @@ class NodeReader {
     for (const SourceEdge value : fed_) {
       const SourceNode node = function_.nodes[value.node];
       if (node.op != kRemovedOp) continue;
-      const Attrs attrs = {{"dtype", TypeOfFed(value)}};
+      Attrs attrs = {{"dtype", TypeOfFed(value)}};
+      if (messages_[value.node].op() == "PlaceholderWithDefault") {
+        const SourceNode giver = AttrsOfGiver(value);
+        if (const AttrValue* shape = giver.attrs.Find("shape")) attrs.Set("shape", *shape);
+      }
       const int placeholder = function_.Add({.name = absl::StrCat(node.name, "/_fed_", value.index),
                                              .op = "Placeholder",
                                              .attrs = attrs});

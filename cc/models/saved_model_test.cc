@@ -1,0 +1,132 @@
+// Loads what tools/oracle/write_models.py saved.
+
+#include <filesystem>
+#include <thread>
+
+#include "runnel/testing/files.h"
+#include "runnel/testing/graphs.h"
+
+namespace runnel {
+namespace {
+
+namespace fs = std::filesystem;
+using test::Holds;
+
+std::string Sample(const std::string& name) { return "cc/models/testdata/" + name; }
+
+std::string CopyOf(const std::string& name) {
+  const std::string folder = test::NewFolder();
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(Sample(name))) {
+    const fs::path copy = folder / entry.path().lexically_relative(Sample(name));
+    if (entry.is_directory()) fs::create_directory(copy);
+    if (!entry.is_directory()) test::WriteBytes(copy, test::ReadBytes(entry.path()));
+  }
+  return folder;
+}
+
+TEST(SavedModel, RunsAKerasLayerHoweverItWasSaved) {
+  for (const char* name : {"keras_export", "layer_in_module"}) {
+    const SavedModel model = *SavedModel::Load(Sample(name));
+    EXPECT_TRUE(Holds(model.Run({{"x", {{1, 2}}}})->at("y"), {{3}})) << name;
+    EXPECT_EQ(model.signatures().at(kDefaultSignature).outputs.at("y").shape(), Shape({-1, 1}));
+  }
+}
+
+TEST(SavedModel, FillsTablesFromAssetsAndKeepsState) {
+  const SavedModel model = *SavedModel::Load(CopyOf("vocabulary"));
+  const auto outputs = *model.Run({{"text", {"Two", "many", "zero"}}});
+  EXPECT_TRUE(Holds(outputs.at("ids"), {2, -1, 0}));
+  EXPECT_TRUE(Holds(outputs.at("size"), 3));
+  EXPECT_TRUE(Holds(model.Run({}, {.signature = "count"})->at("calls"), 11));
+  EXPECT_TRUE(Holds(model.Run({}, {.signature = "count"})->at("calls"), 12));
+}
+
+TEST(SavedModel, RunsLegacyLoopsAndSlicedVariables) {
+  const auto outputs = *SavedModel::Load(Sample("legacy"))->Run({{"start", 27}});
+  EXPECT_TRUE(Holds(outputs.at("steps"), 111));
+  EXPECT_TRUE(Holds(outputs.at("table"), {{0, 1}, {2, 3}, {4, 5}, {6, 7}, {8, 9}}));
+}
+
+TEST(SavedModel, BorrowsAnInputAndServesManyThreads) {
+  const SavedModel model = *SavedModel::Load(Sample("keras_export"));
+  std::vector<std::jthread> threads(4);
+  for (int thread = 0; thread < 4; ++thread) {
+    threads[thread] = std::jthread([&model, thread] {
+      for (int i = 0; i < 50; ++i) {
+        const std::vector<float> pair = {static_cast<float>(thread), static_cast<float>(i)};
+        const Tensor lent = *Tensor::Borrow<float>({1, 2}, pair);
+        EXPECT_EQ(lent.data(), pair.data());
+        EXPECT_TRUE(Holds(model.Run({{"x", lent}})->at("y"), {{thread + i}}));
+      }
+    });
+  }
+}
+
+TEST(SavedModel, AWrongNameListsTheRightOnes) {
+  const SavedModel model = *SavedModel::Load(Sample("vocabulary"));
+  EXPECT_ERROR(kNotFound, "count, serving_default", model.Run({}, {.signature = "serve"}));
+  EXPECT_ERROR(kInvalidArgument, "its inputs are: text", model.Run({{"words", {"a"}}}));
+  EXPECT_ERROR(kInvalidArgument, "its outputs are: ids, size",
+               model.Run({{"text", {"a"}}}, {.outputs = {"id"}}));
+  EXPECT_ERROR(kInvalidArgument, "input 'text' (string[?]) is missing", model.Run({}));
+  EXPECT_ERROR(kInvalidArgument, "input 'text': expected the shape [?]",
+               model.Run({{"text", "a"}}));
+  EXPECT_ERROR(kNotFound, "there are: serve",
+               SavedModel::Load(Sample("vocabulary"), {.tags = {"train"}}));
+}
+
+TEST(SavedModel, ListsEveryUnsupportedOpThatIsNeeded) {
+  EXPECT_ERROR(kUnimplemented, "Qr, Svd", SavedModel::Load(Sample("unsupported")));
+  const SavedModel rest = *SavedModel::Load(Sample("unsupported"), {.signatures = {"double"}});
+  EXPECT_TRUE(Holds(rest.Run({{"x", {{1, 2}}}}, {.signature = "double"})->at("y"), {{2, 4}}));
+}
+
+TEST(SavedModel, AMissingFileFailsTheLoad) {
+  for (const auto& [name, file] : {std::pair("vocabulary", "assets/words.txt"),
+                                   {"vocabulary", "saved_model.pb"},
+                                   {"keras_export", "variables/variables.data-00000-of-00001"},
+                                   {"layer_in_module", "variables/variables.index"}}) {
+    const std::string folder = CopyOf(name);
+    fs::remove(folder + "/" + file);
+    const Status status = SavedModel::Load(folder).status();
+    EXPECT_NE(status.ToString().find(fs::path(file).filename()), std::string::npos) << status;
+  }
+}
+
+TEST(SavedModel, VerifiesTheVariables) {
+  const std::string folder = CopyOf("legacy");
+  const std::string path = folder + "/variables/variables.data-00000-of-00001";
+  std::string data = test::ReadBytes(path);
+  data[5] ^= 1;
+  test::WriteBytes(path, data);
+  EXPECT_ERROR(kDataLoss, path, SavedModel::Load(folder));
+}
+
+// The graph has no checksum, so a changed byte may leave a model that runs.
+TEST(SavedModel, ADamagedGraphGivesAnErrorThatNamesItOrRuns) {
+  const std::string folder = CopyOf("legacy");
+  const std::string path = folder + "/saved_model.pb";
+  const std::string whole = test::ReadBytes(path);
+  int refused = 0;
+  for (size_t at = 0; at < whole.size(); at += 41) {
+    test::WriteBytes(path, whole.substr(0, at));
+    EXPECT_ERROR(kDataLoss, path, SavedModel::Load(folder)) << at;
+
+    std::string damaged = whole;
+    damaged[at] = static_cast<char>(damaged[at] ^ (1 << at % 8));
+    test::WriteBytes(path, damaged);
+    const StatusOr<SavedModel> model = SavedModel::Load(folder);
+    if (model.ok()) {
+      const Status ran =
+          model->Run({{"start", 6}}, {.timeout = std::chrono::milliseconds(100)}).status();
+      EXPECT_NE(ran.code(), StatusCode::kInternal) << ran;
+    } else {
+      EXPECT_NE(model.status().message().find(folder), std::string::npos) << model.status();
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, 0);
+}
+
+}  // namespace
+}  // namespace runnel

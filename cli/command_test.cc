@@ -1,0 +1,80 @@
+// Runs the command as a user would.
+
+#include "runnel/core/io/npy.h"
+#include "runnel/testing/files.h"
+#include "runnel/testing/graphs.h"
+#include "runnel/testing/process.h"
+
+namespace runnel {
+namespace {
+
+using test::Holds;
+
+constexpr const char* kDense = "cc/models/testdata/keras_export";
+constexpr const char* kLegacy = "cc/models/testdata/legacy";
+
+test::Process Runnel(const std::vector<std::string>& arguments) {
+  return {"cli/runnel", arguments};
+}
+
+std::string InputOf(const std::string& name, const Literal& value, DType dtype) {
+  const std::string path = test::NewFolder() + "/input.npy";
+  EXPECT_OK(WriteNpy(path, test::TensorOf(value, dtype)));
+  return name + "=" + path;
+}
+
+TEST(Run, WritesOrPrintsTheOutputs) {
+  const std::string out = test::NewFolder() + "/new";
+  const std::string input = InputOf("x", {{1.5, 2}}, DType::kFloat);
+  const test::Process quiet = Runnel({"run", kDense, "--input", input, "--out", out});
+  ASSERT_EQ(quiet.Wait(), 0) << quiet.output();
+  EXPECT_TRUE(Holds(ReadNpy(out + "/y.npy"), {{3.5}}));
+  EXPECT_TRUE(Runnel({"run", "--input", input, kDense, "--no-optimize"}).Ends(0, "3.5"));
+}
+
+TEST(Run, NarrowsAnInputUnlessThatChangesAnInteger) {
+  EXPECT_TRUE(Runnel({"run", kDense, "--input", InputOf("x", {{0.25, 2}}, DType::kDouble)})
+                  .Ends(0, "2.25"));
+  EXPECT_TRUE(
+      Runnel({"run", kLegacy, "--input", InputOf("start", 27, DType::kInt64)}).Ends(0, "111"));
+  EXPECT_TRUE(Runnel({"run", kLegacy, "--input", InputOf("start", int64_t{1} << 40, DType::kInt64)})
+                  .Ends(1, "1099511627776"));
+}
+
+TEST(Run, TellsAFailureFromAMisuse) {
+  EXPECT_TRUE(Runnel({"run", "nowhere"}).Ends(1, "NOT_FOUND"));
+  EXPECT_TRUE(Runnel({"run", kDense, "--input", InputOf("z", 1, DType::kFloat)})
+                  .Ends(1, "its inputs are: x"));
+  EXPECT_TRUE(Runnel({"run", "cc/models/testdata/unsupported"}).Ends(1, "Qr, Svd"));
+  EXPECT_TRUE(Runnel({"run", kDense, "--input", "x"}).Ends(2, "NAME=FILE.npy"));
+  EXPECT_TRUE(Runnel({}).Ends(2, "a subcommand is needed"));
+  EXPECT_TRUE(Runnel({"--help"}).Ends(0, "inspect"));
+  EXPECT_TRUE(Runnel({"--version"}).Ends(0, "runnel 0."));
+}
+
+TEST(Bench, ReportsAsJson) {
+  EXPECT_TRUE(Runnel({"bench", kDense, "--input", InputOf("x", {{1, 2}}, DType::kFloat),
+                      "--seconds", "0", "--json"})
+                  .Ends(0, "\"median_ms\""));
+}
+
+TEST(Inspect, DescribesModelsAndCheckpoints) {
+  EXPECT_TRUE(Runnel({"inspect", kDense}).Ends(0, "float[?,2]"));
+  EXPECT_TRUE(
+      Runnel({"inspect", "cc/models/testdata/unsupported"}).Ends(0, "Not supported\n  Qr\n  Svd"));
+  const std::string out = test::NewFolder();
+  ASSERT_TRUE(Runnel({"inspect", std::string(kLegacy) + "/variables/variables", "--tensor", "table",
+                      "--out", out})
+                  .Ends(0, ""));
+  EXPECT_TRUE(Holds(ReadNpy(out + "/table.npy"), {{0, 1}, {2, 3}, {4, 5}, {6, 7}, {8, 9}}));
+}
+
+TEST(Ops, TheReferenceInTheDocsIsCurrent) {
+  const test::Process reference = Runnel({"ops", "--reference"});
+  ASSERT_EQ(reference.Wait(), 0);
+  EXPECT_TRUE(reference.output() == test::ReadBytes("docs/ops.md"))
+      << "run: tools/bazel run //cli:runnel -- ops --reference > docs/ops.md";
+}
+
+}  // namespace
+}  // namespace runnel

@@ -1,0 +1,111 @@
+"""Has TensorFlow write the small models that the tests of cc/models and cli load."""
+
+import argparse
+import contextlib
+import pathlib
+import shutil
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+v1 = tf.compat.v1
+PAIRS = tf.TensorSpec([None, 2], tf.float32, "x")
+
+
+def summing_layer() -> keras.layers.Dense:
+    layer = keras.layers.Dense(1, kernel_initializer="ones")
+    layer.build((None, 2))
+    return layer
+
+
+def layer_in_module(folder: str) -> None:
+    """Its restore function fills other variables than its signature reads."""
+    module = tf.Module()
+    module.layer = summing_layer()
+    module.call = tf.function(lambda x: {"y": module.layer(x)}, input_signature=[PAIRS])
+    tf.saved_model.save(module, folder, module.call)
+
+
+def keras_export(folder: str) -> None:
+    x = keras.Input((2,), name="x")
+    keras.Model(x, {"y": summing_layer()(x)}).export(folder, verbose=False)
+
+
+def vocabulary(folder: str) -> None:
+    """A table from an asset, state, and a function with unsupported ops that nothing calls."""
+    words = pathlib.Path("words.txt")
+    words.write_text("zero\none\ntwo\n")
+    module = tf.Module()
+    module.calls = tf.Variable(10)
+    module.table = tf.lookup.StaticHashTable(
+        tf.lookup.TextFileInitializer(str(words), tf.string, -2, tf.int64, -1), -1
+    )
+    module.unused = tf.function(tf.signal.rfft).get_concrete_function(PAIRS)
+
+    def look_up(text: tf.Tensor) -> dict[str, Any]:
+        return {"ids": module.table.lookup(tf.strings.lower(text)), "size": module.table.size()}
+
+    def count() -> dict[str, Any]:
+        return {"calls": module.calls.assign_add(1)}
+
+    text = tf.TensorSpec([None], tf.string, "text")
+    signatures = {
+        "serving_default": tf.function(look_up).get_concrete_function(text),
+        "count": tf.function(count).get_concrete_function(),
+    }
+    tf.saved_model.save(module, folder, signatures)
+    words.unlink()
+
+
+def unsupported(folder: str) -> None:
+    def factor(x: tf.Tensor) -> dict[str, Any]:
+        return {"q": tf.linalg.qr(x).q, "s": tf.linalg.svd(x, compute_uv=False)}
+
+    signatures = {
+        "serving_default": tf.function(factor).get_concrete_function(PAIRS),
+        "double": tf.function(lambda x: {"y": 2 * x}).get_concrete_function(PAIRS),
+    }
+    tf.saved_model.save(tf.Module(), folder, signatures)
+
+
+def legacy(folder: str) -> None:
+    """Reference variables saved in slices, and a Switch/Merge branch inside a loop."""
+    with tf.Graph().as_default(), v1.variable_scope("", use_resource=False):
+        v1.disable_control_flow_v2()
+        table = v1.get_variable(
+            "table",
+            shape=[5, 2],
+            initializer=v1.zeros_initializer(),
+            partitioner=v1.fixed_size_partitioner(2),
+        )
+        start = v1.placeholder(tf.int32, [], "start")
+
+        def collatz(n: tf.Tensor, steps: tf.Tensor) -> list[Any]:
+            return [v1.cond(tf.equal(n % 2, 0), lambda: n // 2, lambda: 3 * n + 1), steps + 1]
+
+        _, steps = v1.while_loop(lambda n, _: n > 1, collatz, [start, 0])
+        outputs = {"steps": steps, "table": tf.convert_to_tensor(table)}
+        with v1.Session() as session:
+            halves = np.array_split(np.arange(10).reshape(5, 2), 2)
+            for part, rows in zip(table, halves, strict=True):
+                part.load(rows, session)
+            v1.saved_model.simple_save(session, folder, {"start": start}, outputs)
+        v1.enable_control_flow_v2()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=pathlib.Path)
+    folder = parser.parse_args().folder
+    folder.mkdir(parents=True, exist_ok=True)
+    # Relative paths, because a model records where its assets came from.
+    with contextlib.chdir(folder):
+        for write in (layer_in_module, keras_export, vocabulary, unsupported, legacy):
+            shutil.rmtree(write.__name__, ignore_errors=True)
+            write(write.__name__)
+
+
+if __name__ == "__main__":
+    main()
