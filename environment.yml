@@ -3,7 +3,9 @@ channels:
   - conda-forge
 dependencies:
   - bazel=7.7.1
+  - benchmark=1.9.5
   - cli11=2.7
+  - dlpack=1.3
   - eigen=5.0.1
   - gtest=1.17
   - gxx=15.3

@@ -2,34 +2,54 @@ load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
 package(default_visibility = ["//tools/layers:cc_and_above"])
 
+SCOPE = [
+    "add_op",
+    "bind_attrs",
+    "eager",
+    "eager_key",
+    "function_variables",
+    "graph_builder",
+    "inner_function",
+    "input",
+    "literal",
+    "model",
+    "operators",
+    "output",
+    "prepare_to_run",
+    "replay",
+    "scope",
+    "scope_state",
+    "tape",
+    "variable",
+]
+
 runnel_library(
     name = "scope",
-    srcs = [
-        "add_op.cc",
-        "bind_attrs.cc",
-        "input.cc",
-        "literal.cc",
-        "output.cc",
-        "scope.cc",
-        "scope_state.cc",
-        "variable.cc",
-    ],
-    hdrs = [
-        "add_op.h",
-        "bind_attrs.h",
+    srcs = [name + ".cc" for name in SCOPE],
+    hdrs = [name + ".h" for name in SCOPE] + [
         "graph_access.h",
-        "input.h",
-        "literal.h",
-        "output.h",
-        "scope.h",
-        "scope_state.h",
-        "variable.h",
+        "variable_access.h",
     ],
     deps = [
-        "//core/graph",
+        "//core/compiler:intermediates",
+        "//core/graph:function_shapes",
+        "//core/runtime:eager",
         "//core/runtime:plugin_loader",
         "//core/runtime:resources",
         "//ops:resource_variable_ops",
+    ],
+)
+
+runnel_library(
+    name = "function",
+    srcs = ["function.cc"],
+    hdrs = [
+        "function.h",
+        "function_state.h",
+    ],
+    deps = [
+        ":scope",
+        "//cc/ops:control_flow",
     ],
 )
 
@@ -46,11 +66,13 @@ runnel_library(
 runnel_library(
     name = "session",
     srcs = [
+        "auto_initializer.cc",
         "plugins.cc",
         "server.cc",
         "session.cc",
     ],
     hdrs = [
+        "auto_initializer.h",
         "duration.h",
         "plugins.h",
         "server.h",
@@ -70,9 +92,16 @@ runnel_library(
 runnel_test(
     name = "cc_test",
     srcs = [
+        "eager_test.cc",
+        "function_test.cc",
+        "initialization_test.cc",
+        "operators_test.cc",
         "scope_test.cc",
         "session_test.cc",
         "variable_test.cc",
     ],
-    deps = ["//testing:graphs"],
+    deps = [
+        "//testing:files",
+        "//testing:graphs",
+    ],
 )

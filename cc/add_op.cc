@@ -1,5 +1,6 @@
 #include "runnel/cc/add_op.h"
 
+#include "runnel/cc/eager.h"
 #include "runnel/cc/graph_access.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/op_registry.h"
@@ -7,13 +8,6 @@
 
 namespace runnel::internal {
 namespace {
-
-StatusOr<const OpDef*> FindOpOrLoadPlugins(std::string_view type) {
-  StatusOr<const OpDef*> op = FindOp(type);
-  if (op.status().code() != StatusCode::kNotFound) return op;
-  RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
-  return FindOp(type);
-}
 
 // An earlier op's error is passed on as it is, since it already says where it arose.
 Status CheckUsable(const NodeDef& def, const Operation& operation) {
@@ -49,9 +43,11 @@ class NodeAdder {
  private:
   Status Connect(Arguments arguments, Attrs attrs) {
     if (scope_.builder->closed()) {
-      return FailedPrecondition("the Scope of a loop's function was used after that returned");
+      return FailedPrecondition(
+          "the Scope of a function, branch or loop was used after that returned");
     }
     for (const Operation& dependency : scope_.control_dependencies) {
+      if (GraphAccess::IsEager(dependency)) continue;
       controls_.push_back(GraphAccess::NodeOf(dependency));
       if (controls_.back()->graph == &graph_) continue;
       return InvalidArgument("the control dependency '", dependency.name(),
@@ -79,8 +75,8 @@ class NodeAdder {
       RUNNEL_ASSIGN_OR_RETURN(const Tensor value, literal->ToTensor(wanted));
       return graph_.AddConstant(HelperName(role), value);
     }
-    RUNNEL_ASSIGN_OR_RETURN(const Endpoint value,
-                            scope_.builder->Import(GraphAccess::EndpointOf(input.output())));
+    RUNNEL_ASSIGN_OR_RETURN(const Output imported, scope_.Import(input.output()));
+    const Endpoint value = GraphAccess::EndpointOf(imported);
     if (!input.is_variable() || wanted == DType::kResource) return value;
     RUNNEL_ASSIGN_OR_RETURN(const OpDef* read_op, FindOp("ReadVariableOp"));
     const NodeDef read = {
@@ -99,6 +95,31 @@ class NodeAdder {
 
 }  // namespace
 
+StatusOr<const OpDef*> FindOpOrLoadPlugins(std::string_view type) {
+  StatusOr<const OpDef*> op = FindOp(type);
+  if (op.status().code() != StatusCode::kNotFound) return op;
+  RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
+  return FindOp(type);
+}
+
+Operation AddLike(const ScopeState& scope, const OpDef& op, std::span<const Output> inputs,
+                  Attrs attrs) {
+  const std::vector<Input> flat(inputs.begin(), inputs.end());
+  std::vector<std::span<const Input>> arguments;
+  std::span<const Input> rest = flat;
+  for (const ArgDef& arg : op.inputs) {
+    arguments.push_back(rest.first(arg.Size(attrs)));
+    rest = rest.subspan(arguments.back().size());
+  }
+  return AddOp(scope, op.name, arguments, std::move(attrs), scope.location);
+}
+
+std::vector<Output> OutputsOf(const Operation& operation, size_t expected) {
+  std::vector<Output> outputs(operation.ok() ? operation.num_outputs() : expected);
+  for (int i = 0; i < std::ssize(outputs); ++i) outputs[i] = operation.output(i);
+  return outputs;
+}
+
 Operation FailWith(const ScopeState& scope, const Status& error) {
   scope.model->KeepFirstError(error);
   return GraphAccess::Failed(error);
@@ -106,6 +127,8 @@ Operation FailWith(const ScopeState& scope, const Status& error) {
 
 Operation AddOp(const ScopeState& scope, std::string_view type, Arguments arguments, Attrs attrs,
                 Location location) {
+  if (scope.builder->eager() != nullptr)
+    return RunEagerly(scope, type, arguments, std::move(attrs), location);
   const StatusOr<const OpDef*> op = FindOpOrLoadPlugins(type);
   if (!op.ok()) return FailWith(scope, AtLocation(location, op.status()));
   const StatusOr<const Node*> node =

@@ -24,9 +24,9 @@ struct GraphAccess {
     return operation;
   }
 
-  static Output OutputOf(const Operation& operation, int index = 0) {
+  static Output OutputOf(Operation operation, int index = 0) {
     Output output;
-    output.operation_ = operation;
+    output.operation_ = std::move(operation);
     output.index_ = index;
     return output;
   }
@@ -36,6 +36,28 @@ struct GraphAccess {
     return OutputOf(Wrap(operation.node_, value.node), value.index);
   }
 
+  template <typename Owner>
+  static Output Wrap(const std::shared_ptr<Owner>& owner, Endpoint value) {
+    return OutputOf(Wrap(owner, value.node), value.index);
+  }
+
+  static Operation Adopt(std::shared_ptr<const Node> node) {
+    Operation operation;
+    operation.node_ = std::move(node);
+    return operation;
+  }
+
+  // The op of `entry`, with its inputs.
+  static Operation Recorded(const std::shared_ptr<const TapeEntry>& entry, const Node* node) {
+    Operation operation = Wrap(entry, node);
+    operation.recorded_ = entry.get();
+    return operation;
+  }
+
+  static const TapeEntry* EntryOf(const Operation& operation) { return operation.recorded_; }
+  static bool IsEager(const Operation& operation) {
+    return operation.ok() && NodeOf(operation)->graph == nullptr;
+  }
   static const Node* NodeOf(const Operation& operation) { return operation.node_.get(); }
   static Endpoint EndpointOf(const Output& output) { return {NodeOf(output), output.index()}; }
 };

@@ -46,6 +46,7 @@ class Literal {
   DType dtype() const { return natural_dtype_; }
   // Whether it can take another.
   bool is_flexible() const { return flexible_; }
+  const Shape& shape() const { return value_.shape(); }
 
   // Fails if the value does not fit `dtype`, or if the braces were ragged.
   StatusOr<Tensor> ToTensor(DType dtype) const;

@@ -1,9 +1,12 @@
 #include "runnel/cc/output.h"
 
 #include <algorithm>
+#include <ostream>
 
 #include "runnel/cc/graph_access.h"
+#include "runnel/cc/tape.h"
 #include "runnel/core/base/errors.h"
+#include "runnel/core/framework/numpy_text.h"
 
 namespace runnel {
 namespace {
@@ -19,6 +22,8 @@ Output NoSuch(const Node& node, std::string_view what, int index) {
 
 Operation::Operation() = default;
 Operation::Operation(const Operation&) = default;
+Operation::Operation(Operation&&) noexcept = default;
+Operation& Operation::operator=(Operation&&) noexcept = default;
 Operation& Operation::operator=(const Operation&) = default;
 Operation::~Operation() = default;
 
@@ -31,7 +36,11 @@ Status Operation::status() const {
 
 std::string_view Operation::name() const { return ok() ? node_->name() : std::string_view(); }
 std::string_view Operation::type() const { return ok() ? node_->op().name : std::string_view(); }
-int Operation::num_inputs() const { return ok() ? static_cast<int>(node_->inputs.size()) : 0; }
+int Operation::num_inputs() const {
+  if (!ok()) return 0;
+  return static_cast<int>(recorded_ != nullptr ? recorded_->inputs.size() : node_->inputs.size());
+}
+
 int Operation::num_outputs() const { return ok() ? node_->num_outputs() : 0; }
 
 const Attrs& Operation::attrs() const {
@@ -42,6 +51,7 @@ const Attrs& Operation::attrs() const {
 Output Operation::input(int index) const {
   if (!ok()) return GraphAccess::OutputOf(*this);
   if (index < 0 || index >= num_inputs()) return NoSuch(*node_, "input", index);
+  if (recorded_ != nullptr) return recorded_->inputs[index];
   return GraphAccess::Beside(*this, node_->inputs[index]);
 }
 
@@ -62,6 +72,24 @@ std::vector<Output> Operation::outputs_of(int argument, int64_t expected) const 
 }
 
 std::string Output::name() const { return ok() ? GraphAccess::EndpointOf(*this).name() : ""; }
+
+StatusOr<Tensor> Output::tensor() const {
+  RUNNEL_RETURN_IF_ERROR(status());
+  if (GraphAccess::IsEager(*this)) return GraphAccess::EndpointOf(*this).info().constant;
+  return FailedPrecondition("'", name(),
+                            "' is in a graph or a traced function, so it has no value yet");
+}
+
+std::string Output::ToString() const {
+  if (!ok()) return absl::StrCat("runnel.Output(", empty() ? "" : status().ToString(), ")");
+  if (GraphAccess::IsEager(*this)) return tensor()->ToString();
+  return absl::StrCat("runnel.Output(\"", name(), "\", shape=", NumpyShape(shape()),
+                      ", dtype=", NumpyTypeName(dtype()), ")");
+}
+
+std::ostream& operator<<(std::ostream& stream, const Output& output) {
+  return stream << output.ToString();
+}
 
 DType Output::dtype() const {
   return ok() ? GraphAccess::EndpointOf(*this).info().dtype : DType::kInvalid;

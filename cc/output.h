@@ -1,5 +1,5 @@
-// References to the nodes of a graph and to the values that they give. Both are cheap to copy, and
-// keep their graph alive.
+// References to ops and to the values that they give. Both are cheap to copy, and keep their graph
+// alive. An op that ran eagerly keeps its results, and nothing else.
 
 #pragma once
 
@@ -14,11 +14,13 @@
 namespace runnel {
 
 class Output;
+class Subscript;
 struct Node;
 
 namespace internal {
 struct GraphAccess;
-}
+struct TapeEntry;
+}  // namespace internal
 
 // A node, or the error that kept it from being added. Using a failed one passes its error on.
 class Operation {
@@ -26,7 +28,9 @@ class Operation {
   // Refers to nothing. Using it is an error.
   Operation();
   Operation(const Operation&);
+  Operation(Operation&&) noexcept;
   Operation& operator=(const Operation&);
+  Operation& operator=(Operation&&) noexcept;
   ~Operation();
 
   bool ok() const { return node_ != nullptr; }
@@ -38,6 +42,7 @@ class Operation {
   std::string_view name() const;
   std::string_view type() const;
   const Attrs& attrs() const;
+  // An eager op has inputs only as a gradient function sees it.
   int num_inputs() const;
   int num_outputs() const;
 
@@ -55,10 +60,12 @@ class Operation {
   friend struct internal::GraphAccess;
 
   std::shared_ptr<const Node> node_;
+  // If set, node_ keeps it alive.
+  const internal::TapeEntry* recorded_ = nullptr;
   Status error_;
 };
 
-// One output of an Operation.
+// One output of an Operation. operators.h has its arithmetic.
 class Output {
  public:
   // Refers to nothing. As a gradient, it means that there is none.
@@ -80,7 +87,23 @@ class Output {
   // As far as it is known before the run.
   Shape shape() const;
 
-  friend bool operator==(const Output&, const Output&) = default;
+  // The value of an eager Output, or the error that it carries. In a graph, fetch it from a
+  // Session.
+  StatusOr<Tensor> tensor() const;
+
+  Output operator[](const Subscript& subscript) const;
+
+  // Whether both are the same output of the same op. `==` compares their elements.
+  bool IsSameAs(const Output& other) const {
+    return operation_ == other.operation_ && index_ == other.index_;
+  }
+
+  // An eager Output prints as its Tensor, and a graph's with its name in place of the values.
+  std::string ToString() const;
+  template <typename Sink>
+  friend void AbslStringify(Sink& sink, const Output& output) {
+    sink.Append(output.ToString());
+  }
 
  private:
   friend struct internal::GraphAccess;
@@ -88,5 +111,7 @@ class Output {
   Operation operation_;
   int index_ = 0;
 };
+
+std::ostream& operator<<(std::ostream& stream, const Output& output);
 
 }  // namespace runnel

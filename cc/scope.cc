@@ -4,15 +4,21 @@
 
 #include <absl/strings/ascii.h>
 
+#include "absl/container/inlined_vector.h"
 #include "runnel/cc/add_op.h"
+#include "runnel/cc/eager.h"
 #include "runnel/cc/graph_access.h"
+#include "runnel/cc/prepare_to_run.h"
 #include "runnel/cc/scope_state.h"
 #include "runnel/core/base/errors.h"
+#include "runnel/core/runtime/eager_context.h"
 
 namespace runnel {
 namespace {
 
 using internal::GraphAccess;
+using internal::GraphBuilder;
+using internal::Model;
 using internal::ScopeState;
 
 // TensorFlow's rule, so that graphs and checkpoints can be handed to it.
@@ -36,16 +42,31 @@ Scope::Scope(const Scope&) = default;
 Scope& Scope::operator=(const Scope&) = default;
 Scope::~Scope() = default;
 
-Scope Scope::NewRootScope() {
-  return ScopeState{.model = std::make_shared<internal::Model>(),
-                    .builder = std::make_shared<internal::GraphBuilder>(std::make_shared<Graph>())}
+Scope Scope::NewRootScope(const GraphOptions& options) {
+  return ScopeState::For(
+             GraphBuilder::Create(std::make_shared<Model>(options.seed), std::make_shared<Graph>()))
       .ToScope();
 }
+
+Scope Scope::NewEagerScope(const EagerOptions& options) {
+  const auto model = std::make_shared<Model>(options.seed);
+  const Status ready = internal::PrepareToRun(options.threads, options.use_plugins);
+  model->KeepFirstError(ready);
+  const HostOptions host = {.thread_limit = ready.ok() ? options.threads : 0,
+                            .use_plugins = options.use_plugins,
+                            .readable_folders = options.readable_folders};
+  return ScopeState::For(
+             std::make_shared<GraphBuilder>(model, std::make_shared<EagerContext>(host)))
+      .ToScope();
+}
+
+bool Scope::is_eager() const { return state_->builder->eager() != nullptr; }
 
 Scope Scope::NewSubScope(std::string_view name) const {
   ScopeState state = *state_;
   state.model->KeepFirstError(AtLocation(state.location, CheckName(name)));
-  state.prefix = state.model->UniqueScopeName(absl::StrCat(state.prefix, name)) + "/";
+  absl::StrAppend(&state.prefix, state.sub_scopes->Claim(std::string(name)), "/");
+  state.sub_scopes = std::make_shared<internal::NameTable>();
   state.op_name.clear();
   return std::move(state).ToScope();
 }
@@ -87,7 +108,7 @@ Operation Scope::AddOp(std::string_view type,
 
 Operation Scope::Call(std::string_view type, std::initializer_list<Input> inputs, Attrs attrs,
                       Location location) const {
-  std::vector<std::span<const Input>> arguments;
+  absl::InlinedVector<std::span<const Input>, 8> arguments;
   for (const Input& input : inputs) arguments.emplace_back(&input, 1);
   return internal::AddOp(*state_, type, arguments, std::move(attrs), state_->Blamed(location));
 }
@@ -97,6 +118,7 @@ Output Scope::AsOutput(const Input& input, DType dtype, Location location) const
     const StatusOr<Tensor> value =
         literal->ToTensor(dtype == DType::kInvalid ? literal->dtype() : dtype);
     if (!value.ok()) return Fail(value.status(), location).output(0);
+    if (is_eager()) return internal::EagerConstant(*state_, *value);
     return Call("Const", {}, {{"value", *value}, {"dtype", value->dtype()}}, location).output(0);
   }
   if (!input.is_variable() || !input.output().ok()) return input.output();

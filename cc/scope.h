@@ -19,9 +19,23 @@ namespace internal {
 struct ScopeState;
 }
 
-// Where ops are added: a graph, a prefix for names, and control dependencies. Scopes derived from
-// one root share its graph and its first error, so a model is built without checks and then
-// checked once. Cheap to copy, and thread-safe.
+struct GraphOptions {
+  // Decides the first weights of layers, and what dropout drops.
+  int64_t seed = 0;
+};
+
+struct EagerOptions {
+  // As in GraphOptions. A layer of one name starts with the same weights in both modes.
+  int64_t seed = 0;
+  // As in SessionOptions.
+  int threads = 0;
+  bool use_plugins = true;
+  std::vector<std::string> readable_folders = {};
+};
+
+// Where ops go: into a graph, or to run at once. It also has a prefix for names, and control
+// dependencies. Scopes derived from one root share its variables and its first error, so a model
+// is built without checks and then checked once. Cheap to copy, and thread-safe.
 //
 //   const Scope s = Scope::NewRootScope();
 //   const Output y = ops::MatMul(s.WithName("y"), x, w);
@@ -29,11 +43,16 @@ struct ScopeState;
 class Scope {
  public:
   // With a new, empty graph.
-  static Scope NewRootScope();
+  static Scope NewRootScope(const GraphOptions& options = {});
+  // Each op runs when it is called, and its Outputs hold the results. One that fails hinders only
+  // the ops that use its results.
+  static Scope NewEagerScope(const EagerOptions& options = {});
 
   Scope(const Scope&);
   Scope& operator=(const Scope&);
   ~Scope();
+
+  bool is_eager() const;
 
   // Names begin with "name/". A name that is taken gets a number, as in "name_1".
   Scope NewSubScope(std::string_view name) const;

@@ -2,89 +2,30 @@
 
 #pragma once
 
-#include <atomic>
-#include <map>
+#include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
+#include "runnel/cc/graph_builder.h"
 #include "runnel/cc/scope.h"
-#include "runnel/cc/variable.h"
-#include "runnel/core/graph/graph.h"
 
 namespace runnel::internal {
 
-// What all the scopes of one root share, those of its functions included. Thread-safe.
-class Model {
- public:
-  bool ok() const { return !failed_; }
-  Status status() const;
-  Status TakeStatus();
-  void KeepFirstError(const Status& error);
+class FunctionVariables;
 
-  // Nodes and sub-scopes take their names apart, so a node may be called like its scope.
-  std::string UniqueNodeName(const std::string& wanted);
-  std::string UniqueScopeName(const std::string& wanted);
-
-  void AddToCollection(std::string_view key, const Output& value);
-  std::vector<Output> GetCollection(std::string_view key) const;
-
-  void AddVariable(const Variable& variable);
-  std::vector<Variable> variables() const;
-
- private:
-  // For each name that is taken, the last number that was put after it.
-  using Names = std::unordered_map<std::string, int>;
-
-  std::string Claim(Names& names, const std::string& wanted);
-
-  mutable std::mutex mutex_;
-  std::atomic<bool> failed_ = false;
-  Status status_;
-  Names node_names_;
-  Names scope_names_;
-  std::map<std::string, std::vector<Output>, std::less<>> collections_;
-  std::vector<Variable> variables_;
-};
-
-// A graph that ops are being added to: a root's, or a function's inside another.
-class GraphBuilder {
- public:
-  struct Capture {
-    // A value of the parent's graph, and the argument that stands for it here.
-    Endpoint outer;
-    Endpoint argument;
-  };
-
-  explicit GraphBuilder(std::shared_ptr<Graph> graph,
-                        std::shared_ptr<GraphBuilder> parent = nullptr)
-      : graph_(std::move(graph)), parent_(std::move(parent)) {}
-
-  const std::shared_ptr<Graph>& graph() const { return graph_; }
-  const std::shared_ptr<GraphBuilder>& parent() const { return parent_; }
-
-  // `value` as seen from this graph. A value of an enclosing graph is captured.
-  StatusOr<Endpoint> Import(Endpoint value);
-
-  std::vector<Capture> captures() const;
-
-  // Plans may now be made of the function, so it takes no more ops.
-  void Close() { closed_ = true; }
-  bool closed() const { return closed_; }
-
- private:
-  const std::shared_ptr<Graph> graph_;
-  const std::shared_ptr<GraphBuilder> parent_;
-  std::atomic<bool> closed_ = false;
-  mutable std::mutex mutex_;
-  std::vector<Capture> captures_;
+// Lets the ops of a gradient use values from inside the function that they differentiate.
+struct Translation {
+  const Graph* from;
+  std::function<Output(const Output&)> translate;
+  std::shared_ptr<const Translation> enclosing;
 };
 
 struct ScopeState {
   std::shared_ptr<Model> model;
   std::shared_ptr<GraphBuilder> builder;
+  // The names that sub-scopes of this prefix have taken. A node may be called like a sub-scope.
+  std::shared_ptr<NameTable> sub_scopes;
   // Empty, or ends with a slash.
   std::string prefix = {};
   std::string op_name = {};
@@ -93,14 +34,45 @@ struct ScopeState {
   std::vector<Operation> control_dependencies = {};
   // Its line is 0 if unset.
   Location location = {};
+  // Set inside a Function.
+  std::shared_ptr<FunctionVariables> function_variables = {};
+  std::shared_ptr<const Translation> translation = {};
 
   static const ScopeState& Of(const Scope& scope) { return *scope.state_; }
+  // With no prefix and no control dependencies.
+  static ScopeState For(const std::shared_ptr<GraphBuilder>& builder) {
+    return {builder->model(), builder, builder->sub_scopes()};
+  }
   Scope ToScope() && { return Scope(std::make_shared<ScopeState>(std::move(*this))); }
 
-  // For the outermost graph, with no prefix and no control dependencies.
+  // For the outermost builder, where variables live.
   Scope Root() const;
+  Model& RootModel() const;
+
+  // `value`, which must be ok, as the ops of this scope see it.
+  StatusOr<Output> Import(Output value) const;
 
   Location Blamed(Location caller) const { return location.line() != 0 ? location : caller; }
 };
+
+// While it lives, operators on this thread add their ops with `scope`. Otherwise, they would put a
+// sum of two values from outside a function outside it too, and read its variables only once.
+class UsingScope {
+ public:
+  explicit UsingScope(const Scope& scope);
+  ~UsingScope();
+  UsingScope(const UsingScope&) = delete;
+  UsingScope& operator=(const UsingScope&) = delete;
+
+  // Null if there is none.
+  static const ScopeState* Current();
+
+ private:
+  const Scope scope_;
+  const ScopeState* const previous_;
+};
+
+// The builder that made an op, or null if the op failed or every Scope of that builder is gone.
+std::shared_ptr<GraphBuilder> BuilderOf(const Operation& operation);
 
 }  // namespace runnel::internal

@@ -7,20 +7,19 @@
 #include <absl/container/inlined_vector.h>
 #include <absl/strings/numbers.h>
 
+#include "runnel/cc/auto_initializer.h"
 #include "runnel/cc/graph_access.h"
+#include "runnel/cc/prepare_to_run.h"
 #include "runnel/cc/scope_state.h"
 #include "runnel/cc/session_access.h"
 #include "runnel/cc/targets.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/runtime/local_session.h"
-#include "runnel/core/runtime/plugin_loader.h"
 
 namespace runnel {
 namespace {
 
 using internal::GraphAccess;
-
-constexpr int kMaxThreads = 1024;
 
 class KernelRecorder final : public StepObserver {
  public:
@@ -62,6 +61,10 @@ struct internal::SessionState {
   std::shared_ptr<Model> model;
   std::shared_ptr<const Graph> graph;
   std::unique_ptr<SessionBackend> backend;
+  // Operators on the graph's values need it.
+  std::shared_ptr<GraphBuilder> builder;
+  // Null unless the options ask for it.
+  std::unique_ptr<AutoInitializer> auto_initializer;
 
   StatusOr<const Node*> Resolve(const Operation& operation) const {
     RUNNEL_RETURN_IF_ERROR(operation.status());
@@ -98,7 +101,8 @@ struct internal::SessionState {
                            "' is not a value");
   }
 
-  StatusOr<std::vector<Tensor>> Run(const RunRequest& request, RunControl& control) const {
+  StatusOr<std::vector<Tensor>> Run(const RunRequest& request, RunControl& control,
+                                    bool may_initialize) const {
     RUNNEL_RETURN_IF_ERROR(model->status());
     RUNNEL_RETURN_IF_ERROR(SetTimeout(request.timeout, control));
     control.set_cancellation(request.cancellation);
@@ -115,10 +119,21 @@ struct internal::SessionState {
       RUNNEL_ASSIGN_OR_RETURN(fetches.emplace_back(), Resolve(fetch));
     }
     absl::InlinedVector<const Node*, 8> targets;
+    if (request.initialize) {
+      for (const Operation& initializer : model->initializers())
+        targets.push_back(GraphAccess::NodeOf(initializer));
+    }
+    const size_t initializers = targets.size();
     for (const NodeRef& target : request.targets) {
       RUNNEL_ASSIGN_OR_RETURN(targets.emplace_back(), Resolve(target));
     }
-    return backend->Run({feeds, fetches, targets}, values, control);
+    if (auto_initializer && may_initialize && !request.initialize) {
+      RUNNEL_RETURN_IF_ERROR(auto_initializer->CatchUp(*model, *backend, feeds, values, control));
+    }
+    StatusOr<std::vector<Tensor>> results =
+        backend->Run({feeds, fetches, targets, initializers}, values, control);
+    if (auto_initializer && results.ok()) auto_initializer->MarkDone(initializers);
+    return results;
   }
 };
 
@@ -130,6 +145,13 @@ const internal::Model& internal::SessionAccess::ModelOf(const Session& session) 
   return *session.state_->model;
 }
 
+Status internal::SessionAccess::Restore(const Session& session, const RunRequest& request) {
+  RunControl control;
+  return CatchExceptions(
+             [&] { return session.state_->Run(request, control, /*may_initialize=*/false); })
+      .status();
+}
+
 Session::Session(std::shared_ptr<internal::SessionState> state) : state_(std::move(state)) {}
 Session::Session(const Session&) = default;
 Session& Session::operator=(const Session&) = default;
@@ -138,17 +160,14 @@ Session::~Session() = default;
 StatusOr<Session> Session::Create(const Scope& scope, const SessionOptions& options) {
   RUNNEL_RETURN_IF_ERROR(scope.status());
   const internal::ScopeState& state = internal::ScopeState::Of(scope);
+  if (scope.is_eager())
+    return InvalidArgument("an eager Scope runs its ops itself, and needs no Session");
   if (state.builder->parent() != nullptr) {
-    return InvalidArgument("a Session cannot be made from the Scope of a loop's function");
+    return InvalidArgument(
+        "a Session cannot be made from the Scope of a function, a branch or a loop");
   }
-  if (options.threads < 0 || options.threads > kMaxThreads) {
-    return InvalidArgument("threads must be from 0 to ", kMaxThreads, ", not ", options.threads);
-  }
+  RUNNEL_RETURN_IF_ERROR(internal::PrepareToRun(options.threads, options.use_plugins));
   RUNNEL_ASSIGN_OR_RETURN(auto resources, internal::ResourcesOfTarget(options.target));
-  if (options.use_plugins) {
-    RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
-    LoadBundledPlugins();
-  }
   const std::shared_ptr<const Graph> graph = state.builder->graph();
   return Session(std::make_shared<internal::SessionState>(
       state.model, graph,
@@ -156,7 +175,9 @@ StatusOr<Session> Session::Create(const Scope& scope, const SessionOptions& opti
                               .use_plugins = options.use_plugins,
                               .optimize = options.optimize,
                               .readable_folders = options.readable_folders,
-                              .shared_resources = std::move(resources)})));
+                              .shared_resources = std::move(resources)}),
+      state.builder,
+      options.auto_initialize ? std::make_unique<internal::AutoInitializer>() : nullptr));
 }
 
 StatusOr<std::vector<Tensor>> Session::Run(const RunRequest& request) const {
@@ -164,7 +185,7 @@ StatusOr<std::vector<Tensor>> Session::Run(const RunRequest& request) const {
   std::optional<KernelRecorder> recorder;
   if (request.kernels_used != nullptr)
     control.set_observer(&recorder.emplace(*request.kernels_used));
-  return CatchExceptions([&] { return state_->Run(request, control); });
+  return CatchExceptions([&] { return state_->Run(request, control, /*may_initialize=*/true); });
 }
 
 StatusOr<Tensor> Session::Fetch(const ValueRef& value, std::vector<Feed> feeds) const {
@@ -173,8 +194,32 @@ StatusOr<Tensor> Session::Fetch(const ValueRef& value, std::vector<Feed> feeds) 
   return std::move(values[0]);
 }
 
+Status Session::RunInit(std::vector<Feed> feeds) const {
+  return Run({.feeds = std::move(feeds), .initialize = true}).status();
+}
+
 Status Session::RunTarget(const NodeRef& target, std::vector<Feed> feeds) const {
   return Run({.feeds = std::move(feeds), .targets = {target}}).status();
+}
+
+Session::Runner& Session::Runner::Feed(const ValueRef& where, const Literal& value) {
+  request_.feeds.push_back({where, value});
+  return *this;
+}
+
+Session::Runner& Session::Runner::Fetch(const ValueRef& value) {
+  request_.fetches.push_back(value);
+  return *this;
+}
+
+Session::Runner& Session::Runner::AddTarget(const NodeRef& target) {
+  request_.targets.push_back(target);
+  return *this;
+}
+
+Session::Runner& Session::Runner::DoInitialization() {
+  request_.initialize = true;
+  return *this;
 }
 
 }  // namespace runnel

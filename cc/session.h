@@ -69,6 +69,8 @@ struct RunRequest {
   // Nodes to run for their effects.
   std::vector<NodeRef> targets = {};
 
+  // Also runs every initializer of the graph, before anything else in the run uses a variable.
+  bool initialize = false;
   // Both are checked between steps and between a loop's iterations. Effects so far are not undone.
   Duration timeout = kForever;
   std::stop_token cancellation = {};
@@ -91,6 +93,9 @@ struct SessionOptions {
   bool optimize = true;
   // The only folders under which ops may read files, such as checkpoints and vocabularies.
   std::vector<std::string> readable_folders = {};
+  // A run first runs the initializers that the session has not come to yet, with the same feeds. It
+  // leaves out each that would write a variable that has a value.
+  bool auto_initialize = false;
 };
 
 // Runs a graph, which may go on growing. The first run of each combination of feeds, fetches,
@@ -113,11 +118,37 @@ class Session {
   // Run, for one target.
   Status RunTarget(const NodeRef& target, std::vector<Feed> feeds = {}) const;
 
+  // Runs every initializer of the graph; see InitAdd. It adds no node.
+  Status RunInit(std::vector<Feed> feeds = {}) const;
+
+  class Runner;
+
  private:
   friend struct internal::SessionAccess;
   explicit Session(std::shared_ptr<internal::SessionState> state);
 
   std::shared_ptr<internal::SessionState> state_;
+};
+
+// Builds a RunRequest step by step.
+//
+//   Session::Runner(session).DoInitialization().Feed(x, 2).Fetch(y).Run();
+class Session::Runner {
+ public:
+  explicit Runner(const Session& session) : session_(session) {}
+
+  Runner& Feed(const ValueRef& where, const Literal& value);
+  Runner& Fetch(const ValueRef& value);
+  Runner& AddTarget(const NodeRef& target);
+  // See RunRequest::initialize.
+  Runner& DoInitialization();
+
+  // The fetches, in order.
+  StatusOr<std::vector<Tensor>> Run() const { return session_.Run(request_); }
+
+ private:
+  Session session_;
+  RunRequest request_;
 };
 
 }  // namespace runnel

@@ -1,66 +1,157 @@
 #include "runnel/cc/variable.h"
 
+#include <ostream>
+
 #include "runnel/cc/add_op.h"
-#include "runnel/cc/scope_state.h"
+#include "runnel/cc/eager.h"
+#include "runnel/cc/function_variables.h"
+#include "runnel/cc/variable_access.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/dtype_traits.h"
+#include "runnel/core/framework/numpy_text.h"
 #include "runnel/core/runtime/resource_manager.h"
+#include "runnel/core/runtime/variable_resource.h"
 
 namespace runnel {
-
-using internal::ScopeState;
-
 namespace {
+
+using internal::GraphAccess;
+using internal::ScopeState;
+using internal::VariableAccess;
 
 Output CheckedInitialValue(const Scope& scope, const std::string& name, const Input& initial_value,
                            DType dtype) {
   Output initial = scope.WithName(name + "/initial_value").AsOutput(initial_value, dtype);
-  if (ScopeState::Of(scope).builder->parent() != nullptr) {
-    return scope.Fail(InvalidArgument("variable '", name, "' must be created outside the loop"))
-        .output(0);
-  }
-  if (initial.ok() && dtype != DType::kInvalid && dtype != initial.dtype()) {
+  if (!initial.ok()) return internal::FailWith(ScopeState::Of(scope), initial.status()).output(0);
+  if (dtype != DType::kInvalid && dtype != initial.dtype()) {
     return scope
         .Fail(InvalidArgument("variable '", name, "' is declared ", dtype,
                               ", but its initial value is ", initial.dtype()))
         .output(0);
   }
-  return initial.ok() ? initial
-                      : internal::FailWith(ScopeState::Of(scope), initial.status()).output(0);
+  const Tensor restored = ScopeState::Of(scope).model->TakeAwaitingValue(name);
+  if (!restored.has_value()) return initial;
+  if (restored.dtype() == initial.dtype() && restored.shape() == initial.shape())
+    return scope.AsOutput(restored);
+  return scope
+      .Fail(InvalidArgument("variable '", name, "' is ", initial.dtype(), initial.shape(), ", but ",
+                            restored.dtype(), restored.shape(),
+                            " in the checkpoint that was restored"))
+      .output(0);
+}
+
+// It is not made by running the op, since each would take a place among the prepared ones.
+Output NewEagerHandle(const ScopeState& state, const Attrs& attrs, bool is_trainable) {
+  const auto def = std::make_shared<NodeDef>(attrs.Get<std::string>("shared_name"),
+                                             *internal::FindOpOrLoadPlugins("VarHandleOp"), attrs,
+                                             state.location);
+  Tensor handle =
+      Tensor::Scalar(ResourceHandle{std::make_shared<VariableResource>(def->name),
+                                    {attrs.Get<DType>("dtype"), attrs.Get<Shape>("shape")}});
+  return internal::EagerResult(state, def, std::span(&handle, 1), is_trainable).output(0);
+}
+
+HandleType TypeOf(const Output& handle) {
+  return handle.ok() ? GraphAccess::EndpointOf(handle).info().handle : HandleType();
+}
+
+StatusOr<Tensor> EagerValueOf(const Output& handle) {
+  RUNNEL_ASSIGN_OR_RETURN(const VariableResource* variable, VariableResource::Of(*handle.tensor()));
+  return variable->Read(TypeOf(handle).dtype);
 }
 
 }  // namespace
 
 // The generated wrappers accept Variables, so this file is below them and adds ops by name.
-Variable::Variable(const Scope& scope, std::string_view name, const Input& initial_value,
-                   const VariableOptions& options, Location location)
-    : local_(options.local) {
-  ScopeState state = ScopeState::Of(scope.At(location).WithName(name));
-  const std::string full_name = state.model->UniqueNodeName(state.prefix + state.op_name);
-  state.prefix.clear();
-  // A variable's own nodes wait for nothing, whatever the scope's other ops wait for.
-  state.control_dependencies.clear();
-  const Scope root = ScopeState(state).ToScope();
-
+Variable VariableAccess::Create(const Scope& root, const std::string& name,
+                                const Input& initial_value, const VariableOptions& options) {
+  ScopeState state = ScopeState::Of(root);
+  const std::string full_name = state.model->UniqueNodeName(name);
   const Output initial = CheckedInitialValue(root, full_name, initial_value, options.dtype);
-  if (!initial.ok()) {
-    handle_ = value_ = initial;
-    initializer_ = initial;
-    return;
-  }
+  if (!initial.ok()) return Of(initial);
+
+  Variable variable;
+  variable.local_ = options.local;
+  variable.trainable_ = options.trainable && !options.local && IsFloating(initial.dtype());
+  const Attrs attrs = {{"container", options.local ? kLocalContainer : ""},
+                       {"shared_name", full_name},
+                       {"dtype", initial.dtype()},
+                       {"shape", initial.shape()}};
   state.op_name = full_name;
   state.name_is_claimed = true;
-  handle_ = internal::AddOp(state, "VarHandleOp", {},
-                            {{"container", local_ ? kLocalContainer : ""},
-                             {"shared_name", full_name},
-                             {"dtype", initial.dtype()},
-                             {"shape", initial.shape()}},
-                            state.location)
-                .output(0);
-  initializer_ = Assign(root.WithName(full_name + "/Assign"), initial);
-  value_ = root.WithName(full_name + "/Read").AsOutput(*this);
-  trainable_ = options.trainable && !local_ && IsFloating(dtype());
-  if (initializer_.ok()) state.model->AddVariable(*this);
+  variable.handle_ =
+      root.is_eager() ? NewEagerHandle(state, attrs, variable.trainable_)
+                      : internal::AddOp(state, "VarHandleOp", {}, attrs, state.location).output(0);
+  variable.initializer_ = variable.Assign(root.WithName(full_name + "/Assign"), initial);
+  if (!variable.initializer_.ok()) return Of(variable.initializer_.output(0));
+  if (!root.is_eager()) {
+    variable.value_ = root.WithName(full_name + "/Read").AsOutput(variable);
+    state.model->AddInitializer(variable.initializer_);
+  }
+  state.model->AddVariable(variable);
+  return variable;
+}
+
+Variable VariableAccess::Of(const Output& handle) {
+  Variable variable;
+  variable.handle_ = variable.value_ = handle;
+  variable.initializer_ = handle;
+  variable.trainable_ = internal::IsTrainableHandle(handle);
+  return variable;
+}
+
+bool internal::IsTrainableHandle(const Output& value) {
+  return GraphAccess::IsEager(value) && EagerNodeOf(value).is_trainable;
+}
+
+// A variable's own nodes wait for nothing, whatever the scope's other ops wait for.
+Variable::Variable(const Scope& scope, std::string_view name, const Input& initial_value,
+                   const VariableOptions& options, Location location) {
+  const Scope named = scope.At(location).WithName(name);
+  const ScopeState& state = ScopeState::Of(named);
+  const std::string full_name = state.prefix + state.op_name;
+  if (state.builder->parent() == nullptr) {
+    *this = VariableAccess::Create(state.Root(), full_name, initial_value, options);
+  } else if (state.function_variables != nullptr) {
+    *this = state.function_variables->FindOrCreate(named, full_name, initial_value, options);
+  } else {
+    *this = VariableAccess::Of(
+        named.Fail(InvalidArgument("variable '", full_name, "' must be created outside the loop"))
+            .output(0));
+  }
+}
+
+std::string Variable::name() const {
+  const std::string shared =
+      ok() ? handle_.operation().attrs().Get<std::string>("shared_name") : "";
+  return shared.empty() ? handle_.name() : shared;
+}
+
+DType Variable::dtype() const { return TypeOf(handle_).dtype; }
+Shape Variable::shape() const { return TypeOf(handle_).shape; }
+
+Output Variable::value() const {
+  if (!GraphAccess::IsEager(handle_)) return value_;
+  const std::shared_ptr<internal::GraphBuilder> builder = internal::BuilderOf(handle_);
+  if (builder != nullptr) return Read(ScopeState::For(builder).ToScope());
+  const StatusOr<Tensor> value = EagerValueOf(handle_);
+  return value.ok() ? internal::EagerConstant({}, *value)
+                    : GraphAccess::Failed(value.status()).output(0);
+}
+
+std::string Variable::ToString() const {
+  if (!ok())
+    return absl::StrCat("<runnel.Variable",
+                        handle_.empty() ? "" : " " + handle_.status().ToString(), ">");
+  std::string text = absl::StrCat("<runnel.Variable '", name(), "' shape=", NumpyShape(shape()),
+                                  " dtype=", NumpyTypeName(dtype()));
+  if (!GraphAccess::IsEager(handle_)) return text + ">";
+  const StatusOr<Tensor> value = EagerValueOf(handle_);
+  return absl::StrCat(text, ", value=", value.ok() ? NumpyText(*value) : "<uninitialized>", ">");
+}
+
+std::ostream& operator<<(std::ostream& stream, const Variable& variable) {
+  return stream << variable.ToString();
 }
 
 Output Variable::Read(const Scope& scope, Location location) const {

@@ -7,6 +7,10 @@
 
 namespace runnel {
 
+namespace internal {
+struct VariableAccess;
+}
+
 struct VariableOptions {
   // Whether optimizers change it by default. Only floating-point variables are ever trained.
   bool trainable = true;
@@ -16,8 +20,9 @@ struct VariableOptions {
   DType dtype = DType::kInvalid;
 };
 
-// State that lasts from one run to the next. The value lives in a session, or in its server; this
-// is a cheap reference to the variable's nodes.
+// State that lasts from one run to the next; this is a cheap reference to it. In a graph, the value
+// lives in a session or in its server. An eager variable has its value at once, and lasts at least
+// as long as its Scope's root.
 //
 // Passing it to an op reads it at that point. Within a run, reads and writes of one variable happen
 // in the order in which their ops were created.
@@ -34,9 +39,9 @@ class Variable {
   bool ok() const { return handle_.ok(); }
 
   // Its name in checkpoints and on a server.
-  std::string name() const { return handle_.name(); }
-  DType dtype() const { return value_.dtype(); }
-  Shape shape() const { return value_.shape(); }
+  std::string name() const;
+  DType dtype() const;
+  Shape shape() const;
   bool is_trainable() const { return trainable_; }
   bool is_local() const { return local_; }
 
@@ -44,8 +49,8 @@ class Variable {
   // Assigns the initial value.
   const Operation& initializer() const { return initializer_; }
   // A read that comes after the initializer and before every other write. It is what fetching the
-  // Variable gives.
-  const Output& value() const { return value_; }
+  // Variable gives. For an eager variable, it is the value now.
+  Output value() const;
 
   // A new read, which sees the writes created so far.
   Output Read(const Scope& scope, Location location = Location::current()) const;
@@ -56,14 +61,28 @@ class Variable {
   Operation AssignSub(const Scope& scope, const Input& delta,
                       Location location = Location::current()) const;
 
-  friend bool operator==(const Variable& a, const Variable& b) { return a.handle_ == b.handle_; }
+  Output operator[](const Subscript& subscript) const;
+
+  // Whether both refer to the same variable. `==` compares their elements.
+  bool IsSameAs(const Variable& other) const { return handle_.IsSameAs(other.handle_); }
+
+  // "<runnel.Variable 'v' shape=(2,) dtype=float32, value=[1. 2.]>", without the value in a graph.
+  std::string ToString() const;
+  template <typename Sink>
+  friend void AbslStringify(Sink& sink, const Variable& variable) {
+    sink.Append(variable.ToString());
+  }
 
  private:
+  friend struct internal::VariableAccess;
+
   Output handle_;
   Operation initializer_;
   Output value_;
   bool trainable_ = false;
   bool local_ = false;
 };
+
+std::ostream& operator<<(std::ostream& stream, const Variable& variable);
 
 }  // namespace runnel

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "runnel/testing/graphs.h"
 
 namespace runnel {
@@ -67,9 +69,12 @@ TEST(Variable, HasCollections) {
   const Variable frozen(s, "frozen", 1.0, {.trainable = false});
   const Variable local(s, "local", 1.0, {.local = true});
   const Variable count(s.NewSubScope("inner"), "count", 1);
-  EXPECT_EQ(GlobalVariables(s), (Variables{weight, frozen, count}));
-  EXPECT_EQ(LocalVariables(s), Variables{local});
-  EXPECT_EQ(TrainableVariables(s), Variables{weight});
+  const auto are = [](const Variables& a, const Variables& b) {
+    return std::ranges::equal(a, b, &Variable::IsSameAs);
+  };
+  EXPECT_TRUE(are(GlobalVariables(s), {weight, frozen, count}));
+  EXPECT_TRUE(are(LocalVariables(s), {local}));
+  EXPECT_TRUE(are(TrainableVariables(s), {weight}));
 }
 
 TEST(Variable, ReadingAnUninitializedOneSaysWhatToDo) {

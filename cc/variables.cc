@@ -3,19 +3,22 @@
 #include <algorithm>
 #include <functional>
 
+#include "runnel/cc/add_op.h"
+#include "runnel/cc/graph_access.h"
 #include "runnel/cc/ops/array_ops.h"
 #include "runnel/cc/ops/const.h"
 #include "runnel/cc/ops/control_flow_ops.h"
 #include "runnel/cc/ops/math_ops.h"
 #include "runnel/cc/ops/resource_variable_ops.h"
 #include "runnel/cc/scope_state.h"
+#include "runnel/core/base/errors.h"
 
 namespace runnel {
 namespace {
 
 std::vector<Variable> VariablesWhere(const Scope& scope, bool (Variable::*property)() const,
                                      bool wanted) {
-  std::vector<Variable> variables = internal::ScopeState::Of(scope).model->variables();
+  std::vector<Variable> variables = internal::ScopeState::Of(scope).RootModel().variables();
   std::erase_if(variables, [&](const Variable& each) { return (each.*property)() != wanted; });
   return variables;
 }
@@ -38,6 +41,29 @@ std::vector<Variable> LocalVariables(const Scope& scope) {
 
 std::vector<Variable> TrainableVariables(const Scope& scope) {
   return VariablesWhere(scope, &Variable::is_trainable, true);
+}
+
+void InitAdd(const Scope& scope, const Operation& initializer, Location location) {
+  const internal::ScopeState& state = internal::ScopeState::Of(scope);
+  if (!initializer.ok()) {
+    initializer.empty() ? scope.Fail(initializer.status(), location)
+                        : internal::FailWith(state, initializer.status());
+  } else if (scope.is_eager()) {
+    return;
+  } else if (state.builder->parent() != nullptr ||
+             internal::GraphAccess::NodeOf(initializer)->graph != state.builder->graph().get()) {
+    scope.Fail(InvalidArgument("the initializer '", initializer.name(),
+                               "' must be in the Scope's graph, outside any function"),
+               location);
+  } else {
+    state.model->AddInitializer(initializer);
+  }
+}
+
+Operation Init(const Scope& scope, Location location) {
+  return ops::NoOp(scope.WithName("init").WithControlDependencies(
+                       internal::ScopeState::Of(scope).model->initializers()),
+                   location);
 }
 
 // An initializer is created with its variable, before any read of it, and effects on a variable

@@ -14,6 +14,14 @@ std::vector<Variable> GlobalVariables(const Scope& scope);
 std::vector<Variable> LocalVariables(const Scope& scope);
 std::vector<Variable> TrainableVariables(const Scope& scope);
 
+// Registers an op that a session must run before the graph is ready. Each Variable registers its
+// own initializer. Under an eager Scope it does nothing, since the op has already run.
+void InitAdd(const Scope& scope, const Operation& initializer,
+             Location location = Location::current());
+
+// One op that runs all that are registered so far. Session::RunInit runs them without it.
+Operation Init(const Scope& scope, Location location = Location::current());
+
 // Runs the variables' initializers, each after those of the variables that it reads.
 Operation VariablesInitializer(const Scope& scope, const std::vector<Variable>& variables,
                                Location location = Location::current());

@@ -15,7 +15,10 @@ Status ListOps(const Command& command) {
   RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
   RUNNEL_ASSIGN_OR_RETURN(std::vector<const OpDef*> ops, AllOps());
   std::erase_if(ops, [&](const OpDef* op) {
-    return op->is_internal() || (command.differentiable && !internal::FindGradient(op->name).ok());
+    const StatusOr<GradientFunction> gradient = internal::FindGradient(op->name);
+    const bool has_gradient =
+        gradient.ok() && *gradient != NoGradients && *gradient != NotDifferentiable;
+    return op->is_internal() || (command.differentiable && !has_gradient);
   });
   if (command.reference) {
     PrintLine(absl::StripTrailingAsciiWhitespace(OpReference(ops)));

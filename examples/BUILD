@@ -74,8 +74,8 @@ runnel_test(
 )
 
 cc_binary(
-    name = "fit_line",
-    srcs = ["fit_line.cc"],
+    name = "xor",
+    srcs = ["xor.cc"],
     deps = ["//:runnel"],
 )
 
@@ -83,9 +83,49 @@ runnel_test(
     name = "readme_test",
     srcs = ["readme_test.cc"],
     data = [
-        "fit_line.cc",
-        ":fit_line",
+        "xor.cc",
+        ":xor",
         "//:README.md",
     ],
-    deps = ["//testing:files"],
+    deps = [
+        "//testing:files",
+        "//testing:process",
+    ],
+)
+
+cc_binary(
+    name = "char_transformer",
+    srcs = ["char_transformer.cc"],
+    deps = [
+        ":flags",
+        ":progress",
+        "//:runnel",
+    ],
+)
+
+cc_binary(
+    name = "fine_tune",
+    srcs = ["fine_tune.cc"],
+    data = DATA,
+    deps = [
+        ":clothes",
+        ":flags",
+        ":progress",
+        "//:runnel",
+    ],
+)
+
+runnel_test(
+    name = "eager_examples_test",
+    size = "medium",
+    srcs = ["eager_examples_test.cc"],
+    data = [
+        ":char_transformer",
+        ":fashion_mnist",
+        ":fine_tune",
+    ],
+    deps = [
+        "//testing:files",
+        "//testing:process",
+    ],
 )

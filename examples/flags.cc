@@ -31,28 +31,27 @@ std::string FromUsersFolder(const std::string& path) {
   return folder == nullptr || path.empty() ? path : (fs::path(folder) / path).string();
 }
 
-}  // namespace
+void AddCount(CLI::App& app, const char* name, auto& count, const char* help) {
+  app.add_option(name, count, help)
+      ->capture_default_str()
+      ->check(CLI::Range(int64_t{0}, int64_t{1} << 48, "COUNT"));
+}
 
-Flags ParseFlagsOrExit(int argc, char** argv) {
-  Flags flags;
-  CLI::App app("Trains a convolutional network on Fashion-MNIST, and resumes if it was stopped.");
-  const CLI::Range count(int64_t{0}, int64_t{1} << 48, "COUNT");
-  app.option_defaults()->always_capture_default();
-  app.add_option("--logdir", flags.logdir, "The folder for checkpoints")->type_name("DIR");
-  app.add_option("--max-steps", flags.max_steps, "The global step to stop at")->check(count);
-  app.add_option("--save-every-steps", flags.save_every_steps, "Steps between checkpoints")
-      ->check(count);
-  app.add_option("--keep", flags.keep, "How many checkpoints stay; 0 keeps all")->check(count);
-  app.add_option("--seed", flags.seed,
-                 "Decides the first weights, the order of the data and dropout");
-  app.add_option("--threads", flags.threads, "The most threads to use; 0 uses every CPU")
+CLI::Option* AddPath(CLI::App& app, const char* name, std::string& path, const char* help) {
+  return app.add_option(name, path, help)->type_name("PATH")->capture_default_str();
+}
+
+void AddThreads(CLI::App& app, int& threads) {
+  app.add_option("--threads", threads, "The most threads to use; 0 uses every CPU")
       ->check(CLI::Range(0, 1024));
-  app.add_option("--export", flags.export_dir, "A folder for the trained network, as a SavedModel")
-      ->type_name("DIR");
-  app.add_option("--data-dir", flags.data_dir, "A folder with the four IDX files, gzipped or not")
-      ->type_name("DIR");
-  app.add_flag_callback(
-      "--no-plugins", [&] { flags.use_plugins = false; }, "Use the portable kernels, not oneDNN");
+}
+
+void AddClothes(CLI::App& app, std::string& data_dir, std::string& export_dir) {
+  AddPath(app, "--export", export_dir, "A folder for the trained network, as a SavedModel");
+  AddPath(app, "--data-dir", data_dir, "A folder with the four IDX files, gzipped or not");
+}
+
+void ParseOrExit(CLI::App& app, int argc, char** argv, std::initializer_list<std::string*> paths) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help) {
@@ -61,9 +60,50 @@ Flags ParseFlagsOrExit(int argc, char** argv) {
     std::fprintf(stderr, "error: INVALID_ARGUMENT: %s (see --help)\n", error.what());
     std::exit(2);
   }
-  flags.logdir = FromUsersFolder(flags.logdir);
-  flags.export_dir = FromUsersFolder(flags.export_dir);
-  flags.data_dir = flags.data_dir.empty() ? BundledDataDir() : FromUsersFolder(flags.data_dir);
+  for (std::string* path : paths) *path = FromUsersFolder(*path);
+}
+
+}  // namespace
+
+Flags ParseFlagsOrExit(int argc, char** argv) {
+  Flags flags;
+  CLI::App app("Trains a convolutional network on Fashion-MNIST, and resumes if it was stopped.");
+  AddPath(app, "--logdir", flags.logdir, "The folder for checkpoints");
+  AddCount(app, "--max-steps", flags.max_steps, "The global step to stop at");
+  AddCount(app, "--save-every-steps", flags.save_every_steps, "Steps between checkpoints");
+  AddCount(app, "--keep", flags.keep, "How many checkpoints stay; 0 keeps all");
+  app.add_option("--seed", flags.seed,
+                 "Decides the first weights, the order of the data and dropout");
+  AddThreads(app, flags.threads);
+  AddClothes(app, flags.data_dir, flags.export_dir);
+  app.add_flag_callback(
+      "--no-plugins", [&] { flags.use_plugins = false; }, "Use the portable kernels, not oneDNN");
+  ParseOrExit(app, argc, argv, {&flags.logdir, &flags.export_dir, &flags.data_dir});
+  if (flags.data_dir.empty()) flags.data_dir = BundledDataDir();
+  return flags;
+}
+
+TransformerFlags ParseTransformerFlagsOrExit(int argc, char** argv) {
+  TransformerFlags flags;
+  CLI::App app("Trains a small transformer on the characters of a text, and has it write more.");
+  AddPath(app, "TEXT", flags.text_file, "A text file in UTF-8")->required();
+  AddCount(app, "--steps", flags.steps, "How many batches to train on");
+  AddCount(app, "--sample", flags.sample_length, "How many characters to write");
+  app.add_option("--seed", flags.seed, "Decides the first weights, the batches and the sample");
+  AddThreads(app, flags.threads);
+  ParseOrExit(app, argc, argv, {&flags.text_file});
+  return flags;
+}
+
+FineTuneFlags ParseFineTuneFlagsOrExit(int argc, char** argv) {
+  FineTuneFlags flags;
+  CLI::App app("Teaches a Fashion-MNIST classifier to recognize the clothes upside down.");
+  AddPath(app, "MODEL", flags.model_dir, "A SavedModel from 28x28 images to 10 logits")->required();
+  AddCount(app, "--steps", flags.steps, "How many batches to train on");
+  AddThreads(app, flags.threads);
+  AddClothes(app, flags.data_dir, flags.export_dir);
+  ParseOrExit(app, argc, argv, {&flags.model_dir, &flags.export_dir, &flags.data_dir});
+  if (flags.data_dir.empty()) flags.data_dir = BundledDataDir();
   return flags;
 }
 

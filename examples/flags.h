@@ -1,4 +1,4 @@
-// The command line of the Fashion-MNIST example.
+// The examples' command lines.
 
 #pragma once
 
@@ -20,7 +20,25 @@ struct Flags {
   bool use_plugins = true;
 };
 
-// Exits with 0 after --help, and with 2 after a wrong call.
+struct TransformerFlags {
+  std::string text_file;
+  int64_t steps = 1000;
+  int64_t sample_length = 400;
+  int64_t seed = 0;
+  int threads = 0;
+};
+
+struct FineTuneFlags {
+  std::string model_dir;
+  std::string data_dir;
+  std::string export_dir;
+  int64_t steps = 300;
+  int threads = 0;
+};
+
+// These exit with 0 after --help, and with 2 after a wrong call.
 Flags ParseFlagsOrExit(int argc, char** argv);
+TransformerFlags ParseTransformerFlagsOrExit(int argc, char** argv);
+FineTuneFlags ParseFineTuneFlagsOrExit(int argc, char** argv);
 
 }  // namespace examples

@@ -24,10 +24,11 @@ struct Progress::Display {
   indicators::ProgressBar bar{option::BarWidth(16), option::Stream(drawing)};
 };
 
-Progress::Progress(int64_t first_step, int64_t last_step, int64_t batch_size)
+Progress::Progress(int64_t first_step, int64_t last_step, int64_t batch_size, const char* items)
     : first_step_(first_step),
       last_step_(last_step),
       batch_size_(batch_size),
+      items_(items),
       step_(first_step),
       display_(std::make_unique<Display>()) {
   display_->bar.set_option(option::MaxProgress(last_step));
@@ -53,9 +54,10 @@ void Progress::Draw() {
   const double steps_per_second = static_cast<double>(step_ - first_step_) / elapsed.count();
   const auto seconds_left =
       static_cast<int64_t>(static_cast<double>(last_step_ - step_) / steps_per_second);
-  display_->bar.set_option(option::PostfixText(std::format(
-      "step {}/{}  loss {:.3f}  {:.0f} images/s  {}:{:02} left", step_, last_step_, recent_loss_,
-      steps_per_second * static_cast<double>(batch_size_), seconds_left / 60, seconds_left % 60)));
+  display_->bar.set_option(option::PostfixText(
+      std::format("step {}/{}  loss {:.3f}  {:.0f} {}/s  {}:{:02} left", step_, last_step_,
+                  recent_loss_, steps_per_second * static_cast<double>(batch_size_), items_,
+                  seconds_left / 60, seconds_left % 60)));
   display_->bar.set_progress(step_);
   std::string line = std::exchange(display_->drawing, {}).str();
   if (!display_->on_terminal) {

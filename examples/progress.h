@@ -9,7 +9,7 @@ namespace examples {
 // itself; in a log it is a line every few seconds.
 class Progress {
  public:
-  Progress(int64_t first_step, int64_t last_step, int64_t batch_size);
+  Progress(int64_t first_step, int64_t last_step, int64_t batch_size, const char* items);
   ~Progress();
 
   void Step(float loss);
@@ -22,6 +22,7 @@ class Progress {
   const int64_t first_step_;
   const int64_t last_step_;
   const int64_t batch_size_;
+  const char* const items_;
   int64_t step_;
   double recent_loss_ = 0;
   const std::unique_ptr<Display> display_;

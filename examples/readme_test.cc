@@ -1,28 +1,29 @@
-// The README's program is examples/fit_line.cc, and does what its comment says.
+// The README's program is examples/xor.cc, and prints what the README says.
 
-#include <array>
-#include <cstdio>
+#include <filesystem>
 
 #include <gtest/gtest.h>
 
 #include "runnel/testing/files.h"
+#include "runnel/testing/process.h"
 
 namespace {
 
-using runnel::test::ReadBytes;
+namespace fs = std::filesystem;
+namespace test = runnel::test;
 
-TEST(Readme, ShowsTheProgramThatIsBuilt) {
-  const std::string block = "```cpp\n" + ReadBytes("examples/fit_line.cc") + "```\n";
-  EXPECT_NE(ReadBytes("README.md").find(block), std::string::npos);
-}
+TEST(Readme, ShowsTheProgramThatIsBuiltAndWhatItPrints) {
+  const std::string readme = test::ReadBytes("README.md");
+  EXPECT_NE(readme.find("```cpp\n" + test::ReadBytes("examples/xor.cc") + "```\n"),
+            std::string::npos);
 
-TEST(Readme, ItsProgramFitsTheLine) {
-  FILE* program =
-      popen("examples/fit_line", "r");  // NOLINT(bugprone-command-processor): a constant.
-  ASSERT_NE(program, nullptr);
-  std::array<char, 64> line = {};
-  EXPECT_STREQ(fgets(line.data(), line.size(), program), "2\n");
-  EXPECT_EQ(pclose(program), 0);
+  const fs::path program = fs::absolute("examples/xor");
+  fs::current_path(test::NewFolder());
+  const test::Process process(program.lexically_relative(fs::current_path()), {});
+  ASSERT_TRUE(process.Ends(0, "[False  True  True False]"));
+  EXPECT_NE(readme.find("```\n" + process.output() + "```\n"), std::string::npos)
+      << process.output();
+  EXPECT_TRUE(fs::exists("xor_checkpoint/model.index"));
 }
 
 }  // namespace

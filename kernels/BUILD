@@ -6,6 +6,7 @@ FOLDERS = {
     "control": [
         "//core/compiler:lower",
         "//core/framework:tensor_text",
+        "//core/graph:function_shapes",
         "//core/runtime:executor",
     ],
     "image": [],

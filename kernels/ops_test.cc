@@ -198,8 +198,8 @@ TEST(Ops, EachIsDocumentedAndRunsWithoutPlugins) {
   for (const OpDef* op : *AllOps()) {
     EXPECT_FALSE(op->doc.empty()) << op->name;
     EXPECT_TRUE(op->shape_function) << op->name;
-    const bool is_replaced =
-        op->Has(OpTrait::kFed) || op->Has(OpTrait::kCall) || op->Has(OpTrait::kLegacy);
+    const bool is_replaced = op->Has(OpTrait::kFed) || op->Has(OpTrait::kCall) ||
+                             op->Has(OpTrait::kLegacy) || op->Has(OpTrait::kCompilerOnly);
     EXPECT_NE(is_replaced, HasPortableKernel(*op) || HasLowering(*op)) << op->name;
   }
 }

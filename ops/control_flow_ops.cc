@@ -40,8 +40,8 @@ void Call(OpBuilder& op) {
       .Attr("f: func")
       .Trait(OpTrait::kCall)
       .ShapeFn([](ShapeContext& c) {
-        return SetResults(c,
-                          InferResults(*c.attrs().Get<Function>("f"), c.call().SettledInputs(0)));
+        return SetResults(
+            c, InferResults(*c.attrs().Get<FunctionPtr>("f"), c.call().SettledInputs(0)));
       });
 }
 
@@ -56,8 +56,8 @@ void If(OpBuilder& op) {
       .Attr("then_branch: func")
       .Attr("else_branch: func")
       .ShapeFn([](ShapeContext& c) {
-        std::vector branches = {c.attrs().Get<Function>("then_branch"),
-                                c.attrs().Get<Function>("else_branch")};
+        std::vector branches = {c.attrs().Get<FunctionPtr>("then_branch"),
+                                c.attrs().Get<FunctionPtr>("else_branch")};
         const StatusOr<bool> holds = c.call().input(0).constant.scalar<bool>();
         const bool agree = DTypesOf(branches[0]->results) == DTypesOf(branches[1]->results);
         if (agree && holds.ok() && c.shape(0).rank() == 0 && !c.call().values_vary)
@@ -80,7 +80,7 @@ void Case(OpBuilder& op) {
       .Attr("branches: list(func)")
       .ShapeFn([](ShapeContext& c) {
         RUNNEL_RETURN_IF_ERROR(c.RequireScalar(0));
-        return SetResults(c, InferBranches(c.attrs().Get<std::vector<Function>>("branches"),
+        return SetResults(c, InferBranches(c.attrs().Get<std::vector<FunctionPtr>>("branches"),
                                            c.call().SettledInputs(1)));
       });
 }
@@ -99,8 +99,8 @@ void While(OpBuilder& op) {
       .Trait(OpTrait::kCustomWrapper)
       .ShapeFn([](ShapeContext& c) {
         return SetResults(
-            c, InferLoopVariables(*c.attrs().Get<Function>("cond"),
-                                  *c.attrs().Get<Function>("body"), c.call().SettledInputs(0)));
+            c, InferLoopVariables(*c.attrs().Get<FunctionPtr>("cond"),
+                                  *c.attrs().Get<FunctionPtr>("body"), c.call().SettledInputs(0)));
       });
 }
 
@@ -108,6 +108,19 @@ RUNNEL_OP("While")
     .Doc("Replaces the values with `body` of them for as long as `cond` of them holds.")
     .With(While);
 RUNNEL_OP("StatelessWhile").Doc("The same as While.").With(While);
+
+RUNNEL_OP("_WithGradient")
+    .Doc(
+        "Hands on its inputs: results, then what they were computed from, then what `backward` "
+        "captured.")
+    .Input("input: T")
+    .Output("output: T")
+    .Attr("T: list(type)")
+    .Attr("results: int")
+    .Attr("gradients_for: list(int)")
+    .Attr("backward: func")
+    .Trait(OpTrait::kCustomWrapper)
+    .ShapeFn([](ShapeContext& c) { return SetResults(c, c.call().SettledInputs(0)); });
 
 // The gradient of a branch is given the values inside that branch, which the other does not have.
 

@@ -58,35 +58,53 @@ RUNNEL_OP("ResizeArea")
     .Attr("align_corners: bool = false")
     .ShapeFn([](ShapeContext& c) { return ResizedShape(c, 1); });
 
+void Scaling(OpBuilder& op) {
+  op.Input("scale: float")
+      .Input("translation: float")
+      .Attr(
+          "kernel_type: {'lanczos1', 'lanczos3', 'lanczos5', 'gaussian', 'box', 'triangle', "
+          "'keyscubic', 'mitchellcubic'} = 'lanczos3'")
+      .Attr("antialias: bool = true");
+}
+
 RUNNEL_OP("ScaleAndTranslate")
     .Doc(
         "Scales and then moves the images, each by [vertical, horizontal], with a filter that "
         "`antialias` widens when they shrink.")
     .With(ToFloat)
-    .Input("scale: float")
-    .Input("translation: float")
-    .Attr(
-        "kernel_type: {'lanczos1', 'lanczos3', 'lanczos5', 'gaussian', 'box', 'triangle', "
-        "'keyscubic', 'mitchellcubic'} = 'lanczos3'")
-    .Attr("antialias: bool = true")
+    .With(Scaling)
     .ShapeFn([](ShapeContext& c) {
       for (const int i : {2, 3}) RUNNEL_RETURN_IF_ERROR(RequireShape(c, i, {2}));
       return ResizedShape(c, 1);
     });
 
-RUNNEL_OP("ResizeBilinearGrad")
-    .Doc("The gradient of ResizeBilinear.")
-    .Input("grads: float")
-    .Input("original_image: T")
-    .Output("output: T")
-    .With(FloatingT)
-    .With(Alignment)
+// The first input is the gradient of a result, and the second what was resized.
+Status OriginalShape(ShapeContext& c) {
+  RUNNEL_ASSIGN_OR_RETURN(const Shape original, ShapeOfRank(c, 1, 4));
+  c.SetOutput(0, original);
+  return RequireShape(c, 0, {original.dim(0), kUnknownDim, kUnknownDim, original.dim(3)});
+}
+
+void ToOriginal(OpBuilder& op) {
+  op.Input("grads: float").Input("original_image: T").Output("output: T").With(FloatingT);
+}
+
+void ResizeGradient(OpBuilder& op) {
+  op.With(ToOriginal).With(Alignment).ShapeFn([](ShapeContext& c) {
+    RUNNEL_RETURN_IF_ERROR(OriginalShape(c));
+    return CheckAlignment(c);
+  });
+}
+
+RUNNEL_OP("ResizeBilinearGrad").Doc("The gradient of ResizeBilinear.").With(ResizeGradient);
+RUNNEL_OP("ResizeBicubicGrad").Doc("The gradient of ResizeBicubic.").With(ResizeGradient);
+RUNNEL_OP("ScaleAndTranslateGrad")
+    .Doc("The gradient of ScaleAndTranslate with respect to the images.")
+    .With(ToOriginal)
+    .With(Scaling)
     .ShapeFn([](ShapeContext& c) {
-      RUNNEL_ASSIGN_OR_RETURN(const Shape original, ShapeOfRank(c, 1, 4));
-      RUNNEL_RETURN_IF_ERROR(
-          RequireShape(c, 0, {original.dim(0), kUnknownDim, kUnknownDim, original.dim(3)}));
-      c.SetOutput(0, original);
-      return CheckAlignment(c);
+      for (const int i : {2, 3}) RUNNEL_RETURN_IF_ERROR(RequireShape(c, i, {2}));
+      return OriginalShape(c);
     });
 
 RUNNEL_OP("ResizeNearestNeighborGrad")
@@ -96,6 +114,15 @@ RUNNEL_OP("ResizeNearestNeighborGrad")
     .Output("output: T")
     .With(FloatingT)
     .With(Alignment);
+
+void Warping(OpBuilder& op) {
+  op.Attr("interpolation: {'NEAREST', 'BILINEAR'}")
+      .Attr("fill_mode: {'CONSTANT', 'REFLECT', 'WRAP', 'NEAREST'} = 'CONSTANT'");
+}
+
+Status CheckTransforms(ShapeContext& c, int input) {
+  return RequireShape(c, input, {c.shape(input).dim(0) == 1 ? 1 : c.shape(0).dim(0), 8});
+}
 
 RUNNEL_OP("ImageProjectiveTransformV3")
     .Doc(
@@ -107,34 +134,82 @@ RUNNEL_OP("ImageProjectiveTransformV3")
     .Input("fill_value: float")
     .Output("transformed_images: dtype")
     .Attr("dtype: numbertype")
-    .Attr("interpolation: {'NEAREST', 'BILINEAR'}")
-    .Attr("fill_mode: {'CONSTANT', 'REFLECT', 'WRAP', 'NEAREST'} = 'CONSTANT'")
+    .With(Warping)
     .Trait(OpTrait::kWidened)
     .ShapeFn([](ShapeContext& c) {
-      const bool is_shared = c.shape(1).dim(0) == 1;
-      RUNNEL_RETURN_IF_ERROR(RequireShape(c, 1, {is_shared ? 1 : c.shape(0).dim(0), 8}));
+      RUNNEL_RETURN_IF_ERROR(CheckTransforms(c, 1));
       RUNNEL_RETURN_IF_ERROR(c.RequireScalar(3));
       return ResizedShape(c, 2);
     });
+
+RUNNEL_OP("RunnelImageProjectiveTransformGrad")
+    .Doc(
+        "The gradient of ImageProjectiveTransformV3 with respect to the images. TensorFlow lacks "
+        "this op.")
+    .With(ToOriginal)
+    .Input("transforms: float")
+    .With(Warping)
+    .ShapeFn([](ShapeContext& c) {
+      RUNNEL_RETURN_IF_ERROR(CheckTransforms(c, 2));
+      return OriginalShape(c);
+    });
+
+void Boxes(OpBuilder& op) {
+  op.Input("boxes: float")
+      .Input("box_ind: int32")
+      .Attr("method: {'bilinear', 'nearest'} = 'bilinear'");
+}
+
+// `first` is the input with the boxes.
+StatusOr<int64_t> CountBoxes(ShapeContext& c, int first) {
+  Dim boxes, four = 4;
+  RUNNEL_RETURN_IF_ERROR(c.Match(first, {&boxes, &four}));
+  RUNNEL_RETURN_IF_ERROR(c.Match(first + 1, {&boxes}));
+  return int64_t{boxes};
+}
 
 RUNNEL_OP("CropAndResize")
     .Doc(
         "For each box [y1, x1, y2, x2], in fractions of the image that `box_ind` names, its "
         "contents at one size.")
     .Input("image: T")
-    .Input("boxes: float")
-    .Input("box_ind: int32")
+    .With(Boxes)
     .Input("crop_size: int32")
     .Output("crops: float")
     .With(NumberT)
-    .Attr("method: {'bilinear', 'nearest'} = 'bilinear'")
     .Attr("extrapolation_value: float = 0")
     .ShapeFn([](ShapeContext& c) {
-      Dim boxes, four = 4;
-      RUNNEL_RETURN_IF_ERROR(c.Match(1, {&boxes, &four}));
-      RUNNEL_RETURN_IF_ERROR(c.Match(2, {&boxes}));
+      RUNNEL_ASSIGN_OR_RETURN(const int64_t boxes, CountBoxes(c, 1));
       RUNNEL_RETURN_IF_ERROR(ResizedShape(c, 3));
       return c.SetOutputs({WithDim(c.call().output(0).shape, 0, boxes)});
+    });
+
+RUNNEL_OP("CropAndResizeGradImage")
+    .Doc("The gradient of CropAndResize with respect to the images, whose shape is `image_size`.")
+    .Input("grads: float")
+    .With(Boxes)
+    .Input("image_size: int32")
+    .Output("output: T")
+    .With(FloatingT)
+    .ShapeFn([](ShapeContext& c) {
+      RUNNEL_ASSIGN_OR_RETURN(const int64_t boxes, CountBoxes(c, 1));
+      RUNNEL_ASSIGN_OR_RETURN(const Shape images, SpeltShapeOfRank(c, 3, 4));
+      c.SetOutput(0, images);
+      return RequireShape(c, 0, {boxes, kUnknownDim, kUnknownDim, images.dim(3)});
+    });
+
+RUNNEL_OP("CropAndResizeGradBoxes")
+    .Doc("The gradient of CropAndResize with respect to the boxes.")
+    .Input("grads: float")
+    .Input("image: T")
+    .With(Boxes)
+    .Output("output: float")
+    .With(NumberT)
+    .ShapeFn([](ShapeContext& c) {
+      RUNNEL_ASSIGN_OR_RETURN(const int64_t boxes, CountBoxes(c, 2));
+      RUNNEL_ASSIGN_OR_RETURN(const Shape images, ShapeOfRank(c, 1, 4));
+      c.SetOutput(0, {boxes, 4});
+      return RequireShape(c, 0, {boxes, kUnknownDim, kUnknownDim, images.dim(3)});
     });
 
 void Colours(OpBuilder& op) {

@@ -10,7 +10,7 @@ namespace {
 StatusOr<Shape> SquareMatrices(ShapeContext& c) {
   RUNNEL_ASSIGN_OR_RETURN(const Shape shape, ShapeOfRankAtLeast(c, 0, 2));
   const int64_t order = std::max(shape.dim(-1), shape.dim(-2));
-  const Shape square = ConcatShapes(DropLast(shape, 2), {order, order});
+  Shape square = ConcatShapes(DropLast(shape, 2), {order, order});
   RUNNEL_RETURN_IF_ERROR(RequireShape(c, 0, square));
   return square;
 }

@@ -14,7 +14,7 @@ StatusOr<Shape> ElementShape(ShapeContext& c, int input) {
     if (!dims || dims->front() == -1) return Shape::UnknownRank();
     return InvalidArgument("a scalar element_shape must be -1");
   }
-  RUNNEL_ASSIGN_OR_RETURN(const Shape shape, dims ? Shape(*dims) : c.ShapeFromValue(input));
+  RUNNEL_ASSIGN_OR_RETURN(Shape shape, dims ? Shape(*dims) : c.ShapeFromValue(input));
   RUNNEL_RETURN_IF_ERROR(ValidateShape(shape));
   return shape;
 }
@@ -281,6 +281,36 @@ RUNNEL_OP("TensorArrayScatterV3")
     .ShapeFn([](ShapeContext& c) {
       c.SetOutput(0, {});
       return RowShape(c, 2, 1).status();
+    });
+
+RUNNEL_OP("TensorArraySplitV3")
+    .Doc("Sets the items to pieces of `value`, of these numbers of rows.")
+    .Input("handle: resource")
+    .Input("value: T")
+    .Input("lengths: int64")
+    .Input("flow_in: float")
+    .Output("flow_out: float")
+    .Attr("T: type")
+    .Writes("handle")
+    .ShapeFn([](ShapeContext& c) {
+      c.SetOutput(0, {});
+      RUNNEL_RETURN_IF_ERROR(RequireShape(c, 2, {kUnknownDim}));
+      return RowShape(c, 1).status();
+    });
+
+RUNNEL_OP("TensorArrayGradV3")
+    .Doc(
+        "The array's companion of the name `source`, for gradients. It starts as zeros, and what "
+        "is written to it is added.")
+    .Input("handle: resource")
+    .Input("flow_in: float")
+    .Output("grad_handle: resource")
+    .Output("flow_out: float")
+    .Attr("source: string")
+    .Writes("handle")
+    .ShapeFn([](ShapeContext& c) {
+      c.call().output(0).handle = c.call().input(0).handle;
+      return AllScalars(c);
     });
 
 RUNNEL_OP("TensorArrayReadV3")

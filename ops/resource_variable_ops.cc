@@ -99,7 +99,7 @@ void Indexed(OpBuilder& op) {
 }
 
 StatusOr<Shape> IndexedVariableShape(ShapeContext& c, DType dtype, const char* action) {
-  RUNNEL_ASSIGN_OR_RETURN(const Shape shape, VariableShapeOf(c, 0, dtype, action));
+  RUNNEL_ASSIGN_OR_RETURN(Shape shape, VariableShapeOf(c, 0, dtype, action));
   if (shape.rank() == 0) return InvalidArgument("a scalar variable has no rows to index");
   return shape;
 }

@@ -66,6 +66,13 @@ RUNNEL_OP("ResourceApplyMomentum")
         "lr * (grad + momentum * accum).")
     .With(Momentum);
 
+RUNNEL_OP("ResourceSparseApplyMomentum")
+    .Doc("ResourceApplyMomentum, for the rows at `indices`.")
+    .With(Nesterov)
+    .With([](OpBuilder& op) {
+      Update(op, {"var", "accum"}, {"lr", "grad", "indices", "momentum"});
+    });
+
 RUNNEL_OP("ResourceApplyKerasMomentum")
     .Doc(
         "accum = momentum * accum - lr * grad, and then var += accum. With `use_nesterov`, var += "
@@ -93,6 +100,13 @@ RUNNEL_OP("ResourceSparseApplyAdagrad")
     .With(UpdateSlots)
     .With([](OpBuilder& op) { Update(op, {"var", "accum"}, {"lr", "grad", "indices"}); });
 
+RUNNEL_OP("ResourceSparseApplyAdagradV2")
+    .Doc("ResourceApplyAdagradV2, for the rows at `indices`.")
+    .With(UpdateSlots)
+    .With([](OpBuilder& op) {
+      Update(op, {"var", "accum"}, {"lr", "epsilon", "grad", "indices"});
+    });
+
 RUNNEL_OP("ResourceApplyAdadelta")
     .Doc(
         "accum moves towards grad^2 by 1 - rho. With step = grad * sqrt(accum_update + epsilon) / "
@@ -106,6 +120,12 @@ RUNNEL_OP("ResourceApplyRMSProp")
         "ms moves towards grad^2 by 1 - rho. Then mom = momentum * mom + lr * grad / sqrt(ms + "
         "epsilon), and var -= mom.")
     .With(RmsProp);
+
+RUNNEL_OP("ResourceSparseApplyRMSProp")
+    .Doc("ResourceApplyRMSProp, for the rows at `indices`.")
+    .With([](OpBuilder& op) {
+      Update(op, {"var", "ms", "mom"}, {"lr", "rho", "momentum", "epsilon", "grad", "indices"});
+    });
 
 RUNNEL_OP("ResourceApplyCenteredRMSProp")
     .Doc("ResourceApplyRMSProp, with ms - mg^2 under the root, where mg moves towards grad.")

@@ -53,3 +53,11 @@ runnel_library(
         "//tools/oracle/ops:cases",
     ],
 )
+
+runnel_library(
+    name = "keras",
+    srcs = ["keras.cc"],
+    hdrs = ["keras.h"],
+    data = glob(["testdata/keras.*"]),
+    deps = ["//core/io:tensor_bundle"],
+)

@@ -67,6 +67,19 @@ testing::AssertionResult Holds(const StatusOr<Tensor>& actual, const Literal& ex
   return testing::AssertionSuccess();
 }
 
+testing::AssertionResult Holds(const Output& actual, const Literal& expected, double tolerance) {
+  return Holds(actual.tensor(), expected, tolerance);
+}
+
+Status BothModes::Run(const Operation& operation) const {
+  return s.is_eager() ? operation.status() : session_->RunTarget(operation);
+}
+
+StatusOr<Tensor> BothModes::ValueOf(const Input& value) const {
+  const Output output = s.AsOutput(value);
+  return s.is_eager() ? output.tensor() : session_->Fetch(output);
+}
+
 Session NewSession(const Scope& scope, const SessionOptions& options) {
   return *Session::Create(scope, options);
 }

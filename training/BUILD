@@ -12,12 +12,16 @@ runnel_library(
 runnel_library(
     name = "optimizers",
     srcs = [
+        "clipping.cc",
         "optimizer.cc",
         "optimizers.cc",
+        "schedules.cc",
     ],
     hdrs = [
+        "clipping.h",
         "optimizer.h",
         "optimizers.h",
+        "schedules.h",
     ],
     deps = [
         "//cc:variables",
@@ -62,6 +66,7 @@ runnel_library(
 runnel_test(
     name = "training_test",
     srcs = [
+        "eager_training_test.cc",
         "optimizers_test.cc",
         "saver_test.cc",
         "session_manager_test.cc",
@@ -70,5 +75,6 @@ runnel_test(
     deps = [
         "//testing:files",
         "//testing:graphs",
+        "//testing:keras",
     ],
 )

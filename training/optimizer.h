@@ -1,37 +1,37 @@
+
 #pragma once
 
 #include <map>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "runnel/cc/variable.h"
+#include "runnel/cc/gradients/gradients.h"
+#include "runnel/training/schedules.h"
 
 namespace runnel::training {
-
-struct GradientAndVariable {
-  // If it is empty, the variable is left alone.
-  Output gradient;
-  Variable variable;
-};
 
 struct MinimizeOptions {
   // The trainable variables if unset.
   std::optional<std::vector<Variable>> variables = {};
   // If set, each step adds 1 to it after the updates.
   std::optional<Variable> global_step = {};
+  // If set, the gradients first go through ClipByGlobalNorm.
+  std::optional<double> clip_norm = {};
 };
 
-// Adds the ops of a training step to one graph. What an optimizer remembers between steps is kept
-// in global variables, which it creates on first use. So call Minimize or Apply before making the
-// initializer, the Saver or the Supervisor. Given a failed Output, it adds nothing.
+// Takes a training step, or in a graph adds the ops of one. What an optimizer remembers between
+// steps is kept in global variables, which it creates on first use. So in a graph, call Minimize or
+// Apply before making the initializer, the Saver or the Supervisor. Given a failed Output, it
+// changes nothing. It serves one root Scope, and one thread at a time.
+//
+// A gradient in rows changes only those rows, of the variable and of what is remembered for it.
 class Optimizer {
  public:
   virtual ~Optimizer() = default;
 
-  // An op that takes one step down the gradient of `loss`. It is an error if none of the variables
-  // has a gradient.
+  // One step down the gradient of `loss`. It is an error if none of the variables has a gradient.
+  // Under an eager Scope, a GradientTape must have recorded the loss.
   Operation Minimize(const Scope& scope, const Output& loss, const MinimizeOptions& options = {},
                      Location location = Location::current());
 
@@ -41,24 +41,35 @@ class Optimizer {
                   Location location = Location::current());
 
  protected:
-  // Adds the op that updates one variable.
-  virtual Operation Update(const Scope& scope, const Variable& variable,
-                           const Output& gradient) = 0;
+  explicit Optimizer(const LearningRate& learning_rate) : learning_rate_(learning_rate) {}
 
-  // Adds what a step does once, after the updates.
+  // Creates the state that Update will use for the variable, and checks the options. If that fails
+  // for any variable, nothing is updated.
+  virtual Status Prepare(const Scope& /*scope*/, const Variable& /*variable*/) {
+    return OkStatus();
+  }
+  // Updates one variable. The rate is a scalar of its type.
+  virtual Operation Update(const Scope& scope, const GradientAndVariable& step,
+                           const Output& rate) = 0;
+  // What a step does once, after the updates.
   virtual std::vector<Operation> Finish(const Scope& /*scope*/) { return {}; }
 
-  // The variable "VARIABLE/name", which starts as zeros of the same shape.
-  Variable Slot(const Scope& scope, const Variable& variable, const std::string& name);
-
+  // The variable "VARIABLE/name", which has the same shape and starts full of that number.
+  Variable Slot(const Scope& scope, const Variable& variable, const std::string& name,
+                double initial = 0);
   // A variable of the optimizer as a whole.
   Variable State(const Scope& scope, const std::string& name, const Input& initial_value);
 
-  // A setting such as the learning rate, converted to the variable's type.
+  // A setting, converted to the variable's type.
   static Output AsTypeOf(const Scope& scope, const Input& setting, const Variable& variable);
 
  private:
-  std::map<std::string, Variable> variables_;
+  Status Check(const Scope& scope, const std::vector<GradientAndVariable>& gradients);
+
+  LearningRate learning_rate_;
+  std::map<std::string, Variable> state_;
+  // By name, each with the variable that it is for. Those of two loaded models may share a name.
+  std::multimap<std::string, std::pair<Variable, Variable>> slots_;
 };
 
 }  // namespace runnel::training

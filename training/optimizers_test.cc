@@ -134,12 +134,12 @@ TEST(Optimizer, AddsNothingAfterAMistake) {
   const Variable w(s, "w", 1.0);
   const Output one = ops::Const(s, 1.0);
   EXPECT_ERROR(kInvalidArgument, "cannot reshape", Adam().Minimize(s, ops::Reshape(s, w, {2})));
-  EXPECT_ERROR(kInvalidArgument, "none of the 1 variables has a gradient", Adam().Minimize(s, one));
+  EXPECT_ERROR(kInvalidArgument, "none of the variables has a gradient", Adam().Minimize(s, one));
   EXPECT_ERROR(kInvalidArgument, "given twice", Adam().Apply(s, {{one, w}, {one, w}}));
   EXPECT_EQ(GlobalVariables(s).size(), 1U);
   EXPECT_ERROR(kInvalidArgument, "must be in [0, 1)", Adam({.beta2 = 1}).Apply(s, {{one, w}}));
   EXPECT_ERROR(kInvalidArgument, "input 'alpha' must have shape []",
-               Sgd({.learning_rate = {1, 2}}).Apply(s, {{one, w}}));
+               Sgd({.learning_rate = Input({1, 2})}).Apply(s, {{one, w}}));
 }
 
 }  // namespace

@@ -10,7 +10,8 @@
 namespace runnel::training {
 
 struct SaverOptions {
-  // The global variables created so far if unset.
+  // If unset, the global variables: in a graph those created so far, and eagerly those of the
+  // moment.
   std::optional<std::vector<Variable>> variables = {};
   // How many checkpoints stay, of those whose prefixes differ only in the step. 0 keeps all.
   int max_to_keep = 5;
@@ -31,7 +32,18 @@ class Saver {
   // Restores every variable, which also initializes it, or fails and changes none.
   Status Restore(const Session& session, const std::string& path) const;
 
+  // The same two for an eager Scope. Unless the options list variables, values for those that do
+  // not exist yet, as of layers and optimizers before their first call, wait until they are
+  // created.
+  StatusOr<std::string> Save(const std::string& prefix, std::optional<int64_t> step = {}) const;
+  Status Restore(const std::string& path) const;
+
  private:
+  Status CheckUsable(bool has_session) const;
+  std::vector<Variable> EagerVariables() const;
+
+  Scope scope_;
+  bool covers_all_;
   std::vector<Variable> variables_;
   // A placeholder for each.
   std::vector<Output> restored_values_;

@@ -4,6 +4,8 @@
 #include <chrono>
 #include <mutex>
 
+#include "runnel/cc/auto_initializer.h"
+#include "runnel/cc/ops/control_flow_ops.h"
 #include "runnel/cc/scope_state.h"
 #include "runnel/cc/variables.h"
 #include "runnel/core/base/errors.h"
@@ -12,6 +14,15 @@
 
 namespace runnel::training {
 namespace {
+
+// The registered ones that a checkpoint stands in for, or the others, which every session needs.
+Operation Initializers(const Scope& scope, bool global) {
+  std::vector<Operation> chosen = internal::ScopeState::Of(scope).model->initializers();
+  std::erase_if(chosen, [&](const Operation& each) {
+    return internal::WritesGlobalVariable(each) != global;
+  });
+  return ops::NoOp(scope.WithName("init").WithControlDependencies(chosen));
+}
 
 using Clock = std::chrono::steady_clock;
 
@@ -28,13 +39,14 @@ ReadyOp DefaultReadyOp(const Scope& scope) {
 struct Supervisor::State {
   State(const Scope& scope, const SupervisorOptions& options)
       : ready_op(options.ready_op ? *options.ready_op : DefaultReadyOp(scope)),
-        manager(scope, {.ready_op = ready_op,
-                        .local_init_op = options.local_init_op ? *options.local_init_op
-                                                               : LocalVariablesInitializer(scope),
-                        .recovery_wait = options.recovery_wait,
-                        .session = options.session}),
+        manager(scope,
+                {.ready_op = ready_op,
+                 .local_init_op = options.local_init_op ? *options.local_init_op
+                                                        : Initializers(scope, /*global=*/false),
+                 .recovery_wait = options.recovery_wait,
+                 .session = options.session}),
         is_chief(options.is_chief),
-        init_op(options.init_op ? *options.init_op : GlobalVariablesInitializer(scope)),
+        init_op(options.init_op ? *options.init_op : Initializers(scope, /*global=*/true)),
         init_feeds(options.init_feeds),
         init_fn(options.init_fn),
         saver(options.saver ? *options.saver : Saver(scope)),

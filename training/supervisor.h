@@ -22,11 +22,11 @@ struct SupervisorOptions {
   // Checkpoints are LOGDIR/model.ckpt-STEP. If it is empty, none is read or written.
   std::string logdir = {};
 
-  // GlobalVariablesInitializer.
+  // The graph's initializers that write global variables; see InitAdd.
   std::optional<Operation> init_op = {};
   std::vector<Feed> init_feeds = {};
   InitFunction init_fn = {};
-  // LocalVariablesInitializer.
+  // Its other initializers, as of local variables and tables.
   std::optional<Operation> local_init_op = {};
   // The first of kReadyOpCollection, or else ReportUninitializedVariables.
   std::optional<ReadyOp> ready_op = {};

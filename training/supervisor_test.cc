@@ -100,8 +100,9 @@ TEST(Supervisor, NamesAGlobalOrLocalVariableThatWasLeftOut) {
 TEST(Supervisor, TakesItsReadyOpFromTheCollectionOrAddsIt) {
   const Job job;
   const Output added = Supervisor(job.s).ready_op().output();
-  EXPECT_EQ(job.s.GetCollection(kReadyOpCollection), std::vector{added});
-  EXPECT_EQ(Supervisor(job.s).ready_op().output(), added);
+  ASSERT_EQ(job.s.GetCollection(kReadyOpCollection).size(), 1U);
+  EXPECT_TRUE(job.s.GetCollection(kReadyOpCollection)[0].IsSameAs(added));
+  EXPECT_TRUE(Supervisor(job.s).ready_op().output().IsSameAs(added));
 
   const Job custom;
   custom.s.AddToCollection(kReadyOpCollection, ops::Const(custom.s, {"mine"}));

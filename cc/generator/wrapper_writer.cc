@@ -132,10 +132,13 @@ class Wrapper {
     if (op_.outputs.empty()) return "operation";
     std::vector<std::string> results;
     results.reserve(op_.outputs.size());
+    bool follows_list = false;
     for (size_t i = 0; i < op_.outputs.size(); ++i) {
       results.push_back(op_.outputs[i].is_list() ? StrCat("operation.outputs_of(", i, ", ",
                                                           ListSize(op_.outputs[i]), ")")
-                                                 : StrCat("operation.outputs_of(", i, ")[0]"));
+                        : follows_list           ? StrCat("operation.outputs_of(", i, ")[0]")
+                                                 : StrCat("operation.output(", i, ")"));
+      follows_list |= op_.outputs[i].is_list();
     }
     return results.size() == 1 ? results[0] : StrCat("{", StrJoin(results, ", "), "}");
   }

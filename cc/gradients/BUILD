@@ -4,12 +4,17 @@ package(default_visibility = ["//tools/layers:cc_and_above"])
 
 runnel_library(
     name = "gradients",
-    srcs = ["gradients.cc"],
-    hdrs = ["gradients.h"],
+    srcs = [
+        "custom_gradient.cc",
+        "gradients.cc",
+    ],
+    hdrs = [
+        "custom_gradient.h",
+        "gradients.h",
+    ],
     deps = [
+        ":backpropagation",
         ":functions",
-        ":registry",
-        "//cc/ops",
     ],
 )
 
@@ -24,25 +29,39 @@ runnel_library(
 )
 
 runnel_library(
-    name = "functions",
-    srcs = [
-        "array_gradients.cc",
-        "broadcasting.cc",
-        "math_gradients.cc",
-        "nn_gradients.cc",
-        "resource_variable_gradients.cc",
-    ],
-    hdrs = ["broadcasting.h"],
+    name = "backpropagation",
+    srcs = ["backpropagation.cc"],
+    hdrs = ["backpropagation.h"],
     visibility = ["//visibility:private"],
     deps = [
         ":registry",
         "//cc/ops",
+    ],
+)
+
+runnel_library(
+    name = "functions",
+    srcs = glob(["ops/*.cc"]),
+    hdrs = glob(["ops/*.h"]),
+    # They only call ops, and optimizing them for speed would double the time to compile them.
+    copts = ["-Os"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":backpropagation",
+        "//cc/lowerings",
     ],
     alwayslink = True,
 )
 
 runnel_test(
     name = "gradients_test",
-    srcs = ["gradients_test.cc"],
-    deps = ["//testing:graphs"],
+    size = "medium",
+    srcs = glob([
+        "*_test.cc",
+        "cases/*",
+    ]),
+    deps = [
+        "//core/framework:op",
+        "//testing:graphs",
+    ],
 )

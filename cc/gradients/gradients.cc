@@ -1,160 +1,171 @@
 #include "runnel/cc/gradients/gradients.h"
 
 #include <algorithm>
-#include <map>
-#include <set>
 
 #include "runnel/cc/add_op.h"
-#include "runnel/cc/gradients/registry.h"
+#include "runnel/cc/gradients/backpropagation.h"
 #include "runnel/cc/graph_access.h"
 #include "runnel/cc/ops/array_ops.h"
 #include "runnel/cc/ops/math_ops.h"
+#include "runnel/cc/tape.h"
+#include "runnel/cc/variable_access.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/dtype_traits.h"
 
 namespace runnel {
 namespace {
 
-using internal::GraphAccess;
+using internal::Backpropagation;
 using internal::ScopeState;
+using internal::Tape;
+using internal::Term;
+using Outputs = std::vector<Output>;
 
-// What a value's gradient must look like: the value, or the variable behind it.
-HandleType GradientTypeOf(const ValueInfo& value) {
-  return value.dtype == DType::kResource ? value.handle : HandleType{value.dtype, value.shape};
-}
-
-class Backpropagation {
+// One request for gradients.
+class Differentiation {
  public:
-  explicit Backpropagation(const Scope& scope)
-      : scope_(scope), builder_(*ScopeState::Of(scope).builder) {}
+  Differentiation(const Scope& scope, Tape* tape, Location location)
+      : scope_(scope.is_eager() ? scope.At(location) : scope.At(location).NewSubScope("gradients")),
+        tape_(tape) {}
 
-  StatusOr<std::vector<Output>> Run(const std::vector<Output>& ys, std::span<const Input> xs,
-                                    const std::vector<Output>& upstream) {
-    std::vector<Endpoint> sources;
-    for (const Input& x : xs) {
-      if (x.literal()) return Mistake("a gradient is with respect to an Output or a Variable");
-      RUNNEL_ASSIGN_OR_RETURN(sources.emplace_back(), Import(x.output()));
-      sources_.insert(KeyOf(sources.back()));
+  Outputs Dense(const Outputs& ys, std::span<const Input> xs, const Outputs& upstream) {
+    Outputs gradients(xs.size());
+    if (const Output failure = Try(ys, xs, upstream); !failure.empty())
+      return Outputs(xs.size(), failure);
+    std::ranges::transform(sources_, gradients.begin(),
+                           [&](const Output& x) { return pass_->Dense(x); });
+    return gradients;
+  }
+
+  std::vector<GradientAndVariable> OfVariables(const Output& loss,
+                                               const std::optional<std::vector<Variable>>& given) {
+    const std::vector<Variable> variables = given ? *given : TrainableInReach();
+    const Output failure = Try({loss}, InputList(variables), {});
+    std::vector<GradientAndVariable> gradients;
+    for (size_t i = 0; i < variables.size(); ++i) {
+      const Term term = failure.empty() ? Compact(sources_[i]) : Term{failure};
+      if (given || !term.values.empty())
+        gradients.push_back({term.values, variables[i], term.rows});
     }
-    const std::vector<const Node*> nodes = builder_.graph()->nodes();
-    FindDependents(nodes);
-    RUNNEL_RETURN_IF_ERROR(Seed(ys, upstream));
-    for (size_t id = nodes.size(); id-- > 0;) {
-      if (depends_on_source_[id]) RUNNEL_RETURN_IF_ERROR(PassThrough(*nodes[id]));
-    }
-    std::vector<Output> gradients(sources.size());
-    std::ranges::transform(sources, gradients.begin(), [&](Endpoint x) { return Total(x); });
+    if (gradients.empty() && !failure.empty()) gradients.push_back({failure, {}});
     return gradients;
   }
 
  private:
-  using Key = std::pair<int, int>;
-  static Key KeyOf(Endpoint value) { return {value.node->id, value.index}; }
-
   template <typename... Pieces>
   Status Mistake(const Pieces&... pieces) const {
     return scope_.Fail(InvalidArgument(pieces...)).status();
   }
 
-  StatusOr<Endpoint> Import(const Output& value) {
+  StatusOr<Output> Import(const Output& value) const {
     if (value.empty()) return Mistake(value.status().message());
     RUNNEL_RETURN_IF_ERROR(value.status());
-    StatusOr<Endpoint> imported = builder_.Import(GraphAccess::EndpointOf(value));
+    StatusOr<Output> imported = ScopeState::Of(scope_).Import(value);
     if (!imported.ok()) return Mistake(imported.status().message());
     return imported;
   }
 
-  bool NeedsGradient(Endpoint value) const {
-    const auto id = static_cast<size_t>(value.node->id);
-    return IsFloating(GradientTypeOf(value.info()).dtype) &&
-           (sources_.contains(KeyOf(value)) ||
-            (id < depends_on_source_.size() && depends_on_source_[id]));
-  }
-
-  void FindDependents(const std::vector<const Node*>& nodes) {
-    for (const Node* node : nodes) {
-      depends_on_source_.push_back(
-          std::ranges::any_of(node->inputs, [&](Endpoint input) { return NeedsGradient(input); }));
+  // A graph's own variables, and the eager ones that it, or the tape, has used.
+  std::vector<Variable> TrainableInReach() const {
+    std::vector<Variable> variables;
+    absl::flat_hash_set<const Node*> seen;
+    const auto consider = [&](const Output& value) {
+      if (internal::IsTrainableHandle(value) &&
+          seen.insert(internal::GraphAccess::NodeOf(value)).second)
+        variables.push_back(internal::VariableAccess::Of(value));
+    };
+    if (scope_.is_eager() && tape_ != nullptr) {
+      for (const Operation& op : tape_->operations())
+        std::ranges::for_each(internal::GraphAccess::EntryOf(op)->inputs, consider);
     }
-  }
-
-  Status Contribute(Endpoint value, const Output& gradient) {
-    if (gradient.empty() || !NeedsGradient(value)) return OkStatus();
-    RUNNEL_RETURN_IF_ERROR(gradient.status());
-    const HandleType expected = GradientTypeOf(value.info());
-    if (gradient.dtype() != expected.dtype || !gradient.shape().IsCompatibleWith(expected.shape)) {
-      return Mistake("the gradient for '", value.name(), "' must be ", expected.dtype,
-                     expected.shape, ", but is ", gradient.dtype(), gradient.shape());
+    for (const auto* builder = ScopeState::Of(scope_).builder.get(); builder && builder->graph();
+         builder = builder->parent().get()) {
+      for (const auto& capture : builder->captures()) consider(capture.outer);
+      if (builder->parent() == nullptr)
+        std::ranges::copy_if(builder->model()->variables(), std::back_inserter(variables),
+                             &Variable::is_trainable);
     }
-    contributions_[KeyOf(value)].push_back(gradient);
-    return OkStatus();
+    return variables;
   }
 
-  Status Seed(const std::vector<Output>& ys, const std::vector<Output>& upstream) {
-    if (!upstream.empty() && upstream.size() != ys.size()) {
+  StatusOr<std::vector<Operation>> History() const {
+    if (!scope_.is_eager()) return internal::OperationsOf(ScopeState::Of(scope_).builder->graph());
+    if (tape_ != nullptr && tape_->is_recording()) return tape_->Use();
+    return scope_
+        .Fail(FailedPrecondition(
+            "an eager gradient needs a GradientTape that was made before the ops ran, and one "
+            "that is not persistent serves only once"))
+        .status();
+  }
+
+  Status Run(const Outputs& ys, std::span<const Input> xs, const Outputs& upstream) {
+    for (const Input& x : xs) {
+      if (x.literal()) return Mistake("a gradient is with respect to an Output or a Variable");
+      RUNNEL_ASSIGN_OR_RETURN(sources_.emplace_back(), Import(x.output()));
+    }
+    if (!upstream.empty() && upstream.size() != ys.size())
       return Mistake("there are ", ys.size(), " ys, but ", upstream.size(), " upstream gradients");
-    }
+    RUNNEL_ASSIGN_OR_RETURN(std::vector<Operation> history, History());
+    Backpropagation& pass = pass_.emplace(scope_, std::move(history), sources_);
     for (size_t i = 0; i < ys.size(); ++i) {
-      RUNNEL_ASSIGN_OR_RETURN(const Endpoint y, Import(ys[i]));
-      if (!IsFloating(y.info().dtype)) {
-        return Mistake("'", y.name(), "' is ", y.info().dtype, ", so it cannot be differentiated");
-      }
+      RUNNEL_ASSIGN_OR_RETURN(const Output y, Import(ys[i]));
+      if (!IsFloating(y.dtype()))
+        return Mistake("'", y.name(), "' is ", y.dtype(), ", so it cannot be differentiated");
       RUNNEL_RETURN_IF_ERROR(
-          Contribute(y, upstream.empty() ? ops::OnesLike(scope_, ys[i]) : upstream[i]));
+          pass.Add(y, {upstream.empty() ? ops::OnesLike(scope_, y) : upstream[i]}));
     }
-    return OkStatus();
+    return pass.Run();
   }
 
-  Output Total(Endpoint value) {
-    const auto found = contributions_.find(KeyOf(value));
-    if (found == contributions_.end()) return {};
-    std::vector<Output>& terms = found->second;
-    if (terms.size() > 1) terms = {ops::AddN(scope_, terms)};
-    return terms[0];
+  // Empty, or a failure.
+  Output Try(const Outputs& ys, std::span<const Input> xs, const Outputs& upstream) {
+    const Status status = CatchExceptions([&] { return Run(ys, xs, upstream); });
+    return status.ok() ? Output() : internal::FailWith(ScopeState::Of(scope_), status).output(0);
   }
 
-  Status PassThrough(const Node& node) {
-    std::vector<Output> dy(node.num_outputs());
-    for (int i = 0; i < node.num_outputs(); ++i) dy[i] = Total({&node, i});
-    if (std::ranges::all_of(dy, &Output::empty)) return OkStatus();
-
-    const StatusOr<GradientFunction> function = internal::FindGradient(node.op().name);
-    if (!function.ok()) {
-      return scope_
-          .Fail(function.status().WithContext("cannot differentiate '" + node.name() + "'"))
-          .status();
-    }
-    const std::vector<Output> dx = (*function)(scope_.NewSubScope(node.name() + "_grad"),
-                                               GraphAccess::Wrap(builder_.graph(), &node), dy);
-    if (dx.size() != node.inputs.size()) {
-      return Mistake("the gradient of op ", node.op().name, " gave ", dx.size(), " results for ",
-                     node.inputs.size(), " inputs");
-    }
-    for (size_t i = 0; i < dx.size(); ++i)
-      RUNNEL_RETURN_IF_ERROR(Contribute(node.inputs[i], dx[i]));
-    return OkStatus();
+  // In distinct rows, if all its terms are in rows.
+  Term Compact(const Output& source) {
+    const std::vector<Term> terms = pass_->TermsOf(source);
+    if (terms.empty() || std::ranges::any_of(terms, &Output::empty, &Term::rows))
+      return {pass_->Dense(source)};
+    const Term all = internal::JoinRows(scope_, terms);
+    const auto [rows, places] = ops::Unique(scope_, all.rows);
+    return {ops::UnsortedSegmentSum(scope_, all.values, places, ops::Size(scope_, rows)), rows};
   }
 
   const Scope scope_;
-  internal::GraphBuilder& builder_;
-  std::set<Key> sources_;
-  std::vector<bool> depends_on_source_;  // By node id.
-  std::map<Key, std::vector<Output>> contributions_;
+  Tape* const tape_;
+  Outputs sources_;
+  std::optional<Backpropagation> pass_;
 };
 
 }  // namespace
 
-std::vector<Output> Gradients(const Scope& scope, const std::vector<Output>& ys,
-                              const InputList& xs, const GradientOptions& options,
-                              Location location) {
-  const std::span<const Input> sources = xs;
-  StatusOr<std::vector<Output>> gradients = CatchExceptions([&] {
-    return Backpropagation(scope.At(location).NewSubScope("gradients"))
-        .Run(ys, sources, options.upstream);
-  });
-  if (gradients.ok()) return std::move(*gradients);
-  const Operation failure = internal::FailWith(ScopeState::Of(scope), gradients.status());
-  return std::vector<Output>(sources.size(), failure.output(0));
+Outputs Gradients(const Scope& scope, const Outputs& ys, const InputList& xs,
+                  const GradientOptions& options, Location location) {
+  return Differentiation(scope, Tape::Innermost(), location).Dense(ys, xs, options.upstream);
+}
+
+std::vector<GradientAndVariable> VariableGradients(
+    const Scope& scope, const Output& loss, const std::optional<std::vector<Variable>>& variables,
+    Location location) {
+  return Differentiation(scope, Tape::Innermost(), location).OfVariables(loss, variables);
+}
+
+GradientTape::GradientTape(const Scope& scope, const TapeOptions& options)
+    : scope_(scope),
+      tape_(scope.is_eager() ? std::make_unique<Tape>(options.persistent) : nullptr) {}
+
+GradientTape::~GradientTape() = default;
+
+Outputs GradientTape::Gradients(const Outputs& ys, const InputList& xs,
+                                const GradientOptions& options, Location location) const {
+  return Differentiation(scope_, tape_.get(), location).Dense(ys, xs, options.upstream);
+}
+
+std::vector<GradientAndVariable> GradientTape::Gradients(const Output& loss,
+                                                         Location location) const {
+  return Differentiation(scope_, tape_.get(), location).OfVariables(loss, {});
 }
 
 }  // namespace runnel

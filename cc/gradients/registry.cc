@@ -24,6 +24,13 @@ std::vector<Output> NoGradients(const Scope& /*scope*/, const Operation& op,
   return std::vector<Output>(op.num_inputs());
 }
 
+std::vector<Output> NotDifferentiable(const Scope& scope, const Operation& op,
+                                      std::span<const Output> /*dy*/) {
+  const Status error =
+      Unimplemented("cannot differentiate '", op.name(), "': op ", op.type(), " has no gradient");
+  return std::vector<Output>(op.num_inputs(), scope.Fail(error).output(0));
+}
+
 GradientRegistration::GradientRegistration(std::string_view op, GradientFunction function) {
   if (!GlobalTables().functions.Add(op, function)) GlobalTables().registered_twice.Add(op, true);
 }

@@ -16,9 +16,14 @@ namespace runnel {
 using GradientFunction = std::vector<Output> (*)(const Scope& scope, const Operation& op,
                                                  std::span<const Output> dy);
 
-// The GradientFunction of an op that gradients do not flow through.
+// The GradientFunction of an op whose derivative is zero, so that gradients stop at it.
 std::vector<Output> NoGradients(const Scope& scope, const Operation& op,
                                 std::span<const Output> dy);
+
+// That of an op which is known to have none. As for an op with no function at all, a gradient that
+// reaches it is an error that names it.
+std::vector<Output> NotDifferentiable(const Scope& scope, const Operation& op,
+                                      std::span<const Output> dy);
 
 struct GradientRegistration {
   GradientRegistration(std::string_view op, GradientFunction function);

@@ -14,11 +14,13 @@ RUNNEL_LOWERING("PlaceholderWithDefault", [](const Scope& s, const Operation& op
   return {ops::Identity(s, op.input(0))};
 });
 
-RUNNEL_LOWERING("IdentityN", [](const Scope& s, const Operation& op) {
+Outputs HandOn(const Scope& s, const Operation& op) {
   Outputs outputs(op.num_inputs());
   for (int i = 0; i < op.num_inputs(); ++i) outputs[i] = ops::Identity(s, op.input(i));
   return outputs;
-});
+}
+RUNNEL_LOWERING("IdentityN", HandOn);
+RUNNEL_LOWERING("_WithGradient", HandOn);
 
 RUNNEL_LOWERING("Fill", [](const Scope& s, const Operation& op) -> Outputs {
   return {ops::BroadcastTo(s, op.input(1), op.input(0))};

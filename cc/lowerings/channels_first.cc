@@ -55,7 +55,8 @@ Outputs WithChannelsLast(const Scope& s, const Operation& op) {
        {"Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter", "Conv3D", "Conv3DBackpropInputV2",
         "Conv3DBackpropFilterV2", "DepthwiseConv2dNative", "DepthwiseConv2dNativeBackpropInput",
         "DepthwiseConv2dNativeBackpropFilter", "MaxPool", "MaxPoolGrad", "MaxPool3D",
-        "MaxPool3DGrad", "AvgPool", "AvgPoolGrad", "AvgPool3D", "AvgPool3DGrad"}) {
+        "MaxPool3DGrad", "MaxPoolGradGrad", "MaxPool3DGradGrad", "AvgPool", "AvgPoolGrad",
+        "AvgPool3D", "AvgPool3DGrad"}) {
     const LoweringRegistration registration(op, WithChannelsLast);
   }
   return true;

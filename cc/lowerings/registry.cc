@@ -3,18 +3,24 @@
 #include "runnel/cc/graph_access.h"
 #include "runnel/cc/scope_state.h"
 #include "runnel/core/compiler/lower.h"
+#include "runnel/core/framework/registry.h"
 
 namespace runnel {
 namespace {
 
 using internal::GraphAccess;
 
+Registry<LoweringFunction>& Functions() {
+  static auto* const kFunctions = new Registry<LoweringFunction>;
+  return *kFunctions;
+}
+
 // New nodes are named under the old one, and take over its location and its control inputs.
 Scope ScopeInPlaceOf(const std::shared_ptr<Graph>& graph, const Node& node) {
-  internal::ScopeState state = {.model = std::make_shared<internal::Model>(),
-                                .builder = std::make_shared<internal::GraphBuilder>(graph),
-                                .prefix = node.name() + "/",
-                                .location = node.def->location};
+  internal::ScopeState state = internal::ScopeState::For(
+      internal::GraphBuilder::Create(std::make_shared<internal::Model>(), graph));
+  state.prefix = node.name() + "/";
+  state.location = node.def->location;
   for (const Node* control : node.control_inputs) {
     state.control_dependencies.push_back(GraphAccess::Wrap(graph, control));
   }
@@ -23,7 +29,13 @@ Scope ScopeInPlaceOf(const std::shared_ptr<Graph>& graph, const Node& node) {
 
 }  // namespace
 
+LoweringFunction FindLowering(std::string_view op) {
+  const LoweringFunction* function = Functions().Find(op);
+  return function == nullptr ? nullptr : *function;
+}
+
 LoweringRegistration::LoweringRegistration(std::string_view op, LoweringFunction function) {
+  Functions().Add(op, function);
   RegisterLowering(op,
                    [function](const std::shared_ptr<Graph>& graph,
                               const Node& node) -> StatusOr<std::vector<Endpoint>> {

@@ -14,6 +14,9 @@ using Outputs = std::vector<Output>;
 // Adds ops that compute the outputs of `op` from its inputs, or gives none to leave it to a kernel.
 using LoweringFunction = Outputs (*)(const Scope& scope, const Operation& op);
 
+// Null if the op has none.
+LoweringFunction FindLowering(std::string_view op);
+
 struct LoweringRegistration {
   LoweringRegistration(std::string_view op, LoweringFunction function);
 };

@@ -4,10 +4,12 @@ runnel_library(
     name = "models",
     srcs = [
         "export.cc",
+        "export_functions.cc",
         "graph_def.cc",
         "import_into.cc",
         "restored_variables.cc",
         "saved_model.cc",
+        "signature_function.cc",
     ],
     hdrs = [
         "export.h",
@@ -15,9 +17,11 @@ runnel_library(
         "import_into.h",
         "restored_variables.h",
         "saved_model.h",
+        "signature_function.h",
     ],
     visibility = ["//tools/layers:cc_and_above"],
     deps = [
+        "//cc:function",
         "//cc:session",
         "//core/base:readable_folders",
         "//core/compiler:freeze",

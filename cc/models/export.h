@@ -19,6 +19,11 @@ struct ExportOptions {
 Status ExportSavedModel(const Session& session, const std::map<std::string, Signature>& signatures,
                         const std::string& folder, const ExportOptions& options = {});
 
+// The same for Functions that declare their inputs, with the values that the eager variables and
+// tables that they use have now. The scope must be eager.
+Status ExportSavedModel(const Scope& scope, const std::map<std::string, Function>& signatures,
+                        const std::string& folder);
+
 // Writes one GraphDef, with the variables as constants, as text if the path ends in ".pbtxt". The
 // signature's keys become the names of nodes. It must not change a variable.
 Status ExportFrozenGraph(const Session& session, const Signature& signature,

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "runnel/testing/files.h"
 #include "runnel/testing/graphs.h"
 
@@ -67,6 +69,74 @@ TEST_F(ExportTest, AMistakeWritesNothing) {
   EXPECT_ERROR(kInvalidArgument, "variable",
                ExportFrozenGraph(session, {.outputs = {{"y", changed}}}, folder + "/a.pb"));
   EXPECT_TRUE(test::FilesIn(folder).empty());
+}
+
+TEST(ExportFunctions, KeepsTheVariablesAndTablesThatTheyUse) {
+  const Scope s = Scope::NewEagerScope();
+  const SavedModel words = *SavedModel::Load("cc/models/testdata/vocabulary");
+  const nn::Embedding embedding(s, {.vocabulary = 3, .units = 2});
+  const Function embed(
+      [&](const Scope& in, const Outputs& text) {
+        return Outputs{embedding(in, (*words.function())(in, text)[0])};
+      },
+      {.inputs = {{{"text", DType::kString, {-1}}}}, .outputs = {"vectors"}});
+  const std::string folder = test::NewFolder();
+  ASSERT_OK(ExportSavedModel(s, {{kDefaultSignature, embed}, {"count", *words.function("count")}},
+                             folder));
+
+  const SavedModel model = *SavedModel::Load(folder);
+  EXPECT_TRUE(
+      Holds(model.Run({{"text", {"TWO", "zero"}}})->at("vectors"), embedding(s, {2, 0}).tensor()));
+  EXPECT_TRUE(Holds(model.Run({}, {.signature = "count"})->at("calls"), 11));
+  EXPECT_ERROR(kInvalidArgument, "must declare its inputs",
+               ExportSavedModel(
+                   s, {{"f", Function([](const Scope&, const Outputs& x) { return x; })}}, folder));
+}
+
+TEST(ExportFunctions, ALoadedModelIsFineTunedAndExportedAgain) {
+  for (const char* name : {"keras_export", "layer_in_module"}) {
+    const Scope s = Scope::NewEagerScope();
+    const SavedModel loaded = *SavedModel::Load(std::string("cc/models/testdata/") + name);
+    const Function forward = *loaded.function();
+    training::Sgd sgd({.learning_rate = 0.1});
+    const auto step = [&](const Scope& in, const Outputs& /*none*/) {
+      const GradientTape tape(in);
+      sgd.Minimize(in, nn::MeanSquaredError(in, forward(in, {{{1, 2}}})[0], {{1}}));
+      return Outputs();
+    };
+    step(s, {});
+    EXPECT_TRUE(Holds(loaded.Run({{"x", {{1, 2}}}})->at("y"), {{0.6}}, 1e-6));
+    Function{step}(s);
+    ASSERT_OK(s);
+    const std::string folder = test::NewFolder();
+    ASSERT_OK(ExportSavedModel(s, {{kDefaultSignature, forward}}, folder));
+    const SavedModel again = *SavedModel::Load(folder);
+    EXPECT_TRUE(Holds(again.Run({{"x", {{1, 2}}}})->at("y"), {{1.08}}, 1e-6));
+    EXPECT_EQ(again.variables().size(), 2U);
+  }
+}
+
+TEST(ExportFunctions, ATrainingStepThroughALoopCanBeASignature) {
+  const Scope s = Scope::NewEagerScope();
+  const nn::GRU gru(s, {.units = 2});
+  const nn::BatchNorm norm(s);
+  training::Adam adam({.learning_rate = 0.1});
+  const Function train(
+      [&](const Scope& in, const Outputs& x) {
+        const Output y = gru(in, norm(in, x[0], {.training = true}));
+        const Output loss = ops::L2Loss(
+            in, WithGradient(in, {y}, {y}, [](const Scope&, const Outputs& dy) { return dy; })[0]);
+        adam.Minimize(in, loss);
+        return Outputs{loss};
+      },
+      {.inputs = {{{"x", DType::kFloat, {-1, -1, 3}}}}});
+  const std::string folder = test::NewFolder();
+  ASSERT_OK(ExportSavedModel(s, {{kDefaultSignature, train}}, folder));
+  const SavedModel model = *SavedModel::Load(folder);
+  const Tensor x = test::RandomTensor(DType::kFloat, {2, 4, 3}, 1);
+  for (int i = 0; i < 3; ++i)
+    EXPECT_TRUE(Holds(model.Run({{"x", x}})->at("output_0"), train(s, {x})[0].tensor(), 1e-5));
+  EXPECT_EQ(std::ranges::count_if(model.variables(), &Variable::is_trainable), 5);
 }
 
 }  // namespace

@@ -8,9 +8,10 @@ namespace runnel::internal {
 
 StatusOr<Imported> Imported::Into(const Scope& scope, SourceProgram program) {
   const ScopeState& state = ScopeState::Of(scope);
-  if (state.builder->parent() != nullptr || !state.control_dependencies.empty()) {
+  if (scope.is_eager() || state.builder->parent() != nullptr ||
+      !state.control_dependencies.empty()) {
     return InvalidArgument(
-        "a graph cannot be imported inside a function, or under control dependencies");
+        "a graph cannot be imported eagerly, inside a function, or under control dependencies");
   }
   Imported imported;
   imported.graph_ = state.builder->graph();

@@ -8,6 +8,7 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/memory.h"
 #include "runnel/core/compiler/inline.h"
+#include "runnel/core/compiler/intermediates.h"
 #include "runnel/core/graph/prune.h"
 #include "runnel/core/io/models/saved_model_reader.h"
 #include "runnel/core/io/tensor_bundle.h"
@@ -49,7 +50,8 @@ StatusOr<FunctionBody> ExtractSignature(const std::shared_ptr<const Graph>& grap
       endpoints->push_back(GraphAccess::EndpointOf(value));
     }
   }
-  return ExtractRun(request);
+  RUNNEL_ASSIGN_OR_RETURN(FunctionBody needed, ExtractRun(request));
+  return ExposeIntermediates(std::move(needed));
 }
 
 StatusOr<RestoredVariables> RestoredVariables::Of(const Session& session,

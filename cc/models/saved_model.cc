@@ -4,6 +4,7 @@
 
 #include "runnel/cc/models/import_into.h"
 #include "runnel/cc/models/restored_variables.h"
+#include "runnel/cc/models/signature_function.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/base/readable_folders.h"
@@ -16,6 +17,8 @@ struct internal::LoadedModel {
   Session session;
   std::map<std::string, Signature> signatures;
   std::map<std::string, StoredSignature> stored;
+  std::vector<Variable> variables = {};
+  std::map<std::string, Function> functions = {};
 };
 
 namespace {
@@ -72,7 +75,18 @@ StatusOr<internal::LoadedModel> Build(StoredModel stored, const LoadOptions& opt
                                .WithContext(absl::StrCat("signature '", key, "'")));
   }
   if (options.session.target.empty() && options.targets.empty()) variables.ReleaseUnused();
+
+  RUNNEL_ASSIGN_OR_RETURN(
+      const internal::ModelResources resources,
+      internal::ModelResources::Of(session, model.signatures, stored.frozen, options.session));
+  model.variables = resources.variables();
+  for (const auto& [key, signature] : model.signatures)
+    model.functions.emplace(key, resources.FunctionFor(signature));
   return model;
+}
+
+Status NoSuchSignature(const std::string& key, const std::map<std::string, Signature>& signatures) {
+  return NotFound("there is no signature '", key, "'; the signatures are: ", KeysOf(signatures));
 }
 
 StatusOr<Feed> FeedFor(const std::string& key, const Output& input, const Literal& literal) {
@@ -105,13 +119,18 @@ const std::map<std::string, Signature>& SavedModel::signatures() const {
   return model_->signatures;
 }
 const Session& SavedModel::session() const { return model_->session; }
+const std::vector<Variable>& SavedModel::variables() const { return model_->variables; }
+
+StatusOr<Function> SavedModel::function(const std::string& signature) const {
+  const auto found = model_->functions.find(signature);
+  if (found == model_->functions.end()) return NoSuchSignature(signature, signatures());
+  return found->second;
+}
 
 StatusOr<std::map<std::string, Tensor>> SavedModel::Run(
     const std::map<std::string, Literal>& inputs, const CallOptions& options) const {
   const auto found = signatures().find(options.signature);
-  if (found == signatures().end())
-    return NotFound("there is no signature '", options.signature,
-                    "'; the signatures are: ", KeysOf(signatures()));
+  if (found == signatures().end()) return NoSuchSignature(options.signature, signatures());
   const Signature& signature = found->second;
   const auto wrong_name = [&](std::string_view kind, const std::string& key,
                               const std::map<std::string, Output>& right) {

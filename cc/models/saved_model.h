@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "runnel/cc/function.h"
 #include "runnel/cc/session.h"
 
 namespace runnel {
@@ -67,6 +68,12 @@ class SavedModel {
   // Each value tells its dtype and its shape, and can be fed or fetched in session().
   const std::map<std::string, Signature>& signatures() const;
   const Session& session() const;
+
+  // A signature as a Function, to use inside a larger model, to differentiate and to export. Its
+  // inputs and results are in the order of their keys, and it shares this model's variables.
+  StatusOr<Function> function(const std::string& signature = kDefaultSignature) const;
+  // Those that the signatures use, as eager variables. Run sees what is written to them.
+  const std::vector<Variable>& variables() const;
 
  private:
   explicit SavedModel(std::shared_ptr<const internal::LoadedModel> model)

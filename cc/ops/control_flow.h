@@ -7,7 +7,8 @@
 
 namespace runnel::ops {
 
-// Each is called once, to add its ops to the Scope that it is given.
+// Each is called once, to add its ops to the Scope that it is given. Under an eager Scope, all of
+// these are plain C++ control flow, and call the functions as often as they are to run.
 using LoopCondition = std::function<Output(const Scope&, const std::vector<Output>& values)>;
 using LoopBody =
     std::function<std::vector<Output>(const Scope&, const std::vector<Output>& values)>;

@@ -14,6 +14,13 @@ namespace {
 constexpr int64_t kMinPooledBytes = int64_t{64} << 10;
 constexpr size_t kMaxIdleBlocks = 256;
 
+// Padding would hide small overruns from the sanitizer.
+#ifdef __SANITIZE_ADDRESS__
+constexpr int64_t kMaxPaddedBytes = 0;
+#else
+constexpr int64_t kMaxPaddedBytes = 896;
+#endif
+
 int64_t MachineBytes() {
   struct sysinfo info = {};
   sysinfo(&info);
@@ -23,6 +30,14 @@ int64_t MachineBytes() {
 }  // namespace
 
 StatusOr<std::shared_ptr<void>> AllocateAligned(int64_t bytes) {
+  // One call to malloc, for the memory and its count, is several times as fast as what follows.
+  if (bytes < kMaxPaddedBytes) {
+    size_t space = bytes + kAlignment;
+    auto block = std::make_shared_for_overwrite<char[]>(space);
+    void* start = block.get();
+    std::align(kAlignment, bytes, start, space);
+    return std::shared_ptr<void>(std::move(block), start);
+  }
   // A kernel that overcommits would grant more, and kill the process when it is used.
   static const int64_t kMachineBytes = MachineBytes();
   void* memory = nullptr;

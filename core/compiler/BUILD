@@ -29,6 +29,7 @@ runnel_library(
     hdrs = ["lower.h"],
     deps = [
         ":inline",
+        ":intermediates",
         ":widen",
         "//core/framework:registry",
         "//core/graph:prune",
@@ -66,4 +67,12 @@ runnel_test(
     name = "arena_layout_test",
     srcs = ["arena_layout_test.cc"],
     deps = [":arena_layout"],
+)
+
+runnel_library(
+    name = "intermediates",
+    srcs = ["intermediates.cc"],
+    hdrs = ["intermediates.h"],
+    deps = ["//core/graph:prune"],
+    alwayslink = True,
 )

@@ -23,8 +23,8 @@ Status Retype(NodeDef& def, std::span<const Endpoint> inputs) {
   std::vector<ValueInfo> arguments;
   for (const DType dtype : DTypesOf(handed)) arguments.push_back({.dtype = dtype});
   for (const auto& [name, value] : Attrs(def.attrs)) {
-    std::vector<Function> functions = FunctionsIn({{name, value}});
-    for (Function& function : functions) {
+    std::vector<FunctionPtr> functions = FunctionsIn({{name, value}});
+    for (FunctionPtr& function : functions) {
       RUNNEL_ASSIGN_OR_RETURN(FunctionBody frozen, FreezeWith(*function, arguments, {}));
       if (def.attrs.Find("Tout")) def.attrs.Set("Tout", DTypesOf(frozen.results));
       function = std::make_shared<const FunctionBody>(std::move(frozen));

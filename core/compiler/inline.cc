@@ -41,7 +41,7 @@ class Inliner {
 
   Status Expand(const Node& call, const Controls& controls) {
     const std::string name = prefix_ + call.name();
-    Rewriter inner(*call.def->attrs.Get<Function>("f"), rewriter_.graph(),
+    Rewriter inner(*call.def->attrs.Get<FunctionPtr>("f"), rewriter_.graph(),
                    rewriter_.Map(call.inputs));
     Inliner inliner(inner, name + "/", controls);
     RUNNEL_RETURN_IF_ERROR(inliner.CopyAll());

@@ -4,6 +4,7 @@
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/compiler/inline.h"
+#include "runnel/core/compiler/intermediates.h"
 #include "runnel/core/compiler/widen.h"
 #include "runnel/core/framework/registry.h"
 #include "runnel/core/graph/prune.h"
@@ -20,16 +21,16 @@ Registry<Lowering>& Lowerings() {
   return *kLowerings;
 }
 
-bool MayLower(const Node* node) { return IsNarrow(*node) || HasLowering(node->op()); }
+bool MayReplace(const Node* node) { return IsNarrow(*node) || HasLowering(node->op()); }
 
 // Gives nothing if no node changed.
 StatusOr<std::optional<FunctionBody>> LowerOnce(const FunctionBody& function) {
-  if (std::ranges::none_of(function.graph->nodes(), MayLower)) return std::nullopt;
+  if (std::ranges::none_of(function.graph->nodes(), MayReplace)) return std::nullopt;
   Rewriter rewriter(function);
   bool changed = false;
   for (const Node* node : rewriter.nodes()) {
     RUNNEL_ASSIGN_OR_RETURN(const Node* copy, rewriter.Copy(*node));
-    if (!MayLower(node)) continue;
+    if (!MayReplace(node)) continue;
     RUNNEL_ASSIGN_OR_RETURN(const std::vector<Endpoint> outputs,
                             IsNarrow(*node)
                                 ? Widen(*rewriter.graph(), *copy)
@@ -54,7 +55,10 @@ void RegisterLowering(std::string_view op, Lowering lowering) {
 
 bool HasLowering(const OpDef& op) { return Lowerings().Find(op.name) != nullptr; }
 
+bool MayLower(const Node& node) { return MayReplace(&node) || node.op().Has(OpTrait::kCall); }
+
 StatusOr<FunctionBody> Lower(FunctionBody function) {
+  RUNNEL_ASSIGN_OR_RETURN(function, ExposeIntermediates(std::move(function)));
   RUNNEL_ASSIGN_OR_RETURN(function, InlineCalls(std::move(function)));
   for (int round = 0; round < kMaxRounds; ++round) {
     RUNNEL_ASSIGN_OR_RETURN(std::optional<FunctionBody> lowered, LowerOnce(function));

@@ -20,6 +20,9 @@ using Lowering = std::function<StatusOr<std::vector<Endpoint>>(const std::shared
 void RegisterLowering(std::string_view op, Lowering lowering);
 bool HasLowering(const OpDef& op);
 
+// False if Lower would leave the node as it is.
+bool MayLower(const Node& node);
+
 StatusOr<FunctionBody> Lower(FunctionBody function);
 
 }  // namespace runnel

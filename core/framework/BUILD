@@ -7,6 +7,8 @@ runnel_library(
     srcs = [
         "convert.cc",
         "dtype.cc",
+        "numpy_numbers.cc",
+        "numpy_text.cc",
         "shape.cc",
         "shape_math.cc",
         "tensor.cc",
@@ -15,6 +17,8 @@ runnel_library(
         "convert.h",
         "dtype.h",
         "dtype_traits.h",
+        "numpy_numbers.h",
+        "numpy_text.h",
         "resource.h",
         "shape.h",
         "shape_math.h",
@@ -92,11 +96,34 @@ runnel_library(
 runnel_test(
     name = "framework_test",
     srcs = [
+        "dlpack_test.cc",
         "op_test.cc",
         "tensor_test.cc",
     ],
     deps = [
+        ":dlpack",
         ":op",
+        "//testing:status",
+    ],
+)
+
+runnel_library(
+    name = "dlpack",
+    srcs = ["dlpack.cc"],
+    hdrs = ["dlpack.h"],
+    deps = [
+        ":tensor",
+        "//third_party:dlpack",
+    ],
+)
+
+runnel_test(
+    name = "numpy_text_test",
+    srcs = ["numpy_text_test.cc"],
+    data = ["testdata/printed.txt"],
+    deps = [
+        ":tensor",
+        "//testing:files",
         "//testing:status",
     ],
 )

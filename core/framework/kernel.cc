@@ -39,7 +39,8 @@ Tensor KernelContext::TakeInput(int index) const {
   const int slot = At(call_.input_slots, index);
   const bool is_last_use = std::ranges::count(call_.expiring_slots, slot) > 0 &&
                            std::ranges::count(call_.input_slots, slot) == 1;
-  return is_last_use ? std::move(const_cast<Tensor&>(call_.slots[slot])) : call_.slots[slot];
+  if (is_last_use) return std::move(const_cast<Tensor&>(call_.slots[slot]));
+  return call_.slots[slot];
 }
 
 const Tensor& KernelContext::output(int index) const { return At(call_.outputs, index); }

@@ -43,6 +43,8 @@ enum class OpTrait : int {
   kCall,
   // It is from TensorFlow 1, and becomes other ops when a graph is imported. It has no wrapper.
   kLegacy,
+  // Only Runnel adds it, and a pass of its own replaces it. It needs no kernel.
+  kCompilerOnly,
 };
 
 using ShapeFunction = std::function<Status(ShapeContext&)>;

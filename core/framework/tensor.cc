@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cstring>
+#include <ostream>
 #include <utility>
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/memory.h"
 #include "runnel/core/framework/convert.h"
+#include "runnel/core/framework/numpy_text.h"
 #include "runnel/core/framework/resource.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
@@ -31,6 +33,11 @@ namespace {
 
 using internal::TensorAccess;
 using ObjectTypes = TypeList<std::string, ResourceHandle, Variant>;
+
+struct ForeignMemory {
+  void operator()(void* /*data*/) { keeper = nullptr; }
+  std::shared_ptr<void> keeper;
+};
 
 template <typename T>
 std::shared_ptr<void> ConstructObjects(const std::shared_ptr<void>& memory, int64_t count) {
@@ -59,11 +66,16 @@ Tensor BorrowTensor(DType dtype, const Shape& shape, void* data) {
   return TensorAccess::Make(dtype, shape, data, nullptr);
 }
 
+Tensor AdoptTensor(DType dtype, const Shape& shape, void* data, std::shared_ptr<void> keeper) {
+  return TensorAccess::Make(dtype, shape, data,
+                            std::shared_ptr<void>(data, ForeignMemory{std::move(keeper)}));
+}
+
 bool IsBorrowed(const Tensor& tensor) { return TensorAccess::Owner(tensor) == nullptr; }
 
 bool IsSoleOwner(const Tensor& tensor) {
   const std::shared_ptr<void>& owner = TensorAccess::Owner(tensor);
-  if (owner.use_count() != 1) return false;
+  if (owner.use_count() != 1 || std::get_deleter<ForeignMemory>(owner) != nullptr) return false;
   // use_count() is a relaxed load. Counting up and down orders the caller's writes after the reads
   // of whichever thread let go last.
   return std::shared_ptr<void>(owner) != nullptr;
@@ -78,6 +90,14 @@ StatusOr<Tensor> CopyTensor(const Tensor& tensor, BufferPool* pool) {
 StatusOr<Tensor> Retain(const Tensor& tensor, BufferPool* pool) {
   if (IsBorrowed(tensor)) return CopyTensor(tensor, pool);
   return tensor;
+}
+
+Status RetainAll(std::span<Tensor> tensors) {
+  for (Tensor& tensor : tensors) {
+    if (!IsBorrowed(tensor)) continue;
+    RUNNEL_ASSIGN_OR_RETURN(tensor, CopyTensor(tensor));
+  }
+  return OkStatus();
 }
 
 Tensor Reshaped(const Tensor& tensor, const Shape& shape) {
@@ -166,6 +186,16 @@ StatusOr<Tensor> Tensor::CopyOf(DType dtype, const Shape& shape, const void* val
 }
 
 StatusOr<Tensor> Tensor::ConvertTo(DType dtype) const { return ConvertTensor(*this, dtype); }
+
+std::string Tensor::ToString() const {
+  if (!has_value()) return "runnel.Tensor()";
+  return absl::StrCat("runnel.Tensor(", NumpyText(*this), ", shape=", NumpyShape(shape_),
+                      ", dtype=", NumpyTypeName(dtype_), ")");
+}
+
+std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {
+  return stream << tensor.ToString();
+}
 
 Status Tensor::ExpectDType(DType wanted) const {
   if (dtype_ == wanted) return OkStatus();

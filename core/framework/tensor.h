@@ -97,6 +97,13 @@ class Tensor {
   // The first element, untyped.
   const void* data() const { return data_; }
 
+  // "runnel.Tensor([1. 2.], shape=(2,), dtype=float32)", with the values as NumPy prints them.
+  std::string ToString() const;
+  template <typename Sink>
+  friend void AbslStringify(Sink& sink, const Tensor& tensor) {
+    sink.Append(tensor.ToString());
+  }
+
  private:
   friend struct internal::TensorAccess;
 
@@ -115,5 +122,7 @@ class Tensor {
   void* data_ = nullptr;
   std::shared_ptr<void> owner_;  // Null if the memory is borrowed, as from a run's arena.
 };
+
+std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
 
 }  // namespace runnel

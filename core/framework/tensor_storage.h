@@ -19,6 +19,9 @@ StatusOr<Tensor> AllocateTensor(DType dtype, const Shape& shape, BufferPool* poo
 // A tensor over memory that it does not keep alive.
 Tensor BorrowTensor(DType dtype, const Shape& shape, void* data);
 
+// A tensor over another library's memory, which `keeper` keeps alive. It is never written.
+Tensor AdoptTensor(DType dtype, const Shape& shape, void* data, std::shared_ptr<void> keeper);
+
 bool IsBorrowed(const Tensor& tensor);
 
 // Whether writing the elements would change no other tensor.
@@ -28,6 +31,7 @@ StatusOr<Tensor> CopyTensor(const Tensor& tensor, BufferPool* pool = nullptr);
 
 // A tensor that may be kept past the current step: this one, or a copy if it is borrowed.
 StatusOr<Tensor> Retain(const Tensor& tensor, BufferPool* pool = nullptr);
+Status RetainAll(std::span<Tensor> tensors);
 
 // The same elements under another shape, which must hold as many.
 Tensor Reshaped(const Tensor& tensor, const Shape& shape);

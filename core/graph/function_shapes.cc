@@ -62,11 +62,11 @@ StatusOr<std::vector<ValueInfo>> InferResults(const FunctionBody& function,
   return InfosOf(rewriter.Finish().results);
 }
 
-StatusOr<std::vector<ValueInfo>> InferBranches(std::span<const Function> branches,
+StatusOr<std::vector<ValueInfo>> InferBranches(std::span<const FunctionPtr> branches,
                                                std::span<const ValueInfo> arguments) {
   if (branches.empty()) return InvalidArgument("there must be a branch");
   std::optional<std::vector<ValueInfo>> common;
-  for (const Function& branch : branches) {
+  for (const FunctionPtr& branch : branches) {
     RUNNEL_RETURN_IF_ERROR(CheckArguments(*branch, arguments));
     if (DTypesOf(branch->results) != DTypesOf(branches[0]->results)) {
       return InvalidArgument("the branches must return values of the same types");
@@ -109,6 +109,12 @@ StatusOr<std::vector<ValueInfo>> InferLoopVariables(const FunctionBody& conditio
                            test[0].shape);
   }
   return variables;
+}
+
+bool ConditionHolds(const Tensor& condition) {
+  if (condition.shape().rank() > 0) return condition.num_elements() > 0;
+  if (condition.dtype() == DType::kString) return !condition.scalar<std::string>()->empty();
+  return *condition.ConvertTo(DType::kBool)->scalar<bool>();
 }
 
 bool HandsOn(const FunctionBody& body, size_t variable) {

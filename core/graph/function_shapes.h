@@ -15,7 +15,7 @@ StatusOr<std::vector<ValueInfo>> InferResults(const FunctionBody& function,
 
 // What the results of any of the functions have in common. A branch that does not fit the arguments
 // can only fail, and may never be taken, so it is left out.
-StatusOr<std::vector<ValueInfo>> InferBranches(std::span<const Function> branches,
+StatusOr<std::vector<ValueInfo>> InferBranches(std::span<const FunctionPtr> branches,
                                                std::span<const ValueInfo> arguments);
 
 // The types that a loop's variables have in every iteration. It starts from the initial values and
@@ -27,5 +27,8 @@ StatusOr<std::vector<ValueInfo>> InferLoopVariables(const FunctionBody& conditio
 
 // Whether the body of a loop returns that variable as it got it.
 bool HandsOn(const FunctionBody& body, size_t variable);
+
+// Whether an If takes its first branch.
+bool ConditionHolds(const Tensor& condition);
 
 }  // namespace runnel

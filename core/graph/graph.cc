@@ -49,7 +49,7 @@ Effects EffectsOf(const Node& node) {
   effects.uses_resources = std::ranges::any_of(
       node.inputs, [](Endpoint input) { return input.info().dtype == DType::kResource; });
   effects.is_stateful = op.Has(OpTrait::kStateful);
-  for (const Function& function : FunctionsIn(node.def->attrs)) {
+  for (const FunctionPtr& function : FunctionsIn(node.def->attrs)) {
     effects.calls_functions = true;
     for (const Node* inner : function->graph->nodes()) {
       effects.uses_resources |= inner->effects.uses_resources;
@@ -81,11 +81,11 @@ std::vector<DType> DTypesOf(std::span<const Endpoint> values) {
   return dtypes;
 }
 
-std::vector<Function> FunctionsIn(const Attrs& attrs) {
-  std::vector<Function> functions;
+std::vector<FunctionPtr> FunctionsIn(const Attrs& attrs) {
+  std::vector<FunctionPtr> functions;
   for (const auto& [name, value] : attrs) {
-    if (const auto* one = value.As<Function>()) functions.push_back(*one);
-    if (const auto* list = value.As<std::vector<Function>>()) {
+    if (const auto* one = value.As<FunctionPtr>()) functions.push_back(*one);
+    if (const auto* list = value.As<std::vector<FunctionPtr>>()) {
       functions.insert(functions.end(), list->begin(), list->end());
     }
   }

@@ -46,6 +46,7 @@ struct Effects {
 };
 
 struct Node {
+  // Null for an op that ran eagerly, whose outputs all have their values.
   const Graph* graph;
   // Its position in the order of creation.
   int id;
@@ -86,8 +87,14 @@ class Graph {
   // The first node of that name, or null.
   const Node* FindNode(std::string_view name) const;
 
+  // What the client API adds to this graph with. It is set once, before the graph is shared.
+  const std::weak_ptr<void>& builder() const { return builder_; }
+  void set_builder(std::weak_ptr<void> builder) { builder_ = std::move(builder); }
+
  private:
   const Node* Append(Node node);
+
+  std::weak_ptr<void> builder_;
 
   mutable std::mutex mutex_;
   std::vector<std::unique_ptr<const Node>> nodes_;
@@ -106,12 +113,12 @@ struct FunctionBody {
   std::vector<const Node*> targets;
 };
 
-using Function = std::shared_ptr<const FunctionBody>;
+using FunctionPtr = std::shared_ptr<const FunctionBody>;
 
 std::vector<Endpoint> OutputsOf(const Node& node);
 std::vector<DType> DTypesOf(std::span<const Endpoint> values);
 
 // The functions that the attributes hold.
-std::vector<Function> FunctionsIn(const Attrs& attrs);
+std::vector<FunctionPtr> FunctionsIn(const Attrs& attrs);
 
 }  // namespace runnel

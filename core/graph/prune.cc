@@ -60,7 +60,7 @@ Status CheckAllFed(const std::vector<const Node*>& live) {
 
 }  // namespace
 
-StatusOr<FunctionBody> ExtractRun(const FunctionBody& request) {
+StatusOr<FunctionBody> ExtractRun(const FunctionBody& request, size_t leading_targets) {
   std::set<ValueKey> fed;
   std::vector<ValueInfo> feeds;
   for (const Endpoint feed : request.arguments) {
@@ -68,8 +68,15 @@ StatusOr<FunctionBody> ExtractRun(const FunctionBody& request) {
     feeds.push_back({.dtype = feed.info().dtype, .shape = feed.info().shape});
   }
   Rewriter rewriter(request, feeds);
-  const std::vector<const Node*> live = LiveNodes(request, rewriter.nodes(), KeepEffects::kNeeded);
+  std::vector<const Node*> live = LiveNodes(request, rewriter.nodes(), KeepEffects::kNeeded);
   RUNNEL_RETURN_IF_ERROR(CheckAllFed(live));
+  FunctionBody leading = request;
+  leading.results.clear();
+  leading.targets.resize(leading_targets);
+  const std::vector<const Node*> first = LiveNodes(leading, live, KeepEffects::kNeeded);
+  std::ranges::stable_partition(live, [&](const Node* node) {
+    return std::ranges::binary_search(first, node->id, {}, &Node::id);
+  });
   return CopyNodes(rewriter, live);
 }
 

@@ -18,18 +18,21 @@ runnel_library(
 runnel_library(
     name = "executor",
     srcs = [
+        "compiled_function.cc",
         "dynamic_step.cc",
         "executor.cc",
         "invoke.cc",
         "plan.cc",
     ],
     hdrs = [
+        "compiled_function.h",
         "dynamic_step.h",
         "executor.h",
         "invoke.h",
         "plan.h",
     ],
     deps = [
+        "//core/base:cpu",
         "//core/base:recent_cache",
         "//core/compiler:arena_layout",
         "//core/compiler:schedule",
@@ -47,8 +50,7 @@ runnel_library(
     ],
     deps = [
         ":executor",
-        ":resources",
-        "//core/base:cpu",
+        ":host",
         "//core/compiler:lower",
         "//core/graph:prune",
     ],
@@ -115,5 +117,32 @@ runnel_test(
     deps = [
         "//testing:files",
         "//testing:graphs",
+    ],
+)
+
+runnel_library(
+    name = "host",
+    hdrs = ["host.h"],
+    deps = [
+        ":resources",
+        "//core/framework:kernel",
+    ],
+)
+
+runnel_library(
+    name = "eager",
+    srcs = [
+        "eager_context.cc",
+        "eager_op.cc",
+    ],
+    hdrs = [
+        "eager_context.h",
+        "eager_op.h",
+    ],
+    deps = [
+        ":executor",
+        ":host",
+        "//core/base:cpu",
+        "//core/compiler:lower",
     ],
 )

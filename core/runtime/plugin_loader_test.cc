@@ -42,8 +42,9 @@ TEST(PluginLoader, RefusesFaultyPluginsWholeAndLoadsASoundOne) {
   std::vector<KernelUse> uses;
   ASSERT_OK(session.Run({.feeds = {{x, {{1, 2}}}}, .fetches = {product}, .kernels_used = &uses}));
   EXPECT_EQ(test::ProviderOf(uses, product.name()), "test");
-  ASSERT_OK(
-      session.Run({.feeds = {{x, {{1, 2}, {3, 4}}}}, .fetches = {product}, .kernels_used = &uses}));
+  ASSERT_OK(session.Run({.feeds = {{x, Tensor::Zeros(DType::kFloat, {64, 64})}},
+                         .fetches = {product},
+                         .kernels_used = &uses}));
   EXPECT_EQ(test::ProviderOf(uses, product.name()), "onednn");
 }
 

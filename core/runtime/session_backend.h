@@ -15,6 +15,8 @@ struct RunSignature {
   std::span<const Endpoint> feeds;
   std::span<const Endpoint> fetches;
   std::span<const Node* const> targets;
+  // So many of the targets, from the first, finish before anything else has an effect or sees one.
+  size_t leading_targets = 0;
 };
 
 class SessionBackend {

@@ -22,8 +22,9 @@ Status Where(KernelContext& ctx) {
   Integers position(dims.size());
   for (const T value : input) {
     if (value != T{0}) coordinates = std::ranges::copy(position, coordinates).out;
-    for (size_t axis = dims.size(); axis-- > 0 && ++position[axis] == dims[axis];)
-      position[axis] = 0;
+    for (size_t axis = dims.size(); axis-- > 0; position[axis] = 0) {
+      if (++position[axis] < dims[axis]) break;
+    }
   }
   return OkStatus();
 }

@@ -11,7 +11,6 @@ namespace {
 
 RUNNEL_KERNEL("NoOp", DoNothing);
 RUNNEL_KERNEL("DisableCopyOnRead", DoNothing);
-RUNNEL_KERNEL("TensorArrayCloseV3", DoNothing);
 
 Status Assert(KernelContext& ctx) {
   if (ctx.input<bool>(0)[0]) return OkStatus();

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "runnel/core/compiler/lower.h"
+#include "runnel/core/graph/function_shapes.h"
 #include "runnel/core/runtime/executor.h"
 #include "runnel/kernels/common.h"
 
@@ -14,7 +15,7 @@ namespace {
 // even be one that could not be planned for these shapes.
 class LazyPlan {
  public:
-  LazyPlan(Function function, std::vector<ValueInfo> arguments, const KernelHost& host)
+  LazyPlan(FunctionPtr function, std::vector<ValueInfo> arguments, const KernelHost& host)
       : function_(std::move(function)), arguments_(std::move(arguments)), host_(host) {}
 
   StatusOr<const Executor*> Get() {
@@ -28,7 +29,7 @@ class LazyPlan {
   }
 
  private:
-  const Function function_;
+  const FunctionPtr function_;
   const std::vector<ValueInfo> arguments_;
   const KernelHost host_;
   std::mutex mutex_;
@@ -47,13 +48,13 @@ Status SetOutputs(const KernelContext& ctx, const std::vector<Tensor>& values) {
 }
 
 // `choose` gives an index for the first input. One out of range means the last branch.
-Kernel Branch(PrepareContext& ctx, const std::vector<Function>& functions,
+Kernel Branch(PrepareContext& ctx, const std::vector<FunctionPtr>& functions,
               int64_t (*choose)(const Tensor&)) {
   std::vector<ValueInfo> arguments;
   for (const ValueInfo* input : ctx.call().inputs.subspan(1)) arguments.push_back(*input);
   std::vector<std::shared_ptr<LazyPlan>> branches;
   branches.reserve(functions.size());
-  for (const Function& function : functions)
+  for (const FunctionPtr& function : functions)
     branches.push_back(std::make_shared<LazyPlan>(function, arguments, ctx.call().host));
   ctx.ProvideOutputs();
   return [branches, choose](KernelContext& run) -> Status {
@@ -66,22 +67,17 @@ Kernel Branch(PrepareContext& ctx, const std::vector<Function>& functions,
   };
 }
 
-bool Holds(const Tensor& condition) {
-  if (condition.shape().rank() > 0) return condition.num_elements() > 0;
-  if (condition.dtype() == DType::kString) return !condition.scalar<std::string>()->empty();
-  return *condition.ConvertTo(DType::kBool)->scalar<bool>();
-}
-
 StatusOr<Kernel> PrepareIf(PrepareContext& ctx) {
   return Branch(
-      ctx, {ctx.attrs().Get<Function>("then_branch"), ctx.attrs().Get<Function>("else_branch")},
-      [](const Tensor& condition) -> int64_t { return Holds(condition) ? 0 : 1; });
+      ctx,
+      {ctx.attrs().Get<FunctionPtr>("then_branch"), ctx.attrs().Get<FunctionPtr>("else_branch")},
+      [](const Tensor& condition) -> int64_t { return ConditionHolds(condition) ? 0 : 1; });
 }
 RUNNEL_KERNEL("If", PrepareIf);
 RUNNEL_KERNEL("StatelessIf", PrepareIf);
 
 StatusOr<Kernel> PrepareCase(PrepareContext& ctx) {
-  return Branch(ctx, ctx.attrs().Get<std::vector<Function>>("branches"),
+  return Branch(ctx, ctx.attrs().Get<std::vector<FunctionPtr>>("branches"),
                 [](const Tensor& index) { return Indices(index)[0]; });
 }
 RUNNEL_KERNEL("Case", PrepareCase);
@@ -108,7 +104,7 @@ StatusOr<Kernel> PrepareWhile(PrepareContext& ctx) {
   // What the shape function says of the outputs holds in every iteration.
   const auto plan = [&](const char* attr) {
     const internal::PrepareCall& call = ctx.call();
-    return std::make_shared<LazyPlan>(ctx.attrs().Get<Function>(attr),
+    return std::make_shared<LazyPlan>(ctx.attrs().Get<FunctionPtr>(attr),
                                       std::vector(call.outputs.begin(), call.outputs.end()),
                                       call.host);
   };

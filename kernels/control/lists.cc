@@ -1,12 +1,9 @@
-// Lists, optionals and TensorArrays.
+// Lists and optionals.
 
 #include <mutex>
 
-#include "runnel/core/framework/resource.h"
-#include "runnel/kernels/combiner.h"
 #include "runnel/kernels/common.h"
 #include "runnel/kernels/control/tensor_list.h"
-#include "runnel/kernels/gather.h"
 
 namespace runnel {
 namespace {
@@ -66,22 +63,9 @@ Status Scatter(const KernelContext& ctx, TensorList& list) {
 RUNNEL_KERNEL("TensorListScatter", Makes(Scatter));
 RUNNEL_KERNEL("TensorListScatterV2", Makes(Scatter));
 
-Status Split(const KernelContext& ctx, TensorList& list) {
-  const Tensor& whole = ctx.input(0);
-  int64_t left = whole.shape().dim(0);
-  for (const int64_t length : ctx.input<int64_t>(2)) {
-    if (length < 0 || length > left)
-      return InvalidArgument("the lengths must add up to the number of rows");
-    void* const data =
-        const_cast<void*>(ElementAt(whole, (whole.shape().dim(0) - left) * RowSize(whole.shape())));
-    RUNNEL_RETURN_IF_ERROR(
-        list.Set(list.size(), BorrowTensor(whole.dtype(), WithDim(whole.shape(), 0, length), data),
-                 /*grows=*/true));
-    left -= length;
-  }
-  return left == 0 ? OkStatus() : InvalidArgument("the lengths must add up to the number of rows");
-}
-RUNNEL_KERNEL("TensorListSplit", Makes(Split));
+RUNNEL_KERNEL("TensorListSplit", Makes([](const KernelContext& ctx, TensorList& list) {
+                return list.SetPieces(ctx.input<int64_t>(2), ctx.input(0), /*grows=*/true);
+              }));
 
 RUNNEL_KERNEL("TensorListSetItem", Changes([](const KernelContext& ctx, TensorList& list) {
                 return list.Set(IndexAt(ctx, 1), ctx.input(2),
@@ -129,44 +113,6 @@ RUNNEL_KERNEL("TensorListElementShape", Reads([](const KernelContext& ctx, const
                            : SetIndexOutput(ctx, 0, {}, {-1});
               }));
 
-// Gradients with respect to lists are lists, which must be cleared and added.
-
-StatusOr<Tensor> ZerosLike(const Tensor& tensor) {
-  if (tensor.dtype() != DType::kVariant) return Tensor::Zeros(tensor.dtype(), tensor.shape());
-  RUNNEL_ASSIGN_OR_RETURN(const TensorList* list, TensorList::Of(tensor));
-  TensorList zeros = *list;
-  for (int64_t i = 0; i < list->size(); ++i) {
-    if (!list->items()[i].has_value()) continue;
-    RUNNEL_ASSIGN_OR_RETURN(const Tensor item, ZerosLike(list->items()[i]));
-    RUNNEL_RETURN_IF_ERROR(zeros.Set(i, item, /*grows=*/false));
-  }
-  return std::move(zeros).ToTensor();
-}
-
-Status AddTo(Tensor& sum, const Tensor& term) {
-  if (sum.dtype() != term.dtype() || sum.shape() != term.shape()) {
-    return InvalidArgument("cannot add ", term.dtype(), term.shape(), " to ", sum.dtype(),
-                           sum.shape());
-  }
-  if (sum.dtype() != DType::kVariant) {
-    RUNNEL_ASSIGN_OR_RETURN(const Combiner add, Combiner::For("AddV2", sum.dtype()));
-    RUNNEL_ASSIGN_OR_RETURN(sum, CopyTensor(sum));
-    add(MutableData(sum), term.data(), sum.num_elements());
-    return OkStatus();
-  }
-  RUNNEL_ASSIGN_OR_RETURN(const TensorList* terms, TensorList::Of(term));
-  RUNNEL_ASSIGN_OR_RETURN(TensorList * sums, TensorList::Own(sum));
-  if (terms->size() != sums->size())
-    return InvalidArgument("cannot add lists of ", sums->size(), " and ", terms->size(), " items");
-  for (int64_t i = 0; i < terms->size(); ++i) {
-    Tensor item = terms->items()[i];
-    if (!item.has_value()) continue;
-    if (sums->items()[i].has_value()) RUNNEL_RETURN_IF_ERROR(AddTo(item, sums->items()[i]));
-    RUNNEL_RETURN_IF_ERROR(sums->Set(i, item, /*grows=*/false));
-  }
-  return OkStatus();
-}
-
 PrepareFunction OfVariants(Kernel kernel) {
   return [prepare = Providing(std::move(kernel))](PrepareContext& ctx) {
     return ctx.input_dtype(0) == DType::kVariant ? prepare(ctx) : NoKernelFor(ctx.input_dtype(0));
@@ -199,61 +145,6 @@ RUNNEL_KERNEL("OptionalGetValue", Reads([](const KernelContext& ctx, const Tenso
                 for (int i = 0; i < std::ssize(ctx.call().outputs); ++i)
                   RUNNEL_RETURN_IF_ERROR(list.Read(ctx, i, i));
                 return OkStatus();
-              }));
-
-struct TensorArray : Resource {
-  TensorArray(TensorList items, bool is_dynamic) : list(std::move(items)), grows(is_dynamic) {}
-
-  std::mutex mutex;
-  TensorList list;
-  const bool grows;
-};
-
-RUNNEL_KERNEL(
-    "TensorArrayV3", +[](KernelContext& ctx) {
-      const HandleType& type = ctx.call().expected_outputs[0].handle;
-      // An array that held its own handle would never be freed.
-      if (!IsPlain(type.dtype) && type.dtype != DType::kString) return NoKernelFor(type.dtype);
-      const auto array = std::make_shared<TensorArray>(TensorList(type.dtype, type.shape),
-                                                       ctx.attrs().Get<bool>("dynamic_size"));
-      ctx.output<ResourceHandle>(0)[0] = {array, type};
-      ctx.output<float>(1)[0] = 0;
-      return array->list.Resize(IndexAt(ctx, 0));
-    });
-
-PrepareFunction OnArray(std::function<Status(const KernelContext&, TensorArray&)> use) {
-  return Providing([use = std::move(use)](KernelContext& ctx) {
-    const std::span<const ResourceHandle> handles = ctx.input<ResourceHandle>(0);
-    auto* array =
-        handles.size() == 1 ? dynamic_cast<TensorArray*>(handles[0].resource.get()) : nullptr;
-    if (array == nullptr) return InvalidArgument("the handle does not refer to one TensorArray");
-    const std::lock_guard lock(array->mutex);
-    return use(ctx, *array);
-  });
-}
-
-PrepareFunction ReadsArray(Status (*read)(const KernelContext&, const TensorList&)) {
-  return OnArray(
-      [read](const KernelContext& ctx, TensorArray& array) { return read(ctx, array.list); });
-}
-
-RUNNEL_KERNEL("TensorArraySizeV3", ReadsArray(Length));
-RUNNEL_KERNEL("TensorArrayReadV3", ReadsArray(Item));
-RUNNEL_KERNEL("TensorArrayGatherV3", ReadsArray(Items));
-RUNNEL_KERNEL("TensorArrayConcatV3",
-              ReadsArray([](const KernelContext& ctx, const TensorList& list) {
-                return list.Concatenate(ctx, {});
-              }));
-
-RUNNEL_KERNEL("TensorArrayWriteV3", OnArray([](const KernelContext& ctx, TensorArray& array) {
-                RUNNEL_RETURN_IF_ERROR(array.list.Set(IndexAt(ctx, 1), ctx.input(2), array.grows));
-                return ctx.SetOutput(0, ctx.input(3));
-              }));
-
-RUNNEL_KERNEL("TensorArrayScatterV3", OnArray([](const KernelContext& ctx, TensorArray& array) {
-                RUNNEL_RETURN_IF_ERROR(
-                    array.list.SetRows(IntegersOf(ctx.input(1)), ctx.input(2), array.grows));
-                return ctx.SetOutput(0, ctx.input(3));
               }));
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "runnel/kernels/combiner.h"
 #include "runnel/kernels/common.h"
 #include "runnel/kernels/gather.h"
 
@@ -74,6 +75,7 @@ Status TensorList::Set(int64_t index, const Tensor& item, bool grows) {
   if (nesting_ > kMaxNesting)
     return ResourceExhausted("lists are nested past the limit of ", kMaxNesting);
   RUNNEL_RETURN_IF_ERROR(grows && index >= size() ? Resize(index + 1) : CheckIndex(index));
+  if (accumulates_ && items_[index].has_value()) return AddTo(items_[index], item);
   RUNNEL_ASSIGN_OR_RETURN(items_[index], Retain(item));
   return OkStatus();
 }
@@ -85,6 +87,19 @@ Status TensorList::SetRows(std::span<const int64_t> indices, const Tensor& tenso
     RUNNEL_RETURN_IF_ERROR(Set(indices[i], BorrowTensor(tensor.dtype(), row, data), grows));
   }
   return OkStatus();
+}
+
+Status TensorList::SetPieces(std::span<const int64_t> lengths, const Tensor& tensor, bool grows) {
+  const Shape& shape = tensor.shape();
+  int64_t left = shape.dim(0);
+  for (int64_t i = 0; i < std::ssize(lengths); left -= lengths[i++]) {
+    if (lengths[i] < 0 || lengths[i] > left)
+      return InvalidArgument("the lengths must add up to the number of rows");
+    void* const data = const_cast<void*>(ElementAt(tensor, (shape.dim(0) - left) * RowSize(shape)));
+    RUNNEL_RETURN_IF_ERROR(
+        Set(i, BorrowTensor(tensor.dtype(), WithDim(shape, 0, lengths[i]), data), grows));
+  }
+  return left == 0 ? OkStatus() : InvalidArgument("the lengths must add up to the number of rows");
 }
 
 // If those at `indices` do not settle it, any other that is set does.
@@ -152,6 +167,43 @@ Status TensorList::Concatenate(const KernelContext& ctx, std::span<const int64_t
       CopyElements(dtype_, items_[i].data(), OutputAt(ctx, 0, offset), items_[i].num_elements());
   }
   return SetIndexOutput(ctx, 1, lengths);
+}
+
+StatusOr<Tensor> ZerosLike(const Tensor& tensor) {
+  if (tensor.dtype() != DType::kVariant) return Tensor::Zeros(tensor.dtype(), tensor.shape());
+  RUNNEL_ASSIGN_OR_RETURN(const TensorList* list, TensorList::Of(tensor));
+  TensorList zeros = *list;
+  zeros.set_accumulates(false);
+  for (int64_t i = 0; i < list->size(); ++i) {
+    if (!list->items()[i].has_value()) continue;
+    RUNNEL_ASSIGN_OR_RETURN(const Tensor item, ZerosLike(list->items()[i]));
+    RUNNEL_RETURN_IF_ERROR(zeros.Set(i, item, /*grows=*/false));
+  }
+  return std::move(zeros).ToTensor();
+}
+
+Status AddTo(Tensor& sum, const Tensor& term) {
+  if (sum.dtype() != term.dtype() || sum.shape() != term.shape()) {
+    return InvalidArgument("cannot add ", term.dtype(), term.shape(), " to ", sum.dtype(),
+                           sum.shape());
+  }
+  if (sum.dtype() != DType::kVariant) {
+    RUNNEL_ASSIGN_OR_RETURN(const Combiner add, Combiner::For("AddV2", sum.dtype()));
+    RUNNEL_ASSIGN_OR_RETURN(sum, CopyTensor(sum));
+    add(MutableData(sum), term.data(), sum.num_elements());
+    return OkStatus();
+  }
+  RUNNEL_ASSIGN_OR_RETURN(const TensorList* terms, TensorList::Of(term));
+  RUNNEL_ASSIGN_OR_RETURN(TensorList * sums, TensorList::Own(sum));
+  if (terms->size() != sums->size())
+    return InvalidArgument("cannot add lists of ", sums->size(), " and ", terms->size(), " items");
+  for (int64_t i = 0; i < terms->size(); ++i) {
+    Tensor item = terms->items()[i];
+    if (!item.has_value()) continue;
+    if (sums->items()[i].has_value()) RUNNEL_RETURN_IF_ERROR(AddTo(item, sums->items()[i]));
+    RUNNEL_RETURN_IF_ERROR(sums->Set(i, item, /*grows=*/false));
+  }
+  return OkStatus();
 }
 
 std::vector<int64_t> AllIndices(int64_t count) {

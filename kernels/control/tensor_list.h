@@ -39,6 +39,10 @@ class TensorList : public VariantValue {
   Status Set(int64_t index, const Tensor& item, bool grows);
   // Sets items to the rows of `tensor`.
   Status SetRows(std::span<const int64_t> indices, const Tensor& tensor, bool grows);
+  // Sets the first items to pieces of `tensor`, of these numbers of rows.
+  Status SetPieces(std::span<const int64_t> lengths, const Tensor& tensor, bool grows);
+  // Whether setting an item adds to it.
+  void set_accumulates(bool accumulates) { accumulates_ = accumulates; }
 
   // These set an output, taking what they can of the items' shape from what is expected of it.
   Status Read(const KernelContext& ctx, int output, int64_t index) const;
@@ -54,8 +58,13 @@ class TensorList : public VariantValue {
   Shape element_shape_;
   int64_t capacity_;
   int nesting_ = 1;
+  bool accumulates_ = false;
   std::vector<Tensor> items_;
 };
+
+// Gradients with respect to lists are lists, which must be cleared and added. These take either.
+StatusOr<Tensor> ZerosLike(const Tensor& tensor);
+Status AddTo(Tensor& sum, const Tensor& term);
 
 // 0 to count - 1.
 std::vector<int64_t> AllIndices(int64_t count);

@@ -183,11 +183,7 @@ RUNNEL_KERNEL("ResizeBilinear", Resize<Linear>);
 RUNNEL_KERNEL("ResizeBicubic", Resize<Cubic>);
 RUNNEL_KERNEL("ResizeArea", Resize<Area>);
 
-template <Method Using>
-Status ResizeGradient(KernelContext& ctx) {
-  const Shape& original = ctx.output(0).shape();
-  if (original.num_elements() == 0) return OkStatus();
-  const Weights forward = WeightsOf(Using, ctx.attrs(), original, ctx.input(0).shape());
+Weights Transposed(const Weights& forward, const Shape& original) {
   Weights backward;
   for (const int side : {0, 1}) {
     backward[side].resize(original.dim(side + 1));
@@ -195,8 +191,17 @@ Status ResizeGradient(KernelContext& ctx) {
       for (const Tap& tap : forward[side][i]) backward[side][tap.source].push_back({i, tap.weight});
     }
   }
-  return Resample(ctx, backward);
+  return backward;
 }
+
+template <Method Using>
+Status ResizeGradient(KernelContext& ctx) {
+  const Shape& original = ctx.output(0).shape();
+  if (original.num_elements() == 0) return OkStatus();
+  return Resample(
+      ctx, Transposed(WeightsOf(Using, ctx.attrs(), original, ctx.input(0).shape()), original));
+}
+RUNNEL_KERNEL("ResizeBicubicGrad", ResizeGradient<Cubic>);
 RUNNEL_KERNEL("ResizeBilinearGrad", ResizeGradient<Linear>);
 RUNNEL_KERNEL("ResizeNearestNeighborGrad", ResizeGradient<Nearest>);
 
@@ -216,17 +221,16 @@ Status ResizeNearest(KernelContext& ctx) {
 }
 RUNNEL_KERNEL("ResizeNearestNeighbor", ResizeNearest);
 
-Status ScaleAndTranslate(KernelContext& ctx) {
-  if (ctx.output(0).num_elements() == 0) return OkStatus();
+StatusOr<Weights> ScalingWeights(const KernelContext& ctx, const Shape& from, const Shape& to) {
   const Filter& filter =
       *std::ranges::find(kFilters, ctx.attrs().Get<std::string>("kernel_type"), &Filter::name);
   Weights weights;
   for (const int side : {0, 1}) {
-    const Axis axis({}, ctx.input(0).shape().dim(side + 1), 1);
+    const Axis axis({}, from.dim(side + 1), 1);
     const float step = 1 / ctx.input<float>(2)[side];
     if (!(step > 0 && std::isfinite(step))) return InvalidArgument("the scales must be positive");
     const float width = ctx.attrs().Get<bool>("antialias") ? std::max(step, 1.0F) : 1;
-    for (int64_t i = 0; i < ctx.output(0).shape().dim(side + 1); ++i) {
+    for (int64_t i = 0; i < to.dim(side + 1); ++i) {
       Taps& taps = weights[side].emplace_back();
       const float centre = (static_cast<float>(i) + 0.5F) * step - step * ctx.input<float>(3)[side];
       if (!(centre >= 0 && centre <= static_cast<float>(axis.size))) continue;
@@ -240,9 +244,20 @@ Status ScaleAndTranslate(KernelContext& ctx) {
       Normalize(taps);
     }
   }
-  return Resample(ctx, weights);
+  return weights;
 }
-RUNNEL_KERNEL("ScaleAndTranslate", ScaleAndTranslate);
+
+template <bool IsGradient>
+Status ScaleAndTranslate(KernelContext& ctx) {
+  const Shape& in = ctx.input(0).shape();
+  const Shape& out = ctx.output(0).shape();
+  if (out.num_elements() == 0) return OkStatus();
+  RUNNEL_ASSIGN_OR_RETURN(const Weights weights,
+                          IsGradient ? ScalingWeights(ctx, out, in) : ScalingWeights(ctx, in, out));
+  return IsGradient ? Resample(ctx, Transposed(weights, out)) : Resample(ctx, weights);
+}
+RUNNEL_KERNEL("ScaleAndTranslate", ScaleAndTranslate<false>);
+RUNNEL_KERNEL("ScaleAndTranslateGrad", ScaleAndTranslate<true>);
 
 }  // namespace
 }  // namespace runnel

@@ -1,5 +1,7 @@
 // Conversion between element types.
 
+#include <cmath>
+
 #include "runnel/core/framework/convert.h"
 #include "runnel/kernels/common.h"
 
@@ -16,7 +18,8 @@ int MantissaBits(DType dtype) {
 template <typename Bits, typename Real>
 void ClearLowBits(Tensor& tensor, int count) {
   for (Real& value : *tensor.mutable_values<Real>()) {
-    if (value == value) value = std::bit_cast<Real>(std::bit_cast<Bits>(value) >> count << count);
+    if (!std::isnan(value))
+      value = std::bit_cast<Real>(std::bit_cast<Bits>(value) >> count << count);
   }
 }
 

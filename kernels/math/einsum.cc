@@ -139,8 +139,8 @@ class EinsumPlanner {
     RUNNEL_ASSIGN_OR_RETURN(const Labelled left, flip_a ? a : LayOut(a, batch + rows + summed));
     RUNNEL_ASSIGN_OR_RETURN(const Labelled right, flip_b ? b : LayOut(b, batch + summed + columns));
     const std::string order = batch + rows + columns;
-    RUNNEL_ASSIGN_OR_RETURN(const Labelled result,
-                            is_last&& order == terms_.output
+    RUNNEL_ASSIGN_OR_RETURN(Labelled result,
+                            is_last && order == terms_.output
                                 ? Labelled{Labelled::Home::kOutput, 0, order, ctx_.output_shape(0)}
                                 : Temporary(order));
     RUNNEL_ASSIGN_OR_RETURN(

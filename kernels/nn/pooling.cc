@@ -152,6 +152,27 @@ RUNNEL_TYPED_KERNEL("MaxPoolGrad", PrepareMaxPoolGrad, FloatTypes);
 RUNNEL_TYPED_KERNEL("MaxPool3DGrad", PrepareMaxPoolGrad, FloatTypes);
 
 template <typename T>
+Status MaxPoolGradGrad(KernelContext& ctx) {
+  const Window window = *PoolingWindow(ctx.attrs(), ctx.input(0).shape());
+  const std::span<const T> x = ctx.input<T>(0), y = ctx.input<T>(1), grad = ctx.input<T>(2);
+  const std::span<T> picked = ctx.output<T>(0);
+  if (picked.empty()) return OkStatus();
+  ForEachOutput(window, {0, window.batch * window.output_pixels()},
+                [&](int64_t out, const Footprint& footprint) {
+                  for (int64_t c = 0; c < window.in_channels; ++c) {
+                    int64_t first = -1;
+                    footprint.ForEach([&](int64_t in) {
+                      if (first < 0 && x[in + c] == y[out + c]) first = in + c;
+                    });
+                    picked[out + c] = first < 0 ? 0 : grad[first];
+                  }
+                });
+  return OkStatus();
+}
+RUNNEL_TYPED_KERNEL("MaxPoolGradGrad", MaxPoolGradGrad, FloatTypes);
+RUNNEL_TYPED_KERNEL("MaxPool3DGradGrad", MaxPoolGradGrad, FloatTypes);
+
+template <typename T>
 StatusOr<Kernel> PrepareAvgPoolGrad(PrepareContext& ctx) {
   const int64_t channels = ctx.output_shape(0).dim(-1);
   const auto add_scaled = simd::GetFusedRows<T>().add_scaled;

@@ -81,6 +81,7 @@ Status Momentum(KernelContext& ctx) {
   });
 }
 RUNNEL_TYPED_KERNEL("ResourceApplyMomentum", Momentum, FloatTypes);
+RUNNEL_TYPED_KERNEL("ResourceSparseApplyMomentum", Momentum, FloatTypes);
 
 template <typename T>
 Status Adam(KernelContext& ctx) {
@@ -131,6 +132,7 @@ Status Adagrad(KernelContext& ctx) {
 RUNNEL_TYPED_KERNEL("ResourceApplyAdagrad", Adagrad, FloatTypes);
 RUNNEL_TYPED_KERNEL("ResourceApplyAdagradV2", Adagrad, FloatTypes);
 RUNNEL_TYPED_KERNEL("ResourceSparseApplyAdagrad", Adagrad, FloatTypes);
+RUNNEL_TYPED_KERNEL("ResourceSparseApplyAdagradV2", Adagrad, FloatTypes);
 
 template <typename T>
 Status Adadelta(KernelContext& ctx) {
@@ -172,6 +174,7 @@ Status RmsProp(KernelContext& ctx) {
       });
 }
 RUNNEL_TYPED_KERNEL("ResourceApplyRMSProp", RmsProp, FloatTypes);
+RUNNEL_TYPED_KERNEL("ResourceSparseApplyRMSProp", RmsProp, FloatTypes);
 RUNNEL_TYPED_KERNEL("ResourceApplyCenteredRMSProp", RmsProp, FloatTypes);
 
 template <typename T>

@@ -160,6 +160,12 @@ Status PoolingGradientShape(ShapeContext& c) {
   return c.SetOutputs({input});
 }
 
+Status SecondGradientShape(ShapeContext& c) {
+  RUNNEL_RETURN_IF_ERROR(PoolingShape(c));
+  RUNNEL_RETURN_IF_ERROR(RequireShape(c, 1, c.call().output(0).shape));
+  return RequireShape(c, 2, c.shape(0));
+}
+
 void Pool(OpBuilder& op) {
   op.Output("output: T").Attr("ksize: list(int)").Attr("strides: list(int)").ShapeFn(PoolingShape);
 }
@@ -216,6 +222,23 @@ RUNNEL_OP("MaxPool3DGrad")
     .With(VolumeFormat)
     .With(FloatByDefault)
     .Attr("TInput: {half, bfloat16, float, double} = DT_FLOAT");
+
+void SecondGradient(OpBuilder& op) {
+  op.Input("orig_input: T")
+      .Input("orig_output: T")
+      .With(PoolGradient)
+      .With(FloatingT)
+      .ShapeFn(SecondGradientShape);
+}
+
+RUNNEL_OP("MaxPoolGradGrad")
+    .Doc("The gradient of MaxPoolGrad: for each window, `grad` at its first largest element.")
+    .With(SecondGradient)
+    .With(AnyPadding);
+RUNNEL_OP("MaxPool3DGradGrad")
+    .Doc("The gradient of MaxPool3DGrad.")
+    .With(SecondGradient)
+    .With(VolumeFormat);
 RUNNEL_OP("AvgPoolGrad")
     .Doc("The gradient of AvgPool, whose input had the shape `orig_input_shape`.")
     .Input("orig_input_shape: int32")

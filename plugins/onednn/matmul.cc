@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
 #include "runnel/plugins/onednn/kernels.h"
 #include "runnel/plugins/onednn/pipeline.h"
@@ -42,6 +44,12 @@ class MatMul : public Pipeline {
       left = AsOneMatrix(left);
       result = AsOneMatrix(result);
     }
+    // Below this, calling oneDNN costs more than the host's kernel takes.
+    constexpr double kFewestProducts = 16384;
+    const auto depth = static_cast<double>(left[left.size() - (flip_a ? 2 : 1)]);
+    if (std::accumulate(result.begin(), result.end(), depth, std::multiplies<double>()) <
+        kFewestProducts)
+      throw plugin::Decline("the product is small");
     if (result.size() > DNNL_MAX_NDIMS) throw plugin::Decline("too many dimensions");
     const Layout a = MatricesLayout(left, result.size(), flip_a);
     const Layout b = MatricesLayout(right, result.size(), flip_b);

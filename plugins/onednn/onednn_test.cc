@@ -55,24 +55,30 @@ class OneDnnTest : public testing::Test {
 };
 
 TEST_F(OneDnnTest, MatMul) {
+  int large = 0;
   for (int round = 0; round < 40; ++round) {
     const bool ta = round % 2 == 1;
     const bool tb = round / 2 % 2 == 1;
     const auto size = [&] { return Between(0, 4) == 0 ? 1 : Between(2, 150); };
     const int64_t m = size(), n = size(), k = size();
+    large += m * n * k >= 16384;
     const Output a = Random(ta ? Shape{k, m} : Shape{m, k});
     const Output b = Random(tb ? Shape{n, k} : Shape{k, n});
     Compare(ops::MatMul(s, a, b, {.transpose_a = ta, .transpose_b = tb}), {a, b});
   }
-  EXPECT_EQ(on_onednn["MatMul"], 120);
+  EXPECT_GT(large, 10);
+  EXPECT_EQ(on_onednn["MatMul"], 3 * large);
 }
 
 TEST_F(OneDnnTest, BatchedProductsBroadcast) {
-  const Output product = ops::BatchMatMulV2(
-      s, Fed(test::FromNumbers(DType::kFloat, {13, 1, 3, 4}, std::vector(156, 1.0))),
-      ops::Fill(s, {4, 16}, 1.0));
-  EXPECT_TRUE(Holds(Compare(product, {}),
-                    test::FromNumbers(DType::kFloat, {13, 1, 3, 16}, std::vector(624, 4.0))));
+  // oneDNN leaves the first to the portable kernel, as too small.
+  for (const int64_t columns : {16, 160}) {
+    const Output ones = Fed(test::FromNumbers(DType::kFloat, {13, 1, 3, 4}, std::vector(156, 1.0)));
+    const Output product = ops::BatchMatMulV2(s, ones, ops::Fill(s, {int64_t{4}, columns}, 1.0));
+    EXPECT_TRUE(Holds(Compare(product, {}), test::FromNumbers(DType::kFloat, {13, 1, 3, columns},
+                                                              std::vector(39 * columns, 4.0))));
+  }
+  EXPECT_EQ(on_onednn["BatchMatMulV2"], 1);
 
   constexpr int kRounds = 60;
   for (int round = 0; round < kRounds; ++round) {
@@ -87,7 +93,7 @@ TEST_F(OneDnnTest, BatchedProductsBroadcast) {
     };
     const bool ta = round % 2 == 1;
     const bool tb = round / 2 % 2 == 1;
-    const int64_t m = Between(1, 20), n = Between(1, 20), k = Between(1, 20);
+    const int64_t m = Between(20, 40), n = Between(20, 40), k = Between(30, 50);
     const Output a = operand(m, k, ta);
     Compare(ops::BatchMatMulV2(s, a, operand(k, n, tb), {.adj_x = ta, .adj_y = tb}), {});
   }

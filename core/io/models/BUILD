@@ -67,6 +67,7 @@ runnel_library(
     hdrs = [
         "graph_writer.h",
         "model_writer.h",
+        "resource_names.h",
     ],
     deps = [
         ":attr_protos",

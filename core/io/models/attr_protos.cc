@@ -9,7 +9,7 @@
 namespace runnel {
 namespace {
 
-using Function = std::shared_ptr<const FunctionBody>;
+using FunctionPtr = std::shared_ptr<const FunctionBody>;
 using Message = proto::AttrValue;
 
 // No result depends on these, unless the op declares one.
@@ -165,7 +165,7 @@ Status ReadAttrs(const proto::NodeDef& message, const OpDef& op, SourceNode& nod
 }
 
 Status WriteAttrs(const Attrs& attrs, proto::NodeDef& message,
-                  FunctionRef<StatusOr<std::string>(const Function&)> name_of) {
+                  FunctionRef<StatusOr<std::string>(const FunctionPtr&)> name_of) {
   for (const auto& [name, value] : attrs) {
     // Only recent versions of TensorFlow know it.
     if (name == "bad_indices_policy" && attrs.Get<std::string>(name).empty()) continue;
@@ -173,12 +173,12 @@ Status WriteAttrs(const Attrs& attrs, proto::NodeDef& message,
     entry.set_key(name);
     Message& written = *entry.mutable_value();
     RUNNEL_RETURN_IF_ERROR(WriteValue(value, written));
-    if (const auto* function = value.As<Function>()) {
+    if (const auto* function = value.As<FunctionPtr>()) {
       RUNNEL_ASSIGN_OR_RETURN(*written.mutable_func()->mutable_name(), name_of(*function));
     }
-    for (const Function& function : value.As<std::vector<Function>>()
-                                        ? *value.As<std::vector<Function>>()
-                                        : std::vector<Function>()) {
+    for (const FunctionPtr& function : value.As<std::vector<FunctionPtr>>()
+                                           ? *value.As<std::vector<FunctionPtr>>()
+                                           : std::vector<FunctionPtr>()) {
       RUNNEL_ASSIGN_OR_RETURN(*written.mutable_list()->add_func()->mutable_name(),
                               name_of(function));
     }

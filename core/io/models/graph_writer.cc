@@ -16,9 +16,13 @@ using Nodes = google::protobuf::RepeatedPtrField<proto::NodeDef>;
 
 proto::DataType TypeOf(Endpoint value) { return static_cast<proto::DataType>(value.info().dtype); }
 
-bool NamesResource(const Node& node) { return node.def->attrs.Find("shared_name") != nullptr; }
+std::string OpForTensorFlow(const Node& node) {
+  const std::string& op = node.op().name;
+  return op == "_UnsafeReadVariable" ? "ReadVariableOp" : op == "_WithGradient" ? "IdentityN" : op;
+}
 
 Attrs AttrsForTensorFlow(const Node& node) {
+  if (OpForTensorFlow(node) == "IdentityN") return {{"T", DTypesOf(node.inputs)}};
   Attrs attrs = node.def->attrs;
   if (NamesResource(node)) {
     attrs.Set("shared_name", ResourceName(node));
@@ -35,11 +39,6 @@ Attrs AttrsForTensorFlow(const Node& node) {
 }
 
 }  // namespace
-
-std::string ResourceName(const Node& handle) {
-  const std::string& shared = handle.def->attrs.Get<std::string>("shared_name");
-  return shared.empty() ? handle.name() : shared;
-}
 
 std::string NameClaimer::Claim(std::string_view wanted) {
   std::string base(wanted);
@@ -116,11 +115,11 @@ class GraphWriter::BodyWriter {
     }
     proto::NodeDef& message = *nodes_.Add();
     message.set_name(name);
-    message.set_op(node.op().name == "_UnsafeReadVariable" ? "ReadVariableOp" : node.op().name);
+    message.set_op(OpForTensorFlow(node));
     for (const Endpoint input : node.inputs) message.add_input(NameOf(input));
     for (const std::string& control : ControlsOf(node)) message.add_input("^" + control);
     return WriteAttrs(AttrsForTensorFlow(node), message,
-                      [&](const Function& function) { return writer_.NameOf(function); });
+                      [&](const FunctionPtr& function) { return writer_.NameOf(function); });
   }
 
   std::set<std::string> ControlsOf(const Node& node) {
@@ -158,7 +157,7 @@ StatusOr<std::string> GraphWriter::AddNode(std::string_view name, std::string_vi
   message.set_op(op);
   message.mutable_input()->Assign(inputs.begin(), inputs.end());
   RUNNEL_RETURN_IF_ERROR(
-      WriteAttrs(attrs, message, [&](const Function& function) { return NameOf(function); }));
+      WriteAttrs(attrs, message, [&](const FunctionPtr& function) { return NameOf(function); }));
   return message.name();
 }
 
@@ -199,7 +198,7 @@ StatusOr<GraphWriter::Written> GraphWriter::Add(const FunctionBody& function,
   return written;
 }
 
-StatusOr<std::string> GraphWriter::NameOf(const Function& function) {
+StatusOr<std::string> GraphWriter::NameOf(const FunctionPtr& function) {
   const auto [known, is_new] =
       functions_.emplace(function, absl::StrCat("runnel_function_", functions_.size()));
   if (!is_new) return known->second;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runnel/core/graph/graph.h"
+#include "runnel/core/io/models/resource_names.h"
 #include "runnel/core/proto/graph.pb.h"
 
 namespace runnel {
@@ -49,17 +50,14 @@ class GraphWriter {
  private:
   class BodyWriter;
 
-  StatusOr<std::string> NameOf(const Function& function);
+  StatusOr<std::string> NameOf(const FunctionPtr& function);
 
   proto::GraphDef& graph_;
   NameClaimer names_;
-  std::map<Function, std::string> functions_;
+  std::map<FunctionPtr, std::string> functions_;
   std::map<std::string, std::string> variables_;
   // The handles so far, by the container and the name of their resources.
   std::map<std::pair<std::string, std::string>, std::string> resources_;
 };
-
-// The name under which a VarHandleOp's variable is known.
-std::string ResourceName(const Node& handle);
 
 }  // namespace runnel

@@ -126,7 +126,7 @@ class Builder {
     // A branch does not get the value that chooses it.
     const auto arguments = inputs.subspan(def.op->inputs.size() > 1 && !inputs.empty() ? 1 : 0);
     for (const auto& [attr, names] : node.functions) {
-      std::vector<Function> functions;
+      std::vector<FunctionPtr> functions;
       for (const std::string& name : names) {
         RUNNEL_ASSIGN_OR_RETURN(functions.emplace_back(), FunctionNamed(name, DTypesOf(arguments)));
       }
@@ -141,14 +141,14 @@ class Builder {
   }
 
   // An argument that does not declare its type takes that of the first call.
-  StatusOr<Function> FunctionNamed(const std::string& name, const std::vector<DType>& given) {
+  StatusOr<FunctionPtr> FunctionNamed(const std::string& name, const std::vector<DType>& given) {
     if (const auto known = functions_.find(name); known != functions_.end()) return known->second;
-    StatusOr<Function> function = Build(program_.library.at(name), given);
+    StatusOr<FunctionPtr> function = Build(program_.library.at(name), given);
     RUNNEL_RETURN_IF_ERROR(function.status().WithContext(absl::StrCat("function '", name, "'")));
     return functions_[name] = *function;
   }
 
-  StatusOr<Function> Build(const SourceFunction& source, const std::vector<DType>& given) {
+  StatusOr<FunctionPtr> Build(const SourceFunction& source, const std::vector<DType>& given) {
     if (source.arguments.size() != given.size())
       return InvalidArgument("it takes ", source.arguments.size(), " values, but is given ",
                              given.size());
@@ -172,7 +172,7 @@ class Builder {
   }
 
   const SourceProgram& program_;
-  std::map<std::string, Function> functions_;
+  std::map<std::string, FunctionPtr> functions_;
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runnel/core/graph/graph.h"
+#include "runnel/core/io/models/resource_names.h"
 
 namespace runnel {
 

@@ -137,6 +137,24 @@ void FindObjects(const proto::MetaGraphDef& graph, StoredModel& model) {
   }
 }
 
+Status FindFrozen(const proto::MetaGraphDef& graph, StoredModel& model) {
+  const auto& objects = graph.object_graph_def().nodes();
+  for (const auto& [node, object] : model.objects) {
+    if (object < 0 || object >= objects.size() || !objects[object].has_variable()) continue;
+    if (!objects[object].variable().trainable()) model.frozen.insert(node);
+  }
+  for (const auto& entry : graph.collection_def()) {
+    if (entry.key() != "variables") continue;
+    for (const std::string& bytes : entry.value().bytes_list().value()) {
+      proto::VariableDef variable;
+      RUNNEL_RETURN_IF_ERROR(ParseBinaryMessage(bytes, variable));
+      if (!variable.trainable())
+        model.frozen.emplace(SplitValueName(variable.variable_name()).first);
+    }
+  }
+  return OkStatus();
+}
+
 Status ReadModel(const proto::MetaGraphDef& graph, const ModelChoice& choice, StoredModel& model) {
   const std::string folder = FolderOf(model.path);
   model.tags.assign(graph.meta_info_def().tags().begin(), graph.meta_info_def().tags().end());
@@ -167,7 +185,7 @@ Status ReadModel(const proto::MetaGraphDef& graph, const ModelChoice& choice, St
   }
   RUNNEL_ASSIGN_OR_RETURN(model.program, ReadGraph(graph.graph_def(), selection));
   FindObjects(graph, model);
-  return OkStatus();
+  return FindFrozen(graph, model);
 }
 
 }  // namespace

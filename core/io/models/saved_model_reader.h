@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,8 @@ struct StoredModel {
   std::string checkpoint;
   // For each node that a function captures, the number of the object that it is.
   std::map<std::string, int> objects;
+  // The nodes of variables that the model says are not to be trained.
+  std::set<std::string> frozen;
 };
 
 struct ModelChoice {

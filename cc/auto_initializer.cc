@@ -1,0 +1,79 @@
+#include "runnel/cc/auto_initializer.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "runnel/cc/graph_access.h"
+#include "runnel/core/runtime/resource_manager.h"
+#include "runnel/core/runtime/variable_resource.h"
+
+namespace runnel::internal {
+namespace {
+
+// The variables that running the node may write. A call may write any that it is given.
+std::vector<Endpoint> VariablesWritten(const Node* target) {
+  std::vector<Endpoint> handles;
+  std::set<const Node*> seen = {target};
+  for (std::vector pending = {target}; !pending.empty();) {
+    const Node& node = *pending.back();
+    pending.pop_back();
+    std::vector<const Node*> earlier = node.control_inputs;
+    for (Endpoint input : node.inputs) {
+      earlier.push_back(input.node);
+      while (input.node->op().Has(OpTrait::kView)) input = input.node->inputs[0];
+      if (node.effects.writes_resources && input.node->op().name == "VarHandleOp")
+        handles.push_back(input);
+    }
+    std::ranges::copy_if(earlier, std::back_inserter(pending),
+                         [&](const Node* each) { return seen.insert(each).second; });
+  }
+  return handles;
+}
+
+}  // namespace
+
+bool WritesGlobalVariable(const Operation& operation) {
+  return std::ranges::any_of(VariablesWritten(GraphAccess::NodeOf(operation)), [](Endpoint handle) {
+    return handle.node->def->attrs.Get<std::string>("container") != kLocalContainer;
+  });
+}
+
+Status AutoInitializer::CatchUp(const Model& model, SessionBackend& backend,
+                                std::span<const Endpoint> feeds, std::span<const Tensor> values,
+                                const RunControl& control) {
+  if (done_ >= model.num_initializers()) return OkStatus();
+  // One for the process, since sessions on a server share their variables.
+  static auto* const kMutex = new std::mutex;
+  const std::lock_guard lock(*kMutex);
+  const std::vector<Operation> initializers = model.initializers();
+  std::vector<const Node*> targets;
+  std::vector<Endpoint> handles;
+  std::vector<const Node*> writers;
+  for (const Operation& initializer : std::span(initializers).subspan(done_)) {
+    targets.push_back(GraphAccess::NodeOf(initializer));
+    std::ranges::copy(VariablesWritten(targets.back()), std::back_inserter(handles));
+    writers.resize(handles.size(), targets.back());
+  }
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> variables,
+                          backend.Run({{}, handles, {}}, {}, control));
+  std::set<const Node*> needless;
+  for (size_t i = 0; i < variables.size(); ++i) {
+    RUNNEL_ASSIGN_OR_RETURN(const VariableResource* variable, VariableResource::Of(variables[i]));
+    if (variable->is_initialized()) needless.insert(writers[i]);
+  }
+  std::erase_if(targets, [&](const Node* target) { return needless.contains(target); });
+  RUNNEL_RETURN_IF_ERROR(
+      backend.Run({feeds, {}, targets}, values, control).status().WithContext("initializing"));
+  MarkDone(initializers.size());
+  return OkStatus();
+}
+
+void AutoInitializer::MarkDone(size_t count) {
+  size_t known = done_;
+  while (known < count && !done_.compare_exchange_weak(known, count)) {
+  }
+}
+
+}  // namespace runnel::internal

@@ -1,0 +1,28 @@
+
+#pragma once
+
+#include <atomic>
+
+#include "runnel/cc/model.h"
+#include "runnel/core/runtime/session_backend.h"
+
+namespace runnel::internal {
+
+// Whether running the op may write a variable that checkpoints hold.
+bool WritesGlobalVariable(const Operation& operation);
+
+// Runs each of a graph's initializers at most once for a session. Thread-safe.
+class AutoInitializer {
+ public:
+  // Runs those that it has not come to yet, except any that would overwrite a variable's value.
+  Status CatchUp(const Model& model, SessionBackend& backend, std::span<const Endpoint> feeds,
+                 std::span<const Tensor> values, const RunControl& control);
+
+  // Says that so many, from the first, have run.
+  void MarkDone(size_t count);
+
+ private:
+  std::atomic<size_t> done_ = 0;
+};
+
+}  // namespace runnel::internal

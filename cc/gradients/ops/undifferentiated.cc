@@ -1,0 +1,47 @@
+// The ops that gradients could reach but do not go through. Others take or give nothing that has
+// one.
+
+#include "runnel/cc/gradients/ops/common.h"
+
+namespace runnel::gradients {
+namespace {
+
+RUNNEL_GRADIENTS({"StopGradient", "ZerosLike", "OnesLike", "Ceil", "Floor", "Rint", "Round",
+                  "FloorDiv", "TruncateDiv"},
+                 NoGradients);
+
+RUNNEL_GRADIENTS({"Bincount",
+                  "Bitcast",
+                  "CombinedNonMaxSuppression",
+                  "CropAndResizeGradBoxes",
+                  "CropAndResizeGradImage",
+                  "DenseBincount",
+                  "HSVToRGB",
+                  "LinSpace",
+                  "ListDiff",
+                  "LookupTableExportV2",
+                  "LookupTableFindV2",
+                  "Mod",
+                  "NonMaxSuppressionV5",
+                  "OneHot",
+                  "ParseExample",
+                  "ParseExampleV2",
+                  "ParseSingleExample",
+                  "PreventGradient",
+                  "RaggedBincount",
+                  "RaggedRange",
+                  "RandomShuffle",
+                  "Range",
+                  "ResizeArea",
+                  "RunnelImageProjectiveTransformGrad",
+                  "ScaleAndTranslateGrad",
+                  "SparseBincount",
+                  "TruncateMod",
+                  "Unique",
+                  "UniqueV2",
+                  "UniqueWithCounts",
+                  "UniqueWithCountsV2"},
+                 NotDifferentiable);
+
+}  // namespace
+}  // namespace runnel::gradients

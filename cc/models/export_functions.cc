@@ -1,0 +1,124 @@
+// Exports Functions, with the eager variables and tables that they use.
+
+#include <algorithm>
+#include <set>
+
+#include "runnel/cc/function_state.h"
+#include "runnel/cc/graph_access.h"
+#include "runnel/cc/models/export.h"
+#include "runnel/cc/ops/lookup_ops.h"
+#include "runnel/cc/variable_access.h"
+#include "runnel/core/base/errors.h"
+#include "runnel/core/io/models/model_writer.h"
+#include "runnel/core/runtime/variable_resource.h"
+
+namespace runnel {
+namespace {
+
+using internal::FunctionState;
+using internal::GraphAccess;
+using internal::ScopeState;
+
+class FunctionExporter {
+ public:
+  explicit FunctionExporter(const Scope& scope) : scope_(scope) {}
+
+  Status Add(const std::string& key, const Function& function) {
+    FunctionState& state = FunctionState::Of(function);
+    const FunctionOptions& options = state.options();
+    if (!options.inputs)
+      return InvalidArgument("the Function must declare its inputs in its options");
+    RUNNEL_ASSIGN_OR_RETURN(const auto trace, state.TraceFor(scope_, nullptr));
+    NamedFunction& named = model_.signatures[key];
+    RUNNEL_ASSIGN_OR_RETURN(named.body, trace->Bind([&](Graph& graph, const Output& value) {
+      return StandIn(graph, value);
+    }));
+    for (const InputSpec& input : *options.inputs) named.inputs.push_back(input.name);
+    named.outputs = options.outputs;
+    for (size_t i = 0; options.outputs.empty() && i < named.body.results.size(); ++i)
+      named.outputs.push_back(absl::StrCat("output_", i));
+    if (named.outputs.empty() || named.outputs.size() != named.body.results.size()) {
+      return InvalidArgument("the Function has ", named.body.results.size(),
+                             " results, and names for ", options.outputs.size());
+    }
+    for (const auto& names : {named.inputs, named.outputs}) {
+      if (std::set(names.begin(), names.end()).size() != names.size())
+        return InvalidArgument("two inputs or two outputs have one name");
+    }
+    for (const Node* node : named.body.graph->nodes()) {
+      const auto handle = handles_.find(node->def.get());
+      if (handle != handles_.end()) RUNNEL_RETURN_IF_ERROR(SaveContents(*node, handle->second));
+    }
+    return OkStatus();
+  }
+
+  Status Write(const std::string& folder) {
+    RUNNEL_RETURN_IF_ERROR(tables_.status());
+    if (!filled_.empty())
+      model_.initializer = FunctionBody{ScopeState::Of(tables_).builder->graph(), {}, {}, {}};
+    return WriteSavedModel(folder, model_);
+  }
+
+ private:
+  // A constant, or a node like the one that made the resource, with a name of its own.
+  StatusOr<Endpoint> StandIn(Graph& graph, const Output& value) {
+    if (value.dtype() != DType::kResource) return graph.AddConstant(value.name(), *value.tensor());
+    const Node& maker = *GraphAccess::NodeOf(value);
+    if (!NamesResource(maker))
+      return InvalidArgument("the handle from '", value.name(), "' cannot be exported");
+    std::shared_ptr<NodeDef>& def = defs_[value.tensor()->scalar<ResourceHandle>()->resource];
+    if (def == nullptr) {
+      def = std::make_shared<NodeDef>(*maker.def);
+      def->name = names_.Claim(ResourceName(maker));
+      def->attrs.Set("shared_name", def->name);
+      def->attrs.Set("container", "");
+      handles_[def.get()] = value;
+    }
+    RUNNEL_ASSIGN_OR_RETURN(const Node* node, graph.AddNode(def, {}));
+    return Endpoint{node};
+  }
+
+  // A variable's go into the checkpoint, and a table's into the op that runs when the model is
+  // loaded.
+  Status SaveContents(const Node& node, const Output& handle) {
+    const Attrs& attrs = node.def->attrs;
+    if (node.op().name == "VarHandleOp") {
+      RUNNEL_ASSIGN_OR_RETURN(const Tensor value,
+                              internal::VariableAccess::Of(handle).value().tensor());
+      model_.variables.push_back({&node, value, internal::IsTrainableHandle(handle)});
+    } else if (filled_.insert(node.def.get()).second) {
+      const auto [keys, values] = ops::LookupTableExportV2(
+          scope_, handle, attrs.Get<DType>("key_dtype"), attrs.Get<DType>("value_dtype"));
+      ops::LookupTableImportV2(tables_, tables_.Call(node.op().name, {}, attrs).output(0), keys,
+                               values);
+    }
+    return OkStatus();
+  }
+
+  const Scope scope_;
+  const Scope tables_ = Scope::NewRootScope();
+  ModelToSave model_;
+  internal::NameTable names_;
+  std::map<std::shared_ptr<Resource>, std::shared_ptr<NodeDef>> defs_;
+  std::map<const NodeDef*, Output> handles_;
+  std::set<const NodeDef*> filled_;
+};
+
+}  // namespace
+
+Status ExportSavedModel(const Scope& scope, const std::map<std::string, Function>& signatures,
+                        const std::string& folder) {
+  if (!scope.is_eager())
+    return InvalidArgument(
+        "Functions are exported from an eager Scope, and a graph from its Session");
+  if (signatures.empty()) return InvalidArgument("a model needs a signature");
+  return CatchExceptions([&] {
+    FunctionExporter exporter(scope);
+    for (const auto& [key, function] : signatures)
+      RUNNEL_RETURN_IF_ERROR(
+          exporter.Add(key, function).WithContext(absl::StrCat("signature '", key, "'")));
+    return exporter.Write(folder);
+  });
+}
+
+}  // namespace runnel

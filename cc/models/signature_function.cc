@@ -1,0 +1,79 @@
+#include "runnel/cc/models/signature_function.h"
+
+#include "runnel/cc/add_op.h"
+#include "runnel/cc/eager.h"
+#include "runnel/cc/models/restored_variables.h"
+#include "runnel/cc/replay.h"
+#include "runnel/cc/session_access.h"
+#include "runnel/cc/variable_access.h"
+#include "runnel/core/framework/dtype_traits.h"
+#include "runnel/core/graph/prune.h"
+#include "runnel/core/io/models/model_writer.h"
+
+namespace runnel::internal {
+
+StatusOr<ModelResources> ModelResources::Of(const Session& session,
+                                            const std::map<std::string, Signature>& signatures,
+                                            const std::set<std::string>& frozen,
+                                            const SessionOptions& options) {
+  ModelResources resources(
+      Scope::NewEagerScope({.threads = options.threads, .use_plugins = options.use_plugins}));
+  resources.graph_ = SessionAccess::GraphOf(session);
+  std::set<std::string> used;
+  for (const auto& [key, signature] : signatures) {
+    RUNNEL_ASSIGN_OR_RETURN(const FunctionBody body, ExtractSignature(resources.graph_, signature));
+    for (const Node* node : body.graph->nodes()) {
+      if (NamesResource(*node)) used.insert(node->name());
+    }
+  }
+  RUNNEL_ASSIGN_OR_RETURN(std::vector<Tensor> values,
+                          session.Run({.fetches = {used.begin(), used.end()}}));
+
+  // Two nodes may name one resource.
+  std::map<const Resource*, Output> known;
+  for (const std::string& name : used) {
+    const Node* node = resources.graph_->FindNode(name);
+    Tensor& value = values[resources.nodes_.size()];
+    Output& handle = known[value.scalar<ResourceHandle>()->resource.get()];
+    if (handle.empty()) {
+      const bool is_variable = node->op().name == "VarHandleOp";
+      const bool is_trainable =
+          is_variable && IsFloating(node->outputs[0].handle.dtype) && !frozen.contains(name);
+      handle = EagerResult(ScopeState::Of(resources.scope_), node->def, std::span(&value, 1),
+                           is_trainable)
+                   .output(0);
+      if (is_variable) resources.variables_.push_back(VariableAccess::Of(handle));
+    }
+    resources.nodes_.push_back({node});
+    resources.handles_.push_back(handle);
+  }
+  return resources;
+}
+
+Function ModelResources::FunctionFor(const Signature& signature) const {
+  std::vector<InputSpec> inputs;
+  std::vector<std::string> outputs;
+  FunctionBody request = {graph_, {}, {}, {}};
+  for (const auto& [key, value] : signature.inputs) {
+    inputs.push_back({key, value.dtype(), value.shape()});
+    request.arguments.push_back(GraphAccess::EndpointOf(value));
+  }
+  request.arguments.insert(request.arguments.end(), nodes_.begin(), nodes_.end());
+  for (const auto& [key, value] : signature.outputs) {
+    outputs.push_back(key);
+    request.results.push_back(GraphAccess::EndpointOf(value));
+  }
+  const auto body = [request, handles = handles_, keep = scope_](const Scope& s,
+                                                                 std::vector<Output> arguments) {
+    arguments.insert(arguments.end(), handles.begin(), handles.end());
+    const StatusOr<FunctionBody> needed = ExtractRun(request);
+    const StatusOr<std::vector<Output>> results =
+        needed.ok() ? Replay(s, *needed, arguments) : needed.status();
+    return results.ok()
+               ? *results
+               : OutputsOf(FailWith(ScopeState::Of(s), results.status()), request.results.size());
+  };
+  return Function(body, {.inputs = inputs, .outputs = outputs});
+}
+
+}  // namespace runnel::internal

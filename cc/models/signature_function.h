@@ -1,0 +1,38 @@
+// A loaded model's signatures as Functions of its own variables and tables.
+
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "runnel/cc/function.h"
+#include "runnel/cc/models/saved_model.h"
+#include "runnel/core/graph/graph.h"
+
+namespace runnel::internal {
+
+class ModelResources {
+ public:
+  // Those that the signatures use. `frozen` names the nodes of variables that are not trained.
+  static StatusOr<ModelResources> Of(const Session& session,
+                                     const std::map<std::string, Signature>& signatures,
+                                     const std::set<std::string>& frozen,
+                                     const SessionOptions& options);
+
+  const std::vector<Variable>& variables() const { return variables_; }
+
+  Function FunctionFor(const Signature& signature) const;
+
+ private:
+  explicit ModelResources(const Scope& scope) : scope_(scope) {}
+
+  // Operators on the variables need one.
+  Scope scope_;
+  std::shared_ptr<const Graph> graph_;
+  // The nodes that give handles, and an eager handle for each.
+  std::vector<Endpoint> nodes_;
+  std::vector<Output> handles_;
+  std::vector<Variable> variables_;
+};
+
+}  // namespace runnel::internal

@@ -1,0 +1,74 @@
+#include "runnel/cc/nn/attention.h"
+
+#include <cmath>
+
+#include "runnel/cc/nn/common.h"
+
+namespace runnel::nn {
+namespace {
+
+using internal::SizeOf;
+using internal::Weights;
+
+Output Attention(const Scope& s, const Output& x, const Output& memory, Output mask,
+                 const Mode& mode, Weights& weights, const AttentionOptions& options) {
+  const int64_t features = internal::InputSize(x, options.inputs);
+  const int64_t heads = options.heads;
+  if (heads < 1 || (options.head_size == 0 && features > 0 && features % heads != 0)) {
+    return internal::Mistake(s, features, " features cannot be shared out among ", heads, " heads");
+  }
+  const int64_t head_size = options.head_size != 0 ? options.head_size : features / heads;
+  const auto dense = [&](const std::string& name, const Output& input, int64_t inputs,
+                         int64_t units) {
+    return AddBias(s, weights, name,
+                   Project(s, weights, name, input, inputs, units, options.initializer), units);
+  };
+  const auto by_head = [&](const std::string& name, const Output& input) {
+    const Output all =
+        dense(name, input, input.shape().dim(-1) > 0 ? input.shape().dim(-1) : features,
+              heads * head_size);
+    return ops::Transpose(
+        s,
+        ops::Reshape(s, all,
+                     ops::Pack(s, {SizeOf(s, input, 0), SizeOf(s, input, 1), heads, head_size})),
+        {0, 2, 1, 3});
+  };
+  const Output queries = by_head("query/", x) * (1 / std::sqrt(static_cast<double>(head_size)));
+  const Output keys = by_head("key/", memory);
+  const Output values = by_head("value/", memory);
+
+  Output scores = ops::BatchMatMulV2(s, queries, keys, {.adj_y = true});
+  if (options.causal) {
+    const Output is_past = ops::Range(s, 0, SizeOf(s, x, 1), 1)[{Slice{}, kNewAxis}] >=
+                           ops::Range(s, 0, SizeOf(s, memory, 1), 1);
+    mask = mask.empty() ? is_past : ops::LogicalAnd(s, mask, is_past);
+  }
+  // Finite, so that a row with nothing to attend to gives no NaN.
+  if (!mask.empty())
+    scores = ops::SelectV2(s, mask, scores, x.dtype() == DType::kHalf ? -6e4 : -1e9);
+  const Output mixed = ops::BatchMatMulV2(
+      s, Drop(s, weights, ops::Softmax(s, scores), options.dropout, mode), values);
+  const Output joined =
+      ops::Reshape(s, ops::Transpose(s, mixed, {0, 2, 1, 3}),
+                   ops::Pack(s, {SizeOf(s, x, 0), SizeOf(s, x, 1), heads * head_size}));
+  return dense("output/", joined, heads * head_size, features);
+}
+
+}  // namespace
+
+MultiHeadAttention::MultiHeadAttention(const Scope& scope, const AttentionOptions& options)
+    : Layer(scope, "attention",
+            [options](const Scope& s, const Output& x, const Mode& mode, Weights& weights) {
+              return Attention(s, x, x, {}, mode, weights, options);
+            }),
+      options_(options) {}
+
+Output MultiHeadAttention::Attend(const Scope& scope, const Input& x, const Input& memory,
+                                  const Output& mask, const Mode& mode, Location location) const {
+  const Scope s = scope.At(location);
+  const internal::UsingScope operators(s);
+  const Output queries = s.AsOutput(x);
+  return Attention(s, queries, s.AsOutput(memory), mask, mode, weights(), options_);
+}
+
+}  // namespace runnel::nn

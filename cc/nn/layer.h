@@ -1,0 +1,74 @@
+
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "runnel/cc/scope.h"
+#include "runnel/cc/variable.h"
+
+namespace runnel::nn {
+
+namespace internal {
+class Weights;
+}
+
+struct Mode {
+  // Whether dropout drops, and batch normalization uses and learns from the batch.
+  bool training = false;
+};
+
+using Activation = std::function<Output(const Scope&, const Output&)>;
+
+// A function of one value, with weights. It works eagerly, in a Function and in a graph alike.
+// Copies share the weights, so any layer can be held as a Layer. Thread-safe.
+//
+// The weights are made at the first call, in the Scope that the layer was made with, for the dtype
+// and the last dimension of that input. Where that size is not known, as in a loop, give it as the
+// option `inputs`. They are named after the kind of layer, or after the Scope's WithName.
+class Layer {
+ public:
+  using Forward = std::function<Output(const Scope&, const Output&, const Mode&)>;
+
+  // A layer with no weights of its own, from an Activation or a Forward.
+  template <std::convertible_to<Activation> F>
+    requires(!std::derived_from<F, Layer>)
+  Layer(F function)
+      : Layer(Forward(
+            [function](const Scope& s, const Output& x, const Mode&) { return function(s, x); })) {}
+  Layer(Forward forward);
+
+  Layer(const Layer&);
+  Layer& operator=(const Layer&);
+  ~Layer();
+
+  Output operator()(const Scope& scope, const Input& x, const Mode& mode = {},
+                    Location location = Location::current()) const;
+
+  // Those made so far, trainable or not.
+  std::vector<Variable> variables() const;
+
+ protected:
+  using WeightedForward =
+      std::function<Output(const Scope&, const Output&, const Mode&, internal::Weights&)>;
+
+  Layer(const Scope& scope, std::string_view kind, WeightedForward forward);
+  Layer(Forward forward, const std::vector<Layer>& parts);
+
+  // Those of a layer that was made with a Scope.
+  internal::Weights& weights() const { return *weights_.front(); }
+
+ private:
+  Forward forward_;
+  std::vector<std::shared_ptr<internal::Weights>> weights_;
+};
+
+// Each layer in turn.
+class Sequential : public Layer {
+ public:
+  Sequential(std::initializer_list<Layer> layers) : Sequential(std::vector(layers)) {}
+  explicit Sequential(const std::vector<Layer>& layers);
+};
+
+}  // namespace runnel::nn

@@ -1,0 +1,22 @@
+
+#pragma once
+
+#include "runnel/cc/scope_state.h"
+#include "runnel/cc/variable.h"
+
+namespace runnel::internal {
+
+struct VariableAccess {
+  // A new variable, in a scope that has no enclosing one. `name` is the whole name that it asks
+  // for.
+  static Variable Create(const Scope& root, const std::string& name, const Input& initial_value,
+                         const VariableOptions& options);
+
+  // The variable of an eager handle. For a failure, a Variable that carries it.
+  static Variable Of(const Output& handle);
+};
+
+// Whether it is the eager handle of a variable that is trained.
+bool IsTrainableHandle(const Output& value);
+
+}  // namespace runnel::internal

@@ -1,0 +1,20 @@
+// Passes tensors to and from other libraries without a copy, by DLPack 1.x.
+
+#pragma once
+
+#include "runnel/core/base/status.h"
+#include "runnel/core/framework/tensor.h"
+
+struct DLManagedTensorVersioned;
+
+namespace runnel {
+
+// The receiver calls the result's deleter. The result is marked read-only, unless `tensor` was
+// moved here and had its memory to itself. A borrowed tensor is copied.
+StatusOr<DLManagedTensorVersioned*> ToDLPack(Tensor tensor);
+
+// Takes over `managed`, even if it fails. It must be dense, row-major and on the CPU. Runnel never
+// writes the memory, and the other library must not while the Tensor or a copy of it lives.
+StatusOr<Tensor> FromDLPack(DLManagedTensorVersioned* managed);
+
+}  // namespace runnel
