@@ -12,6 +12,8 @@ using Outputs = std::vector<Output>;
 
 template <typename Step>
 void Time(benchmark::State& state, const Scope& s, const Step& step) {
+  // Once a program has threads, as any real one has, reference counts are atomic and cost more.
+  ops::Exp(s, ops::Fill(s, {1 << 20}, 0.0));
   step();
   while (state.KeepRunning()) step();
   if (!s.ok()) state.SkipWithError(s.status().ToString());

@@ -153,13 +153,10 @@ Operation EagerResult(const ScopeState& scope, std::shared_ptr<const NodeDef> de
   node->def = std::move(def);
   node->builder = scope.builder;
   node->is_trainable = is_trainable;
-  node->outputs.resize(values.size());
-  for (size_t i = 0; i < values.size(); ++i) {
-    ValueInfo& output = node->outputs[i];
-    output.dtype = values[i].dtype();
-    output.shape = values[i].shape();
-    if (output.dtype == DType::kResource) output.handle = ValueInfo::Of(values[i]).handle;
-    output.constant = std::move(values[i]);
+  node->outputs.reserve(values.size());
+  for (Tensor& value : values) {
+    ValueInfo& output = node->outputs.emplace_back(value.dtype(), value.shape(), std::move(value));
+    if (output.dtype == DType::kResource) output.handle = ValueInfo::Of(output.constant).handle;
   }
   return GraphAccess::Adopt(std::move(node));
 }

@@ -1,6 +1,6 @@
 #include "runnel/cc/eager_key.h"
 
-#include <cstring>
+#include <algorithm>
 
 #include "runnel/cc/graph_access.h"
 
@@ -21,10 +21,12 @@ EagerKey::EagerKey(std::string_view type, Arguments arguments, const Attrs& attr
 
 void EagerKey::AddBytes(const void* data, size_t size) {
   words_.push_back(static_cast<int64_t>(size));
-  for (size_t at = 0; at < size; at += sizeof(int64_t)) {
-    int64_t word = 0;
-    std::memcpy(&word, static_cast<const char*>(data) + at, std::min(size - at, sizeof(int64_t)));
-    words_.push_back(word);
+  const auto* bytes = static_cast<const unsigned char*>(data);
+  for (size_t at = 0; at < size;) {
+    uint64_t word = 0;
+    for (const size_t end = std::min(size, at + sizeof(word)); at < end; ++at)
+      word = word << 8 | bytes[at];
+    words_.push_back(static_cast<int64_t>(word));
   }
 }
 

@@ -7,6 +7,7 @@
 #include "runnel/cc/session_access.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/compiler/freeze.h"
+#include "runnel/core/compiler/intermediates.h"
 #include "runnel/core/graph/prune.h"
 #include "runnel/core/io/models/model_writer.h"
 
@@ -67,8 +68,9 @@ Status Save(const Session& session, const std::map<std::string, Signature>& sign
     if (target->graph != graph.get())
       return InvalidArgument("the initializer belongs to another graph than the session's");
     RUNNEL_ASSIGN_OR_RETURN(
-        const FunctionBody initializer,
+        FunctionBody initializer,
         ExtractRun({.graph = graph, .arguments = {}, .results = {}, .targets = {target}}));
+    RUNNEL_ASSIGN_OR_RETURN(initializer, ExposeIntermediates(initializer));
     RUNNEL_RETURN_IF_ERROR(
         AddVariables(session, model.initializer.emplace(initializer), model.variables));
   }

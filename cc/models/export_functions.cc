@@ -9,6 +9,7 @@
 #include "runnel/cc/ops/lookup_ops.h"
 #include "runnel/cc/variable_access.h"
 #include "runnel/core/base/errors.h"
+#include "runnel/core/compiler/intermediates.h"
 #include "runnel/core/io/models/model_writer.h"
 #include "runnel/core/runtime/variable_resource.h"
 
@@ -33,6 +34,8 @@ class FunctionExporter {
     RUNNEL_ASSIGN_OR_RETURN(named.body, trace->Bind([&](Graph& graph, const Output& value) {
       return StandIn(graph, value);
     }));
+    // A gradient taken since it was traced may have added nodes to its branches and loops.
+    RUNNEL_ASSIGN_OR_RETURN(named.body, ExposeIntermediates(named.body));
     for (const InputSpec& input : *options.inputs) named.inputs.push_back(input.name);
     named.outputs = options.outputs;
     for (size_t i = 0; options.outputs.empty() && i < named.body.results.size(); ++i)

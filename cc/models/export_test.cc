@@ -116,6 +116,28 @@ TEST(ExportFunctions, ALoadedModelIsFineTunedAndExportedAgain) {
   }
 }
 
+TEST(ExportFunctions, ALaterGradientLeavesNoTraceInALoadedLoop) {
+  const Scope s = Scope::NewEagerScope();
+  const nn::GRU gru(s, {.units = 2});
+  const Function nested(
+      [&](const Scope& in, const Outputs& x) {
+        const auto run = [&](const Scope& branch) { return Outputs{gru(branch, x[0])}; };
+        return ops::If(in, ops::Size(in, x[0]) > 0, run, run);
+      },
+      {.inputs = {{{"x", DType::kFloat, {-1, -1, 1}}}}});
+  const std::string folder = test::NewFolder();
+  ASSERT_OK(ExportSavedModel(s, {{kDefaultSignature, nested}}, folder));
+
+  const Function loaded = *SavedModel::Load(folder)->function();
+  const Output x = s.AsOutput({{{1.0}, {2.0}}});
+  ASSERT_OK(loaded(s, {x})[0]);
+  ASSERT_OK(Function([&](const Scope& in, const Outputs& v) {
+    return Gradients(in, loaded(in, v), v);
+  })(s, {x})[0]);
+  ASSERT_OK(ExportSavedModel(s, {{kDefaultSignature, loaded}}, folder));
+  EXPECT_EQ(test::ReadBytes(folder + "/saved_model.pb").find("_Intermediate"), std::string::npos);
+}
+
 TEST(ExportFunctions, ATrainingStepThroughALoopCanBeASignature) {
   const Scope s = Scope::NewEagerScope();
   const nn::GRU gru(s, {.units = 2});

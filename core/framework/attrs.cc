@@ -12,6 +12,11 @@ std::shared_ptr<const void> AttrValue::Share(const T& value) {
   if constexpr (std::is_same_v<T, Tensor>) {
     if (value.has_value()) return std::make_shared<T>(*Retain(value));
   }
+  if constexpr (std::is_same_v<T, bool>) {
+    // An eager op sets its attributes on every call. These need no allocation and no count.
+    static constexpr std::array kBools = {false, true};
+    return {std::shared_ptr<const void>(), &kBools[value]};
+  }
   return std::make_shared<T>(value);
 }
 
@@ -39,6 +44,7 @@ Attrs& Attrs::operator=(Attrs&&) noexcept = default;
 Attrs::~Attrs() = default;
 
 Attrs::Attrs(std::initializer_list<std::pair<std::string_view, AttrValue>> entries) {
+  entries_.reserve(entries.size());
   for (const auto& [name, value] : entries) Set(name, value);
 }
 

@@ -19,7 +19,7 @@ Status NodeDef::Blame(const Status& status) const {
 }
 
 Status AtLocation(const std::source_location& location, const Status& status) {
-  if (location.line() == 0) return status;
+  if (status.ok() || location.line() == 0) return status;
   return status.WithContext(absl::StrCat(location.file_name(), ":", location.line()));
 }
 

@@ -9,12 +9,6 @@ Shape::Shape(std::span<const int64_t> dims) {
   for (const int64_t size : dims) Append(size);
 }
 
-Shape Shape::UnknownRank() {
-  Shape shape;
-  shape.rank_ = -1;
-  return shape;
-}
-
 Shape Shape::OfRank(int rank) {
   Shape shape = rank < 0 ? UnknownRank() : Shape();
   for (int axis = 0; axis < rank; ++axis) shape.Append(kUnknownDim);

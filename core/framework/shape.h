@@ -24,9 +24,18 @@ class Shape {
 
   // Copies only: a moved-from Shape would disagree with its rank.
   Shape(const Shape&) = default;
-  Shape& operator=(const Shape&) = default;
+  Shape& operator=(const Shape& other) {
+    rank_ = other.rank_;
+    inline_ = other.inline_;
+    if (rank_ > kInlineRank) spilled_ = other.spilled_;
+    return *this;
+  }
 
-  static Shape UnknownRank();
+  static Shape UnknownRank() {
+    Shape shape;
+    shape.rank_ = -1;
+    return shape;
+  }
   // `rank` unknown dimensions.
   static Shape OfRank(int rank);
 

@@ -147,7 +147,14 @@ StatusOr<Tensor> IntegerTensor(DType dtype, const Shape& shape, std::span<const 
 
 Tensor::Tensor(const Tensor& other) = default;
 Tensor& Tensor::operator=(const Tensor& other) = default;
-Tensor::Tensor(Tensor&& other) noexcept { *this = std::move(other); }
+Tensor::Tensor(Tensor&& other) noexcept
+    : dtype_(std::exchange(other.dtype_, DType::kInvalid)),
+      device_(other.device_),
+      shape_(other.shape_),
+      num_elements_(std::exchange(other.num_elements_, 0)),
+      data_(std::exchange(other.data_, nullptr)),
+      owner_(std::move(other.owner_)) {}
+
 Tensor::~Tensor() = default;
 
 Tensor& Tensor::operator=(Tensor&& other) noexcept {
