@@ -38,6 +38,7 @@ StatusOr<FunctionBody> Trace::Bind(
     FunctionRef<StatusOr<Endpoint>(Graph&, const Output&)> bind) const {
   const auto graph = std::make_shared<Graph>();
   std::vector<Endpoint> arguments;
+  arguments.reserve(body.arguments.size());
   for (const ValueInfo& input : inputs) arguments.push_back(graph->AddArgument("input", input));
   for (const Output& value : captured) {
     RUNNEL_ASSIGN_OR_RETURN(arguments.emplace_back(), bind(*graph, value));
@@ -108,7 +109,8 @@ StatusOr<std::shared_ptr<const Trace>> FunctionState::NewTrace(const Scope& scop
                             return bound.AddConstant(value.name(), *value.tensor());
                           }));
   RUNNEL_ASSIGN_OR_RETURN(body, Lower(std::move(body)));
-  trace->compiled.emplace(std::move(body), trace->eager->eager()->host());
+  trace->compiled =
+      std::make_unique<CompiledFunction>(std::move(body), trace->eager->eager()->host());
   return trace;
 }
 

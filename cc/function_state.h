@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <mutex>
-#include <optional>
 
 #include "runnel/cc/function.h"
 #include "runnel/cc/function_variables.h"
@@ -22,7 +21,7 @@ struct Trace {
   // Its arguments are the inputs, and then the captured values.
   FunctionBody body;
   std::vector<Output> captured;
-  std::optional<CompiledFunction> compiled;
+  std::unique_ptr<CompiledFunction> compiled;
 
   // The body with only the inputs as arguments. `bind` adds what stands for a captured value.
   StatusOr<FunctionBody> Bind(FunctionRef<StatusOr<Endpoint>(Graph&, const Output&)> bind) const;

@@ -8,8 +8,9 @@ namespace {
 
 constinit thread_local const ScopeState* current_scope = nullptr;
 
-const std::shared_ptr<GraphBuilder>& Outermost(const std::shared_ptr<GraphBuilder>& builder) {
-  return builder->parent() == nullptr ? builder : Outermost(builder->parent());
+std::shared_ptr<GraphBuilder> Outermost(std::shared_ptr<GraphBuilder> builder) {
+  while (builder->parent() != nullptr) builder = builder->parent();
+  return builder;
 }
 
 }  // namespace

@@ -106,7 +106,8 @@ class Differentiation {
     if (!upstream.empty() && upstream.size() != ys.size())
       return Mistake("there are ", ys.size(), " ys, but ", upstream.size(), " upstream gradients");
     RUNNEL_ASSIGN_OR_RETURN(std::vector<Operation> history, History());
-    Backpropagation& pass = pass_.emplace(scope_, std::move(history), sources_);
+    pass_ = std::make_unique<Backpropagation>(scope_, std::move(history), sources_);
+    Backpropagation& pass = *pass_;
     for (size_t i = 0; i < ys.size(); ++i) {
       RUNNEL_ASSIGN_OR_RETURN(const Output y, Import(ys[i]));
       if (!IsFloating(y.dtype()))
@@ -136,7 +137,7 @@ class Differentiation {
   const Scope scope_;
   Tape* const tape_;
   Outputs sources_;
-  std::optional<Backpropagation> pass_;
+  std::unique_ptr<Backpropagation> pass_;
 };
 
 }  // namespace

@@ -34,9 +34,10 @@ class Layer {
   // A layer with no weights of its own, from an Activation or a Forward.
   template <std::convertible_to<Activation> F>
     requires(!std::derived_from<F, Layer>)
-  Layer(F function)
-      : Layer(Forward(
-            [function](const Scope& s, const Output& x, const Mode&) { return function(s, x); })) {}
+  Layer(F activation)
+      : Layer(Forward([function = std::move(activation)](const Scope& s, const Output& x,
+                                                         const Mode&) { return function(s, x); })) {
+  }
   Layer(Forward forward);
 
   Layer(const Layer&);

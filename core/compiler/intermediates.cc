@@ -180,7 +180,8 @@ StatusOr<FunctionBody> ExposeIntermediates(FunctionBody function) {
     }
     const Intermediate each = IntermediateOf(*node);
     std::vector<Intermediate>& of_call = wanted[each.call];
-    if ((positions[node] = PositionOf(of_call, each)) == of_call.size()) of_call.push_back(each);
+    positions[node] = PositionOf(of_call, each);
+    if (positions[node] == of_call.size()) of_call.push_back(each);
   }
   for (const Node* node : rewriter.nodes()) {
     if (IsIntermediate(*node)) {

@@ -2,6 +2,8 @@
 
 #include <dlpack/dlpack.h>
 
+#include <optional>
+
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
@@ -40,7 +42,7 @@ std::vector<int64_t> DenseStrides(const Shape& shape) {
 StatusOr<Shape> DenseShapeOf(const DLTensor& tensor) {
   if (tensor.ndim < 0 || tensor.ndim > kMaxRank)
     return InvalidArgument("a tensor cannot have ", tensor.ndim, " dimensions");
-  const Shape shape(std::span(tensor.shape, tensor.ndim));
+  Shape shape(std::span(tensor.shape, tensor.ndim));
   RUNNEL_RETURN_IF_ERROR(ValidateShape(shape));
   if (!shape.is_fully_defined()) return InvalidArgument("a tensor cannot have the shape ", shape);
   const std::vector<int64_t> dense = DenseStrides(shape);
@@ -55,7 +57,7 @@ StatusOr<Shape> DenseShapeOf(const DLTensor& tensor) {
 struct Exported {
   Tensor tensor;
   std::vector<int64_t> strides;
-  DLManagedTensorVersioned managed = {};
+  std::optional<DLManagedTensorVersioned> managed = {};
 };
 
 }  // namespace
@@ -67,7 +69,7 @@ StatusOr<DLManagedTensorVersioned*> ToDLPack(Tensor tensor) {
   auto* const exported = new Exported{std::move(tensor), {}};
   Tensor& held = exported->tensor;
   exported->strides = DenseStrides(held.shape());
-  exported->managed = {
+  return &exported->managed.emplace(DLManagedTensorVersioned{
       .version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
       .manager_ctx = exported,
       .deleter =
@@ -79,8 +81,7 @@ StatusOr<DLManagedTensorVersioned*> ToDLPack(Tensor tensor) {
                     .dtype = TypeOf(held.dtype()),
                     .shape = const_cast<int64_t*>(held.shape().dims().data()),
                     .strides = exported->strides.data(),
-                    .byte_offset = 0}};
-  return &exported->managed;
+                    .byte_offset = 0}});
 }
 
 StatusOr<Tensor> FromDLPack(DLManagedTensorVersioned* managed) {

@@ -25,7 +25,7 @@ void EagerContext::Remember(std::string_view key, std::shared_ptr<const EagerOp>
 
 void EagerContext::RememberLocked(std::string_view key, std::shared_ptr<const EagerOp> op) {
   if (recent_.size() == kOpsPerGeneration) older_ = std::exchange(recent_, {});
-  recent_.emplace(key, std::move(op));
+  recent_[key] = std::move(op);
 }
 
 }  // namespace runnel

@@ -26,7 +26,7 @@ EagerOp::EagerOp(NodeDef def, const KernelHost& host)
 StatusOr<std::shared_ptr<const EagerOp>> EagerOp::Prepare(NodeDef def,
                                                           std::span<const Tensor> inputs,
                                                           const KernelHost& host) {
-  const auto op = std::make_shared<EagerOp>(std::move(def), host);
+  auto op = std::make_shared<EagerOp>(std::move(def), host);
   if (op->def_->op->Has(OpTrait::kFed)) {
     return op->def_->Blame(
         {StatusCode::kInvalidArgument, "nothing can be fed under an eager Scope; pass a value"});

@@ -22,7 +22,7 @@ struct Program {
 
   FunctionBody request;
   size_t leading_targets = 0;
-  std::optional<CompiledFunction> compiled;
+  std::unique_ptr<CompiledFunction> compiled;
 };
 
 class LocalSession final : public SessionBackend {
@@ -52,7 +52,7 @@ class LocalSession final : public SessionBackend {
     RUNNEL_ASSIGN_OR_RETURN(FunctionBody pruned,
                             ExtractRun(program->request, program->leading_targets));
     RUNNEL_ASSIGN_OR_RETURN(FunctionBody lowered, Lower(std::move(pruned)));
-    program->compiled.emplace(std::move(lowered), host_.view());
+    program->compiled = std::make_unique<CompiledFunction>(std::move(lowered), host_.view());
     return program;
   }
 

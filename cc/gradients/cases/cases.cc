@@ -20,6 +20,7 @@ GradientCase OpCase(const std::string& op, const std::vector<Shape>& shapes,
                     GradientCase::Kind kind) {
   const auto build = [=](S s, X x) {
     std::vector<Input> inputs;
+    inputs.reserve(x.size() + further.size());
     for (const Output& each : x)
       inputs.emplace_back(kind == GradientCase::kInFloat ? ops::Cast(s, each, DType::kFloat)
                                                          : each);

@@ -18,7 +18,6 @@ using Ints = std::vector<int64_t>;
 struct GradientCase {
   enum Kind {
     kAnyOrder,
-    kFirstOrder,
     // The op computes in float, which needs a larger step and a looser tolerance.
     kInFloat,
   };

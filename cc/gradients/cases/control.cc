@@ -5,7 +5,6 @@ namespace {
 
 using Cases = std::vector<GradientCase>;
 constexpr DType kDouble = DType::kDouble;
-constexpr auto kFirstOrder = GradientCase::kFirstOrder;
 
 // `step` gets the iteration's number and then the values, and gives the next values.
 Outputs Repeat(S s, int times, Outputs initial, const ops::LoopBody& step) {
@@ -115,8 +114,7 @@ Cases Loops() {
          return Repeat(s, 3, {x[0]}, [&](S in, X v) {
            return Outputs{Chosen(in, v[0] != 1, x[1], v[1] / 2)};
          })[0];
-       },
-       kFirstOrder},
+       }},
       {"NestedWhile",
        {{2}, {2}},
        [](S s, X x) {
@@ -124,8 +122,7 @@ Cases Loops() {
            return Repeat(in, 2, {v[1]},
                          [&](S deep, X w) { return Outputs{ops::Cos(deep, w[1] * x[1] + v[1])}; });
          })[0];
-       },
-       kFirstOrder},
+       }},
       {"FunctionWithWhile",
        {{2}},
        [](S s, X x) {
@@ -133,8 +130,7 @@ Cases Loops() {
            return Repeat(in, 3, v,
                          [&](S deep, X w) { return Outputs{ops::Tanh(deep, w[1] * v[0])}; });
          })(s, x)[0];
-       },
-       kFirstOrder},
+       }},
       {"Scan",
        {{3, 2}, {2}},
        [](S s, X x) {
@@ -222,8 +218,7 @@ Cases Arrays() {
            return Outputs{next, ops::TensorArrayWriteV3(in, to.handle, v[0], next, v[2])};
          });
          return ops::TensorArrayGatherV3(s, to.handle, {2, 0, 2}, last[1], kDouble);
-       },
-       kFirstOrder},
+       }},
       {"TensorArrayPieces",
        {{4, 2}},
        [](S s, X x) {

@@ -22,10 +22,11 @@ Outputs ForOperands(S s, Op op, std::initializer_list<Partial> partials) {
 
 // The gradient `g` of z = f(x, y), taken back to x and to y.
 // NOLINTBEGIN(bugprone-macro-parentheses): the bodies of lambdas.
-#define RUNNEL_PARTIALS(name, for_x, for_y)                                                      \
-  RUNNEL_GRADIENT(name, [](S s, Op op, Dy dz) {                                                  \
-    [[maybe_unused]] const Output x = op.input(0), y = op.input(1), z = op.output(0), g = dz[0]; \
-    return ForOperands(s, op, {[&] { return for_x; }, [&] { return for_y; }});                   \
+#define RUNNEL_PARTIALS(name, for_x, for_y)                                           \
+  RUNNEL_GRADIENT(name, [](S s, Op op, Dy dz) {                                       \
+    [[maybe_unused]] const Output x = op.input(0), y = op.input(1), z = op.output(0); \
+    Value g = dz[0];                                                                  \
+    return ForOperands(s, op, {[&] { return for_x; }, [&] { return for_y; }});        \
   })
 // NOLINTEND(bugprone-macro-parentheses)
 
