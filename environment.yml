@@ -11,7 +11,11 @@ dependencies:
   - gxx=15.3
   - indicators=2.3
   - libabseil=20260107.1
+  - libarrow=24.0.0=*cpu
   - libhwy=1.4
+  - libjpeg-turbo=3.2
+  - libparquet=24.0.0
+  - libpng=1.6
   - libprotobuf=6.33.5
   - libutf8proc=2.11
   - mold=2.40

@@ -3,6 +3,8 @@
 
 #pragma once
 
+#include "runnel/cc/callable.h"
+#include "runnel/cc/compiled_graph.h"
 #include "runnel/cc/function.h"
 #include "runnel/cc/gradients/custom_gradient.h"
 #include "runnel/cc/gradients/gradients.h"

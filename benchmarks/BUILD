@@ -8,3 +8,27 @@ runnel_binary(
         "//third_party:benchmark",
     ],
 )
+
+runnel_binary(
+    name = "compiler",
+    srcs = ["compiler.cc"],
+    deps = [
+        "//:runnel",
+        "//third_party:benchmark",
+    ],
+)
+
+runnel_binary(
+    name = "train",
+    srcs = [
+        "train.cc",
+        "workloads.cc",
+        "workloads.h",
+    ],
+    # It does no work of its own, and CLI11 takes long to optimize.
+    copts = ["-O0"],
+    deps = [
+        "//:runnel",
+        "//third_party:cli11",
+    ],
+)

@@ -36,7 +36,7 @@ runnel_library(
         "//core/runtime:eager",
         "//core/runtime:plugin_loader",
         "//core/runtime:resources",
-        "//ops:resource_variable_ops",
+        "//passes",
     ],
 )
 
@@ -67,14 +67,20 @@ runnel_library(
     name = "session",
     srcs = [
         "auto_initializer.cc",
+        "callable.cc",
+        "compiled_graph.cc",
         "plugins.cc",
+        "run_controls.cc",
         "server.cc",
         "session.cc",
     ],
     hdrs = [
         "auto_initializer.h",
+        "callable.h",
+        "compiled_graph.h",
         "duration.h",
         "plugins.h",
+        "run_controls.h",
         "server.h",
         "session.h",
         "session_access.h",
@@ -85,13 +91,14 @@ runnel_library(
         "//cc/lowerings",
         "//core/runtime:local_session",
         "//core/runtime:plugin_loader",
-        "//kernels",
+        "//core/runtime:rendezvous",
     ],
 )
 
 runnel_test(
     name = "cc_test",
     srcs = [
+        "callable_test.cc",
         "eager_test.cc",
         "function_test.cc",
         "initialization_test.cc",

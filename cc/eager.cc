@@ -153,11 +153,15 @@ Operation EagerResult(const ScopeState& scope, std::shared_ptr<const NodeDef> de
   node->def = std::move(def);
   node->builder = scope.builder;
   node->is_trainable = is_trainable;
-  node->outputs.reserve(values.size());
-  for (Tensor& value : values) {
-    ValueInfo& output = node->outputs.emplace_back(value.dtype(), value.shape(), std::move(value));
-    if (output.dtype == DType::kResource) output.handle = ValueInfo::Of(output.constant).handle;
-  }
+  node->outputs = {values.size(), [&](std::span<ValueInfo> outputs) {
+                     for (size_t i = 0; i < values.size(); ++i) {
+                       outputs[i].dtype = values[i].dtype();
+                       outputs[i].shape = values[i].shape();
+                       if (values[i].dtype() == DType::kResource)
+                         outputs[i].handle = ValueInfo::Of(values[i]).handle;
+                       outputs[i].constant = std::move(values[i]);
+                     }
+                   }};
   return GraphAccess::Adopt(std::move(node));
 }
 

@@ -14,7 +14,6 @@
 #include "runnel/cc/tape.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/compiler/intermediates.h"
-#include "runnel/core/compiler/lower.h"
 #include "runnel/core/graph/prune.h"
 #include "runnel/core/graph/rewriter.h"
 #include "runnel/core/runtime/eager_context.h"
@@ -108,7 +107,7 @@ StatusOr<std::shared_ptr<const Trace>> FunctionState::NewTrace(const Scope& scop
                           trace->Bind([](Graph& bound, const Output& value) -> StatusOr<Endpoint> {
                             return bound.AddConstant(value.name(), *value.tensor());
                           }));
-  RUNNEL_ASSIGN_OR_RETURN(body, Lower(std::move(body)));
+  RUNNEL_ASSIGN_OR_RETURN(body, trace->eager->eager()->host().pipeline.Lower(std::move(body)));
   trace->compiled =
       std::make_unique<CompiledFunction>(std::move(body), trace->eager->eager()->host());
   return trace;

@@ -2,17 +2,21 @@
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/runtime/plugin_loader.h"
+#include "runnel/passes/passes.h"
 
 namespace runnel::internal {
 
-Status PrepareToRun(int threads, bool use_plugins) {
+StatusOr<HostOptions> PrepareToRun(int threads, bool use_plugins, const CompilerOptions& compiler) {
   constexpr int kMaxThreads = 1024;
   if (threads < 0 || threads > kMaxThreads)
     return InvalidArgument("threads must be from 0 to ", kMaxThreads, ", not ", threads);
-  if (!use_plugins) return OkStatus();
-  RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
-  LoadBundledPlugins();
-  return OkStatus();
+  RUNNEL_ASSIGN_OR_RETURN(Pipeline pipeline, Pipeline::Create(passes::AllPasses(), compiler));
+  if (use_plugins) {
+    RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
+    LoadBundledPlugins();
+  }
+  return HostOptions{
+      .thread_limit = threads, .use_plugins = use_plugins, .pipeline = std::move(pipeline)};
 }
 
 }  // namespace runnel::internal

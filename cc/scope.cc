@@ -50,11 +50,11 @@ Scope Scope::NewRootScope(const GraphOptions& options) {
 
 Scope Scope::NewEagerScope(const EagerOptions& options) {
   const auto model = std::make_shared<Model>(options.seed);
-  const Status ready = internal::PrepareToRun(options.threads, options.use_plugins);
-  model->KeepFirstError(ready);
-  const HostOptions host = {.thread_limit = ready.ok() ? options.threads : 0,
-                            .use_plugins = options.use_plugins,
-                            .readable_folders = options.readable_folders};
+  StatusOr<HostOptions> ready =
+      internal::PrepareToRun(options.threads, options.use_plugins, options.compiler);
+  model->KeepFirstError(ready.status());
+  HostOptions host = ready.ok() ? std::move(*ready) : *internal::PrepareToRun(0, false, {});
+  host.readable_folders = options.readable_folders;
   return ScopeState::For(
              std::make_shared<GraphBuilder>(model, std::make_shared<EagerContext>(host)))
       .ToScope();

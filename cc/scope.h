@@ -9,6 +9,7 @@
 
 #include "runnel/cc/input.h"
 #include "runnel/cc/output.h"
+#include "runnel/core/framework/compiler_options.h"
 
 namespace runnel {
 
@@ -31,6 +32,8 @@ struct EagerOptions {
   int threads = 0;
   bool use_plugins = true;
   std::vector<std::string> readable_folders = {};
+  // It applies to Functions.
+  CompilerOptions compiler = {};
 };
 
 // Where ops go: into a graph, or to run at once. It also has a prefix for names, and control

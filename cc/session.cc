@@ -10,6 +10,7 @@
 #include "runnel/cc/auto_initializer.h"
 #include "runnel/cc/graph_access.h"
 #include "runnel/cc/prepare_to_run.h"
+#include "runnel/cc/run_controls.h"
 #include "runnel/cc/scope_state.h"
 #include "runnel/cc/session_access.h"
 #include "runnel/cc/targets.h"
@@ -20,30 +21,6 @@ namespace runnel {
 namespace {
 
 using internal::GraphAccess;
-
-class KernelRecorder final : public StepObserver {
- public:
-  explicit KernelRecorder(std::vector<KernelUse>& uses) : uses_(uses) { uses_.clear(); }
-
-  void StepRan(const NodeDef& node, std::string_view provider) override {
-    if (!seen_.emplace(node.name, provider).second) return;
-    uses_.push_back({node.name, node.op->name, std::string(provider)});
-  }
-
- private:
-  std::vector<KernelUse>& uses_;
-  std::set<std::pair<std::string, std::string_view>> seen_;
-};
-
-Status SetTimeout(Duration timeout, RunControl& control) {
-  constexpr double kLongestNanoseconds = 1e18;
-  if (std::isnan(timeout.seconds())) return InvalidArgument("the timeout is not a number");
-  const double nanoseconds = timeout.seconds() * 1e9;
-  if (nanoseconds < kLongestNanoseconds) {
-    control.set_timeout(static_cast<int64_t>(std::max(nanoseconds, 0.0)));
-  }
-  return OkStatus();
-}
 
 StatusOr<Tensor> ValueFor(Endpoint where, const Literal& literal) {
   const ValueInfo& expected = where.info();
@@ -101,17 +78,21 @@ struct internal::SessionState {
                            "' is not a value");
   }
 
+  StatusOr<Endpoint> ResolveFeed(const ValueRef& value) const {
+    if (value.is_variable_) return InvalidArgument("a Variable cannot be fed; Assign to it");
+    return Resolve(value);
+  }
+
   StatusOr<std::vector<Tensor>> Run(const RunRequest& request, RunControl& control,
                                     bool may_initialize) const {
     RUNNEL_RETURN_IF_ERROR(model->status());
-    RUNNEL_RETURN_IF_ERROR(SetTimeout(request.timeout, control));
-    control.set_cancellation(request.cancellation);
+    RUNNEL_RETURN_IF_ERROR(
+        SetControls(request.timeout, request.cancellation, request.rendezvous, control));
 
     absl::InlinedVector<Endpoint, 8> feeds;
     absl::InlinedVector<Tensor, 8> values;
     for (const Feed& feed : request.feeds) {
-      if (feed.where.is_variable_) return InvalidArgument("a Variable cannot be fed; Assign to it");
-      RUNNEL_ASSIGN_OR_RETURN(feeds.emplace_back(), Resolve(feed.where));
+      RUNNEL_ASSIGN_OR_RETURN(feeds.emplace_back(), ResolveFeed(feed.where));
       RUNNEL_ASSIGN_OR_RETURN(values.emplace_back(), ValueFor(feeds.back(), feed.value));
     }
     absl::InlinedVector<Endpoint, 8> fetches;
@@ -145,6 +126,34 @@ const internal::Model& internal::SessionAccess::ModelOf(const Session& session) 
   return *session.state_->model;
 }
 
+SessionBackend& internal::SessionAccess::BackendOf(const Session& session) {
+  return *session.state_->backend;
+}
+
+StatusOr<Endpoint> internal::SessionAccess::ResolveFeed(const Session& session,
+                                                        const ValueRef& value) {
+  return session.state_->ResolveFeed(value);
+}
+
+StatusOr<Endpoint> internal::SessionAccess::Resolve(const Session& session, const ValueRef& value) {
+  return session.state_->Resolve(value);
+}
+
+StatusOr<const Node*> internal::SessionAccess::Resolve(const Session& session,
+                                                       const NodeRef& node) {
+  return session.state_->Resolve(node);
+}
+
+Status internal::SessionAccess::AutoInitialize(const Session& session,
+                                               std::span<const Endpoint> feeds,
+                                               std::span<const Tensor> values,
+                                               const RunControl& control) {
+  const SessionState& state = *session.state_;
+  return state.auto_initializer
+             ? state.auto_initializer->CatchUp(*state.model, *state.backend, feeds, values, control)
+             : OkStatus();
+}
+
 Status internal::SessionAccess::Restore(const Session& session, const RunRequest& request) {
   RunControl control;
   return CatchExceptions(
@@ -166,25 +175,23 @@ StatusOr<Session> Session::Create(const Scope& scope, const SessionOptions& opti
     return InvalidArgument(
         "a Session cannot be made from the Scope of a function, a branch or a loop");
   }
-  RUNNEL_RETURN_IF_ERROR(internal::PrepareToRun(options.threads, options.use_plugins));
-  RUNNEL_ASSIGN_OR_RETURN(auto resources, internal::ResourcesOfTarget(options.target));
+  RUNNEL_ASSIGN_OR_RETURN(
+      HostOptions host,
+      internal::PrepareToRun(options.threads, options.use_plugins, options.compiler));
+  RUNNEL_ASSIGN_OR_RETURN(host.shared_resources, internal::ResourcesOfTarget(options.target));
+  host.optimize = options.optimize;
+  host.readable_folders = options.readable_folders;
   const std::shared_ptr<const Graph> graph = state.builder->graph();
   return Session(std::make_shared<internal::SessionState>(
-      state.model, graph,
-      NewLocalSession(graph, {.thread_limit = options.threads,
-                              .use_plugins = options.use_plugins,
-                              .optimize = options.optimize,
-                              .readable_folders = options.readable_folders,
-                              .shared_resources = std::move(resources)}),
-      state.builder,
+      state.model, graph, NewLocalSession(graph, std::move(host)), state.builder,
       options.auto_initialize ? std::make_unique<internal::AutoInitializer>() : nullptr));
 }
 
 StatusOr<std::vector<Tensor>> Session::Run(const RunRequest& request) const {
   RunControl control;
-  std::optional<KernelRecorder> recorder;
-  if (request.kernels_used != nullptr)
-    control.set_observer(&recorder.emplace(*request.kernels_used));
+  std::optional<internal::StepRecorder> recorder;
+  if (request.kernels_used != nullptr || request.profile != nullptr)
+    control.set_observer(&recorder.emplace(request));
   return CatchExceptions([&] { return state_->Run(request, control, /*may_initialize=*/true); });
 }
 

@@ -8,6 +8,7 @@
 #include "runnel/cc/duration.h"
 #include "runnel/cc/scope.h"
 #include "runnel/cc/variable.h"
+#include "runnel/core/runtime/rendezvous.h"
 
 namespace runnel {
 
@@ -62,6 +63,22 @@ struct KernelUse {
   std::string provider;
 };
 
+// One step of one run.
+struct StepProfile {
+  KernelUse kernel = {};
+  // If the compiler made the step of several ops, those.
+  std::vector<std::string> fused_ops = {};
+  // Of its outputs.
+  std::vector<Shape> shapes = {};
+  // In seconds, from the start of the run.
+  double start = 0;
+  double seconds = 0;
+  // Less the steps inside, for a loop or a branch.
+  double own_seconds = 0;
+  // Of its matrix products and convolutions, as their definitions count them.
+  double flops = 0;
+};
+
 struct RunRequest {
   std::vector<Feed> feeds = {};
   // The values to return.
@@ -76,8 +93,12 @@ struct RunRequest {
   std::stop_token cancellation = {};
 
   // If set, it is filled with each node that ran, once for each kernel that ran it, in order.
-  // Nodes that were settled when the plan was made do not run.
+  // Nodes that were settled when the plan was made do not run, and fused ones run as one of them.
   std::vector<KernelUse>* kernels_used = nullptr;
+  // If set, it is filled with each step, as it ends.
+  std::vector<StepProfile>* profile = nullptr;
+  // For the graph's _Send and _Recv ops.
+  const Rendezvous* rendezvous = nullptr;
 };
 
 struct SessionOptions {
@@ -96,6 +117,7 @@ struct SessionOptions {
   // A run first runs the initializers that the session has not come to yet, with the same feeds. It
   // leaves out each that would write a variable that has a value.
   bool auto_initialize = false;
+  CompilerOptions compiler = {};
 };
 
 // Runs a graph, which may go on growing. The first run of each combination of feeds, fetches,

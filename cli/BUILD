@@ -9,8 +9,6 @@ runnel_binary(
         ],
         exclude = ["*_test.cc"],
     ),
-    # It does no work of its own, and CLI11 and the JSON library take long to optimize.
-    copts = ["-O0"],
     visibility = ["//visibility:public"],
     deps = [
         "//:runnel",
@@ -18,6 +16,7 @@ runnel_binary(
         "//core/io:checkpoint_folder",
         "//core/io:npy",
         "//core/io/models:importer",
+        "//passes",
         "//third_party:cli11",
         "//third_party:nlohmann_json",
     ],

@@ -8,6 +8,7 @@
 
 #include "cli/json.h"
 #include "cli/model_call.h"
+#include "cli/profile.h"
 
 namespace runnel::cli {
 namespace {
@@ -42,7 +43,7 @@ Status Bench(const Command& command) {
   const double load_ms = loading.Milliseconds();
 
   const Stopwatch first;
-  RUNNEL_ASSIGN_OR_RETURN(Tensors outputs, call());
+  RUNNEL_ASSIGN_OR_RETURN(Tensors outputs, call(nullptr));
   const double first_run_ms = first.Milliseconds();
   if (!command.out_folder.empty()) RUNNEL_RETURN_IF_ERROR(Deliver(outputs, command.out_folder));
   outputs.clear();
@@ -51,20 +52,28 @@ Status Bench(const Command& command) {
   const Stopwatch all;
   do {
     const Stopwatch one;
-    RUNNEL_RETURN_IF_ERROR(call().status());
+    RUNNEL_RETURN_IF_ERROR(call(nullptr).status());
     times.push_back(static_cast<float>(one.Milliseconds()));
   } while (all.Milliseconds() < 1000 * command.seconds);
   std::ranges::sort(times);
   const double median_ms = times[times.size() / 2];
   const double p90_ms = times[times.size() * 9 / 10];
 
+  const double peak_mb = PeakMegabytes();
+  // Further runs, so that recording their steps does not show in the figures above.
+  constexpr size_t kMostProfiled = 20;
+  Profile profile;
+  for (size_t i = 0; command.profile && i < std::min(times.size(), kMostProfiled); ++i) {
+    std::vector<StepProfile> steps;
+    RUNNEL_RETURN_IF_ERROR(call(&steps).status());
+    profile.Add(std::move(steps));
+  }
+  if (command.profile) RUNNEL_RETURN_IF_ERROR(profile.WriteTrace(command.trace));
   if (command.json) {
-    PrintJson({{"load_ms", load_ms},
-               {"first_run_ms", first_run_ms},
-               {"median_ms", median_ms},
-               {"p90_ms", p90_ms},
-               {"runs", times.size()},
-               {"peak_rss_mb", PeakMegabytes()}});
+    Json figures = {{"load_ms", load_ms}, {"first_run_ms", first_run_ms}, {"median_ms", median_ms},
+                    {"p90_ms", p90_ms},   {"runs", times.size()},         {"peak_rss_mb", peak_mb}};
+    if (command.profile) figures["profile"] = profile.ToJson();
+    PrintJson(figures);
     return OkStatus();
   }
   const auto time = [](double milliseconds) { return absl::StrFormat("%.3f ms", milliseconds); };
@@ -73,7 +82,11 @@ Status Bench(const Command& command) {
                             {"median run", time(median_ms)},
                             {"90th percentile", time(p90_ms)},
                             {"runs", std::to_string(times.size())},
-                            {"peak memory", absl::StrFormat("%.0f MB", PeakMegabytes())}});
+                            {"peak memory", absl::StrFormat("%.0f MB", peak_mb)}});
+  if (command.profile) {
+    profile.Print();
+    PrintLine("The trace is in " + Printable(command.trace));
+  }
   return OkStatus();
 }
 

@@ -6,6 +6,7 @@
 
 #include "cli/output.h"
 #include "runnel/core/io/models/saved_model_reader.h"
+#include "runnel/passes/passes.h"
 
 namespace runnel::cli {
 namespace {
@@ -62,9 +63,27 @@ void AddModelOptions(CLI::App& app, Command& command) {
   app.add_flag_callback(
       "--no-plugins", [&] { command.use_plugins = false; },
       "Uses the portable kernels, not oneDNN");
-  app.add_option("--precision", "The lowest precision that products may use. All three run as f32")
+  app.add_option_function<std::string>(
+         "--precision",
+         [&](const std::string& name) {
+           command.compiler.precision = name == "bf16"     ? Precision::kBf16
+                                        : name == "bf16x3" ? Precision::kBf16x3
+                                                           : Precision::kF32;
+         },
+         "Of products and convolutions. Without bfloat16 instructions, all run as f32")
       ->type_name("f32|bf16x3|bf16")
       ->check(CLI::IsMember({"f32", "bf16x3", "bf16"}).description(""));
+  app.add_flag("--emulate-precision", command.compiler.emulate_precision,
+               "Gives the results of that precision on any CPU, slowly");
+  std::vector<std::string> names;
+  for (const Pass& pass : passes::AllPasses()) names.emplace_back(pass.name);
+  AddRepeated(app, "--disable-pass", command.compiler.disabled_passes, "NAME,...",
+              "Leaves out a pass of the compiler")
+      ->delimiter(',')
+      ->check(CLI::IsMember(names).description(""));
+  app.add_option("--dump", command.compiler.dump_folder,
+                 "Writes the graph after each pass, as text and for Graphviz")
+      ->type_name("DIR");
   AddTags(app, command);
   AddRepeated(app, "--allow-read", command.readable_folders, "DIR",
               "Lets the graph read files in DIR, besides those in its own folder");
@@ -120,6 +139,14 @@ Command ParseCommandOrExit(int argc, char** argv) {
   bench.add_option("--seconds", command.seconds, "How long to go on running it")
       ->type_name("S")
       ->capture_default_str();
+  CLI::Option* profile = bench.add_flag(
+      "--profile", command.profile, "Shows the time of each step and each op, and writes a trace");
+  bench
+      .add_option("--trace", command.trace,
+                  "Where --profile writes its trace, which Chrome and Perfetto show")
+      ->type_name("FILE")
+      ->capture_default_str()
+      ->needs(profile);
   AddJson(bench, command);
 
   CLI::App& inspect =

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runnel/core/base/status.h"
+#include "runnel/core/framework/compiler_options.h"
 
 namespace runnel::cli {
 
@@ -26,8 +27,11 @@ struct Command {
   int threads = 0;
   bool optimize = true;
   bool use_plugins = true;
+  CompilerOptions compiler;
 
   double seconds = 3;
+  bool profile = false;
+  std::string trace = "runnel-trace.json";
   bool differentiable = false;
   bool reference = false;
   std::string tensor;

@@ -52,6 +52,20 @@ TEST(Run, TellsAFailureFromAMisuse) {
   EXPECT_TRUE(Runnel({"--version"}).Ends(0, "runnel 0."));
 }
 
+TEST(Bench, ProfilesTracesAndDumps) {
+  const std::string folder = test::NewFolder();
+  const std::string input = InputOf("x", {{1, 2}}, DType::kFloat);
+  EXPECT_TRUE(Runnel({"bench", kDense, "--input", input, "--seconds", "0", "--profile", "--trace",
+                      folder + "/trace.json", "--dump", folder})
+                  .Ends(0, "MatMul+"));
+  EXPECT_TRUE(
+      test::ReadBytes(folder + "/trace.json").starts_with(R"({"traceEvents":[{"name":"MatMul+)"));
+  EXPECT_EQ(test::FilesIn(folder).front(), "keras_export.00000.prune.dot");
+  EXPECT_TRUE(Runnel({"run", kDense, "--input", input, "--disable-pass", "products,weights"})
+                  .Ends(0, "y: float[1,1]"));
+  EXPECT_TRUE(Runnel({"run", kDense, "--disable-pass", "fuse"}).Ends(2, "specialize"));
+}
+
 TEST(Bench, ReportsAsJson) {
   EXPECT_TRUE(Runnel({"bench", kDense, "--input", InputOf("x", {{1, 2}}, DType::kFloat),
                       "--seconds", "0", "--json"})

@@ -48,14 +48,17 @@ StatusOr<Tensor> ConvertInput(const std::string& name, const Tensor& given, cons
 }
 
 SessionOptions SessionOptionsOf(const Command& command) {
+  CompilerOptions compiler = command.compiler;
+  compiler.graph_name = BaseName(command.path);
   return {.threads = command.threads,
           .use_plugins = command.use_plugins,
           .optimize = command.optimize,
-          .readable_folders = command.readable_folders};
+          .readable_folders = command.readable_folders,
+          .compiler = compiler};
 }
 
 StatusOr<ModelCall> LoadSavedModel(const Command& command, const Tensors& inputs) {
-  const CallOptions call = {
+  CallOptions call = {
       .signature = command.signature.empty() ? kDefaultSignature : command.signature,
       .outputs = command.outputs,
       .targets = command.targets};
@@ -70,7 +73,10 @@ StatusOr<ModelCall> LoadSavedModel(const Command& command, const Tensors& inputs
     RUNNEL_ASSIGN_OR_RETURN(
         values[name], known.contains(name) ? ConvertInput(name, given, known.at(name)) : given);
   }
-  return [=] { return model.Run(values, call); };
+  return [=](std::vector<StepProfile>* profile) mutable {
+    call.profile = profile;
+    return model.Run(values, call);
+  };
 }
 
 StatusOr<ModelCall> LoadGraph(const Command& command, const Tensors& inputs) {
@@ -89,7 +95,9 @@ StatusOr<ModelCall> LoadGraph(const Command& command, const Tensors& inputs) {
   SessionOptions session_options = SessionOptionsOf(command);
   session_options.readable_folders.push_back(FolderOf(command.path));
   RUNNEL_ASSIGN_OR_RETURN(const Session session, Session::Create(scope, session_options));
-  return [session, request, names = command.outputs]() -> StatusOr<Tensors> {
+  return [session, request,
+          names = command.outputs](std::vector<StepProfile>* profile) mutable -> StatusOr<Tensors> {
+    request.profile = profile;
     RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> values, session.Run(request));
     Tensors outputs;
     for (size_t i = 0; i < names.size(); ++i) outputs[names[i]] = values[i];
@@ -116,7 +124,7 @@ StatusOr<ModelCall> LoadModel(const Command& command, const Tensors& inputs) {
 Status Run(const Command& command) {
   RUNNEL_ASSIGN_OR_RETURN(const Tensors inputs, ReadInputs(command));
   RUNNEL_ASSIGN_OR_RETURN(const ModelCall call, LoadModel(command, inputs));
-  RUNNEL_ASSIGN_OR_RETURN(const Tensors outputs, call());
+  RUNNEL_ASSIGN_OR_RETURN(const Tensors outputs, call(nullptr));
   return Deliver(outputs, command.out_folder);
 }
 

@@ -7,12 +7,13 @@
 #include <string>
 
 #include "cli/command.h"
-#include "runnel/core/framework/tensor.h"
+#include "runnel/cc/session.h"
 
 namespace runnel::cli {
 
 using Tensors = std::map<std::string, Tensor>;
-using ModelCall = std::function<StatusOr<Tensors>()>;
+// The profile may be null.
+using ModelCall = std::function<StatusOr<Tensors>(std::vector<StepProfile>* profile)>;
 
 StatusOr<Tensors> ReadInputs(const Command& command);
 

@@ -8,6 +8,13 @@ FOLDERS = {
         "//core/framework:tensor_text",
         "//core/graph:function_shapes",
         "//core/runtime:executor",
+        "//core/runtime:rendezvous",
+    ],
+    "fused": [
+        "//core/runtime:executor",
+        "//kernels/simd:convolution",
+        "//kernels/simd:gemm",
+        "//ops:window",
     ],
     "image": [],
     "math": [

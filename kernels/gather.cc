@@ -1,5 +1,8 @@
 #include "runnel/kernels/gather.h"
 
+#include <atomic>
+#include <cstring>
+
 #include <absl/strings/str_join.h>
 
 #include "runnel/core/base/errors.h"
@@ -12,44 +15,71 @@
 namespace runnel {
 namespace {
 
-constexpr int64_t kSkipped = -1;
+constexpr int64_t kOutside = -1;
 
-struct Slices {
-  // Of their first elements, or kSkipped.
-  std::vector<int64_t> offsets;
-  // As one tensor.
-  Shape shape;
-  int64_t size;
-};
-
-// A variable's shape may not have been known to the shape function, so this checks it all.
-StatusOr<Slices> FindSlices(const KernelContext& ctx, const Shape& whole, const Tensor& tensor) {
-  const int64_t depth = tensor.shape().dim(-1);
-  if (depth > whole.rank())
-    return InvalidArgument("an index has too many coordinates for the shape ", whole);
-  const Shape outer = SubShape(tensor.shape(), 0, tensor.shape().rank() - 1);
-  const Shape inner = SubShape(whole, static_cast<int>(depth), whole.rank());
-  Slices slices = {{}, ConcatShapes(outer, inner), inner.num_elements()};
-  if (slices.size == 0 && depth == 0) return slices;
-  const bool skips = ctx.attrs().Find("bad_indices_policy") &&
-                     ctx.attrs().Get<std::string>("bad_indices_policy") == "IGNORE";
-  const Indices indices(tensor);
-  slices.offsets.resize(outer.num_elements());
-  for (int64_t i = 0; i < std::ssize(slices.offsets); ++i) {
-    int64_t& offset = slices.offsets[i];
-    for (int axis = 0; axis < depth && offset != kSkipped; ++axis) {
-      const int64_t index = indices[i * depth + axis];
-      const bool inside = index >= 0 && index < whole.dim(axis);
-      if (!inside && !skips) {
-        return InvalidArgument("coordinate ", axis, " of index ", i, " is ", index,
-                               ", outside the shape ", whole);
-      }
-      offset = inside ? offset * whole.dim(axis) + index : kSkipped;
-    }
-    if (offset != kSkipped) offset *= slices.size;
+// The slices of a tensor that indices with several coordinates pick.
+class Slices {
+ public:
+  // A variable's shape may not have been known to the shape function, so this checks it all.
+  static StatusOr<Slices> Find(const KernelContext& ctx, const Shape& whole,
+                               const Tensor& indices) {
+    if (indices.shape().dim(-1) > whole.rank())
+      return InvalidArgument("an index has too many coordinates for the shape ", whole);
+    return Slices(ctx, whole, indices);
   }
-  return slices;
-}
+
+  // As one tensor.
+  const Shape& shape() const { return shape_; }
+  int64_t count() const { return count_; }
+  int64_t size() const { return size_; }
+
+  // Of the slice's first element, or kOutside.
+  int64_t Offset(int64_t slice) const {
+    int64_t offset = 0;
+    for (int64_t axis = 0; axis < depth_; ++axis) {
+      const int64_t index = indices_[slice * depth_ + axis];
+      if (index < 0 || index >= dims_[axis]) return kOutside;
+      offset = offset * dims_[axis] + index;
+    }
+    return offset * size_;
+  }
+
+  // Fails if a slice is outside, unless the op ignores those.
+  Status Check() const {
+    for (int64_t i = 0; !ignores_outside_ && i < count_; ++i) {
+      if (Offset(i) != kOutside) continue;
+      std::vector<int64_t> index(depth_);
+      for (int64_t axis = 0; axis < depth_; ++axis) index[axis] = indices_[i * depth_ + axis];
+      return InvalidArgument("index ", i, " is [", absl::StrJoin(index, ", "),
+                             "], outside the shape ", whole_);
+    }
+    return OkStatus();
+  }
+
+ private:
+  Slices(const KernelContext& ctx, const Shape& whole, const Tensor& indices)
+      : whole_(whole),
+        dims_(whole.dims().data()),
+        indices_(indices),
+        depth_(indices.shape().dim(-1)),
+        ignores_outside_(ctx.attrs().Find("bad_indices_policy") &&
+                         ctx.attrs().Get<std::string>("bad_indices_policy") == "IGNORE") {
+    const Shape outer = SubShape(indices.shape(), 0, indices.shape().rank() - 1);
+    const Shape inner = SubShape(whole, static_cast<int>(depth_), whole.rank());
+    shape_ = ConcatShapes(outer, inner);
+    size_ = inner.num_elements();
+    count_ = size_ == 0 && depth_ == 0 ? 0 : outer.num_elements();
+  }
+
+  const Shape& whole_;
+  const int64_t* dims_;
+  Indices indices_;
+  int64_t depth_;
+  bool ignores_outside_;
+  Shape shape_;
+  int64_t size_;
+  int64_t count_;
+};
 
 }  // namespace
 
@@ -73,13 +103,19 @@ Status GatherSlices(const KernelContext& ctx, const Tensor& params, int axis, in
   const int64_t slice_bytes = split.inner * SizeOf(params.dtype());
   const auto* from = static_cast<const char*>(params.data());
   char* const to = static_cast<char*>(ctx.output_data(0));
-  ctx.ParallelFor(split.outer * count, split.inner + 16, [&](int64_t begin, int64_t end) {
+  const bool is_word = slice_bytes == sizeof(int32_t);
+  ctx.ParallelFor(split.outer * count, split.inner + 16, [=, &params](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end;) {
       const int64_t outer = i / count;
       const int64_t shift = (outer / per_batch - outer) * count;
       for (const int64_t stop = std::min(end, (outer + 1) * count); i < stop; ++i) {
         const int64_t slice = outer * split.size + indices[i + shift];
-        CopyElements(params.dtype(), from + slice * slice_bytes, to + i * slice_bytes, split.inner);
+        if (is_word) {
+          std::memcpy(to + i * sizeof(int32_t), from + slice * sizeof(int32_t), sizeof(int32_t));
+        } else {
+          CopyElements(params.dtype(), from + slice * slice_bytes, to + i * slice_bytes,
+                       split.inner);
+        }
       }
     }
   });
@@ -87,30 +123,44 @@ Status GatherSlices(const KernelContext& ctx, const Tensor& params, int axis, in
 }
 
 Status GatherNdSlices(const KernelContext& ctx, const Tensor& params) {
-  RUNNEL_ASSIGN_OR_RETURN(const Slices slices, FindSlices(ctx, params.shape(), ctx.input(1)));
-  RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(0, slices.shape));
-  if (std::ranges::count(slices.offsets, kSkipped) > 0) ClearOutput(ctx, 0);
-  ctx.ParallelFor(std::ssize(slices.offsets), slices.size + 16, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      if (slices.offsets[i] == kSkipped) continue;
-      CopyElements(params.dtype(), ElementAt(params, slices.offsets[i]),
-                   OutputAt(ctx, 0, i * slices.size), slices.size);
-    }
-  });
-  return OkStatus();
+  RUNNEL_ASSIGN_OR_RETURN(const Slices slices, Slices::Find(ctx, params.shape(), ctx.input(1)));
+  RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(0, slices.shape()));
+  const DType dtype = params.dtype();
+  const int64_t element_bytes = SizeOf(dtype);
+  const int64_t slice_bytes = slices.size() * element_bytes;
+  const auto* from = static_cast<const char*>(params.data());
+  char* const to = static_cast<char*>(ctx.output_data(0));
+  std::atomic<bool> any_outside = false;
+  ctx.ParallelFor(
+      slices.count(), slices.size() + 16, [=, &any_outside](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) {
+          const int64_t offset = slices.Offset(i);
+          if (offset == kOutside) {
+            any_outside.store(true, std::memory_order_relaxed);
+            if (IsPlain(dtype)) std::fill_n(to + i * slice_bytes, slice_bytes, 0);
+          } else if (slice_bytes == sizeof(int32_t)) {
+            std::memcpy(to + i * slice_bytes, from + offset * element_bytes, sizeof(int32_t));
+          } else {
+            CopyElements(dtype, from + offset * element_bytes, to + i * slice_bytes, slices.size());
+          }
+        }
+      });
+  return any_outside ? slices.Check() : OkStatus();
 }
 
 Status ScatterNdSlices(const KernelContext& ctx, const Tensor& indices, const Tensor& updates,
                        const Combiner& combine, const Tensor& target) {
-  RUNNEL_ASSIGN_OR_RETURN(const Slices slices, FindSlices(ctx, target.shape(), indices));
-  if (updates.shape() != slices.shape) {
-    return InvalidArgument("input 'updates' must have shape ", slices.shape, ", but has shape ",
+  RUNNEL_ASSIGN_OR_RETURN(const Slices slices, Slices::Find(ctx, target.shape(), indices));
+  RUNNEL_RETURN_IF_ERROR(slices.Check());
+  if (updates.shape() != slices.shape()) {
+    return InvalidArgument("input 'updates' must have shape ", slices.shape(), ", but has shape ",
                            updates.shape());
   }
-  for (int64_t i = 0; i < std::ssize(slices.offsets); ++i) {
-    if (slices.offsets[i] == kSkipped) continue;
-    combine(const_cast<void*>(ElementAt(target, slices.offsets[i])),
-            ElementAt(updates, i * slices.size), slices.size);
+  for (int64_t i = 0; i < slices.count(); ++i) {
+    const int64_t offset = slices.Offset(i);
+    if (offset == kOutside) continue;
+    combine(const_cast<void*>(ElementAt(target, offset)), ElementAt(updates, i * slices.size()),
+            slices.size());
   }
   return OkStatus();
 }

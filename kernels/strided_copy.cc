@@ -1,6 +1,7 @@
 #include "runnel/kernels/strided_copy.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "runnel/core/base/arithmetic.h"
@@ -17,15 +18,28 @@ using Axis = StridedCopy::Axis;
 // A tile of this side stays in the first-level cache whichever way it is walked.
 constexpr int64_t kTile = 32;
 
+// Threads share a longer row in pieces of this many elements.
+constexpr int64_t kPiece = 1 << 14;
+
+// `step` is -1, 0 or 1.
+template <typename T>
+void CopyRow(const T* __restrict from, int64_t step, T* __restrict to, int64_t count) {
+  if (step == 1) {
+    std::copy_n(from, count, to);
+  } else if (step == 0) {
+    std::fill_n(to, count, T(*from));
+  } else {
+    std::reverse_copy(from + 1 - count, from + 1, to);
+  }
+}
+
 template <typename T>
 void CopyPlane(const void* source, void* target, Axis rows, Axis columns) {
   const T* const from = static_cast<const T*>(source);
   T* const to = static_cast<T*>(target);
-  if (columns.to == 1 && columns.size >= 8 && (columns.from == 0 || columns.from == 1)) {
-    for (int64_t i = 0; i < rows.size; ++i) {
-      columns.from == 0 ? std::fill_n(to + i * rows.to, columns.size, from[i * rows.from])
-                        : std::copy_n(from + i * rows.from, columns.size, to + i * rows.to);
-    }
+  if (columns.to == 1 && columns.size >= 8 && std::abs(columns.from) <= 1) {
+    for (int64_t i = 0; i < rows.size; ++i)
+      CopyRow(from + i * rows.from, columns.from, to + i * rows.to, columns.size);
     return;
   }
   for (int64_t first = 0; first < columns.size; first += kTile) {
@@ -90,24 +104,29 @@ void StridedCopy::Run(const KernelContext& ctx, const void* from, void* to) cons
   const Axis columns = axes_.back();
   const auto outer = std::span(axes_).first(axes_.size() - 2);
   const int64_t band_rows =
-      std::min(rows.size, columns.from == 1 && columns.size > 1024 ? 1 : kTile);
+      std::min(rows.size, std::abs(columns.from) <= 1 && columns.size > 1024 ? 1 : kTile);
   const int64_t bands = CeilDiv(rows.size, band_rows);
-  int64_t count = bands;
+  const int64_t piece = std::min(columns.size, kPiece);
+  const int64_t pieces = CeilDiv(columns.size, piece);
+  int64_t count = bands * pieces;
   for (const Axis& axis : outer) count *= axis.size;
   const auto copy = PlaneCopier(dtype_);
   const int64_t bytes = SizeOf(dtype_);
-  ctx.ParallelFor(count, band_rows * columns.size, [&](int64_t begin, int64_t end) {
-    for (int64_t band = begin; band < end; ++band) {
+  ctx.ParallelFor(count, band_rows * piece, [&](int64_t begin, int64_t end) {
+    for (int64_t unit = begin; unit < end; ++unit) {
+      const int64_t band = unit / pieces;
       const int64_t row = band % bands * band_rows;
-      int64_t source = from_offset_ + row * rows.from;
-      int64_t target = to_offset_ + row * rows.to;
+      const int64_t column = unit % pieces * piece;
+      int64_t source = from_offset_ + row * rows.from + column * columns.from;
+      int64_t target = to_offset_ + row * rows.to + column * columns.to;
       for (int64_t i = std::ssize(outer) - 1, rest = band / bands; i >= 0;
            rest /= outer[i--].size) {
         source += rest % outer[i].size * outer[i].from;
         target += rest % outer[i].size * outer[i].to;
       }
       copy(static_cast<const char*>(from) + source * bytes, static_cast<char*>(to) + target * bytes,
-           {std::min(band_rows, rows.size - row), rows.from, rows.to}, columns);
+           {std::min(band_rows, rows.size - row), rows.from, rows.to},
+           {std::min(piece, columns.size - column), columns.from, columns.to});
     }
   });
 }

@@ -3,9 +3,15 @@ load(":families.bzl", "OP_FAMILIES")
 
 package(default_visibility = ["//tools/layers:ops_and_above"])
 
+UNWRAPPED = [
+    "fused_ops",
+    "legacy_ops",
+    "transfer_ops",
+]
+
 runnel_library(
     name = "ops",
-    deps = [":" + family for family in OP_FAMILIES] + [":legacy_ops"],
+    deps = [":" + family for family in OP_FAMILIES] + [":" + family for family in UNWRAPPED],
 )
 
 runnel_library(
@@ -54,5 +60,5 @@ EXTRA_DEPS = {
         deps = [":common"] + EXTRA_DEPS.get(family, []),
         alwayslink = True,
     )
-    for family in OP_FAMILIES + ["legacy_ops"]
+    for family in OP_FAMILIES + UNWRAPPED
 ]

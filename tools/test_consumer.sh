@@ -16,5 +16,5 @@ trap 'bazel clean --expunge; rm -rf "$work"' EXIT
 # The link to the checkout is in the temporary folder, which the sandbox would otherwise hide.
 bazel run --noincompatible_sandbox_hermetic_tmp "--disk_cache=$(dirname "$prefix")/objects" //:fit |
   tee "$work/output"
-grep -qx 'MatMul ran on onednn' "$work/output"
+grep -qx 'The gradient ran on onednn' "$work/output"
 grep -qx 'w = 2.00' "$work/output"

@@ -161,7 +161,9 @@ bool MayCarryGradient(const OpDef& op, const ArgDef& arg) {
 TEST(GradientRegistry, EachOpThatAGradientCanReachHasOneOrIsMarked) {
   for (const OpDef* op : *AllOps()) {
     const auto carries = [&](const ArgDef& arg) { return MayCarryGradient(*op, arg); };
-    if (op->Has(OpTrait::kLegacy) || std::ranges::none_of(op->inputs, carries) ||
+    // What passes add comes after gradients are taken.
+    const bool is_from_pass = op->file.ends_with("fused_ops.cc") || op->name == "_Weight";
+    if (is_from_pass || op->Has(OpTrait::kLegacy) || std::ranges::none_of(op->inputs, carries) ||
         std::ranges::none_of(op->outputs, carries))
       continue;
     EXPECT_OK(internal::FindGradient(op->name));

@@ -10,6 +10,7 @@
 #include "runnel/core/compiler/inline.h"
 #include "runnel/core/compiler/intermediates.h"
 #include "runnel/core/graph/prune.h"
+#include "runnel/core/io/models/resource_names.h"
 #include "runnel/core/io/models/saved_model_reader.h"
 #include "runnel/core/io/tensor_bundle.h"
 
@@ -97,6 +98,31 @@ Status RestoredVariables::FillFromObjects(const std::string& checkpoint,
     RUNNEL_RETURN_IF_ERROR(empty[i]->variable->Assign(value->second, *pool));
   }
   return OkStatus();
+}
+
+std::set<std::string> VariablesOf(const FunctionBody& function) {
+  std::set<std::string> names;
+  for (const Node* node : function.graph->nodes()) {
+    if (IsVariable(*node)) names.insert(node->name());
+  }
+  return names;
+}
+
+StatusOr<bool> RestoredVariables::FillOnly(const std::set<std::string>& names,
+                                           const std::string& checkpoint,
+                                           const std::map<std::string, int>& objects) {
+  if (std::ranges::any_of(graph_->nodes(), [](const Node* node) {
+        return NamesResource(*node) && !IsVariable(*node);
+      }))
+    return false;
+  std::map<std::string, int> wanted;
+  for (const std::string& name : names) {
+    if (!objects.contains(name)) return false;
+    wanted[name] = objects.at(name);
+  }
+  RUNNEL_RETURN_IF_ERROR(FillFromObjects(checkpoint, wanted));
+  return std::ranges::all_of(
+      names, [&](const std::string& name) { return entries_.at(name).variable->is_initialized(); });
 }
 
 Status RestoredVariables::CheckReady(const Signature& signature, const std::string& checkpoint) {

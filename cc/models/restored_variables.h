@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "runnel/cc/models/saved_model.h"
@@ -21,6 +22,10 @@ class RestoredVariables {
   // one, and the signatures read the other. Which object each node is tells where its value is.
   Status FillFromObjects(const std::string& checkpoint, const std::map<std::string, int>& objects);
 
+  // The same in place of the restore op, for only the variables that are named. Returns whether
+  // that was enough: there is no other kind of resource, and the checkpoint had them all.
+  StatusOr<bool> FillOnly(const std::set<std::string>& names, const std::string& checkpoint,
+                          const std::map<std::string, int>& objects);
   // Fails if the signature would use a variable that has no value, and names them all.
   Status CheckReady(const Signature& signature, const std::string& checkpoint);
 
@@ -38,6 +43,9 @@ class RestoredVariables {
   // By the name of the VarHandleOp.
   std::map<std::string, Entry> entries_;
 };
+
+// The names of the VarHandleOps of a function.
+std::set<std::string> VariablesOf(const FunctionBody& function);
 
 // The part of a graph that a signature needs, with its inputs and outputs in the order of their
 // keys.

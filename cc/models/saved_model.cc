@@ -2,12 +2,14 @@
 
 #include <absl/strings/str_join.h>
 
+#include "runnel/cc/graph_access.h"
 #include "runnel/cc/models/import_into.h"
 #include "runnel/cc/models/restored_variables.h"
 #include "runnel/cc/models/signature_function.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/base/readable_folders.h"
+#include "runnel/core/graph/prune.h"
 #include "runnel/core/io/models/saved_model_reader.h"
 #include "runnel/core/runtime/plugin_loader.h"
 
@@ -47,6 +49,25 @@ StatusOr<SessionOptions> WithOwnFolder(SessionOptions options, const std::string
   return options;
 }
 
+// A checkpoint may hold much else: an optimizer's state, or Keras 3's second copy of every weight.
+StatusOr<std::set<std::string>> NeededVariables(const internal::Imported& imported,
+                                                const std::map<std::string, Signature>& signatures,
+                                                const std::string& init_op) {
+  std::set<std::string> names;
+  for (const auto& [key, signature] : signatures) {
+    RUNNEL_ASSIGN_OR_RETURN(const FunctionBody function,
+                            internal::ExtractSignature(imported.graph(), signature));
+    names.merge(internal::VariablesOf(function));
+  }
+  if (init_op.empty()) return names;
+  RUNNEL_ASSIGN_OR_RETURN(const Operation init, imported.Target(init_op));
+  RUNNEL_ASSIGN_OR_RETURN(
+      const FunctionBody function,
+      ExtractRun({imported.graph(), {}, {}, {internal::GraphAccess::NodeOf(init)}}));
+  names.merge(internal::VariablesOf(function));
+  return names;
+}
+
 StatusOr<internal::LoadedModel> Build(StoredModel stored, const LoadOptions& options) {
   const Scope scope = Scope::NewRootScope();
   RUNNEL_ASSIGN_OR_RETURN(const internal::Imported imported,
@@ -66,15 +87,25 @@ StatusOr<internal::LoadedModel> Build(StoredModel stored, const LoadOptions& opt
   };
   RUNNEL_ASSIGN_OR_RETURN(internal::RestoredVariables variables,
                           internal::RestoredVariables::Of(session, imported.graph()));
-  RUNNEL_RETURN_IF_ERROR(
-      run(stored.restore_op, absl::StrCat("restoring from ", stored.checkpoint)));
-  RUNNEL_RETURN_IF_ERROR(variables.FillFromObjects(stored.checkpoint, stored.objects));
+  const std::string restoring = absl::StrCat("restoring from ", stored.checkpoint);
+  const bool is_private = options.session.target.empty() && options.targets.empty();
+  StatusOr<bool> is_filled = false;
+  if (is_private && !stored.objects.empty() && !stored.restore_op.empty()) {
+    RUNNEL_ASSIGN_OR_RETURN(const std::set<std::string> needed,
+                            NeededVariables(imported, model.signatures, stored.init_op));
+    is_filled = variables.FillOnly(needed, stored.checkpoint, stored.objects);
+    RUNNEL_RETURN_IF_ERROR(is_filled.status().WithContext(restoring));
+  }
+  if (!*is_filled) {
+    RUNNEL_RETURN_IF_ERROR(run(stored.restore_op, restoring));
+    RUNNEL_RETURN_IF_ERROR(variables.FillFromObjects(stored.checkpoint, stored.objects));
+  }
   RUNNEL_RETURN_IF_ERROR(run(stored.init_op, "running its init op"));
   for (const auto& [key, signature] : model.signatures) {
     RUNNEL_RETURN_IF_ERROR(variables.CheckReady(signature, stored.checkpoint)
                                .WithContext(absl::StrCat("signature '", key, "'")));
   }
-  if (options.session.target.empty() && options.targets.empty()) variables.ReleaseUnused();
+  if (is_private) variables.ReleaseUnused();
 
   RUNNEL_ASSIGN_OR_RETURN(
       const internal::ModelResources resources,
@@ -142,7 +173,8 @@ StatusOr<std::map<std::string, Tensor>> SavedModel::Run(
   }
   RunRequest request = {.targets = {options.targets.begin(), options.targets.end()},
                         .timeout = options.timeout,
-                        .cancellation = options.cancellation};
+                        .cancellation = options.cancellation,
+                        .profile = options.profile};
   for (const auto& [key, input] : signature.inputs) {
     const auto given = inputs.find(key);
     const Tensor& fallback = model_->stored.at(options.signature).inputs.at(key).default_value;

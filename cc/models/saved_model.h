@@ -48,6 +48,7 @@ struct CallOptions {
   // As in RunRequest.
   Duration timeout = kForever;
   std::stop_token cancellation = {};
+  std::vector<StepProfile>* profile = nullptr;
 };
 
 // Copies refer to the same model and variables. Thread-safe.

@@ -16,8 +16,9 @@ StatusOr<ModelResources> ModelResources::Of(const Session& session,
                                             const std::map<std::string, Signature>& signatures,
                                             const std::set<std::string>& frozen,
                                             const SessionOptions& options) {
-  ModelResources resources(
-      Scope::NewEagerScope({.threads = options.threads, .use_plugins = options.use_plugins}));
+  ModelResources resources(Scope::NewEagerScope({.threads = options.threads,
+                                                 .use_plugins = options.use_plugins,
+                                                 .compiler = options.compiler}));
   resources.graph_ = SessionAccess::GraphOf(session);
   std::set<std::string> used;
   for (const auto& [key, signature] : signatures) {

@@ -86,3 +86,8 @@ runnel_library(
     hdrs = ["readable_folders.h"],
     deps = [":errors"],
 )
+
+runnel_library(
+    name = "shared_array",
+    hdrs = ["shared_array.h"],
+)

@@ -1,5 +1,6 @@
 #include "runnel/core/base/memory.h"
 
+#include <sys/mman.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
@@ -13,6 +14,7 @@ namespace {
 // The C library recycles smaller blocks well, and per thread.
 constexpr int64_t kMinPooledBytes = int64_t{64} << 10;
 constexpr size_t kMaxIdleBlocks = 256;
+constexpr int64_t kHugePageBytes = int64_t{2} << 20;
 
 // Padding would hide small overruns from the sanitizer.
 #ifdef __SANITIZE_ADDRESS__
@@ -42,9 +44,13 @@ StatusOr<std::shared_ptr<void>> AllocateAligned(int64_t bytes) {
   static const int64_t kMachineBytes = MachineBytes();
   void* memory = nullptr;
   if (bytes > kMachineBytes ||
-      posix_memalign(&memory, kAlignment, std::max<int64_t>(bytes, 1)) != 0) {
+      posix_memalign(&memory, bytes >= kHugePageBytes ? kHugePageBytes : kAlignment,
+                     std::max<int64_t>(bytes, 1)) != 0) {
     return ResourceExhausted("cannot allocate ", bytes, " bytes");
   }
+  // Fewer faults and misses of the TLB. A system without huge pages ignores it.
+  if (bytes >= kHugePageBytes)
+    madvise(memory, bytes / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
   return std::shared_ptr<void>(memory, std::free);
 }
 

@@ -22,19 +22,21 @@ StatusOr<std::shared_ptr<void>> AllocateAligned(int64_t bytes);
 // shared_ptr. Blocks may outlive it.
 class BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:
-  StatusOr<std::shared_ptr<void>> Allocate(int64_t bytes);
-
-  int64_t idle_bytes() const;
-
- private:
   struct Block {
     std::shared_ptr<void> memory;
     int64_t bytes = 0;
   };
-  struct Loan;
 
+  // It comes back by itself.
+  StatusOr<std::shared_ptr<void>> Allocate(int64_t bytes);
+  // A block to give back by hand, which takes no allocation once the pool has one.
   StatusOr<Block> Take(int64_t bytes);
   void GiveBack(Block block);
+
+  int64_t idle_bytes() const;
+
+ private:
+  struct Loan;
 
   mutable std::mutex mutex_;
   std::vector<Block> idle_;  // Longest idle first.

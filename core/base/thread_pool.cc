@@ -20,7 +20,10 @@ namespace runnel {
 namespace {
 
 // Some 100 microseconds: longer than the gap between two steps, far shorter than a time slice.
-constexpr int kSpinsBeforeSleep = 4000;
+constexpr int kSpinsBeforeYield = 4000;
+// Then a worker offers its CPU to others this many times, for about a millisecond. Waking takes
+// long in a virtual machine, and can put it on its caller's CPU.
+constexpr int kYieldsBeforeSleep = 2000;
 
 // Handing a task to a spinning worker costs about as much as this many float additions.
 constexpr int64_t kMinTaskCost = 32768;
@@ -49,7 +52,7 @@ class Job {
 
   void Finish() {
     for (int64_t spins = 0; helpers_ != 0; ++spins) {
-      spins < kSpinsBeforeSleep ? CpuRelax() : std::this_thread::yield();
+      spins < kSpinsBeforeYield ? CpuRelax() : std::this_thread::yield();
     }
     if (exception_) std::rethrow_exception(exception_);
   }
@@ -101,8 +104,8 @@ class alignas(64) Worker {
       if (offered != nullptr && mailbox_.compare_exchange_strong(offered, this)) {
         return *static_cast<Job*>(offered);
       }
-      CpuRelax();
-      if (spins < kSpinsBeforeSleep) continue;
+      spins < kSpinsBeforeYield ? CpuRelax() : std::this_thread::yield();
+      if (spins < kSpinsBeforeYield + kYieldsBeforeSleep) continue;
       asleep_ = 1;
       if (mailbox_ == nullptr) asleep_.wait(1);
       asleep_ = 0;

@@ -37,12 +37,20 @@ runnel_library(
 )
 
 runnel_library(
-    name = "specialize",
-    srcs = ["specialize.cc"],
-    hdrs = ["specialize.h"],
+    name = "pipeline",
+    srcs = [
+        "dump.cc",
+        "pipeline.cc",
+    ],
+    hdrs = [
+        "dump.h",
+        "pipeline.h",
+    ],
     deps = [
-        "//core/base:function_ref",
-        "//core/graph:prune",
+        ":lower",
+        "//core/base:file",
+        "//core/framework:compiler_options",
+        "//core/graph:graph_text",
     ],
 )
 

@@ -58,8 +58,16 @@ bool HasLowering(const OpDef& op) { return Lowerings().Find(op.name) != nullptr;
 bool MayLower(const Node& node) { return MayReplace(&node) || node.op().Has(OpTrait::kCall); }
 
 StatusOr<FunctionBody> Lower(FunctionBody function) {
+  RUNNEL_ASSIGN_OR_RETURN(function, Flatten(std::move(function)));
+  return LowerNodes(std::move(function));
+}
+
+StatusOr<FunctionBody> Flatten(FunctionBody function) {
   RUNNEL_ASSIGN_OR_RETURN(function, ExposeIntermediates(std::move(function)));
-  RUNNEL_ASSIGN_OR_RETURN(function, InlineCalls(std::move(function)));
+  return InlineCalls(std::move(function));
+}
+
+StatusOr<FunctionBody> LowerNodes(FunctionBody function) {
   for (int round = 0; round < kMaxRounds; ++round) {
     RUNNEL_ASSIGN_OR_RETURN(std::optional<FunctionBody> lowered, LowerOnce(function));
     if (!lowered) return RemoveDeadNodes(function);

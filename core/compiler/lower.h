@@ -23,6 +23,11 @@ bool HasLowering(const OpDef& op);
 // False if Lower would leave the node as it is.
 bool MayLower(const Node& node);
 
+// Exposes what gradients need from inside calls, and inlines those.
+StatusOr<FunctionBody> Flatten(FunctionBody function);
+// For a function with no calls.
+StatusOr<FunctionBody> LowerNodes(FunctionBody function);
+// Both in turn.
 StatusOr<FunctionBody> Lower(FunctionBody function);
 
 }  // namespace runnel

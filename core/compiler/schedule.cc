@@ -7,16 +7,10 @@
 namespace runnel {
 namespace {
 
-// Null unless the handle is a constant, which specialization makes of each that it can trace.
-const Resource* ResourceBehind(const ValueInfo& handle) {
-  if (handle.constant.num_elements() != 1) return nullptr;
-  return static_cast<const ResourceHandle*>(handle.constant.data())->resource.get();
-}
-
 bool UsesUnknownResource(const Node* node) {
   if (!node->effects.uses_resources) return false;
   return node->effects.calls_functions || std::ranges::any_of(node->inputs, [](Endpoint input) {
-           return input.info().dtype == DType::kResource && !ResourceBehind(input.info());
+           return input.info().dtype == DType::kResource && input.info().resource() == nullptr;
          });
 }
 
@@ -118,7 +112,7 @@ class Scheduler {
       for (int i = 0; i < std::ssize(node->inputs); ++i) {
         const ValueInfo& input = node->inputs[i].info();
         if (input.dtype != DType::kResource) continue;
-        Record(node->id, node->def->InputDef(i).is_written, histories[ResourceBehind(input)]);
+        Record(node->id, node->def->InputDef(i).is_written, histories[input.resource()]);
       }
     }
   }

@@ -55,6 +55,7 @@ runnel_library(
         "op_def.cc",
         "op_registry.cc",
         "op_spec.cc",
+        "recipe.cc",
         "shape_context.cc",
     ],
     hdrs = [
@@ -65,6 +66,7 @@ runnel_library(
         "op_def.h",
         "op_registry.h",
         "op_spec.h",
+        "recipe.h",
         "shape_context.h",
     ],
     deps = [
@@ -126,4 +128,9 @@ runnel_test(
         "//testing:files",
         "//testing:status",
     ],
+)
+
+runnel_library(
+    name = "compiler_options",
+    hdrs = ["compiler_options.h"],
 )

@@ -64,6 +64,11 @@ ValueInfo ValueInfo::Of(const Tensor& tensor) {
   return info;
 }
 
+const Resource* ValueInfo::resource() const {
+  if (constant.dtype() != DType::kResource || constant.num_elements() != 1) return nullptr;
+  return static_cast<const ResourceHandle*>(constant.data())->resource.get();
+}
+
 const ValueInfo& internal::InferenceCall::input(int index) const {
   if (static_cast<size_t>(index) >= inputs.size()) {
     throw StatusError(Internal("the shape function asked for input ", index));

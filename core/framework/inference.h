@@ -25,6 +25,8 @@ struct ValueInfo {
   // Everything about a tensor.
   static ValueInfo Of(const Tensor& tensor);
 
+  // Null unless the value is a handle that is known.
+  const Resource* resource() const;
   // What also holds for other values of the same type and shape.
   ValueInfo WithoutValue() const { return {.dtype = dtype, .shape = shape, .handle = handle}; }
 };

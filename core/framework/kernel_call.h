@@ -13,8 +13,10 @@
 namespace runnel {
 
 class BufferPool;
+class Pipeline;
 class ResourceManager;
 class RunControl;
+class WeightCache;
 
 // What a session lends to its kernels. It outlives everything that was prepared with it.
 struct KernelHost {
@@ -27,6 +29,8 @@ struct KernelHost {
   // If false, plans are not specialized, and every step is dynamic.
   bool optimize;
   const std::vector<std::string>& readable_folders;
+  const Pipeline& pipeline;
+  WeightCache& weights;
 };
 
 struct PreparedKernel {

@@ -1,6 +1,7 @@
 #include "runnel/core/framework/kernel_registry.h"
 
 #include <algorithm>
+#include <atomic>
 #include <list>
 #include <map>
 #include <mutex>
@@ -42,6 +43,8 @@ class KernelTable {
   std::map<std::string, std::list<Candidate>> by_op_;
 };
 
+std::atomic<bool> any_user_kernel = false;
+
 KernelTable& GlobalTable() {
   static auto* const kTable = new KernelTable;
   return *kTable;
@@ -66,12 +69,19 @@ bool NeedsNoKernel(const OpDef& op) { return op.Has(OpTrait::kView) || op.Has(Op
 
 void RegisterKernel(std::string_view op, KernelSource source, std::string_view provider,
                     PrepareFunction prepare) {
+  if (source == KernelSource::kUserPlugin) any_user_kernel = true;
   GlobalTable().Add(op, {source, std::string(provider), std::move(prepare)});
 }
 
 bool HasPortableKernel(const OpDef& op) {
   return NeedsNoKernel(op) ||
          std::ranges::any_of(GlobalTable().Find(op.name), &Candidate::is_portable);
+}
+
+bool HasUserKernel(const OpDef& op) {
+  if (!any_user_kernel) return false;
+  return std::ranges::count(GlobalTable().Find(op.name), KernelSource::kUserPlugin,
+                            &Candidate::source) > 0;
 }
 
 StatusOr<PreparedKernel> PrepareKernel(const NodeDef& node,

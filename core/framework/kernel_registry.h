@@ -19,6 +19,8 @@ void RegisterKernel(std::string_view op, KernelSource source, std::string_view p
 
 // Whether the op runs with no plugin and no lowering.
 bool HasPortableKernel(const OpDef& op);
+// Whether a plugin of the user's has a kernel for it, which fusion must then not hide.
+bool HasUserKernel(const OpDef& op);
 
 // Offers the node to the op's kernels until one does not decline. The inputs' shapes must be fully
 // defined.

@@ -10,6 +10,8 @@
 
 namespace runnel {
 
+struct Recipe;
+
 struct NodeDef {
   std::string name;
   const OpDef* op = nullptr;
@@ -17,6 +19,8 @@ struct NodeDef {
   Attrs attrs;
   // The line of the user's that made the node. Its line is 0 if there is none.
   std::source_location location;
+  // Only for nodes that the compiler made.
+  std::shared_ptr<const Recipe> recipe = nullptr;
 
   // The definition of the `index`th input tensor, counting each member of a list.
   const ArgDef& InputDef(int index) const;

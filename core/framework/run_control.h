@@ -10,12 +10,17 @@
 
 namespace runnel {
 
-struct NodeDef;
+class Rendezvous;
+namespace internal {
+struct KernelCall;
+}
 
 class StepObserver {
  public:
   virtual ~StepObserver() = default;
-  virtual void StepRan(const NodeDef& node, std::string_view kernel_provider) = 0;
+  // The steps of a loop or a branch come between the two calls for it.
+  virtual void StepBegins() = 0;
+  virtual void StepRan(const internal::KernelCall& call, std::string_view kernel_provider) = 0;
 };
 
 class RunControl {
@@ -26,6 +31,8 @@ class RunControl {
   void set_observer(StepObserver* observer) { observer_ = observer; }
 
   StepObserver* observer() const { return observer_; }
+  void set_rendezvous(const Rendezvous* rendezvous) { rendezvous_ = rendezvous; }
+  const Rendezvous* rendezvous() const { return rendezvous_; }
 
   // CANCELLED, DEADLINE_EXCEEDED or OK.
   Status Check() const {
@@ -42,6 +49,7 @@ class RunControl {
   int64_t deadline_ = kNever;
   std::stop_token cancellation_;
   StepObserver* observer_ = nullptr;
+  const Rendezvous* rendezvous_ = nullptr;
 };
 
 }  // namespace runnel

@@ -6,7 +6,10 @@ runnel_library(
     name = "graph",
     srcs = ["graph.cc"],
     hdrs = ["graph.h"],
-    deps = ["//core/framework:op"],
+    deps = [
+        "//core/base:shared_array",
+        "//core/framework:op",
+    ],
 )
 
 runnel_library(
@@ -28,4 +31,14 @@ runnel_library(
     srcs = ["function_shapes.cc"],
     hdrs = ["function_shapes.h"],
     deps = [":rewriter"],
+)
+
+runnel_library(
+    name = "graph_text",
+    srcs = ["graph_text.cc"],
+    hdrs = ["graph_text.h"],
+    deps = [
+        ":prune",
+        "//core/framework:tensor_text",
+    ],
 )

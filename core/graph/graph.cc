@@ -14,6 +14,7 @@ RUNNEL_OP("_Arg")
     .Doc("An argument of a function.")
     .Output("output: T")
     .Attr("T: type")
+    .Attr("index: int >= 0 = 0")
     .Trait(OpTrait::kFed)
     .Trait(OpTrait::kCustomWrapper)
     .ShapeFn([](ShapeContext&) { return OkStatus(); });
@@ -63,7 +64,7 @@ Effects EffectsOf(const Node& node) {
 Node SourceNode(NodeDef def, ValueInfo output) {
   Node node = {};
   node.def = std::make_shared<NodeDef>(std::move(def));
-  node.outputs.push_back(std::move(output));
+  node.outputs = {1, [&](std::span<ValueInfo> outputs) { outputs[0] = std::move(output); }};
   return node;
 }
 
@@ -117,7 +118,7 @@ StatusOr<const Node*> Graph::AddNode(std::shared_ptr<const NodeDef> def,
   node.inputs = std::move(inputs);
   node.control_inputs = std::move(control_inputs);
   RUNNEL_ASSIGN_OR_RETURN(Inference inference, InferOutputs(*node.def, node.InputInfos()));
-  node.outputs = std::move(inference.outputs);
+  node.outputs = SharedArray(std::move(inference.outputs));
   node.awaits_values = std::ranges::any_of(inference.consulted, [&](int input) {
     return !node.inputs[input].info().constant.has_value();
   });
@@ -125,8 +126,14 @@ StatusOr<const Node*> Graph::AddNode(std::shared_ptr<const NodeDef> def,
   return Append(std::move(node));
 }
 
+const Node* Graph::AddCopy(const Node& old, std::vector<Endpoint> inputs,
+                           std::vector<const Node*> control_inputs) {
+  return Append({this, 0, old.def, std::move(inputs), std::move(control_inputs), old.outputs,
+                 old.awaits_values, old.effects});
+}
+
 Endpoint Graph::AddArgument(std::string name, ValueInfo info) {
-  NodeDef def = {std::move(name), ArgumentOp(), {{"T", info.dtype}}, {}};
+  NodeDef def = {std::move(name), ArgumentOp(), {{"T", info.dtype}, {"index", 0}}, {}};
   return {Append(SourceNode(std::move(def), std::move(info)))};
 }
 
@@ -143,21 +150,20 @@ const Node* Graph::Append(Node node) {
   const std::lock_guard lock(mutex_);
   node.graph = this;
   node.id = static_cast<int>(nodes_.size());
-  return nodes_.emplace_back(std::make_unique<Node>(std::move(node))).get();
+  if (blocks_.empty() || blocks_.back().size() == blocks_.back().capacity())
+    blocks_.emplace_back().reserve(nodes_.size() + 4);
+  return nodes_.emplace_back(&blocks_.back().emplace_back(std::move(node)));
 }
 
 std::vector<const Node*> Graph::nodes() const {
   const std::lock_guard lock(mutex_);
-  std::vector<const Node*> nodes;
-  nodes.reserve(nodes_.size());
-  for (const auto& node : nodes_) nodes.push_back(node.get());
-  return nodes;
+  return nodes_;
 }
 
 const Node* Graph::FindNode(std::string_view name) const {
   const std::lock_guard lock(mutex_);
   for (; indexed_ < nodes_.size(); ++indexed_) {
-    by_name_.emplace(nodes_[indexed_]->name(), nodes_[indexed_].get());
+    by_name_.emplace(nodes_[indexed_]->name(), nodes_[indexed_]);
   }
   const auto found = by_name_.find(name);
   return found == by_name_.end() ? nullptr : found->second;

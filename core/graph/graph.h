@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "runnel/core/base/shared_array.h"
 #include "runnel/core/framework/inference.h"
 
 namespace runnel {
@@ -53,7 +54,7 @@ struct Node {
   std::shared_ptr<const NodeDef> def;
   std::vector<Endpoint> inputs;
   std::vector<const Node*> control_inputs;
-  std::vector<ValueInfo> outputs;
+  SharedArray<ValueInfo> outputs;
   // Whether the shape function asked for a value that is not known yet.
   bool awaits_values;
   Effects effects;
@@ -75,6 +76,10 @@ class Graph {
   StatusOr<const Node*> AddNode(std::shared_ptr<const NodeDef> def, std::vector<Endpoint> inputs,
                                 std::vector<const Node*> control_inputs = {});
 
+  // A node like `old`, whose inputs have the types and shapes that its own have. Nothing is
+  // inferred.
+  const Node* AddCopy(const Node& old, std::vector<Endpoint> inputs,
+                      std::vector<const Node*> control_inputs);
   // An _Arg node: a value that each run of a function is given.
   Endpoint AddArgument(std::string name, ValueInfo info);
 
@@ -97,7 +102,9 @@ class Graph {
   std::weak_ptr<void> builder_;
 
   mutable std::mutex mutex_;
-  std::vector<std::unique_ptr<const Node>> nodes_;
+  // Each block is twice the size of the last, and never grows, so nodes stay where they are.
+  std::vector<std::vector<Node>> blocks_;
+  std::vector<const Node*> nodes_;
   // Filled on demand, since the graphs that passes make are never searched.
   mutable std::unordered_map<std::string_view, const Node*> by_name_;
   mutable size_t indexed_ = 0;

@@ -20,12 +20,13 @@ std::vector<const Node*> LiveNodes(const FunctionBody& function,
                                    const std::vector<const Node*>& nodes, KeepEffects keep) {
   std::set<ValueKey> fed;
   for (const Endpoint argument : function.arguments) fed.insert(KeyOf(argument));
+  const int last_fed = fed.empty() ? -1 : fed.rbegin()->first;
   std::vector<bool> needed(nodes.empty() ? 0 : nodes.back()->id + 1);
   const auto need_node = [&](const Node* node) {
     if (static_cast<size_t>(node->id) < needed.size()) needed[node->id] = true;
   };
   const auto need_value = [&](Endpoint value) {
-    if (!fed.contains(KeyOf(value))) need_node(value.node);
+    if (value.node->id > last_fed || !fed.contains(KeyOf(value))) need_node(value.node);
   };
   for (const Endpoint result : function.results) need_value(result);
   for (const Node* target : function.targets) need_node(target);
@@ -80,9 +81,17 @@ StatusOr<FunctionBody> ExtractRun(const FunctionBody& request, size_t leading_ta
   return CopyNodes(rewriter, live);
 }
 
+std::vector<const Node*> LiveNodes(const FunctionBody& function) {
+  std::vector<const Node*> live = LiveNodes(function, function.graph->nodes(), KeepEffects::kAll);
+  std::erase_if(live, [](const Node* node) { return node->is_argument(); });
+  return live;
+}
+
 StatusOr<FunctionBody> RemoveDeadNodes(const FunctionBody& function) {
   Rewriter rewriter(function);
-  return CopyNodes(rewriter, LiveNodes(function, rewriter.nodes(), KeepEffects::kAll));
+  for (const Node* node : LiveNodes(function, rewriter.nodes(), KeepEffects::kAll))
+    rewriter.Keep(*node);
+  return rewriter.Finish();
 }
 
 }  // namespace runnel

@@ -13,6 +13,9 @@ namespace runnel {
 // first.
 StatusOr<FunctionBody> ExtractRun(const FunctionBody& request, size_t leading_targets = 0);
 
+// The nodes that a result, a target or an effect needs, in order, less the arguments.
+std::vector<const Node*> LiveNodes(const FunctionBody& function);
+
 // The function without the nodes that no result, target or effect needs.
 StatusOr<FunctionBody> RemoveDeadNodes(const FunctionBody& function);
 

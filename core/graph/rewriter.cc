@@ -32,27 +32,32 @@ Rewriter::Rewriter(const FunctionBody& source, std::shared_ptr<Graph> graph,
 }
 
 void Rewriter::BindArguments() {
+  int values = 0;
+  for (const Node* node : nodes_)
+    mappings_[node->id].first_value = std::exchange(values, values + node->num_outputs());
+  values_.resize(values);
+  is_argument_.resize(values);
   for (size_t i = 0; i < arguments_.size(); ++i) {
     const Endpoint old = source_.arguments[i];
     SetOutput(*old.node, old.index, arguments_[i]);
     Mapping& mapping = mappings_[old.node->id];
-    mapping.is_argument.resize(old.node->num_outputs());
-    mapping.is_argument[old.index] = true;
-    if (std::ranges::count(mapping.is_argument, false) == 0) mapping.node = arguments_[i].node;
+    const auto own = is_argument_.begin() + mapping.first_value;
+    own[old.index] = true;
+    if (std::count(own, own + old.node->num_outputs(), false) == 0)
+      mapping.node = arguments_[i].node;
   }
   std::erase_if(nodes_, [&](const Node* node) { return mappings_[node->id].node != nullptr; });
 }
 
 void Rewriter::SetOutput(const Node& old, int index, Endpoint output) {
-  Mapping& mapping = mappings_[old.id];
-  mapping.outputs.resize(old.num_outputs());
-  if (mapping.is_argument.empty() || !mapping.is_argument[index]) mapping.outputs[index] = output;
+  const int value = mappings_[old.id].first_value + index;
+  if (!is_argument_[value]) values_[value] = output;
 }
 
 std::vector<Endpoint> Rewriter::Map(std::span<const Endpoint> old) const {
   std::vector<Endpoint> mapped;
   mapped.reserve(old.size());
-  for (const Endpoint value : old) mapped.push_back(mappings_[value.node->id].outputs[value.index]);
+  for (const Endpoint value : old) mapped.push_back(Map(value));
   return mapped;
 }
 
@@ -66,6 +71,14 @@ std::vector<const Node*> Rewriter::Map(std::span<const Node* const> old) const {
 StatusOr<const Node*> Rewriter::Copy(const Node& old) {
   RUNNEL_ASSIGN_OR_RETURN(const Node* copy,
                           graph_->AddNode(old.def, Map(old.inputs), Map(old.control_inputs)));
+  return Bind(old, copy);
+}
+
+const Node* Rewriter::Keep(const Node& old) {
+  return Bind(old, graph_->AddCopy(old, Map(old.inputs), Map(old.control_inputs)));
+}
+
+const Node* Rewriter::Bind(const Node& old, const Node* copy) {
   mappings_[old.id].node = copy;
   for (int i = 0; i < old.num_outputs(); ++i) SetOutput(old, i, {copy, i});
   return copy;

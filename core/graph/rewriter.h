@@ -32,12 +32,19 @@ class Rewriter {
   const std::shared_ptr<Graph>& graph() const { return graph_; }
 
   StatusOr<const Node*> Copy(const Node& old);
+  // The same without inferring, for passes that change no value's type or shape.
+  const Node* Keep(const Node& old);
+  // From now on, users of the old value get this one.
+  void Replace(Endpoint old, Endpoint value) { SetOutput(*old.node, old.index, value); }
 
   // From now on, users of the old node get these outputs, and wait for `awaited`, which is by
   // default the first output's node.
   void Replace(const Node& old, std::span<const Endpoint> outputs, const Node* awaited = nullptr);
 
   // What now stands for old values or nodes.
+  Endpoint Map(Endpoint old) const {
+    return values_[mappings_[old.node->id].first_value + old.index];
+  }
   std::vector<Endpoint> Map(std::span<const Endpoint> old) const;
   std::vector<const Node*> Map(std::span<const Node* const> old) const;
 
@@ -46,16 +53,18 @@ class Rewriter {
  private:
   struct Mapping {
     const Node* node = nullptr;
-    std::vector<Endpoint> outputs;
-    std::vector<bool> is_argument;
+    int first_value = 0;
   };
 
   void BindArguments();
+  const Node* Bind(const Node& old, const Node* copy);
   void SetOutput(const Node& old, int index, Endpoint output);
 
   const FunctionBody& source_;
   std::vector<const Node*> nodes_;
   std::vector<Mapping> mappings_;  // By old id.
+  std::vector<Endpoint> values_;
+  std::vector<bool> is_argument_;
   std::shared_ptr<Graph> graph_ = std::make_shared<Graph>();
   std::vector<Endpoint> arguments_;
 };

@@ -23,6 +23,7 @@ runnel_library(
         "executor.cc",
         "invoke.cc",
         "plan.cc",
+        "weights.cc",
     ],
     hdrs = [
         "compiled_function.h",
@@ -30,15 +31,18 @@ runnel_library(
         "executor.h",
         "invoke.h",
         "plan.h",
+        "weights.h",
     ],
     deps = [
+        ":resources",
         "//core/base:cpu",
         "//core/base:recent_cache",
         "//core/compiler:arena_layout",
+        "//core/compiler:pipeline",
         "//core/compiler:schedule",
-        "//core/compiler:specialize",
         "//core/framework:kernel",
     ],
+    alwayslink = True,
 )
 
 runnel_library(
@@ -124,6 +128,7 @@ runnel_library(
     name = "host",
     hdrs = ["host.h"],
     deps = [
+        ":executor",
         ":resources",
         "//core/framework:kernel",
     ],
@@ -145,4 +150,11 @@ runnel_library(
         "//core/base:cpu",
         "//core/compiler:lower",
     ],
+)
+
+runnel_library(
+    name = "rendezvous",
+    srcs = ["rendezvous.cc"],
+    hdrs = ["rendezvous.h"],
+    deps = ["//core/framework:kernel"],
 )

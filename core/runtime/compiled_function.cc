@@ -26,22 +26,47 @@ CompiledFunction::CompiledFunction(FunctionBody lowered, const KernelHost& host)
 
 CompiledFunction::~CompiledFunction() = default;
 
-Status CompiledFunction::Run(std::span<const Tensor> arguments, std::span<Tensor> results,
-                             const RunControl& control) const {
-  const FlushDenormals flush;
+StatusOr<std::shared_ptr<const CompiledFunction::PlanForShapes>> CompiledFunction::PlanFor(
+    FunctionRef<const Shape&(size_t)> shape_of) const {
   const auto matches = [&](const PlanForShapes& known) {
-    return std::ranges::equal(known.arguments, arguments, {}, &ValueInfo::shape, &Tensor::shape);
+    for (size_t i = 0; i < known.arguments.size(); ++i) {
+      if (known.arguments[i].shape != shape_of(i)) return false;
+    }
+    return true;
   };
-  const auto create = [&]() -> StatusOr<std::shared_ptr<const PlanForShapes>> {
+  return plans_.GetOrCreate(matches, [&]() -> StatusOr<std::shared_ptr<const PlanForShapes>> {
     std::vector<ValueInfo> infos;
-    for (const Tensor& value : arguments)
-      infos.push_back({.dtype = value.dtype(), .shape = value.shape()});
+    infos.reserve(lowered_.arguments.size());
+    for (const Endpoint argument : lowered_.arguments) {
+      infos.push_back({.dtype = argument.info().dtype,
+                       .shape = shape_of(infos.size()),
+                       .handle = argument.info().handle});
+    }
     RUNNEL_ASSIGN_OR_RETURN(Plan plan, BuildPlan(lowered_, infos, host_));
     return std::make_shared<PlanForShapes>(std::move(infos), std::move(plan), host_);
-  };
-  RUNNEL_ASSIGN_OR_RETURN(const auto plan, plans_.GetOrCreate(matches, create));
-  RUNNEL_RETURN_IF_ERROR(plan->executor.Run(arguments, results, control));
+  });
+}
+
+Status CompiledFunction::Run(std::span<const Tensor> arguments, std::span<Tensor> results,
+                             const RunControl& control) const {
+  RUNNEL_RETURN_IF_ERROR(RunInto(arguments, results, {}, control));
   return RetainAll(results);  // One may view the memory that the caller lent.
+}
+
+Status CompiledFunction::RunInto(std::span<const Tensor> arguments, std::span<Tensor> results,
+                                 std::span<const std::span<std::byte>> destinations,
+                                 const RunControl& control) const {
+  const FlushDenormals flush;
+  RUNNEL_ASSIGN_OR_RETURN(const auto plan,
+                          PlanFor([&](size_t i) -> const Shape& { return arguments[i].shape(); }));
+  return plan->executor.Run(arguments, results, control, destinations);
+}
+
+Status CompiledFunction::WarmUp(std::span<const Shape> shapes) const {
+  const FlushDenormals flush;
+  RUNNEL_ASSIGN_OR_RETURN(const auto plan,
+                          PlanFor([&](size_t i) -> const Shape& { return shapes[i]; }));
+  return plan->executor.WarmUp();
 }
 
 }  // namespace runnel

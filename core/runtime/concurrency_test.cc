@@ -30,13 +30,21 @@ double CpuSeconds(clockid_t clock) {
 
 size_t ThreadCount() { return test::FilesIn("/proc/self/task").size(); }
 
-class WithAndWithoutPlugins : public testing::TestWithParam<bool> {};
+class WithAndWithoutPlugins : public testing::TestWithParam<bool> {
+ protected:
+  // With plugins, products are left to oneDNN.
+  static SessionOptions Options(int threads) {
+    SessionOptions options = {.threads = threads, .use_plugins = GetParam()};
+    if (GetParam()) options.compiler.disabled_passes = {"products"};
+    return options;
+  }
+};
 
 TEST_P(WithAndWithoutPlugins, ALimitOfOneKeepsAllWorkOnTheCaller) {
   const Scope s = Scope::NewRootScope();
   const Output x = ops::Placeholder(s, DType::kFloat);
   const Output y = ops::MatMul(s.WithName("product"), x, x);
-  const Session session = NewSession(s, {.threads = 1, .use_plugins = GetParam()});
+  const Session session = NewSession(s, Options(1));
   std::vector<KernelUse> uses;
   const RunRequest request = {.feeds = {{x, RandomTensor(DType::kFloat, {512, 512}, 0)}},
                               .fetches = {y},
@@ -61,7 +69,7 @@ TEST_P(WithAndWithoutPlugins, EightCallersShareOnePoolAndGetWhatTheyWouldAlone) 
   const Output product = ops::MatMul(s, features, features, {.transpose_a = true});
   const Output gradient = Gradients(s, {product}, {filter})[0];
   const Output positives = ops::Where(s, ops::Greater(s, features, 0));
-  const Session session = test::InitializedSession(s, {.threads = 2, .use_plugins = GetParam()});
+  const Session session = test::InitializedSession(s, Options(2));
 
   std::vector<RunRequest> requests;
   std::vector<std::vector<Tensor>> alone;
@@ -91,7 +99,7 @@ TEST_P(WithAndWithoutPlugins, RunsFlushDenormalsAndRestoreTheCallersMode) {
   const Output x = ops::Placeholder(s, DType::kFloat);
   const Output y = ops::MatMul(s, x, ops::Fill(s, {256, 256}, 1.0));
   const Tensor tiny = test::FromNumbers(DType::kFloat, {256, 256}, std::vector(65536, 1e-40));
-  EXPECT_TRUE(Holds(NewSession(s, {.use_plugins = GetParam()}).Fetch(y, {{x, tiny}}),
+  EXPECT_TRUE(Holds(NewSession(s, Options(0)).Fetch(y, {{x, tiny}}),
                     Tensor::Zeros(DType::kFloat, {256, 256})));
   const volatile float denormal = 1e-40F;
   const volatile float one = 1;

@@ -1,6 +1,7 @@
 #include "runnel/core/runtime/executor.h"
 
 #include "runnel/core/base/memory.h"
+#include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/framework/tensor_storage.h"
 #include "runnel/core/runtime/invoke.h"
 
@@ -15,12 +16,16 @@ constexpr int64_t kMaxKeptArenaBytes = int64_t{64} << 10;
 // The state of one run, kept for the next so that fixed slots are filled once.
 struct Executor::Frame {
   std::vector<Tensor> slots;
-  std::shared_ptr<void> arena;
+  BufferPool::Block arena;
   // Where the arena slots point.
   char* bound_arena = nullptr;
+  // Held only during a run. The weight slots borrow from the values of that serial number.
+  std::shared_ptr<const WeightValues> weights;
+  uint64_t bound_weights = 0;
 };
 
-Executor::Executor(Plan plan, const KernelHost& host) : plan_(std::move(plan)), host_(host) {}
+Executor::Executor(Plan plan, const KernelHost& host)
+    : plan_(std::move(plan)), host_(host), weights_(plan_.weights, host_) {}
 Executor::~Executor() = default;
 
 std::unique_ptr<Executor::Frame> Executor::TakeFrame() const {
@@ -38,13 +43,16 @@ std::unique_ptr<Executor::Frame> Executor::TakeFrame() const {
 }
 
 Status Executor::BindArena(Frame& frame) const {
-  if (frame.arena == nullptr) {
-    StatusOr<std::shared_ptr<void>> arena = host_.buffers.Allocate(plan_.arena_bytes);
+  if (frame.arena.memory == nullptr) {
+    StatusOr<BufferPool::Block> arena =
+        plan_.arena_bytes > kMaxKeptArenaBytes
+            ? host_.buffers.Take(plan_.arena_bytes)
+            : BufferPool::Block{*AllocateAligned(plan_.arena_bytes)};
     if (!arena.ok()) return arena.status().WithContext("the run's intermediate values");
     frame.arena = std::move(*arena);
   }
-  if (frame.bound_arena == frame.arena.get()) return OkStatus();
-  frame.bound_arena = static_cast<char*>(frame.arena.get());
+  if (frame.bound_arena == frame.arena.memory.get()) return OkStatus();
+  frame.bound_arena = static_cast<char*>(frame.arena.memory.get());
   for (const Plan::FixedSlot& fixed : plan_.arena_slots) {
     frame.slots[fixed.slot] =
         BorrowTensor(fixed.info->dtype, fixed.info->shape, frame.bound_arena + fixed.arena_offset);
@@ -52,8 +60,50 @@ Status Executor::BindArena(Frame& frame) const {
   return OkStatus();
 }
 
+Status Executor::BindWeights(Frame& frame, const RunControl& control) const {
+  if (plan_.weights.empty()) return OkStatus();
+  RUNNEL_ASSIGN_OR_RETURN(frame.weights, weights_.Get(control));
+  if (std::exchange(frame.bound_weights, frame.weights->serial) == frame.weights->serial)
+    return OkStatus();
+  for (size_t i = 0; i < plan_.weight_slots.size(); ++i) {
+    const Tensor& value = frame.weights->tensors[i];
+    frame.slots[plan_.weight_slots[i]] =
+        BorrowTensor(value.dtype(), value.shape(), const_cast<void*>(value.data()));
+  }
+  return OkStatus();
+}
+
+void Executor::BindDestinations(Frame& frame,
+                                std::span<const std::span<std::byte>> destinations) const {
+  for (size_t i = 0; i < destinations.size(); ++i) {
+    const auto& [slot, info, offset] = plan_.results[i].computed;
+    if (slot < 0 || info->shape.num_elements() * SizeOf(info->dtype) > std::ssize(destinations[i]))
+      continue;
+    frame.slots[slot] = BorrowTensor(info->dtype, info->shape, destinations[i].data());
+  }
+}
+
+Status Executor::WarmUp() const {
+  std::unique_ptr<Frame> frame = TakeFrame();
+  Status status = BindWeights(*frame, RunControl());
+  if (status.ok()) status = BindArena(*frame);
+  // The first touch of each page is a fault.
+  if (status.ok()) std::fill_n(frame->bound_arena, plan_.arena_bytes, 0);
+  ReturnFrame(std::move(frame));
+  return status;
+}
+
+Status Executor::CollectResults(const Frame& frame, std::span<Tensor> results) const {
+  for (size_t i = 0; i < results.size(); ++i) {
+    results[i] = frame.slots[plan_.results[i].slot];
+    if (plan_.results[i].views_weight) RUNNEL_RETURN_IF_ERROR(RetainAll(results.subspan(i, 1)));
+  }
+  return OkStatus();
+}
+
 Status Executor::RunSteps(Frame& frame, const RunControl& control) const {
   RUNNEL_RETURN_IF_ERROR(control.Check());
+  RUNNEL_RETURN_IF_ERROR(BindWeights(frame, control));
   RUNNEL_RETURN_IF_ERROR(BindArena(frame));
   for (const Step& step : plan_.steps) {
     RUNNEL_RETURN_IF_ERROR(control.Check());
@@ -77,14 +127,18 @@ void Executor::ReturnFrame(std::unique_ptr<Frame> frame) const {
   for (const int slot : plan_.transient_slots) {
     if (frame->slots[slot].has_value()) frame->slots[slot] = {};
   }
-  if (plan_.arena_bytes > kMaxKeptArenaBytes) frame->arena = nullptr;
+  frame->weights = nullptr;
+  if (plan_.arena_bytes > kMaxKeptArenaBytes && frame->arena.memory != nullptr)
+    host_.buffers.GiveBack(std::exchange(frame->arena, {}));
   const std::lock_guard lock(mutex_);
   idle_frames_.push_back(std::move(frame));
 }
 
 Status Executor::Run(std::span<const Tensor> arguments, std::span<Tensor> results,
-                     const RunControl& control) const {
+                     const RunControl& control,
+                     std::span<const std::span<std::byte>> destinations) const {
   std::unique_ptr<Frame> frame = TakeFrame();
+  BindDestinations(*frame, destinations);
   for (size_t i = 0; i < arguments.size(); ++i) {
     frame->slots[plan_.argument_slots[i]] = arguments[i];
   }
@@ -103,9 +157,7 @@ Status Executor::Consume(std::span<Tensor> arguments, std::span<Tensor> results,
 Status Executor::RunFrame(std::unique_ptr<Frame> frame, std::span<Tensor> results,
                           const RunControl& control) const {
   Status status = RunSteps(*frame, control);
-  for (size_t i = 0; i < results.size() && status.ok(); ++i) {
-    results[i] = frame->slots[plan_.result_slots[i]];
-  }
+  if (status.ok()) status = CollectResults(*frame, results);
   ReturnFrame(std::move(frame));
   return status;
 }

@@ -1,3 +1,4 @@
+
 #pragma once
 
 #include <memory>
@@ -7,6 +8,7 @@
 
 #include "runnel/core/framework/run_control.h"
 #include "runnel/core/runtime/plan.h"
+#include "runnel/core/runtime/weights.h"
 
 namespace runnel {
 
@@ -17,27 +19,34 @@ class Executor {
   Executor(Plan plan, const KernelHost& host);
   ~Executor();
 
-  // The arguments must be as planned. A result is borrowed only if it views a borrowed argument.
+  // The arguments must be as planned. A result is borrowed only if it views a borrowed argument, or
+  // if it was computed into its `destinations`, which may be empty, and must overlap nothing.
   Status Run(std::span<const Tensor> arguments, std::span<Tensor> results,
-             const RunControl& control) const;
-
+             const RunControl& control,
+             std::span<const std::span<std::byte>> destinations = {}) const;
   // The same, moving from the arguments, so that a list among them can be changed in place. The
   // results may be stored over them.
   Status Consume(std::span<Tensor> arguments, std::span<Tensor> results,
                  const RunControl& control) const;
+  // Does what a first run does before its first step.
+  Status WarmUp() const;
 
  private:
   struct Frame;
 
   std::unique_ptr<Frame> TakeFrame() const;
   Status BindArena(Frame& frame) const;
+  Status BindWeights(Frame& frame, const RunControl& control) const;
+  void BindDestinations(Frame& frame, std::span<const std::span<std::byte>> destinations) const;
   Status RunFrame(std::unique_ptr<Frame> frame, std::span<Tensor> results,
                   const RunControl& control) const;
   Status RunSteps(Frame& frame, const RunControl& control) const;
+  Status CollectResults(const Frame& frame, std::span<Tensor> results) const;
   void ReturnFrame(std::unique_ptr<Frame> frame) const;
 
   const Plan plan_;
   const KernelHost host_;
+  const WeightSet weights_;
   mutable std::mutex mutex_;
   mutable std::vector<std::unique_ptr<Frame>> idle_frames_;
 };

@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "runnel/core/base/memory.h"
+#include "runnel/core/compiler/pipeline.h"
 #include "runnel/core/framework/kernel_call.h"
 #include "runnel/core/runtime/resource_manager.h"
+#include "runnel/core/runtime/weights.h"
 
 namespace runnel {
 
@@ -17,6 +19,7 @@ struct HostOptions {
   bool optimize = true;
   std::vector<std::string> readable_folders = {};
   std::shared_ptr<ResourceManager> shared_resources = std::make_shared<ResourceManager>();
+  Pipeline pipeline = {};
 };
 
 // Owns what a KernelHost refers to.
@@ -31,13 +34,16 @@ class Host {
   ThreadShare threads_{options_.thread_limit};
   const std::shared_ptr<BufferPool> buffers_ = std::make_shared<BufferPool>();
   ResourceManager private_resources_;
+  WeightCache weights_;
   const KernelHost view_ = {threads_,
                             *buffers_,
                             *options_.shared_resources,
                             private_resources_,
                             options_.use_plugins,
                             options_.optimize,
-                            options_.readable_folders};
+                            options_.readable_folders,
+                            options_.pipeline,
+                            weights_};
 };
 
 }  // namespace runnel

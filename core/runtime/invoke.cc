@@ -32,10 +32,11 @@ Status AllocateAndRun(const PreparedKernel& kernel, internal::KernelCall& call) 
 }  // namespace
 
 Status Invoke(const PreparedKernel& kernel, internal::KernelCall call) {
+  StepObserver* const observer = call.control.observer();
+  if (observer != nullptr) observer->StepBegins();
   const Status status = CatchExceptions([&] { return AllocateAndRun(kernel, call); });
   if (!status.ok()) return call.node.Blame(status);
-  if (StepObserver* observer = call.control.observer())
-    observer->StepRan(call.node, kernel.provider);
+  if (observer != nullptr) observer->StepRan(call, kernel.provider);
   return OkStatus();
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "runnel/core/base/recent_cache.h"
-#include "runnel/core/compiler/lower.h"
 #include "runnel/core/graph/prune.h"
 #include "runnel/core/runtime/compiled_function.h"
 
@@ -22,7 +21,7 @@ struct Program {
 
   FunctionBody request;
   size_t leading_targets = 0;
-  std::unique_ptr<CompiledFunction> compiled;
+  std::shared_ptr<const CompiledFunction> compiled;
 };
 
 class LocalSession final : public SessionBackend {
@@ -32,17 +31,23 @@ class LocalSession final : public SessionBackend {
 
   StatusOr<std::vector<Tensor>> Run(const RunSignature& signature, std::span<const Tensor> values,
                                     const RunControl& control) override {
-    RUNNEL_ASSIGN_OR_RETURN(
-        const auto program,
-        programs_.GetOrCreate([&](const Program& known) { return known.Matches(signature); },
-                              [&] { return Compile(signature); }));
+    RUNNEL_ASSIGN_OR_RETURN(const auto compiled, Compile(signature));
     std::vector<Tensor> results(signature.fetches.size());
-    RUNNEL_RETURN_IF_ERROR(program->compiled->Run(values, results, control));
+    RUNNEL_RETURN_IF_ERROR(compiled->Run(values, results, control));
     return results;
   }
 
+  StatusOr<std::shared_ptr<const CompiledFunction>> Compile(
+      const RunSignature& signature) override {
+    RUNNEL_ASSIGN_OR_RETURN(
+        const auto program,
+        programs_.GetOrCreate([&](const Program& known) { return known.Matches(signature); },
+                              [&] { return NewProgram(signature); }));
+    return program->compiled;
+  }
+
  private:
-  StatusOr<std::shared_ptr<const Program>> Compile(const RunSignature& signature) const {
+  StatusOr<std::shared_ptr<const Program>> NewProgram(const RunSignature& signature) const {
     auto program = std::make_shared<Program>();
     program->request = {.graph = graph_,
                         .arguments = {signature.feeds.begin(), signature.feeds.end()},
@@ -51,8 +56,8 @@ class LocalSession final : public SessionBackend {
     program->leading_targets = signature.leading_targets;
     RUNNEL_ASSIGN_OR_RETURN(FunctionBody pruned,
                             ExtractRun(program->request, program->leading_targets));
-    RUNNEL_ASSIGN_OR_RETURN(FunctionBody lowered, Lower(std::move(pruned)));
-    program->compiled = std::make_unique<CompiledFunction>(std::move(lowered), host_.view());
+    RUNNEL_ASSIGN_OR_RETURN(FunctionBody lowered, host_.view().pipeline.Lower(std::move(pruned)));
+    program->compiled = std::make_shared<CompiledFunction>(std::move(lowered), host_.view());
     return program;
   }
 

@@ -5,8 +5,8 @@
 #include <climits>
 
 #include "runnel/core/compiler/arena_layout.h"
+#include "runnel/core/compiler/pipeline.h"
 #include "runnel/core/compiler/schedule.h"
-#include "runnel/core/compiler/specialize.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/framework/kernel_registry.h"
 
@@ -15,6 +15,8 @@ namespace {
 
 // The last step of a value that is returned.
 constexpr int kOutlivesRun = INT_MAX;
+
+const WeightRecipe* WeightOf(const Node& node) { return RecipeOf<WeightRecipe>(*node.def); }
 
 bool IsStatic(const Node& node) {
   return !node.awaits_values && std::ranges::all_of(node.inputs, [](Endpoint input) {
@@ -34,6 +36,7 @@ class PlanBuilder {
     FindLifetimes();
     PlaceInArena();
     AssignSlots();
+    DescribeResults();
     // A view of the arena is bound with the arena, and then has nothing left to do.
     std::erase_if(plan_.steps, [&](const Step& step) {
       return step.node->op().Has(OpTrait::kView) && values_[step.first_output_slot].in_arena() &&
@@ -50,7 +53,11 @@ class PlanBuilder {
     int last_step = -1;
     // For a root, the last step of any of its views.
     int last_step_of_memory = -1;
+    // Which of the arena's buffers it is, or -1.
+    int buffer = -1;
     int64_t arena_offset = -1;
+    // Whether a static step writes it into memory that the step is given.
+    bool is_computed = false;
 
     bool in_arena() const { return arena_offset >= 0; }
   };
@@ -75,12 +82,11 @@ class PlanBuilder {
       }
     }
     plan_.argument_slots = SlotsOf(plan_.function.arguments);
-    plan_.result_slots = SlotsOf(plan_.function.results);
   }
 
   Status PrepareSteps() {
     for (const Node* node : Schedule(*plan_.function.graph)) {
-      if (node->is_argument() || node->is_constant()) continue;
+      if (node->is_argument() || node->is_constant() || WeightOf(*node) != nullptr) continue;
       Step& step = plan_.steps.emplace_back();
       step.node = node;
       step.input_slots = SlotsOf(node->inputs);
@@ -105,12 +111,36 @@ class PlanBuilder {
       for (const int slot : step.input_slots) use(slot, index);
       for (int i = 0; i < step.node->num_outputs(); ++i) use(step.first_output_slot + i, index);
     }
-    for (const int slot : plan_.result_slots) use(slot, kOutlivesRun);
+    for (const int slot : SlotsOf(plan_.function.results)) use(slot, kOutlivesRun);
+  }
+
+  // The buffer of an input that the step is the last to read and may compute the output over, or
+  // -1.
+  int BufferToReuse(int index, int output, const std::vector<BufferLifetime>& buffers) const {
+    constexpr size_t kMostInputs = 32;
+    const Step& step = plan_.steps[index];
+    const Recipe* recipe = step.node->def->recipe.get();
+    if (recipe == nullptr || step.input_slots.size() > kMostInputs) return -1;
+    const ValueInfo& result = step.node->outputs[output];
+    const auto root_of = [&](int slot) { return values_[slot].root; };
+    for (int i = 0; i < std::ssize(step.input_slots); ++i) {
+      const Value& input = values_[root_of(step.input_slots[i])];
+      if (input.buffer < 0 || input.last_step_of_memory != index ||
+          buffers[input.buffer].last_step != index)
+        continue;
+      const bool is_alike =
+          input.endpoint.info().dtype == result.dtype &&
+          input.endpoint.info().shape.num_elements() == result.shape.num_elements();
+      if (is_alike && std::ranges::count(step.input_slots, input.root, root_of) == 1 &&
+          recipe->MayOverwrite(output, i))
+        return input.buffer;
+    }
+    return -1;
   }
 
   void PlaceInArena() {
     std::vector<BufferLifetime> buffers;
-    std::vector<int64_t*> offsets;
+    std::vector<std::pair<int, int64_t*>> offsets;
     for (int index = 0; index < std::ssize(plan_.steps); ++index) {
       Step& step = plan_.steps[index];
       if (step.dynamic) continue;
@@ -118,18 +148,24 @@ class PlanBuilder {
         Value& value = values_[step.first_output_slot + i];
         const ValueInfo& info = value.endpoint.info();
         if (!IsPlain(info.dtype) || !info.shape.is_fully_defined()) continue;
+        value.is_computed = true;
         if (value.last_step_of_memory == kOutlivesRun) continue;
-        buffers.push_back(
-            {info.shape.num_elements() * SizeOf(info.dtype), index, value.last_step_of_memory});
-        offsets.push_back(&value.arena_offset);
+        // An output that nothing reads would leave the buffer looking free to the next.
+        value.buffer = value.last_step_of_memory > index ? BufferToReuse(index, i, buffers) : -1;
+        if (value.buffer < 0) {
+          value.buffer = static_cast<int>(buffers.size());
+          buffers.push_back({info.shape.num_elements() * SizeOf(info.dtype), index, index});
+        }
+        buffers[value.buffer].last_step = value.last_step_of_memory;
+        offsets.emplace_back(value.buffer, &value.arena_offset);
       }
       if (step.kernel.scratch_bytes > 0) {
+        offsets.emplace_back(buffers.size(), &step.scratch_offset);
         buffers.push_back({step.kernel.scratch_bytes, index, index});
-        offsets.push_back(&step.scratch_offset);
       }
     }
     const ArenaLayout layout = LayOutArena(buffers);
-    for (size_t i = 0; i < buffers.size(); ++i) *offsets[i] = layout.offsets[i];
+    for (const auto& [buffer, offset] : offsets) *offset = layout.offsets[buffer];
     plan_.arena_bytes = layout.bytes;
 
     for (const Step& step : plan_.steps) {
@@ -144,6 +180,9 @@ class PlanBuilder {
       const Value& value = values_[slot];
       if (value.endpoint.node->is_constant()) {
         plan_.constant_slots.push_back({slot, &value.endpoint.info()});
+      } else if (const WeightRecipe* weight = WeightOf(*value.endpoint.node)) {
+        plan_.weight_slots.push_back(slot);
+        plan_.weights.push_back(weight->value);
       } else if (value.in_arena()) {
         plan_.arena_slots.push_back({slot, &value.endpoint.info(), value.arena_offset});
       } else {
@@ -152,6 +191,16 @@ class PlanBuilder {
           plan_.steps[value.last_step].expiring_slots.push_back(slot);
         }
       }
+    }
+  }
+
+  void DescribeResults() {
+    for (const int slot : SlotsOf(plan_.function.results)) {
+      const int root = values_[slot].root;
+      const Endpoint owner = values_[root].endpoint;
+      plan_.results.push_back({.slot = slot,
+                               .computed = {values_[root].is_computed ? root : -1, &owner.info()},
+                               .views_weight = WeightOf(*owner.node) != nullptr});
     }
   }
 
@@ -166,14 +215,9 @@ class PlanBuilder {
 StatusOr<Plan> BuildPlan(const FunctionBody& function, std::span<const ValueInfo> arguments,
                          const KernelHost& host) {
   if (!host.optimize) return PlanBuilder(function, host).Build();
-  // Values as small as those that fold do not repay a plugin's preparation.
-  KernelHost portable_host = host;
-  portable_host.use_plugins = false;
-  const auto evaluate = [&](const NodeDef& node, std::span<const Tensor> inputs) {
-    return EvaluateNode(node, inputs, portable_host);
-  };
-  RUNNEL_ASSIGN_OR_RETURN(FunctionBody specialized, Specialize(function, arguments, evaluate));
-  return PlanBuilder(std::move(specialized), host).Build();
+  RUNNEL_ASSIGN_OR_RETURN(FunctionBody optimized,
+                          host.pipeline.Optimize(function, arguments, host));
+  return PlanBuilder(std::move(optimized), host).Build();
 }
 
 }  // namespace runnel

@@ -10,6 +10,7 @@
 #include "runnel/core/framework/kernel_call.h"
 #include "runnel/core/graph/graph.h"
 #include "runnel/core/runtime/dynamic_step.h"
+#include "runnel/core/runtime/weights.h"
 
 namespace runnel {
 
@@ -36,12 +37,23 @@ struct Plan {
     int64_t arena_offset = 0;
   };
 
+  struct Result {
+    int slot;
+    // The slot that owns the memory, if a static step computes into it. Otherwise its slot is -1.
+    FixedSlot computed;
+    // Whether the memory is a weight's, which a run only borrows.
+    bool views_weight;
+  };
+
   // Owns the nodes and the infos that the rest points to.
   FunctionBody function;
   std::vector<Step> steps;
   int num_slots = 0;
   std::vector<int> argument_slots;
-  std::vector<int> result_slots;
+  std::vector<Result> results;
+  // One for each of the weights.
+  std::vector<int> weight_slots;
+  std::vector<WeightOutput> weights;
   std::vector<FixedSlot> constant_slots;
   std::vector<FixedSlot> arena_slots;
   // The other slots, which own their tensors and are empty between runs.

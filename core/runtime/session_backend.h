@@ -19,6 +19,8 @@ struct RunSignature {
   size_t leading_targets = 0;
 };
 
+class CompiledFunction;
+
 class SessionBackend {
  public:
   virtual ~SessionBackend() = default;
@@ -27,6 +29,9 @@ class SessionBackend {
   virtual StatusOr<std::vector<Tensor>> Run(const RunSignature& signature,
                                             std::span<const Tensor> values,
                                             const RunControl& control) = 0;
+  // What runs the signature, for a caller that keeps it. It must not outlive the backend.
+  virtual StatusOr<std::shared_ptr<const CompiledFunction>> Compile(
+      const RunSignature& signature) = 0;
 };
 
 }  // namespace runnel

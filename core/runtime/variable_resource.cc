@@ -32,25 +32,45 @@ Status VariableResource::CheckHolds(DType dtype, const char* action) const {
                          value_.dtype(), " got ", dtype, " (variable '", name_, "')");
 }
 
+void VariableResource::SetAside(uint64_t version, std::function<void(void*)> rebuild) {
+  const std::lock_guard lock(mutex_);
+  if (version != version_ || was_rebuilt_ || !IsSoleOwner(value_)) return;
+  value_ = BorrowTensor(value_.dtype(), value_.shape(), nullptr);
+  rebuild_ = std::move(rebuild);
+}
+
+Status VariableResource::Rebuild() const {
+  if (!rebuild_) return OkStatus();
+  RUNNEL_ASSIGN_OR_RETURN(value_, AllocateTensor(value_.dtype(), value_.shape()));
+  std::exchange(rebuild_, nullptr)(MutableData(value_));
+  was_rebuilt_ = true;
+  return OkStatus();
+}
+
 StatusOr<Tensor> VariableResource::Read(DType dtype) const {
   const std::lock_guard lock(mutex_);
   RUNNEL_RETURN_IF_ERROR(CheckHolds(dtype, "read"));
+  RUNNEL_RETURN_IF_ERROR(Rebuild());
   return value_;
 }
 
 Status VariableResource::Assign(const Tensor& value, BufferPool& pool) {
   const std::lock_guard lock(mutex_);
   if (value_.has_value()) RUNNEL_RETURN_IF_ERROR(CheckHolds(value.dtype(), "assign"));
+  ++version_;
   if (IsBorrowed(value) && value_.shape() == value.shape() && IsSoleOwner(value_)) {
     CopyElements(value.dtype(), value.data(), MutableData(value_), value.num_elements());
     return OkStatus();
   }
   RUNNEL_ASSIGN_OR_RETURN(value_, Retain(value, &pool));
+  rebuild_ = nullptr;
   return OkStatus();
 }
 
 bool VariableResource::Destroy() {
   const std::lock_guard lock(mutex_);
+  ++version_;
+  rebuild_ = nullptr;
   return std::exchange(value_, Tensor()).has_value();
 }
 
@@ -73,6 +93,8 @@ Status VariableResource::Update(std::span<VariableResource* const> variables, DT
   std::array<Tensor*, kMaxUpdated> values = {};
   for (size_t i = 0; i < variables.size(); ++i) {
     RUNNEL_RETURN_IF_ERROR(variables[i]->CheckHolds(dtype, "update"));
+    RUNNEL_RETURN_IF_ERROR(variables[i]->Rebuild());
+    ++variables[i]->version_;
     values[i] = &variables[i]->value_;
     if (!IsSoleOwner(*values[i])) {
       RUNNEL_ASSIGN_OR_RETURN(*values[i], CopyTensor(*values[i], &pool));

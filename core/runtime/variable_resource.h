@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <functional>
 #include <mutex>
 #include <span>
 #include <string>
@@ -23,6 +25,8 @@ class VariableResource : public Resource {
 
   const std::string& name() const { return name_; }
   bool is_initialized() const;
+  // It grows with every write.
+  uint64_t version() const { return version_; }
 
   // FAILED_PRECONDITION if uninitialized; INVALID_ARGUMENT if it holds another dtype.
   StatusOr<Tensor> Read(DType dtype) const;
@@ -33,6 +37,10 @@ class VariableResource : public Resource {
   // Makes it uninitialized, and returns whether it was initialized.
   bool Destroy();
 
+  // Frees the value if it still has that version and nothing else holds it. `rebuild` writes its
+  // elements again when they are needed, after which they are never set aside again.
+  void SetAside(uint64_t version, std::function<void(void* elements)> rebuild);
+
   // As many as an optimizer's update may change at once.
   static constexpr size_t kMaxUpdated = 4;
 
@@ -42,10 +50,15 @@ class VariableResource : public Resource {
 
  private:
   Status CheckHolds(DType dtype, const char* action) const;
+  Status Rebuild() const;
 
   const std::string name_;
   mutable std::mutex mutex_;
-  Tensor value_;
+  // While it is set aside, this has its type and shape, and no elements.
+  mutable Tensor value_;
+  mutable std::function<void(void*)> rebuild_;
+  mutable bool was_rebuilt_ = false;
+  std::atomic<uint64_t> version_ = 0;
 };
 
 }  // namespace runnel

@@ -10,10 +10,10 @@ namespace {
 
 Status Fit() {
   const Scope s = Scope::NewRootScope();
-  // Enough rows for the product to be worth a call to oneDNN.
-  const Output x = ops::Fill(s, {20000, 1}, 1.0);
-  const Variable w(s, "w", ops::Fill(s, {1, 1}, 1.0));
-  const Output loss = nn::MeanSquaredError(s, ops::Cube(s, ops::MatMul(s, x, w)), 8 * x);
+  const Output x = ops::Fill(s, {1, 8, 8, 1}, 1.0);
+  const Variable w(s, "w", ops::Fill(s, {1, 1, 1, 1}, 1.0));
+  const Output product = ops::Conv2D(s, x, w, {1, 1, 1, 1}, "VALID");
+  const Output loss = nn::MeanSquaredError(s, ops::Cube(s, product), 8 * x);
   const Operation step = training::Sgd({.learning_rate = 0.002}).Minimize(s, loss);
 
   RUNNEL_ASSIGN_OR_RETURN(const Session session, Session::Create(s));
@@ -23,7 +23,8 @@ Status Fit() {
     RUNNEL_RETURN_IF_ERROR(session.Run({.targets = {step}, .kernels_used = &kernels}).status());
   }
   for (const KernelUse& use : kernels) {
-    if (use.node == "MatMul") std::printf("MatMul ran on %s\n", use.provider.c_str());
+    if (use.op == "Conv2DBackpropFilter")
+      std::printf("The gradient ran on %s\n", use.provider.c_str());
   }
   RUNNEL_ASSIGN_OR_RETURN(const Tensor fitted, session.Fetch(w));
   std::printf("w = %.2f\n", *fitted.scalar<float>());

@@ -3,7 +3,7 @@
 
 #include <mutex>
 
-#include "runnel/core/compiler/lower.h"
+#include "runnel/core/compiler/pipeline.h"
 #include "runnel/core/graph/function_shapes.h"
 #include "runnel/core/runtime/executor.h"
 #include "runnel/kernels/common.h"
@@ -21,7 +21,7 @@ class LazyPlan {
   StatusOr<const Executor*> Get() {
     const std::lock_guard lock(mutex_);
     if (!executor_) {
-      RUNNEL_ASSIGN_OR_RETURN(const FunctionBody lowered, Lower(*function_));
+      RUNNEL_ASSIGN_OR_RETURN(const FunctionBody lowered, host_.pipeline.Lower(*function_));
       RUNNEL_ASSIGN_OR_RETURN(Plan plan, BuildPlan(lowered, arguments_, host_));
       executor_.emplace(std::move(plan), host_);
     }

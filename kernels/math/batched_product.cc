@@ -29,7 +29,9 @@ StatusOr<BatchedProduct> BatchedProduct::Plan(const PrepareContext& ctx, DType d
   return product;
 }
 
-int64_t BatchedProduct::scratch_bytes() const { return tasks_ * simd::kGemmScratchBytes; }
+int64_t BatchedProduct::scratch_bytes() const {
+  return tasks_ * simd::GemmScratchBytes(sizes_.m, sizes_.n, sizes_.k, flip_a_ ? sizes_.m : 1);
+}
 
 template <typename T>
 void BatchedProduct::RunTask(int task, const T* a, const T* b, T* c, void* scratch) const {
@@ -68,7 +70,7 @@ void BatchedProduct::Run(const KernelContext& ctx, const void* a, const void* b,
   ctx.RunTasks(tasks_, [&](int task) {
     VisitDType(NumberTypes(), dtype_, [&]<typename T> {
       RunTask(task, static_cast<const T*>(a), static_cast<const T*>(b), static_cast<T*>(c),
-              static_cast<char*>(scratch) + task * simd::kGemmScratchBytes);
+              static_cast<char*>(scratch) + task * (scratch_bytes() / tasks_));
     });
   });
 }

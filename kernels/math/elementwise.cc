@@ -46,7 +46,7 @@ StatusOr<Kernel> PrepareLoop(std::string_view loop_name, DType dtype, const Shap
         for (int i = 0; i < operands; ++i)
           inputs[i] = static_cast<const char*>(run.input(i).data());
         char* const output = static_cast<char*>(run.output_data(0));
-        run.ParallelFor(iterator.size(), /*cost=*/1, [&](int64_t begin, int64_t end) {
+        run.ParallelFor(iterator.size(), entry->cost, [&](int64_t begin, int64_t end) {
           simd::LoopArgs args = {.alpha = alpha};
           for (int i = 0; i < operands; ++i) args.repeats[i] = iterator.repeats_in_row(i);
           iterator.ForEachRow(begin, end, [&](const BroadcastIterator::Row& row) {
@@ -69,11 +69,7 @@ PrepareFunction Loop(std::string_view name) {
 
 // Selecting only moves elements, so one loop serves all the types of a size.
 StatusOr<Kernel> PrepareSelect(const Shapes& shapes, PrepareContext& ctx) {
-  DType dtype = ctx.output_dtype(0);
-  for (const DType carrier : {DType::kUInt8, DType::kUInt16, DType::kInt32, DType::kInt64}) {
-    if (IsPlain(dtype) && SizeOf(dtype) == SizeOf(carrier)) dtype = carrier;
-  }
-  return PrepareLoop("SelectV2", dtype, shapes, ctx);
+  return PrepareLoop("SelectV2", simd::CarrierOf(ctx.output_dtype(0)), shapes, ctx);
 }
 
 // A vector as it broadcasts along `axis` of a tensor of that rank.
@@ -108,13 +104,10 @@ PrepareFunction Equality(std::string_view name) {
 RUNNEL_KERNEL("Equal", Equality("Equal"));
 RUNNEL_KERNEL("NotEqual", Equality("NotEqual"));
 
-RUNNEL_KERNEL("Add", Loop("AddV2"));
-RUNNEL_KERNEL("Inv", Loop("Reciprocal"));
-RUNNEL_KERNEL("Mod", Loop("TruncateMod"));
-RUNNEL_KERNEL("Rint", Loop("Round"));
-
 // An op's kernels are tried in order, so those above come first.
 [[maybe_unused]] const bool kRegistered = [] {
+  for (const std::string_view op : {"Add", "Inv", "Mod", "Rint"})
+    const KernelRegistration registration(op, Loop(simd::LoopNameOf(op)));
   for (const std::string_view op : simd::OpsWithLoops())
     const KernelRegistration registration(op, Loop(op));
   return true;

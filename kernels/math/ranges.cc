@@ -10,7 +10,9 @@ Status Range(KernelContext& ctx) {
   const T start = ctx.input<T>(0)[0];
   const T delta = ctx.input<T>(2)[0];
   const std::span<T> output = ctx.output<T>(0);
-  for (int64_t i = 0; i < std::ssize(output); ++i) output[i] = start + static_cast<T>(i) * delta;
+  ctx.ParallelFor(std::ssize(output), /*cost=*/2, [=](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) output[i] = start + static_cast<T>(i) * delta;
+  });
   return OkStatus();
 }
 

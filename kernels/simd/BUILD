@@ -5,6 +5,8 @@ package(default_visibility = ["//kernels:__subpackages__"])
 runnel_library(
     name = "highway",
     hdrs = [
+        "finish.h",
+        "finish-inl.h",
         "targets.h",
         "vector_math-inl.h",
     ],
@@ -35,8 +37,14 @@ runnel_library(
 
 runnel_library(
     name = "fused_rows",
-    srcs = ["fused_rows.cc"],
-    hdrs = ["fused_rows.h"],
+    srcs = [
+        "fused_rows.cc",
+        "optimizer_rows.cc",
+    ],
+    hdrs = [
+        "fused_rows.h",
+        "optimizer_rows.h",
+    ],
     deps = [":highway"],
 )
 
@@ -45,11 +53,34 @@ runnel_library(
     srcs = [
         "gemm_eigen.cc",
         "gemm_float.cc",
+        "gemm_tiles.cc",
     ],
-    hdrs = ["gemm.h"],
+    hdrs = [
+        "gemm.h",
+        "gemm_float.h",
+        "gemm_tiles.h",
+    ],
     copts = ["-fwrapv"],
     deps = [
         ":highway",
+        "//core/base:arithmetic",
+        "//core/base:function_ref",
         "//third_party:eigen",
+    ],
+)
+
+runnel_library(
+    name = "convolution",
+    srcs = [
+        "depthwise_rows.cc",
+        "winograd.cc",
+    ],
+    hdrs = [
+        "depthwise_rows.h",
+        "winograd.h",
+    ],
+    deps = [
+        ":highway",
+        "//core/base:arithmetic",
     ],
 )

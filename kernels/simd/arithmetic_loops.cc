@@ -55,6 +55,17 @@ RUNNEL_VECTOR_FUNCTION(SeluGrad, (V dy, V y),
 RUNNEL_VECTOR_FUNCTION(TanhGrad, (V y, V dy), hn::Mul(dy, hn::NegMulAdd(y, y, Splat<V>(1))));
 RUNNEL_VECTOR_FUNCTION(SigmoidGrad, (V y, V dy), hn::Mul(hn::Mul(dy, y), hn::Sub(Splat<V>(1), y)));
 
+template <typename V>
+HWY_INLINE V NearestBfloat16(V x) {
+  const hn::RebindToUnsigned<hn::DFromV<V>> d;
+  const auto bits = hn::BitCast(d, x);
+  const auto half = hn::Add(hn::Set(d, 0x7FFF), hn::And(hn::ShiftRight<16>(bits), hn::Set(d, 1)));
+  return KeepNaN(
+      x, hn::BitCast(hn::DFromV<V>(), hn::And(hn::Add(bits, half), hn::Set(d, 0xFFFF0000))));
+}
+RUNNEL_VECTOR_FUNCTION(Bfloat16High, (V x), NearestBfloat16(x));
+RUNNEL_VECTOR_FUNCTION(Bfloat16Low, (V x), NearestBfloat16(hn::Sub(x, NearestBfloat16(x))));
+
 // Its input has the output's shape, so it repeats only in a row of one element.
 template <typename F, typename T>
 void Unary(const LoopArgs& args) {
@@ -80,6 +91,31 @@ void Binary(const LoopArgs& args) {
   ForEachVector<T>(args.count, [&](auto lanes) HWY_ATTR {
     lanes.Store(F::Of(lanes.Load(x), lanes.Load(y)), out);
   });
+}
+
+template <typename F, bool XRepeats, bool YRepeats>
+void BinaryRows(const BlockArgs& block) {
+  const hn::ScalableTag<float> d;
+  const float* x = InputOf<float>(block.row, 0);
+  const float* y = InputOf<float>(block.row, 1);
+  auto* out = static_cast<float*>(block.row.output);
+  const int64_t count = block.row.count;
+  const int64_t x_stride = block.input_strides[0] / 4;
+  const int64_t y_stride = block.input_strides[1] / 4;
+  const int64_t out_stride = block.output_stride / 4;
+  for (int64_t rows = block.rows; rows > 0;
+       --rows, x += x_stride, y += y_stride, out += out_stride) {
+    const auto scalar = hn::Set(d, XRepeats ? *x : YRepeats ? *y : 0);
+    ForEachVector<float>(count, [&](auto lanes) HWY_ATTR {
+      lanes.Store(F::Of(XRepeats ? scalar : lanes.Load(x), YRepeats ? scalar : lanes.Load(y)), out);
+    });
+  }
+}
+
+template <typename F>
+void BinaryBlock(const BlockArgs& block) {
+  if (block.row.repeats[0]) return BinaryRows<F, true, false>(block);
+  block.row.repeats[1] ? BinaryRows<F, false, true>(block) : BinaryRows<F, false, false>(block);
 }
 
 // LeakyRelu scales its only input, and LeakyReluGrad the first by the sign of the second.
@@ -270,7 +306,15 @@ LoopTable MakeTable() {
       {"NotEqual", DType::kBool, Predicate<std::not_equal_to<>, uint8_t>},
       {"SelectV2", DType::kInt32, Select<int32_t>},
       {"SelectV2", DType::kInt64, Select<int64_t>}};
+  table.insert(table.end(), {{"_Bfloat16High", DType::kFloat, Unary<Bfloat16High, float>},
+                             {"_Bfloat16Low", DType::kFloat, Unary<Bfloat16Low, float>}});
   AddFloatLoops<float>(table);
+  for (const auto& [op, block] :
+       {std::pair("AddV2", BinaryBlock<Add>), std::pair("Sub", BinaryBlock<Sub>),
+        std::pair("Mul", BinaryBlock<Mul>),
+        std::pair("SquaredDifference", BinaryBlock<SquaredDifference>)}) {
+    std::ranges::find(table, op, &LoopEntry::op)->block = block;
+  }
   AddFloatLoops<double>(table);
   AddSignedLoops<int32_t>(table);
   AddSignedLoops<int64_t>(table);

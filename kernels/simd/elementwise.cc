@@ -1,7 +1,9 @@
 #include "runnel/kernels/simd/elementwise.h"
 
+#include <cstring>
 #include <set>
 
+#include "runnel/core/framework/dtype_traits.h"
 #include "runnel/kernels/simd/loop_tables.h"
 
 namespace runnel::simd {
@@ -29,6 +31,42 @@ std::vector<std::string_view> OpsWithLoops() {
     for (const LoopEntry& entry : *table) ops.insert(entry.op);
   }
   return {ops.begin(), ops.end()};
+}
+
+std::string_view LoopNameOf(std::string_view op) {
+  if (op == "Add" || op == "BiasAdd") return "AddV2";
+  if (op == "Inv") return "Reciprocal";
+  if (op == "Mod") return "TruncateMod";
+  return op == "Rint" ? "Round" : op;
+}
+
+DType CarrierOf(DType dtype) {
+  for (const DType carrier : {DType::kUInt8, DType::kUInt16, DType::kInt32, DType::kInt64}) {
+    if (IsPlain(dtype) && SizeOf(dtype) == SizeOf(carrier)) return carrier;
+  }
+  return dtype;
+}
+
+void ApplyToBlock(const LoopEntry& entry, const BlockArgs& block) {
+  if (entry.block != nullptr) return entry.block(block);
+  LoopArgs args = block.row;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    for (int i = 0; i < kMaxOperands; ++i)
+      args.inputs[i] = static_cast<const char*>(block.row.inputs[i]) + row * block.input_strides[i];
+    args.output = static_cast<char*>(block.row.output) + row * block.output_stride;
+    entry.loop(args);
+  }
+}
+
+void Repeat(const void* element, int64_t bytes, void* row, int64_t count) {
+  const auto fill = [&]<typename T>(T value) {
+    std::memcpy(&value, element, sizeof(T));
+    for (int64_t i = 0; i < count; ++i) std::memcpy(static_cast<T*>(row) + i, &value, sizeof(T));
+  };
+  bytes == 4   ? fill(uint32_t{})
+  : bytes == 8 ? fill(uint64_t{})
+  : bytes == 2 ? fill(uint16_t{})
+               : fill(uint8_t{});
 }
 
 }  // namespace runnel::simd

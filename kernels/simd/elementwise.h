@@ -26,6 +26,17 @@ struct LoopArgs {
 
 using Loop = void (*)(const LoopArgs&);
 
+// Several rows like `row`, that many bytes apart.
+struct BlockArgs {
+  LoopArgs row;
+  int64_t rows = 0;
+  std::array<int64_t, kMaxOperands> input_strides = {};
+  int64_t output_stride = 0;
+};
+
+// What an element of a polynomial such as Exp costs, in additions.
+inline constexpr int kFunctionCost = 8;
+
 // Folds a row of at least one element into `*total`.
 using FoldLoop = void (*)(const void* row, int64_t count, void* total);
 
@@ -40,6 +51,9 @@ struct LoopEntry {
   // Only for ops that reductions are made of.
   FoldLoop fold = nullptr;
   Domain second_operand = Domain::kAny;
+  // Only for ops so cheap that a call for each short row would show.
+  void (*block)(const BlockArgs&) = nullptr;
+  int cost = 1;
 };
 
 // Null if there is none.
@@ -47,6 +61,17 @@ const LoopEntry* FindLoop(std::string_view op, DType dtype);
 
 // Each once. A row in the table is all that it takes to give an op a kernel.
 std::vector<std::string_view> OpsWithLoops();
+
+// The loop that the op runs if it is elementwise. Some ops are other names for one.
+std::string_view LoopNameOf(std::string_view op);
+
+// The type whose SelectV2 loop moves elements of this one.
+DType CarrierOf(DType dtype);
+
+void ApplyToBlock(const LoopEntry& entry, const BlockArgs& block);
+
+// Fills a row with one element of 1, 2, 4 or 8 bytes.
+void Repeat(const void* element, int64_t bytes, void* row, int64_t count);
 
 // output[i] = op(a[i], b[i]).
 inline void Apply(Loop loop, const void* a, const void* b, void* output, int64_t count) {

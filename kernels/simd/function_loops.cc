@@ -14,14 +14,6 @@ namespace runnel::simd::HWY_NAMESPACE {
 namespace {
 
 template <typename V>
-HWY_INLINE V Polynomial(V x, std::initializer_list<double> from_highest) {
-  V sum = Splat<V>(0);
-#pragma GCC unroll 16
-  for (const double coefficient : from_highest) sum = hn::MulAdd(sum, x, Splat<V>(coefficient));
-  return sum;
-}
-
-template <typename V>
 HWY_INLINE V ExpMinusOne(V x) {
   // Highway's overflows early, where subtracting 1 no longer matters.
   const V limit = Splat<V>(40);
@@ -45,20 +37,32 @@ HWY_INLINE V LogOfOnePlus(V x) {
 template <typename V>
 HWY_INLINE V ErfcOfPositive(V z) {
   const V t = hn::Div(Splat<V>(1), hn::MulAdd(z, Splat<V>(0.5), Splat<V>(1)));
-  const V p = Polynomial(
-      t, {0.0414815713, -0.222794689, 0.458449728, -0.396667302, 0.0722560159, -0.0192761092,
-          0.0760207482, 0.180230759, 0.246032062, 0.282175762, 0.282091474});
+  const V p =
+      Polynomial(t, 0.0414815713, -0.222794689, 0.458449728, -0.396667302, 0.0722560159,
+                 -0.0192761092, 0.0760207482, 0.180230759, 0.246032062, 0.282175762, 0.282091474);
   return hn::Mul(Exponential(hn::Neg(hn::Mul(z, z))), hn::Mul(t, p));
 }
 
-// Near 0, 1 - erfc(x) would cancel, and Taylor's series is short.
+// For floats, these two are x p(x^2) / q(x^2), fitted to a relative error of 2e-8 up to where the
+// function rounds to 1. Rounding makes that 4e-7.
 template <typename V>
 HWY_INLINE V ErrorFunction(V x) {
-  const V series = Polynomial(
-      hn::Mul(x, x), {1.0 / 9360, -1.0 / 1320, 1.0 / 216, -1.0 / 42, 1.0 / 10, -1.0 / 3, 1});
-  const V near = hn::Mul(hn::Mul(x, Splat<V>(2 * std::numbers::inv_sqrtpi)), series);
-  const V far = hn::CopySign(hn::Sub(Splat<V>(1), ErfcOfPositive(hn::Abs(x))), x);
-  return hn::IfThenElse(hn::Lt(hn::Abs(x), Splat<V>(0.6)), near, far);
+  x = Within(-4.3, 4.3, x);
+  const V z = hn::Mul(x, x);
+  const V p = Polynomial(z, 2.05008594e-06, 0.000284883571, 0.00376564363, 0.0527488061,
+                         0.190407055, 1.12837915);
+  const V q = Polynomial(z, 3.80917455e-05, 0.00116254244, 0.0149692698, 0.11410936, 0.5020766, 1);
+  return Within(-1, 1, hn::Div(hn::Mul(x, p), q));
+}
+
+template <typename V>
+HWY_INLINE V HyperbolicTangent(V x) {
+  if constexpr (sizeof(hn::TFromV<V>) == 8) return KeepNaN(x, hn::Tanh(hn::DFromV<V>(), x));
+  x = Within(-10, 10, x);
+  const V z = hn::Mul(x, x);
+  const V p = Polynomial(z, 1.33190965e-08, 2.05835007e-05, 0.00349403581, 0.13379719, 1);
+  const V q = Polynomial(z, 7.76203e-07, 0.000328309484, 0.025871078, 0.467130343, 1);
+  return Within(-1, 1, hn::Div(hn::Mul(x, p), q));
 }
 
 template <typename V>
@@ -96,7 +100,7 @@ RUNNEL_VECTOR_FUNCTION(Exp, (V x), Exponential(x));
 RUNNEL_VECTOR_FUNCTION(Expm1, (V x), ExpMinusOne(x));
 RUNNEL_VECTOR_FUNCTION(Log, (V x), Logarithm(x));
 RUNNEL_VECTOR_FUNCTION(Log1p, (V x), LogOfOnePlus(x));
-RUNNEL_VECTOR_FUNCTION(Tanh, (V x), KeepNaN(x, hn::Tanh(hn::DFromV<V>(), x)));
+RUNNEL_VECTOR_FUNCTION(Tanh, (V x), HyperbolicTangent(x));
 RUNNEL_VECTOR_FUNCTION(Sigmoid, (V x), Logistic(x));
 RUNNEL_VECTOR_FUNCTION(Elu, (V x), ExponentialUnit(x, 1, 1));
 RUNNEL_VECTOR_FUNCTION(Selu, (V x), ExponentialUnit(x, kSeluScale, kSeluNegativeScale));
@@ -127,7 +131,7 @@ void Function(const LoopArgs& args) {
   HWY_ALIGN T last[hn::MaxLanes(d)];
   hn::Store(hn::LoadN(d, x + whole, rest), d, last);
   OverWholeVectors<F>(last, last, hn::Lanes(d));
-  hn::StoreN(hn::Load(d, last), d, y + whole, rest);
+  StoreFirst(hn::Load(d, last), y + whole, rest);
 }
 
 template <typename T>
@@ -151,6 +155,7 @@ LoopTable MakeTable() {
                      {"Cos", DType::kFloat, Function<Cos, float>}};
   AddLoops<float>(table);
   AddLoops<double>(table);
+  for (LoopEntry& entry : table) entry.cost = kFunctionCost;
   return table;
 }
 

@@ -13,8 +13,9 @@ HWY_BEFORE_NAMESPACE();
 namespace runnel::simd::HWY_NAMESPACE {
 namespace {
 
+// Returns the largest element, and the sum of the exponentials once that is taken off.
 template <typename T>
-LogSumExp<T> Softmax(const T* x, T* y, int64_t count) {
+std::pair<T, T> Normalize(const T* x, T* y, int64_t count) {
   const hn::ScalableTag<T> d;
   const auto lowest = hn::Neg(hn::Inf(d));
   auto largest = lowest;
@@ -33,7 +34,34 @@ LogSumExp<T> Softmax(const T* x, T* y, int64_t count) {
   const auto scale = hn::Div(hn::Set(d, 1), sum);
   ForEachVector<T>(count,
                    [&](auto lanes) HWY_ATTR { lanes.Store(hn::Mul(lanes.Load(y), scale), y); });
-  return {hn::GetLane(largest), std::log(hn::GetLane(sum))};
+  return {hn::GetLane(largest), hn::GetLane(sum)};
+}
+
+template <typename T>
+LogSumExp<T> Softmax(const T* x, T* y, int64_t count) {
+  const auto [largest, sum] = Normalize(x, y, count);
+  return {largest, std::log(sum)};
+}
+
+template <typename T>
+void SoftmaxRows(const Rows<T>& x, T* y, int64_t y_stride) {
+  for (int64_t i = 0; i < x.rows; ++i)
+    Normalize(x.data + i * x.stride, y + i * y_stride, x.columns);
+}
+
+template <typename T>
+void AddRows(const Rows<T>& x, T* y) {
+  ForEachVector<T>(x.columns, [&](auto lanes) HWY_ATTR {
+    auto even = hn::Zero(hn::ScalableTag<T>());
+    auto odd = even;
+    const T* row = x.data;
+    for (int64_t i = 1; i < x.rows; i += 2, row += 2 * x.stride) {
+      even = hn::Add(even, lanes.Load(row));
+      odd = hn::Add(odd, lanes.Load(row + x.stride));
+    }
+    if (x.rows % 2 != 0) even = hn::Add(even, lanes.Load(row));
+    lanes.Store(hn::Add(lanes.Load(y), hn::Add(even, odd)), y);
+  });
 }
 
 template <typename T>
@@ -71,46 +99,8 @@ void SumProducts(std::span<const RowPair<T>> pairs, T* y, int64_t count) {
 }
 
 template <typename T>
-void Momentum(const MomentumStep<T>& step, const T* gradient, T* weights, T* velocity,
-              int64_t count) {
-  const hn::ScalableTag<T> d;
-  const auto rate = hn::Set(d, step.rate);
-  const auto momentum = hn::Set(d, step.momentum);
-  const bool nesterov = step.nesterov;
-  ForEachVector<T>(count, [&](auto lanes) HWY_ATTR {
-    const auto g = lanes.Load(gradient);
-    const auto speed = hn::MulAdd(momentum, lanes.Load(velocity), g);
-    const auto direction = nesterov ? hn::MulAdd(momentum, speed, g) : speed;
-    lanes.Store(speed, velocity);
-    lanes.Store(hn::NegMulAdd(rate, direction, lanes.Load(weights)), weights);
-  });
-}
-
-template <typename T>
-void Adam(const AdamStep<T>& step, const T* gradient, T* weights, T* m, T* v, int64_t count) {
-  const hn::ScalableTag<T> d;
-  const auto rate = hn::Set(d, step.rate);
-  const auto m_share = hn::Set(d, 1 - step.beta1);
-  const auto v_share = hn::Set(d, 1 - step.beta2);
-  const auto epsilon = hn::Set(d, step.epsilon);
-  const bool nesterov = step.nesterov;
-  ForEachVector<T>(count, [&](auto lanes) HWY_ATTR {
-    const auto g = lanes.Load(gradient);
-    const auto old_m = lanes.Load(m);
-    const auto old_v = lanes.Load(v);
-    const auto new_m = hn::MulAdd(hn::Sub(g, old_m), m_share, old_m);
-    const auto new_v = hn::MulAdd(hn::MulSub(g, g, old_v), v_share, old_v);
-    const auto ahead = nesterov ? hn::MulAdd(hn::Sub(g, new_m), m_share, new_m) : new_m;
-    const auto direction = hn::Div(ahead, hn::Add(hn::Sqrt(new_v), epsilon));
-    lanes.Store(new_m, m);
-    lanes.Store(new_v, v);
-    lanes.Store(hn::NegMulAdd(rate, direction, lanes.Load(weights)), weights);
-  });
-}
-
-template <typename T>
-constexpr FusedRows<T> kRows = {Softmax<T>,     RouteToLargest<T>, AddScaled<T>, AddProduct<T>,
-                                SumProducts<T>, Momentum<T>,       Adam<T>};
+constexpr FusedRows<T> kRows = {Softmax<T>,   SoftmaxRows<T>, AddRows<T>,    RouteToLargest<T>,
+                                AddScaled<T>, AddProduct<T>,  SumProducts<T>};
 
 const FusedRows<float>& FloatRows() { return kRows<float>; }
 const FusedRows<double>& DoubleRows() { return kRows<double>; }

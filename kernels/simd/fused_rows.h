@@ -16,30 +16,24 @@ struct LogSumExp {
 };
 
 template <typename T>
-struct AdamStep {
-  // With the bias correction.
-  T rate;
-  T beta1;
-  T beta2;
-  T epsilon;
-  bool nesterov;
-};
-
-template <typename T>
-struct MomentumStep {
-  T rate;
-  T momentum;
-  bool nesterov;
-};
-
-template <typename T>
 using RowPair = std::pair<const T*, const T*>;
+
+template <typename T>
+struct Rows {
+  const T* data;
+  int64_t stride;
+  int64_t rows;
+  int64_t columns;
+};
 
 template <typename T>
 struct FusedRows {
   // The row must not be empty.
   LogSumExp<T> (*softmax)(const T* x, T* y, int64_t count);
 
+  void (*softmax_rows)(const Rows<T>& x, T* y, int64_t y_stride);
+  // y += the sum of the rows.
+  void (*add_rows)(const Rows<T>& x, T* y);
   // Where x equals `largest`, moves the value in `pending` into `dx`.
   void (*route_to_largest)(const T* x, const T* largest, T* pending, T* dx, int64_t count);
 
@@ -49,10 +43,6 @@ struct FusedRows {
   void (*add_product)(const T* a, const T* b, T* y, int64_t count);
   // y = the sum of the products of the pairs.
   void (*sum_products)(std::span<const RowPair<T>> pairs, T* y, int64_t count);
-
-  void (*momentum)(const MomentumStep<T>& step, const T* gradient, T* weights, T* velocity,
-                   int64_t count);
-  void (*adam)(const AdamStep<T>& step, const T* gradient, T* weights, T* m, T* v, int64_t count);
 };
 
 // For float and double, and the best instruction set that the CPU has.

@@ -37,7 +37,9 @@ struct Product {
 };
 
 // What Gemm needs as scratch, aligned to 64 bytes, for a product of any size.
-inline constexpr int64_t kGemmScratchBytes = int64_t{256} << 10;
+inline constexpr int64_t kGemmScratchBytes = int64_t{648} << 10;
+// The same for a product of floats of that size. `a_step` is the left operand's column stride.
+int64_t GemmScratchBytes(int64_t m, int64_t n, int64_t k, int64_t a_step, bool has_panels = false);
 
 // float has a kernel of our own, since Eigen cannot choose its instruction set at run time.
 void Gemm(const Product<float>& product, void* scratch);

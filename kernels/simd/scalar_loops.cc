@@ -182,6 +182,7 @@ LoopTable MakeTable() {
   AddIntegerLoops<int64_t>(table);
   AddIntegerLoops<uint64_t>(table);
   AddShifts<int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t>(table);
+  for (LoopEntry& entry : table) entry.cost = 2 * kFunctionCost;
   return table;
 }
 

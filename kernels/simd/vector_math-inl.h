@@ -13,6 +13,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <numbers>
 #include <type_traits>
 
 #include "hwy/contrib/math/math-inl.h"
@@ -62,11 +63,71 @@ HWY_INLINE V Smaller(V a, V b) {
   return KeepNaN(a, hn::IfThenElse(hn::Lt(a, b), a, b));
 }
 
+// These two leave a NaN in `x` as it is. On x86, the second operand wins if either is NaN.
+template <typename V>
+HWY_INLINE V AtLeast(V low, V x) {
+  return HWY_ARCH_X86 && HWY_TARGET < HWY_EMU128 ? hn::Max(low, x)
+                                                 : hn::IfThenElse(hn::Lt(x, low), low, x);
+}
+
+template <typename V>
+HWY_INLINE V AtMost(V high, V x) {
+  return HWY_ARCH_X86 && HWY_TARGET < HWY_EMU128 ? hn::Min(high, x)
+                                                 : hn::IfThenElse(hn::Gt(x, high), high, x);
+}
+
+template <typename V>
+HWY_INLINE V Within(double low, double high, V x) {
+  return AtMost(Splat<V>(high), AtLeast(Splat<V>(low), x));
+}
+
+template <typename V, typename... Rest>
+HWY_INLINE V Polynomial(V x, double highest, Rest... lower) {
+  V sum = Splat<V>(highest);
+  ((sum = hn::MulAdd(sum, x, Splat<V>(lower))), ...);
+  return sum;
+}
+
 template <typename V>
 HWY_INLINE V Exponential(V x) {
-  // Already overflows, and is still within the range that Highway's Exp handles.
-  const V highest = Splat<V>(sizeof(hn::TFromV<V>) == 4 ? 89 : 710);
-  return KeepNaN(x, hn::Exp(hn::DFromV<V>(), hn::Min(x, highest)));
+  const hn::DFromV<V> d;
+  if constexpr (sizeof(hn::TFromV<V>) == 8) {
+    // 710 already overflows, and is still within the range that Highway's Exp handles.
+    return KeepNaN(x, hn::Exp(d, hn::Min(x, Splat<V>(710))));
+  } else {
+    // x = n log(2) + r, and the result is 2^(n - 1) times a fit of 2 exp(r). Adding `shifter`
+    // rounds n and leaves the exponent of that power in the low bits. It is 0 for what would be
+    // denormal.
+    const V shifter = Splat<V>(0x1.8p23 + 126);
+    x = Within(-87.5, 89, x);
+    const V shifted = hn::MulAdd(x, Splat<V>(std::numbers::log2e), shifter);
+    const V n = hn::Sub(shifted, shifter);
+    const V r = hn::MulAdd(n, Splat<V>(0x1.63p-1 - std::numbers::ln2),
+                           hn::MulAdd(n, Splat<V>(-0x1.63p-1), x));
+    const V power = hn::BitCast(
+        d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<decltype(d)>(), shifted)));
+    return hn::Mul(
+        Polynomial(r, 0.00276292032, 0.0167374312, 0.0833367758, 0.333330413, 0.999999869, 2, 2),
+        power);
+  }
+}
+
+// Stores `count` lanes. AVX2's masked store takes dozens of cycles on AMD's cores.
+template <typename V, typename T>
+HWY_INLINE void StoreFirst(V value, T* to, size_t count) {
+  const hn::DFromV<V> d;
+  if constexpr (HWY_TARGET != HWY_AVX2 || hn::MaxLanes(d) == 1) {
+    hn::StoreN(value, d, to, count);
+  } else {
+    const hn::Half<decltype(d)> half;
+    if (count == hn::Lanes(d)) return hn::StoreU(value, d, to);
+    const bool fills_half = count >= hn::Lanes(half);
+    if (fills_half) hn::StoreU(hn::LowerHalf(half, value), half, to);
+    const size_t done = fills_half ? hn::Lanes(half) : 0;
+    if (count > done)
+      StoreFirst(fills_half ? hn::UpperHalf(half, value) : hn::LowerHalf(half, value), to + done,
+                 count - done);
+  }
 }
 
 template <typename V>
@@ -95,7 +156,7 @@ struct Lanes {
   }
   HWY_INLINE void Store(V value, T* row) const {
     const hn::ScalableTag<T> d;
-    IsWhole ? hn::StoreU(value, d, row + offset) : hn::StoreN(value, d, row + offset, count);
+    IsWhole ? hn::StoreU(value, d, row + offset) : StoreFirst(value, row + offset, count);
   }
 };
 

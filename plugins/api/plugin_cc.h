@@ -47,6 +47,10 @@ class Context {
   Tensor output(int index) const { return GetTensor(host->output, index); }
 
   int64_t IntAttr(const char* name) const { return GetAttr(host->attr_int, name); }
+  int64_t IntAttrOr(const char* name, int64_t otherwise) const {
+    int64_t value = 0;
+    return host->attr_int(context_, name, &value) ? value : otherwise;
+  }
   float FloatAttr(const char* name) const { return GetAttr(host->attr_float, name); }
   std::string_view StringAttr(const char* name) const { return GetAttr(host->attr_string, name); }
   std::span<const int64_t> IntsAttr(const char* name) const {

@@ -19,21 +19,38 @@ struct Convolution {
         window(context, input, output, {filter_tensor.dims[0], filter_tensor.dims[1]},
                SpatialAttr(context, "dilations")) {}
 
-  dnnl::convolution_forward::primitive_desc Forward() const {
-    return {Engine(),          dnnl::prop_kind::forward_training,
-            kDirect,           input,
-            any_filter,        output,
-            window.strides,    window.gaps,
-            window.pad_before, window.pad_after,
-            Attributes(),      /*allow_empty=*/true};
+  // The arguments are the members, in the types in which they are to be multiplied.
+  dnnl::convolution_forward::primitive_desc Forward(const Layout& x, const Layout& w,
+                                                    const Layout& y) const {
+    return {Engine(),
+            dnnl::prop_kind::forward_training,
+            kDirect,
+            x,
+            w,
+            y,
+            window.strides,
+            window.gaps,
+            window.pad_before,
+            window.pad_after,
+            Attributes(),
+            /*allow_empty=*/true};
   }
 
   // Both backward primitives are described alike.
   template <typename Primitive>
-  Primitive::primitive_desc Backward() const {
-    return {Engine(),         kDirect,        input,        any_filter,
-            output,           window.strides, window.gaps,  window.pad_before,
-            window.pad_after, Forward(),      Attributes(), /*allow_empty=*/true};
+  Primitive::primitive_desc Backward(const Layout& x, const Layout& w, const Layout& y) const {
+    return {Engine(),
+            kDirect,
+            x,
+            w,
+            y,
+            window.strides,
+            window.gaps,
+            window.pad_before,
+            window.pad_after,
+            Forward(input, any_filter, output),
+            Attributes(),
+            /*allow_empty=*/true};
   }
 
   Layout input;
@@ -47,9 +64,10 @@ class Forward : public Pipeline {
  public:
   explicit Forward(const plugin::Context& context) : Pipeline(context) {
     const Convolution conv(context, context.input(0), context.input(1), context.output(0));
-    const auto description = Optimized(conv.Forward());
+    const auto description =
+        Optimized(conv.Forward(AsFactor(conv.input), AsFactor(conv.any_filter), conv.output));
     const Buffer filter = InLayout(InputBuffer(1, conv.filter), description.weights_desc());
-    Add(description, {{DNNL_ARG_SRC, InputBuffer(0, conv.input)},
+    Add(description, {{DNNL_ARG_SRC, InLayout(InputBuffer(0, conv.input), AsFactor(conv.input))},
                       {DNNL_ARG_WEIGHTS, filter},
                       {DNNL_ARG_DST, OutputBuffer(conv.output)}});
   }
@@ -59,11 +77,13 @@ class InputGradient : public Pipeline {
  public:
   explicit InputGradient(const plugin::Context& context) : Pipeline(context) {
     const Convolution conv(context, context.output(0), context.input(1), context.input(2));
-    const auto description = Optimized(conv.Backward<dnnl::convolution_backward_data>());
+    const auto description = Optimized(conv.Backward<dnnl::convolution_backward_data>(
+        conv.input, AsFactor(conv.any_filter), AsFactor(conv.output)));
     const Buffer filter = InLayout(InputBuffer(1, conv.filter), description.weights_desc());
-    Add(description, {{DNNL_ARG_DIFF_DST, InputBuffer(2, conv.output)},
-                      {DNNL_ARG_WEIGHTS, filter},
-                      {DNNL_ARG_DIFF_SRC, OutputBuffer(conv.input)}});
+    Add(description,
+        {{DNNL_ARG_DIFF_DST, InLayout(InputBuffer(2, conv.output), AsFactor(conv.output))},
+         {DNNL_ARG_WEIGHTS, filter},
+         {DNNL_ARG_DIFF_SRC, OutputBuffer(conv.input)}});
   }
 };
 
@@ -71,11 +91,13 @@ class FilterGradient : public Pipeline {
  public:
   explicit FilterGradient(const plugin::Context& context) : Pipeline(context) {
     const Convolution conv(context, context.input(0), context.output(0), context.input(2));
-    const auto description = Optimized(conv.Backward<dnnl::convolution_backward_weights>());
+    const auto description = Optimized(conv.Backward<dnnl::convolution_backward_weights>(
+        AsFactor(conv.input), conv.any_filter, AsFactor(conv.output)));
     const Buffer gradient = Temporary(description.diff_weights_desc());
-    Add(description, {{DNNL_ARG_SRC, InputBuffer(0, conv.input)},
-                      {DNNL_ARG_DIFF_DST, InputBuffer(2, conv.output)},
-                      {DNNL_ARG_DIFF_WEIGHTS, gradient}});
+    Add(description,
+        {{DNNL_ARG_SRC, InLayout(InputBuffer(0, conv.input), AsFactor(conv.input))},
+         {DNNL_ARG_DIFF_DST, InLayout(InputBuffer(2, conv.output), AsFactor(conv.output))},
+         {DNNL_ARG_DIFF_WEIGHTS, gradient}});
     Reorder(gradient, OutputBuffer(conv.filter));
   }
 };

@@ -54,11 +54,11 @@ class MatMul : public Pipeline {
     const Layout a = MatricesLayout(left, result.size(), flip_a);
     const Layout b = MatricesLayout(right, result.size(), flip_b);
     const Layout product = MatricesLayout(result, result.size(), /*transposed=*/false);
-    Add(Optimized(dnnl::matmul::primitive_desc(Engine(), a, b, product, Attributes(),
-                                               /*allow_empty=*/true)),
-        {{DNNL_ARG_SRC, InputBuffer(0, a)},
-         {DNNL_ARG_WEIGHTS, InputBuffer(1, b)},
-         {DNNL_ARG_DST, OutputBuffer(product)}});
+    const auto description = Optimized(dnnl::matmul::primitive_desc(
+        Engine(), AsFactor(a), AsFactor(b), product, Attributes(), /*allow_empty=*/true));
+    Add(description, {{DNNL_ARG_SRC, InLayout(InputBuffer(0, a), AsFactor(a))},
+                      {DNNL_ARG_WEIGHTS, InLayout(InputBuffer(1, b), AsFactor(b))},
+                      {DNNL_ARG_DST, OutputBuffer(product)}});
   }
 };
 

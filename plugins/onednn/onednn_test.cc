@@ -36,7 +36,9 @@ class OneDnnTest : public testing::Test {
     const std::vector<Tensor> portable = *test::NewSession(s, {.use_plugins = false}).Run(request);
     for (const KernelUse& use : uses) EXPECT_EQ(use.provider, "portable");
     const std::vector<Tensor> fast =
-        *test::NewSession(s, {.threads = static_cast<int>(Between(1, 4))}).Run(request);
+        *test::NewSession(s, {.threads = static_cast<int>(Between(1, 4)),
+                              .compiler = {.disabled_passes = {"winograd", "products"}}})
+             .Run(request);
     for (size_t i = 0; i < outputs.size(); ++i) {
       EXPECT_TRUE(Holds(fast[i], portable[i], 1e-4))
           << outputs[i].name() << " of " << y.operation().input(0).shape();

@@ -82,6 +82,14 @@ void Pipeline::CheckOptimized(const dnnl::primitive_desc_base& description) {
   }
 }
 
+Layout Pipeline::AsFactor(const Layout& layout) const {
+  constexpr auto kBfloat16 = dnnl::memory::data_type::bf16;
+  if (preparing_.IntAttrOr("_bfloat16", 0) == 0) return layout;
+  if (layout.get_format_kind() == dnnl::memory::format_kind::any)
+    return {layout.get_dims(), kBfloat16, Tag::any};
+  return {layout.get_dims(), kBfloat16, layout.get_strides()};
+}
+
 Buffer Pipeline::Temporary(const Layout& layout) {
   const size_t offset = scratch_bytes_;
   scratch_bytes_ += (layout.get_size() + kAlignment - 1) / kAlignment * kAlignment;

@@ -58,6 +58,9 @@ class Pipeline {
     return description;
   }
 
+  // How an operand of a product is multiplied: as bfloat16 if the host allows it, or as it is.
+  Layout AsFactor(const Layout& layout) const;
+
   Buffer Temporary(const Layout& layout);
   void Add(const dnnl::primitive_desc_base& description, Arguments arguments);
 

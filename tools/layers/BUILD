@@ -23,8 +23,14 @@ package_group(
 )
 
 package_group(
-    name = "kernels_and_above",
+    name = "passes_and_above",
     includes = [":cc_and_above"],
+    packages = ["//passes/..."],
+)
+
+package_group(
+    name = "kernels_and_above",
+    includes = [":passes_and_above"],
     packages = ["//kernels/..."],
 )
 

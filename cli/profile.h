@@ -1,0 +1,37 @@
+// Where the time of a model's runs goes.
+
+#pragma once
+
+#include <vector>
+
+#include "cli/json.h"
+#include "runnel/cc/session.h"
+
+namespace runnel::cli {
+
+class Profile {
+ public:
+  void Add(std::vector<StepProfile> run);
+
+  // Tables by step and by op, the slowest first, with times for one run.
+  void Print() const;
+  Json ToJson() const;
+  // The last run, for chrome://tracing or Perfetto.
+  Status WriteTrace(const std::string& path) const;
+
+ private:
+  struct Row {
+    std::string name;
+    std::string op;
+    std::string shapes;
+    double calls = 0;
+    double milliseconds = 0;
+    double flops = 0;
+  };
+
+  std::vector<Row> Rows(bool by_op) const;
+
+  std::vector<std::vector<StepProfile>> runs_;
+};
+
+}  // namespace runnel::cli

@@ -1,0 +1,94 @@
+#include "runnel/kernels/fused/convolution_stage.h"
+
+#include "runnel/kernels/simd/depthwise_rows.h"
+
+namespace runnel::fused {
+
+ConvolutionStage::ConvolutionStage(const ConvolutionRecipe& recipe, int first_input)
+    : window_(recipe.window),
+      first_input_(first_input),
+      images_(window_),
+      packed_for_(recipe.packed_for),
+      tiles_(packed_for_ != nullptr ? *packed_for_ : simd::GetGemmTiles()),
+      epilogue_(recipe.epilogue, first_input) {
+  const int64_t pieces = window_.width.dilation == 1 ? 1 : window_.width.size;
+  for (int64_t y = 0; y < window_.height.size && window_.groups == 1; ++y) {
+    for (int64_t x = 0; x < pieces; ++x)
+      stretches_.push_back(y * window_.height.dilation * images_.row_stride() +
+                           x * window_.width.dilation * window_.in_channels);
+  }
+}
+
+Contraction ConvolutionStage::AsProduct() const {
+  return {.m = window_.batch * window_.output_pixels(),
+          .n = window_.out_channels,
+          .k = window_.taps() * window_.in_channels / window_.groups,
+          .a = {0, 0, 1},
+          .packed_for = packed_for_};
+}
+
+int64_t ConvolutionStage::workspace_bytes() const {
+  const Contraction product = AsProduct();
+  return epilogue_.workspace_bytes() +
+         simd::GemmScratchBytes(product.m, product.n, product.k, 1,
+                                packed_for_ != nullptr || window_.groups > 1);
+}
+
+ConvolutionStage::Bound ConvolutionStage::Begin(const KernelContext& ctx, void* workspace) const {
+  return {static_cast<const float*>(ctx.input(first_input_ + 1).data()),
+          epilogue_.Begin(ctx, workspace), workspace};
+}
+
+void ConvolutionStage::Direct(const Bound& bound, const float* images, int64_t origin,
+                              IndexRange pixels, IndexRange channels, float* result) const {
+  const int64_t n = window_.out_channels;
+  const int64_t k = window_.taps() * window_.in_channels;
+  simd::RowMap rows = {{window_.width.stride * window_.in_channels,
+                        window_.height.stride * images_.row_stride(), images_.image_stride()},
+                       window_.width.output,
+                       window_.height.output,
+                       pixels.begin - origin};
+  if (IsPointwise(window_)) rows.inner_size = INT64_MAX;
+  epilogue_.Multiply(
+      tiles_,
+      {.m = pixels.size(),
+       .n = channels.size(),
+       .k = k,
+       .a = {images, rows, 1, stretches_},
+       .b = {bound.filter + channels.begin, n, 1},
+       .panels = packed_for_ != nullptr ? bound.filter + channels.begin * k : nullptr,
+       .has_more_panels = channels.end < n,
+       .c = result,
+       .c_row_stride = n},
+      bound.finish, pixels.begin * n + channels.begin, n, bound.workspace);
+}
+
+void ConvolutionStage::Depthwise(const Bound& bound, FunctionRef<const float*(int64_t)> input,
+                                 int64_t line, float* result) const {
+  const WindowAxis& height = window_.height;
+  const WindowAxis& width = window_.width;
+  const int64_t channels = window_.in_channels;
+  simd::DepthwiseRow row = {0,
+                            {},
+                            {},
+                            channels,
+                            width.input,
+                            width.output,
+                            width.size,
+                            width.stride,
+                            width.dilation,
+                            width.pad_before,
+                            result,
+                            bound.finish.From(line * width.output * channels, 0)};
+  for (int64_t tap = 0; tap < height.size; ++tap) {
+    const int64_t y = height.InputAt(line % height.output, tap);
+    if (!height.IsInside(y)) continue;
+    row.inputs[row.rows] = input(line / height.output * height.input + y);
+    row.filters[row.rows++] = bound.filter + tap * width.size * channels;
+  }
+  simd::ConvolveDepthwise(row);
+  epilogue_.Run({{line * width.output, (line + 1) * width.output}, {0, channels}, result, channels},
+                bound.workspace);
+}
+
+}  // namespace runnel::fused

@@ -1,0 +1,47 @@
+
+#pragma once
+
+#include "runnel/kernels/fused/epilogue_runner.h"
+#include "runnel/kernels/fused/padded_images.h"
+
+namespace runnel::fused {
+
+// Computes parts of a direct or a depthwise convolution, with its epilogue, into any memory.
+class ConvolutionStage {
+ public:
+  // Its inputs are those of the node from `first_input` on. The recipe must outlive it.
+  ConvolutionStage(const ConvolutionRecipe& recipe, int first_input);
+
+  // What a thread needs for the length of a run.
+  struct Bound {
+    const float* filter;
+    simd::Finish finish;
+    void* workspace;
+  };
+
+  const Window& window() const { return window_; }
+  const PaddedImages& images() const { return images_; }
+  Contraction AsProduct() const;
+  int64_t panel_columns() const { return tiles_.panel_columns; }
+  int64_t workspace_bytes() const;
+
+  Bound Begin(const KernelContext& ctx, void* workspace) const;
+
+  // Pixels and lines are counted through the batch. `result` is where the first element goes.
+  // `images` are padded, and begin where the window of the pixel `origin` does.
+  void Direct(const Bound& bound, const float* images, int64_t origin, IndexRange pixels,
+              IndexRange channels, float* result) const;
+  void Depthwise(const Bound& bound, FunctionRef<const float*(int64_t line)> input, int64_t line,
+                 float* result) const;
+
+ private:
+  const Window& window_;
+  int first_input_;
+  PaddedImages images_;
+  const simd::GemmTiles* packed_for_;
+  const simd::GemmTiles& tiles_;
+  EpilogueRunner epilogue_;
+  std::vector<int64_t> stretches_;
+};
+
+}  // namespace runnel::fused

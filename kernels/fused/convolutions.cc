@@ -1,0 +1,42 @@
+// Convolutions with their epilogues.
+
+#include "runnel/kernels/common.h"
+#include "runnel/kernels/fused/convolution_stage.h"
+#include "runnel/kernels/fused/depthwise_block.h"
+#include "runnel/kernels/fused/sharing.h"
+#include "runnel/kernels/fused/winograd.h"
+
+namespace runnel::fused {
+namespace {
+
+// One matrix product, whose left operand is read straight from the images.
+Kernel PrepareDirect(PrepareContext& ctx, const ConvolutionStage& stage) {
+  const Grid grid(ctx, stage.AsProduct(), stage.panel_columns());
+  const int64_t padded_bytes = stage.images().scratch_bytes();
+  const int64_t workspace_bytes = stage.workspace_bytes();
+  ctx.RequestScratch(padded_bytes + grid.tasks() * workspace_bytes);
+  return [=](KernelContext& run) {
+    const float* const images = stage.images().Pad(run, run.input<float>(0).data(), run.scratch());
+    float* const result = run.output<float>(0).data();
+    CellQueue queue = grid.Queue();
+    run.RunTasks(grid.tasks(), [&](int task) {
+      const ConvolutionStage::Bound bound = stage.Begin(
+          run, static_cast<char*>(run.scratch()) + padded_bytes + task * workspace_bytes);
+      grid.ForEach(queue, task, [&](const Grid::Cell& cell) {
+        stage.Direct(bound, images, 0, cell.rows, cell.columns,
+                     result + cell.rows.begin * stage.window().out_channels + cell.columns.begin);
+      });
+    });
+    return OkStatus();
+  };
+}
+
+RUNNEL_KERNEL("_Convolution", [](PrepareContext& ctx) -> StatusOr<Kernel> {
+  const ConvolutionRecipe& recipe = *RecipeOf<ConvolutionRecipe>(ctx.call().node);
+  if (recipe.winograd != nullptr) return PrepareWinograd(ctx, recipe);
+  if (recipe.window.groups > 1) return PrepareDepthwise(ctx, recipe);
+  return PrepareDirect(ctx, {recipe, 0});
+});
+
+}  // namespace
+}  // namespace runnel::fused

@@ -1,0 +1,174 @@
+#include "runnel/kernels/fused/depthwise_block.h"
+
+#include "runnel/core/base/memory.h"
+#include "runnel/kernels/common.h"
+#include "runnel/kernels/fused/convolution_stage.h"
+#include "runnel/kernels/fused/sharing.h"
+
+namespace runnel::fused {
+namespace {
+
+// A depthwise convolution, with what expands its input and what projects its result, if anything.
+// It goes down the image a band at a time, so the wide tensors between them stay in cache.
+class Block {
+ public:
+  Block(PrepareContext& ctx, const ConvolutionRecipe* expand, ConvolutionStage depthwise,
+        std::optional<ConvolutionStage> project)
+      : depthwise_(std::move(depthwise)),
+        project_(std::move(project)),
+        height_(depthwise_.window().height),
+        input_line_(depthwise_.window().width.input * depthwise_.window().in_channels),
+        output_line_(depthwise_.window().width.output * depthwise_.window().in_channels),
+        lines_(depthwise_.window().batch * height_.output) {
+    if (expand != nullptr) expand_.emplace(*expand, 0);
+    const auto cost = [](const ConvolutionStage& stage) { return stage.AsProduct().flops() / 8; };
+    const double total =
+        2 * cost(depthwise_) + (expand_ ? cost(*expand_) : 0) + (project_ ? cost(*project_) : 0);
+    tasks_ = ctx.TasksFor(lines_, static_cast<int64_t>(total) / lines_);
+    // A cell that begins within an image expands again the lines that it shares with the last.
+    cells_ = std::min(CellsFor(tasks_, total), lines_);
+    if (expand_)
+      cells_ = std::min(cells_,
+                        std::max<int64_t>(tasks_, std::max(depthwise_.window().batch,
+                                                           lines_ * height_.stride / kLinesOfCell) /
+                                                      tasks_ * tasks_));
+    const int64_t fewest = CeilDiv(kPixelsOfBand, depthwise_.window().width.output);
+    band_ = CeilDiv(
+        height_.output,
+        CeilDiv(height_.output,
+                std::max(fewest, kFloatsOfBand / (height_.stride * input_line_ + output_line_))));
+    if (expand_)
+      ring_lines_ = std::min(
+          height_.InputAt(band_ - 1, height_.size - 1) - height_.InputAt(0, 0) + 1, height_.input);
+    ring_bytes_ = RoundUp(ring_lines_ * input_line_ * int64_t{sizeof(float)}, kAlignment);
+    band_bytes_ = project_ ? RoundUp(band_ * output_line_ * int64_t{sizeof(float)}, kAlignment) : 0;
+    padded_bytes_ = expand_ ? expand_->images().scratch_bytes() : 0;
+    workspace_bytes_ = ring_bytes_ + band_bytes_ + BytesOf(expand_) + BytesOf(project_) +
+                       depthwise_.workspace_bytes();
+    ctx.RequestScratch(padded_bytes_ + tasks_ * workspace_bytes_);
+  }
+
+  Status operator()(KernelContext& ctx) const {
+    const float* images = ctx.input<float>(0).data();
+    if (expand_) images = expand_->images().Pad(ctx, images, ctx.scratch());
+    CellQueue queue(tasks_, cells_);
+    ctx.RunTasks(tasks_, [&](int task) {
+      char* free = static_cast<char*>(ctx.scratch()) + padded_bytes_ + task * workspace_bytes_;
+      const auto take = [&](int64_t bytes) {
+        return reinterpret_cast<float*>(std::exchange(free, free + bytes));
+      };
+      Worker worker = {.images = images,
+                       .result = ctx.output<float>(0).data(),
+                       .ring = take(ring_bytes_),
+                       .band = take(band_bytes_),
+                       .depthwise = depthwise_.Begin(ctx, take(depthwise_.workspace_bytes()))};
+      if (expand_) worker.expand = expand_->Begin(ctx, take(BytesOf(expand_)));
+      if (project_) worker.project = project_->Begin(ctx, take(BytesOf(project_)));
+      queue.ForEach(task, [&](int64_t cell) {
+        const IndexRange lines = SplitEvenly(lines_, cells_, cell);
+        for (int64_t line = lines.begin; line < lines.end;) {
+          const int64_t end =
+              std::min({line + band_, lines.end, RoundUp(line + 1, height_.output)});
+          RunBand({std::exchange(line, end), end}, worker);
+        }
+      });
+    });
+    return OkStatus();
+  }
+
+ private:
+  static constexpr int64_t kLinesOfCell = 28;
+  static constexpr int64_t kPixelsOfBand = 48;
+  static constexpr int64_t kFloatsOfBand = 16384;
+
+  struct Worker {
+    const float* images;
+    float* result;
+    float* ring;
+    float* band;
+    ConvolutionStage::Bound depthwise;
+    ConvolutionStage::Bound expand = {};
+    ConvolutionStage::Bound project = {};
+    // The expanded lines that the ring was last given.
+    IndexRange held = {0, 0};
+  };
+
+  static int64_t BytesOf(const std::optional<ConvolutionStage>& stage) {
+    return stage ? stage->workspace_bytes() : 0;
+  }
+
+  float* InRing(const Worker& worker, int64_t line) const {
+    return worker.ring + line % height_.input % ring_lines_ * input_line_;
+  }
+
+  void Expand(const ConvolutionStage& stage, IndexRange band, Worker& worker) const {
+    const int64_t image = band.begin / height_.output;
+    const auto line_at = [&](int64_t output, int64_t tap, int64_t more) {
+      return image * height_.input +
+             std::clamp<int64_t>(height_.InputAt(output - image * height_.output, tap) + more, 0,
+                                 height_.input);
+    };
+    const IndexRange needed = {line_at(band.begin, 0, 0),
+                               line_at(band.end - 1, height_.size - 1, 1)};
+    const int64_t width = stage.window().width.output;
+    const bool goes_on = needed.begin >= worker.held.begin && needed.end >= worker.held.end;
+    for (int64_t line = goes_on ? std::max(needed.begin, worker.held.end) : needed.begin, end = 0;
+         line < needed.end; line = end) {
+      end = std::min(needed.end, line + ring_lines_ - line % height_.input % ring_lines_);
+      stage.Direct(worker.expand, worker.images, 0, {line * width, end * width},
+                   {0, stage.window().out_channels}, InRing(worker, line));
+    }
+    worker.held = needed;
+  }
+
+  // Its lines are of one image.
+  void RunBand(IndexRange band, Worker& worker) const {
+    if (expand_) Expand(*expand_, band, worker);
+    const auto input = [&](int64_t line) {
+      return expand_ ? InRing(worker, line) : worker.images + line * input_line_;
+    };
+    for (int64_t line = band.begin; line < band.end; ++line) {
+      depthwise_.Depthwise(worker.depthwise, input, line,
+                           project_ ? worker.band + (line - band.begin) * output_line_
+                                    : worker.result + line * output_line_);
+    }
+    if (!project_) return;
+    const Window& window = project_->window();
+    const IndexRange pixels = {band.begin * window.width.output, band.end * window.width.output};
+    project_->Direct(worker.project, worker.band, pixels.begin, pixels, {0, window.out_channels},
+                     worker.result + pixels.begin * window.out_channels);
+  }
+
+  std::optional<ConvolutionStage> expand_;
+  ConvolutionStage depthwise_;
+  std::optional<ConvolutionStage> project_;
+  WindowAxis height_;
+  // In floats, before and after the depthwise convolution.
+  int64_t input_line_;
+  int64_t output_line_;
+  int64_t lines_;
+  int tasks_;
+  int64_t cells_;
+  int64_t band_;
+  int64_t ring_lines_ = 0;
+  int64_t ring_bytes_;
+  int64_t band_bytes_;
+  int64_t padded_bytes_;
+  int64_t workspace_bytes_;
+};
+
+RUNNEL_KERNEL("_DepthwiseBlock", [](PrepareContext& ctx) -> StatusOr<Kernel> {
+  const BlockRecipe& recipe = *RecipeOf<BlockRecipe>(ctx.call().node);
+  std::optional<ConvolutionStage> project;
+  if (recipe.project != nullptr) project.emplace(*recipe.project, recipe.project_input);
+  return Block(ctx, recipe.expand.get(), {*recipe.depthwise, recipe.depthwise_input},
+               std::move(project));
+});
+
+}  // namespace
+
+Kernel PrepareDepthwise(PrepareContext& ctx, const ConvolutionRecipe& recipe) {
+  return Block(ctx, nullptr, {recipe, 0}, std::nullopt);
+}
+
+}  // namespace runnel::fused

@@ -1,0 +1,106 @@
+// Programs as steps of their own.
+
+#include "runnel/core/base/memory.h"
+#include "runnel/core/runtime/variable_resource.h"
+#include "runnel/kernels/common.h"
+#include "runnel/kernels/fused/program_runner.h"
+#include "runnel/kernels/fused/recipes.h"
+#include "runnel/kernels/simd/fused_rows.h"
+#include "runnel/kernels/variable_update.h"
+
+namespace runnel::fused {
+namespace {
+
+class ProgramKernel {
+ public:
+  explicit ProgramKernel(PrepareContext& ctx)
+      : program_(RecipeOf<ProgramRecipe>(ctx.call().node)->program), runner_(program_) {
+    const int64_t size = program_.rows * program_.columns;
+    parts_ = ctx.TasksFor(size, runner_.cost());
+    // Many short sums round less than a long one, so their number does not depend on the threads.
+    if (runner_.num_sums() > 0)
+      parts_ = std::clamp<int64_t>(
+          std::min(size / kElementsPerSum, kMaxPartialSums / runner_.num_sums()), 1, kMaxParts);
+    by_rows_ =
+        program_.NeedsWholeRows() || program_.rows >= 4 * parts_ || program_.rows % parts_ == 0;
+    tasks_ = static_cast<int>(std::min<int64_t>(parts_, ctx.TasksFor(size, runner_.cost())));
+    sums_stride_ = RoundUp(runner_.num_sums(), kAlignment / sizeof(float));
+    ctx.RequestScratch(tasks_ * runner_.workspace_bytes() +
+                       parts_ * sums_stride_ * int64_t{sizeof(float)});
+  }
+
+  // `anchor` is null unless the program has one.
+  void Run(const KernelContext& ctx, Tensor* anchor) const {
+    char* const scratch = static_cast<char*>(ctx.scratch());
+    auto* const sums = reinterpret_cast<float*>(scratch + tasks_ * runner_.workspace_bytes());
+    ctx.RunTasks(tasks_, [&](int task) {
+      char* const workspace = scratch + task * runner_.workspace_bytes();
+      runner_.Begin(ctx, workspace);
+      const IndexRange parts = SplitEvenly(parts_, tasks_, task);
+      for (int64_t part = parts.begin; part < parts.end; ++part) {
+        ProgramRunner::Region region = RegionOf(part);
+        region.sums = sums + part * sums_stride_;
+        std::fill_n(region.sums, runner_.num_sums(), 0.0F);
+        if (anchor != nullptr)
+          region.anchor = const_cast<void*>(
+              ElementAt(*anchor, region.rows.begin * program_.columns + region.columns.begin));
+        runner_.Run(region, workspace);
+      }
+    });
+    if (runner_.num_sums() == 0) return;
+    simd::GetFusedRows<float>().add_rows(
+        {sums + sums_stride_, sums_stride_, parts_ - 1, runner_.num_sums()}, sums);
+    runner_.StoreSums(ctx, sums);
+  }
+
+ private:
+  static constexpr int64_t kElementsPerSum = 16384;
+  static constexpr int64_t kMaxParts = 128;
+  static constexpr int64_t kMaxPartialSums = 1 << 16;
+
+  ProgramRunner::Region RegionOf(int64_t part) const {
+    constexpr int64_t kLine = 16;
+    if (by_rows_)
+      return {SplitEvenly(program_.rows, parts_, part),
+              {0, program_.columns},
+              nullptr,
+              program_.columns};
+    const IndexRange lines = SplitEvenly(CeilDiv(program_.columns, kLine), parts_, part);
+    return {{0, program_.rows},
+            {std::min(lines.begin * kLine, program_.columns),
+             std::min(lines.end * kLine, program_.columns)},
+            nullptr,
+            program_.columns};
+  }
+
+  const Program& program_;
+  ProgramRunner runner_;
+  int64_t parts_;
+  int64_t sums_stride_;
+  int tasks_;
+  bool by_rows_;
+};
+
+RUNNEL_KERNEL("_Elementwise", [](PrepareContext& ctx) -> StatusOr<Kernel> {
+  return [kernel = ProgramKernel(ctx)](KernelContext& run) {
+    kernel.Run(run, nullptr);
+    return OkStatus();
+  };
+});
+
+RUNNEL_KERNEL("_Update", [](PrepareContext& ctx) -> StatusOr<Kernel> {
+  return [kernel = ProgramKernel(ctx), type = ctx.call().inputs[0]->handle](KernelContext& run) {
+    return UpdateVariables(run, 1, type.dtype, [&](std::span<Tensor* const> values) {
+      if (values[0]->shape() != type.shape) {
+        return InvalidArgument("variable '", (*VariableResource::Of(run.input(0)))->name(),
+                               "' has shape ", values[0]->shape(), ", but its update has shape ",
+                               type.shape);
+      }
+      kernel.Run(run, values[0]);
+      return OkStatus();
+    });
+  };
+});
+
+}  // namespace
+}  // namespace runnel::fused

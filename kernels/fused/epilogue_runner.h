@@ -1,0 +1,34 @@
+
+#pragma once
+
+#include "runnel/kernels/fused/program_runner.h"
+#include "runnel/kernels/fused/recipes.h"
+
+namespace runnel::fused {
+
+// An Epilogue made ready to run. Thread-safe.
+class EpilogueRunner {
+ public:
+  // The epilogue must outlive it. It numbers the node's inputs from `first_input`.
+  EpilogueRunner(const Epilogue& epilogue, int first_input);
+
+  int64_t workspace_bytes() const { return program_ ? program_->workspace_bytes() : 0; }
+
+  // Each thread calls this once in a run. It gives the Finish of the whole result.
+  simd::Finish Begin(const KernelContext& ctx, void* workspace) const;
+  // Runs the program, if there is one, on a finished part of the result.
+  void Run(const ProgramRunner::Region& region, void* workspace) const {
+    if (program_) program_->Run(region, workspace);
+  }
+  // Multiplies, and runs the whole epilogue. `product.c` is `offset` elements into a result with
+  // rows of `columns`. The workspace is followed by the product's scratch.
+  void Multiply(const simd::GemmTiles& tiles, simd::FloatProduct product, const simd::Finish& whole,
+                int64_t offset, int64_t columns, void* workspace) const;
+
+ private:
+  const Epilogue& epilogue_;
+  int first_input_;
+  std::optional<ProgramRunner> program_;
+};
+
+}  // namespace runnel::fused

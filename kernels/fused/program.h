@@ -1,0 +1,86 @@
+// Elementwise ops and reductions over one space of rows and columns. They are run a tile at a time,
+// so that what one hands to the next stays in the first-level cache.
+
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "runnel/core/framework/dtype.h"
+
+namespace runnel::fused {
+
+struct RowAxis {
+  int64_t size;
+  int64_t stride;
+
+  friend bool operator==(const RowAxis&, const RowAxis&) = default;
+};
+
+// Where the elements of an input are. Within a row they are adjacent, or all the same one.
+struct Access {
+  int64_t offset = 0;
+  // Innermost first. There is at least one.
+  std::vector<RowAxis> rows = {};
+
+  friend bool operator==(const Access&, const Access&) = default;
+};
+
+struct Program {
+  // Rows up to this long can be reduced and the result used, since a tile then holds whole rows.
+  static constexpr int64_t kLongestWholeRow = 16384;
+
+  struct Value {
+    DType dtype;
+    // It has one element for each row, not one for each column.
+    bool per_row = false;
+    // The input of the node that it is, or the output, or -1.
+    int input = -1;
+    Access access = {};
+    int output = -1;
+    // It is in the memory that the caller gives: a part of a product, or a variable.
+    bool is_anchored = false;
+  };
+
+  enum class Action {
+    // A row of the table of loops.
+    kLoop,
+    // Also copies, and repeats a per_row value along the row.
+    kCast,
+    kSoftmax,
+    // `loop` says how.
+    kFoldEachRow,
+    // The results of these two are outputs, which no instruction reads.
+    kSumEachColumn,
+    kSumAll,
+  };
+
+  struct Instruction {
+    Action action;
+    std::string_view loop = {};
+    // Only a binary or ternary loop takes a per_row operand for a result that is not, and not only
+    // such.
+    std::vector<int> operands = {};
+    int result = -1;
+    float alpha = 0;
+    // What the result of a reduction is divided by.
+    int64_t divisor = 1;
+  };
+
+  int64_t rows = 0;
+  int64_t columns = 0;
+  std::vector<Value> values = {};
+  std::vector<Instruction> instructions = {};
+
+  int Add(Value value);
+  bool NeedsWholeRows() const;
+  bool SumsAcrossRows() const;
+  // Whether the value is an input that is read in order, from its beginning.
+  bool IsDenseInput(int value) const;
+  // Whether the input is read in order, and for the last time before the output is written.
+  bool MayOverwrite(int output, int input) const;
+  std::string ToString() const;
+};
+
+}  // namespace runnel::fused

@@ -1,0 +1,116 @@
+#include "runnel/kernels/fused/recipes.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace runnel::fused {
+
+std::string Epilogue::ToString() const {
+  std::string text;
+  if (scale >= 0) absl::StrAppend(&text, " *in", scale);
+  if (bias >= 0) absl::StrAppend(&text, " +in", bias);
+  if (residual >= 0) absl::StrAppend(&text, " +in", residual);
+  if (low != -simd::Finish::kNoLimit) absl::StrAppend(&text, " >=", low);
+  if (high != simd::Finish::kNoLimit) absl::StrAppend(&text, " <=", high);
+  if (program) absl::StrAppend(&text, " then ", program->ToString());
+  return text;
+}
+
+int64_t Contraction::batch_size() const {
+  int64_t size = 1;
+  for (const BatchAxis& axis : batch) size *= axis.size;
+  return size;
+}
+
+double Contraction::flops() const {
+  return 2.0 * static_cast<double>(batch_size() * m * n) * static_cast<double>(k);
+}
+
+Contraction::Offsets Contraction::OffsetsOf(int64_t index) const {
+  Offsets offsets = {a.offset, b.offset, 0};
+  for (const BatchAxis& axis : batch) {
+    const int64_t at = index % axis.size;
+    offsets = {offsets.a + at * axis.a_stride, offsets.b + at * axis.b_stride,
+               offsets.c + at * axis.c_stride};
+    index /= axis.size;
+  }
+  return offsets;
+}
+
+std::string Contraction::ToString() const {
+  return absl::StrCat(batch.empty() ? "" : absl::StrCat(batch_size(), " of "), "[", m, ",", k, "]",
+                      a.column_stride == 1 || k == 1 ? "" : "'", " x [", k, ",", n, "]",
+                      packed_for != nullptr  ? " packed"
+                      : b.column_stride == 1 ? ""
+                                             : "'");
+}
+
+bool ProductRecipe::CanRun(const Program& program) const {
+  return product.c_row_stride == product.n &&
+         (!program.NeedsWholeRows() || simd::FitsOneBlock(product.k, product.n));
+}
+
+bool ProductRecipe::MayOverwrite(int output, int input) const {
+  return output == 0 && input == epilogue.residual &&
+         simd::WritesOnce(product.k, product.a.column_stride);
+}
+
+bool ConvolutionRecipe::MayOverwrite(int output, int input) const {
+  return output == 0 && input == epilogue.residual && window.groups == 1 && winograd == nullptr &&
+         simd::WritesOnce(window.taps() * window.in_channels, 1);
+}
+
+bool ConvolutionRecipe::CanRun(const Program& program) const { return !program.NeedsWholeRows(); }
+
+std::string ConvolutionRecipe::ToString() const {
+  return absl::StrCat(window.height.size, "x", window.width.size, "/", window.width.stride,
+                      " from ", window.in_channels, window.groups > 1 ? " depthwise" : "",
+                      winograd != nullptr     ? absl::StrCat(" in tiles of ", winograd->tile)
+                      : packed_for != nullptr ? " packed"
+                                              : "",
+                      epilogue.ToString());
+}
+
+double FlopsOf(const Window& window) {
+  const int64_t depth = window.taps() * window.in_channels / window.groups;
+  return 2.0 * static_cast<double>(window.output_shape().num_elements()) *
+         static_cast<double>(depth);
+}
+
+bool IsPointwise(const Window& window) {
+  return window.taps() == 1 && window.height.stride == 1 && window.width.stride == 1 &&
+         window.output_pixels() == window.input_pixels();
+}
+
+std::string BlockRecipe::ToString() const {
+  return absl::StrCat(expand != nullptr ? expand->ToString() + "; " : "", depthwise->ToString(),
+                      project != nullptr ? "; " + project->ToString() : "");
+}
+
+std::string FilterGradientRecipe::ToString() const {
+  return absl::StrCat("in tiles of ", winograd->tile);
+}
+
+std::string WinogradFilterRecipe::ToString() const {
+  return absl::StrFormat("%d to %d%s, for tiles of %d in panels of %d", in_channels, out_channels,
+                         is_reversed ? " reversed" : "", winograd->tile, tiles->panel_columns);
+}
+
+void PanelsRecipe::Unpack(const Tensor& packed, void* original) const {
+  const auto* panel = static_cast<const float*>(packed.data());
+  const int64_t width = tiles->panel_columns;
+  for (int64_t first = 0; first < n; first += width, panel += k * width) {
+    for (int64_t p = 0; p < k; ++p) {
+      for (int64_t j = first; j < std::min(first + width, n); ++j)
+        static_cast<float*>(original)[p * matrix.row_stride + j * matrix.column_stride] =
+            panel[p * width + j - first];
+    }
+  }
+}
+
+std::string PanelsRecipe::ToString() const {
+  return absl::StrFormat("[%d,%d] at %d by %d,%d in panels of %d", k, n, matrix.offset,
+                         matrix.row_stride, matrix.column_stride, tiles->panel_columns);
+}
+
+}  // namespace runnel::fused

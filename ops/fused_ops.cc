@@ -1,0 +1,41 @@
+// Ops that only the compiler adds.
+
+#include "runnel/core/framework/recipe.h"
+#include "runnel/ops/common.h"
+
+namespace runnel {
+namespace {
+
+RUNNEL_OP("_Elementwise")
+    .Doc("Elementwise ops and reductions, run tile by tile.")
+    .With(FollowsRecipe);
+RUNNEL_OP("_Update")
+    .Doc("Changes a variable in place by elementwise ops.")
+    .Input("resource: resource")
+    .Writes("resource")
+    .With(FollowsRecipe);
+RUNNEL_OP("_Product")
+    .Doc("Matrix products of strided operands, and what follows them.")
+    .With(FollowsRecipe);
+RUNNEL_OP("_Convolution").Doc("A convolution, and what follows it.").With(FollowsRecipe);
+RUNNEL_OP("_DepthwiseBlock")
+    .Doc("A depthwise convolution and its neighbours, band by band.")
+    .With(FollowsRecipe);
+RUNNEL_OP("_FilterGradient").Doc("Conv2DBackpropFilter, by Winograd's method.").With(FollowsRecipe);
+RUNNEL_OP("_TransformFilter")
+    .Doc("A filter, as Winograd's method multiplies it.")
+    .With(FollowsRecipe);
+RUNNEL_OP("_Attention")
+    .Doc("Two products and what is between them, which is never stored.")
+    .With(FollowsRecipe);
+RUNNEL_OP("_Pack").Doc("A matrix, laid out as a product reads it.").With(FollowsRecipe);
+
+void OfFloat(OpBuilder& op) { op.Input("x: float").Output("y: float").ShapeFn(SameAsFirstInput); }
+
+RUNNEL_OP("_Bfloat16High").Doc("The nearest bfloat16 number.").With(OfFloat);
+RUNNEL_OP("_Bfloat16Low")
+    .Doc("The bfloat16 number nearest to what _Bfloat16High leaves.")
+    .With(OfFloat);
+
+}  // namespace
+}  // namespace runnel

@@ -1,0 +1,96 @@
+#include "runnel/passes/finish_chain.h"
+
+#include "runnel/passes/op_traits.h"
+
+namespace runnel::passes {
+
+bool FinishChain::TryClamp(const Node& node, std::string_view loop, Endpoint other) {
+  float low = loop == "Relu" || loop == "Relu6" ? 0 : limits_.low;
+  float high = loop == "Relu6" ? 6 : limits_.high;
+  if (loop == "Maximum" || loop == "Minimum") {
+    const StatusOr<float> limit = other.info().constant.scalar<float>();
+    if (!limit.ok()) return false;
+    (loop == "Maximum" ? low : high) = *limit;
+  } else if (node.inputs.size() > 1 || !loop.starts_with("Relu")) {
+    return false;
+  }
+  if (!(limits_.low <= low && low <= high && high <= limits_.high)) return false;
+  limits_ = {.low = low, .high = high};
+  return true;
+}
+
+bool FinishChain::IsVector(const Node& node, int input) const {
+  const Layout own = Layout::Dense(node.inputs[input], OperandShape(node, input));
+  if (own.shape.num_elements() == 1) return true;
+  return own.shape.num_elements() == columns_ &&
+         own.BroadcastTo(node.outputs[0].shape).MergedAxes()[0] == fused::RowAxis{columns_, 1};
+}
+
+bool FinishChain::TryAdd(Uses::Use use, const Layouts& layouts, const Invariance& invariance) {
+  const Node& node = *use.node;
+  const std::string_view loop = LoopOf(node);
+  if (loop.empty() || node.inputs.size() > 2 ||
+      node.outputs[0].shape.num_elements() != last_->outputs[0].shape.num_elements())
+    return false;
+  const int other = static_cast<int>(node.inputs.size()) - 1 - use.input;
+  const bool adds = node.inputs.size() == 2 && (loop == "AddV2" || loop == "AddN");
+  if (!TryClamp(node, loop, node.inputs[other])) {
+    if (limits_.low != -simd::Finish::kNoLimit || limits_.high != simd::Finish::kNoLimit)
+      return false;
+    const bool may_be_residual =
+        adds && !residual_ &&
+        node.inputs[other].info().shape.num_elements() == node.outputs[0].shape.num_elements();
+    // A single row can be either. As a bias, it would take a step to add it to the next one.
+    const bool prefers_residual =
+        may_be_residual && !invariance.IsInvariant(*node.inputs[other].node);
+    if (!prefers_residual &&
+        (adds || (loop == "Sub" && other == 1) || (loop == "Mul" && !residual_)) &&
+        IsVector(node, other)) {
+      links_.push_back({&node, adds ? "AddV2" : loop, node.inputs[other]});
+    } else if (may_be_residual) {
+      residual_ = layouts.Of(node.inputs[other]);
+      if (!residual_->IsContiguous()) residual_ = Layout::Dense(node.inputs[other]);
+    } else {
+      return false;
+    }
+  }
+  parts_.push_back(node.op().name);
+  last_ = &node;
+  return true;
+}
+
+void FinishChain::Describe(Rewriter& rewriter, fused::EpilogueRecipe& recipe,
+                           Values& inputs) const {
+  std::optional<Endpoint> scale;
+  std::optional<Endpoint> bias;
+  for (const auto& [node, loop, given] : links_) {
+    const Builder builder(*rewriter.graph(), *node);
+    Endpoint vector =
+        builder.Reshape(BehindViews(rewriter.Map(given)), {given.info().shape.num_elements()});
+    if (vector.info().shape.dim(0) < columns_)
+      vector = builder.Add("BroadcastTo", {vector, builder.Vector({&columns_, 1})});
+    if (loop == "Mul") scale = scale ? builder.Add(loop, {*scale, vector}) : vector;
+    if (bias) {
+      bias = builder.Add(loop, {*bias, vector});
+    } else if (loop != "Mul") {
+      bias = loop == "Sub" ? builder.Add("Neg", {vector}) : vector;
+    }
+  }
+  const auto add_input = [&](Endpoint value) {
+    inputs.push_back(value);
+    return static_cast<int>(inputs.size()) - 1;
+  };
+  fused::Epilogue& epilogue = recipe.epilogue;
+  if (scale) epilogue.scale = add_input(*scale);
+  if (bias) epilogue.bias = add_input(*bias);
+  if (residual_) {
+    epilogue.residual = add_input(rewriter.Map(residual_->base));
+    epilogue.residual_offset = residual_->offset;
+  }
+  epilogue.low = limits_.low;
+  epilogue.high = limits_.high;
+  recipe.parts.insert(recipe.parts.end(), parts_.begin(), parts_.end());
+  recipe.outputs = {last_->outputs[0].WithoutValue()};
+}
+
+}  // namespace runnel::passes

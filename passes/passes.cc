@@ -1,0 +1,17 @@
+#include "runnel/passes/passes.h"
+
+namespace runnel::passes {
+
+std::span<const Pass> AllPasses() {
+  static constexpr Pass kPasses[] = {
+      {"specialize", Specialize},       {"unroll", Unroll},           {"hoist", HoistFromLoops},
+      {"controls", RelaxControls},      {"simplify", Simplify},       {"merge", MergeDuplicates},
+      {"batch_steps", BatchSteps},      {"recompute", Recompute},     {"precision", LowerPrecision},
+      {"winograd", ChooseWinograd},     {"products", FuseProducts},   {"weights", ExtractWeights},
+      {"elementwise", FuseElementwise}, {"attention", FuseAttention}, {"epilogues", FuseEpilogues},
+      {"blocks", FuseBlocks},           {"updates", FuseUpdates},
+  };
+  return kPasses;
+}
+
+}  // namespace runnel::passes

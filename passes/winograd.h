@@ -1,0 +1,16 @@
+
+#pragma once
+
+#include "runnel/core/graph/graph.h"
+#include "runnel/ops/window.h"
+
+namespace runnel::passes {
+
+// On a Conv2D or a Conv2DBackpropInput, the size of the tile with which "products" is to fuse it.
+inline constexpr std::string_view kWinogradAttr = "_winograd";
+
+// Of the convolution that computes the result of a Conv2D, or of a Conv2DBackpropInput with strides
+// of 1, whose filter is then reversed and transposed.
+Window ForwardWindowOf(const Node& node);
+
+}  // namespace runnel::passes
