@@ -27,7 +27,15 @@ runnel_library(
         "//cc/nn",
         "//cc/ops",
         "//core/framework:dlpack",
+        "//training:estimator",
         "//training:optimizers",
         "//training:supervisor",
     ],
+)
+
+# PNG and JPEG, for programs that include "runnel/training/images/images.h".
+alias(
+    name = "images",
+    actual = "//training/images",
+    visibility = ["//visibility:public"],
 )

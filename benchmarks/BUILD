@@ -32,3 +32,9 @@ runnel_binary(
         "//third_party:cli11",
     ],
 )
+
+runnel_binary(
+    name = "input",
+    srcs = ["input.cc"],
+    deps = ["//:runnel"],
+)

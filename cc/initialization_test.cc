@@ -96,10 +96,10 @@ TEST_F(InitializationTest, ASupervisorFillsTablesAfterARestoreToo) {
   const std::string logdir = test::NewFolder();
   for (const bool restores : {false, true}) {
     training::Supervisor supervisor(s, {.logdir = logdir});
-    const Session session = *supervisor.PrepareOrWaitForSession();
+    const Session session =
+        *supervisor.Manage([](training::ManagedSession&) { return OkStatus(); });
     EXPECT_EQ(supervisor.restored(), restores);
     EXPECT_TRUE(Holds(session.Fetch(y), 50));
-    ASSERT_OK(supervisor.Stop(session));
   }
 }
 

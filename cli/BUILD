@@ -14,6 +14,7 @@ runnel_binary(
         "//:runnel",
         "//core/framework:tensor_text",
         "//core/io:checkpoint_folder",
+        "//core/io:events",
         "//core/io:npy",
         "//core/io/models:importer",
         "//passes",

@@ -149,10 +149,10 @@ Command ParseCommandOrExit(int argc, char** argv) {
       ->needs(profile);
   AddJson(bench, command);
 
-  CLI::App& inspect =
-      AddAction(app, command, "inspect", Inspect,
-                "Describes a model or a checkpoint, and what in it is not supported");
-  inspect.add_option("PATH", command.path, "A model, or a checkpoint's prefix or folder")
+  CLI::App& inspect = AddAction(app, command, "inspect", Inspect,
+                                "Describes a model or a checkpoint, and draws a job's curves");
+  inspect
+      .add_option("PATH", command.path, "A model, a checkpoint's prefix, a logdir or an event file")
       ->type_name("")
       ->required();
   CLI::Option* tensor =

@@ -122,8 +122,6 @@ StatusOr<std::string> CheckpointPrefix(const std::string& path) {
 StatusOr<Description> Describe(const std::string& path, const std::vector<std::string>& tags) {
   RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
   if (IsSavedModel(path)) return DescribeSavedModel(path, tags);
-  if (BaseName(path).find("tfevents") != std::string::npos)
-    return Unimplemented(path, " is an event file, which Runnel does not read");
   const StatusOr<std::string> prefix = CheckpointPrefix(path);
   if (prefix.status().code() == StatusCode::kInvalidArgument) return DescribeGraph(path);
   RUNNEL_RETURN_IF_ERROR(prefix.status());

@@ -3,9 +3,11 @@
 #include <absl/strings/str_join.h>
 
 #include "cli/command.h"
+#include "cli/curves.h"
 #include "cli/description.h"
 #include "cli/json.h"
 #include "runnel/core/base/errors.h"
+#include "runnel/core/base/file.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/io/tensor_bundle.h"
 
@@ -108,8 +110,20 @@ void Print(const Description& description) {
 
 Status Inspect(const Command& command) {
   if (!command.tensor.empty()) return ShowTensor(command);
-  RUNNEL_ASSIGN_OR_RETURN(const Description description, Describe(command.path, command.tags));
-  command.json ? PrintJson(ToJson(description)) : Print(description);
+  RUNNEL_ASSIGN_OR_RETURN(const Runs runs,
+                          IsSavedModel(command.path) ? Runs() : ReadRuns(command.path));
+  const bool has_only_events = !runs.empty() && !(IsFolder(command.path) &&
+                                                  PathExists(JoinPath(command.path, "checkpoint")));
+  Json json = {{"kind", "events"}, {"path", command.path}};
+  if (!has_only_events) {
+    RUNNEL_ASSIGN_OR_RETURN(const Description description, Describe(command.path, command.tags));
+    json = ToJson(description);
+    if (!command.json) Print(description);
+  } else if (!command.json) {
+    PrintLine(Printable("events " + command.path));
+  }
+  if (!runs.empty() && command.json) json["runs"] = RunsToJson(runs);
+  command.json ? PrintJson(json) : PrintRuns(runs);
   return OkStatus();
 }
 

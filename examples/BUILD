@@ -15,26 +15,17 @@ cc_binary(
     deps = [
         ":clothes",
         ":flags",
-        ":progress",
+        "//:images",
         "//:runnel",
     ],
 )
 
 cc_library(
     name = "clothes",
-    srcs = [
-        "clothes.cc",
-        "idx.cc",
-    ],
-    hdrs = [
-        "clothes.h",
-        "idx.h",
-    ],
+    srcs = ["clothes.cc"],
+    hdrs = ["clothes.h"],
     linkstatic = True,
-    deps = [
-        "//:runnel",
-        "//third_party:zlib",
-    ],
+    deps = ["//:runnel"],
 )
 
 cc_library(
@@ -47,15 +38,6 @@ cc_library(
         "//third_party:cli11",
         "@bazel_tools//tools/cpp/runfiles",
     ],
-)
-
-cc_library(
-    name = "progress",
-    srcs = ["progress.cc"],
-    hdrs = ["progress.h"],
-    copts = ["-O0"],
-    linkstatic = True,
-    deps = ["//third_party:indicators"],
 )
 
 runnel_test(
@@ -98,7 +80,6 @@ cc_binary(
     srcs = ["char_transformer.cc"],
     deps = [
         ":flags",
-        ":progress",
         "//:runnel",
     ],
 )
@@ -110,7 +91,6 @@ cc_binary(
     deps = [
         ":clothes",
         ":flags",
-        ":progress",
         "//:runnel",
     ],
 )

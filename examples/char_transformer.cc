@@ -10,7 +10,6 @@
 #include <sstream>
 
 #include "examples/flags.h"
-#include "examples/progress.h"
 #include "runnel/runnel.h"
 
 namespace examples {
@@ -103,10 +102,10 @@ Status Train(const Scope& s, const nn::Layer& model, const Output& ids,
     return Outputs{loss};
   });
 
-  Progress progress(0, flags.steps, kBatchSize, "stretches");
+  training::ProgressBar progress({flags.steps, kBatchSize, "stretches"});
   for (int64_t i = 0; i < flags.steps; ++i) {
     RUNNEL_ASSIGN_OR_RETURN(const runnel::Tensor loss, step(s, {{flags.seed, i}})[0].tensor());
-    progress.Step(*loss.scalar<float>());
+    progress.Update(i + 1, *loss.scalar<float>());
   }
   return runnel::OkStatus();
 }

@@ -1,14 +1,11 @@
 #include "examples/clothes.h"
 
 #include <algorithm>
-#include <numeric>
-#include <random>
-
-#include "examples/idx.h"
 
 namespace examples {
 namespace {
 
+namespace data = runnel::data;
 using runnel::DType;
 using runnel::Shape;
 using runnel::Status;
@@ -16,82 +13,54 @@ using runnel::StatusCode;
 using runnel::StatusOr;
 using runnel::Tensor;
 
-constexpr int64_t kPixels = kSide * kSide;
-
-StatusOr<IdxArray> ReadArray(const std::string& stem, const Shape& expected) {
-  StatusOr<IdxArray> array = ReadIdx(stem + ".gz");
-  if (array.status().code() == StatusCode::kNotFound) array = ReadIdx(stem);
+StatusOr<Tensor> ReadBytes(const std::string& stem, const Shape& expected) {
+  StatusOr<Tensor> array = data::ReadIdx(stem + ".gz");
+  if (array.status().code() == StatusCode::kNotFound) array = data::ReadIdx(stem);
   if (array.status().code() == StatusCode::kNotFound) {
     return Status(StatusCode::kNotFound, "neither " + stem + ".gz nor " + stem + " exists");
   }
-  if (array.ok() && (array->bytes.empty() || !array->shape.IsCompatibleWith(expected))) {
-    return Status(StatusCode::kDataLoss, stem + " has the shape " + array->shape.ToString() +
+  if (array.ok() && (array->dtype() != DType::kUInt8 || array->num_elements() == 0 ||
+                     !array->shape().IsCompatibleWith(expected))) {
+    return Status(StatusCode::kDataLoss, stem + " has the shape " + array->shape().ToString() +
                                              ", but must be " + expected.ToString() +
-                                             " and not empty");
+                                             ", of bytes, and not empty");
   }
   return array;
 }
 
+StatusOr<data::Dataset> ReadExamples(const std::string& stem) {
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor images,
+                          ReadBytes(stem + "-images-idx3-ubyte", {-1, kSide, kSide}));
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor labels,
+                          ReadBytes(stem + "-labels-idx1-ubyte", {images.shape().dim(0)}));
+  if (const int largest = std::ranges::max(*labels.values<uint8_t>()); largest >= kClasses) {
+    return Status(StatusCode::kDataLoss, stem + "-labels-idx1-ubyte holds the label " +
+                                             std::to_string(largest) + ", but labels are 0 to 9");
+  }
+  return data::FromTensors({images, labels});
+}
+
+StatusOr<data::Item> ForTheNetwork(const data::Item& bytes) {
+  RUNNEL_ASSIGN_OR_RETURN(Tensor images,
+                          Tensor::Zeros(DType::kFloat, {bytes[0].shape().dim(0), kSide, kSide, 1}));
+  std::ranges::transform(*bytes[0].values<uint8_t>(), images.mutable_values<float>()->begin(),
+                         [](uint8_t pixel) { return static_cast<float>(pixel) / 255; });
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor labels, bytes[1].ConvertTo(DType::kInt64));
+  return data::Item{images, labels};
+}
+
 }  // namespace
 
-StatusOr<Clothes> Clothes::Load(const std::string& folder, const std::string& part) {
+StatusOr<Clothes> Clothes::Load(const std::string& folder, int64_t seed) {
   if (folder.empty()) {
     return Status(
         StatusCode::kNotFound,
         "the data set is not beside the program; use `tools/bazel run`, or give --data-dir");
   }
-  const std::string stem = folder + "/" + part;
-  RUNNEL_ASSIGN_OR_RETURN(IdxArray images,
-                          ReadArray(stem + "-images-idx3-ubyte", {-1, kSide, kSide}));
-  RUNNEL_ASSIGN_OR_RETURN(IdxArray labels,
-                          ReadArray(stem + "-labels-idx1-ubyte", {images.shape.dim(0)}));
-  if (const int largest = std::ranges::max(labels.bytes); largest >= kClasses) {
-    return Status(StatusCode::kDataLoss, stem + "-labels-idx1-ubyte holds the label " +
-                                             std::to_string(largest) + ", but labels are 0 to 9");
-  }
-  Clothes clothes;
-  clothes.pixels_ = std::move(images.bytes);
-  clothes.labels_ = std::move(labels.bytes);
-  return clothes;
-}
-
-StatusOr<Batch> Clothes::Pick(std::span<const int64_t> examples) const {
-  const int64_t count = std::ssize(examples);
-  Batch batch;
-  RUNNEL_ASSIGN_OR_RETURN(batch.images, Tensor::Zeros(DType::kFloat, {count, kSide, kSide, 1}));
-  RUNNEL_ASSIGN_OR_RETURN(batch.labels, Tensor::Zeros(DType::kInt64, {count}));
-  RUNNEL_ASSIGN_OR_RETURN(const std::span<float> images, batch.images.mutable_values<float>());
-  RUNNEL_ASSIGN_OR_RETURN(const std::span<int64_t> labels, batch.labels.mutable_values<int64_t>());
-  for (int64_t i = 0; i < count; ++i) {
-    std::ranges::transform(std::span(pixels_).subspan(examples[i] * kPixels, kPixels),
-                           &images[i * kPixels],
-                           [](uint8_t pixel) { return static_cast<float>(pixel) / 255; });
-    labels[i] = labels_[examples[i]];
-  }
-  return batch;
-}
-
-StatusOr<Batch> Clothes::Slice(int64_t first, int64_t count) const {
-  std::vector<int64_t> examples(std::min(count, size() - first));
-  std::iota(examples.begin(), examples.end(), first);
-  return Pick(examples);
-}
-
-void ShuffledBatches::Shuffle(int64_t epoch) {
-  epoch_ = epoch;
-  order_.resize(data_.size());
-  std::iota(order_.begin(), order_.end(), 0);
-  std::seed_seq seeds = {seed_, seed_ >> 32, epoch};
-  std::ranges::shuffle(order_, std::mt19937_64(seeds));
-}
-
-StatusOr<Batch> ShuffledBatches::ForStep(int64_t step) {
-  std::vector<int64_t> examples;
-  for (int64_t position = step * batch_size_; std::ssize(examples) < batch_size_; ++position) {
-    if (position / data_.size() != epoch_) Shuffle(position / data_.size());
-    examples.push_back(order_[position % data_.size()]);
-  }
-  return data_.Pick(examples);
+  RUNNEL_ASSIGN_OR_RETURN(const data::Dataset training, ReadExamples(folder + "/train"));
+  RUNNEL_ASSIGN_OR_RETURN(const data::Dataset test, ReadExamples(folder + "/t10k"));
+  return Clothes{training.Shuffle(INT64_MAX, seed).Repeat().Batch(kBatchSize).Map(ForTheNetwork),
+                 test.Batch(kBatchSize).Map(ForTheNetwork)};
 }
 
 }  // namespace examples

@@ -9,12 +9,13 @@
 
 #include "examples/clothes.h"
 #include "examples/flags.h"
-#include "examples/progress.h"
 #include "runnel/runnel.h"
+#include "runnel/training/images/images.h"
 
 namespace examples {
 namespace {
 
+namespace data = runnel::data;
 namespace nn = runnel::nn;
 namespace ops = runnel::ops;
 namespace training = runnel::training;
@@ -25,8 +26,6 @@ using runnel::Session;
 using runnel::Status;
 using runnel::StatusOr;
 using runnel::Tensor;
-
-constexpr int64_t kBatchSize = 128;
 
 // The layers make their weights when they first see an input, and so know its size.
 nn::Layer Network(const Scope& s) {
@@ -88,64 +87,76 @@ void PrintHeavyKernels(const std::vector<runnel::KernelUse>& uses) {
   }
 }
 
-Status Train(const Session& session, training::Supervisor& supervisor, const Model& model,
-             const Clothes& data, const Flags& flags) {
-  RUNNEL_ASSIGN_OR_RETURN(const int64_t first_step, supervisor.GlobalStep(session));
-  if (supervisor.restored()) std::printf("resumed from step %ld\n", first_step);
+// What TensorBoard shows every 100 steps, besides the loss and the speed.
+std::vector<training::Summary> Pictures(const Scope& s, const Model& model) {
+  std::vector<training::Summary> summaries = {runnel::images::ImageSummary("images", model.images)};
+  for (const runnel::Variable& weights : runnel::TrainableVariables(s))
+    summaries.push_back(training::HistogramSummary(weights.name(), weights.value()));
+  return summaries;
+}
 
-  ShuffledBatches batches(data, kBatchSize, flags.seed);
-  Progress progress(first_step, flags.max_steps, kBatchSize, "images");
-  for (int64_t step = first_step; step < flags.max_steps; ++step) {
-    RUNNEL_ASSIGN_OR_RETURN(const Batch batch, batches.ForStep(step));
-    std::vector<runnel::KernelUse> kernels;
-    RUNNEL_ASSIGN_OR_RETURN(
-        const std::vector<Tensor> fetched,
-        session.Run({.feeds = {{model.images, batch.images}, {model.labels, batch.labels}},
-                     .fetches = {model.loss},
-                     .targets = {model.train},
-                     .kernels_used = step == first_step ? &kernels : nullptr}));
-    PrintHeavyKernels(kernels);
-    RUNNEL_ASSIGN_OR_RETURN(const float loss, fetched[0].scalar<float>());
-    RUNNEL_RETURN_IF_ERROR(supervisor.AfterStep(session));  // Saves a checkpoint when one is due.
-    progress.Step(loss);
-  }
-  return supervisor.Stop(session);
+// The hooks feed each step, draw the bar and ask to stop. The Supervisor restores the latest
+// checkpoint or else initializes, and writes to the logdir in the background.
+training::SupervisorOptions JobOptions(const Scope& s, const Model& model,
+                                       const data::Dataset& batches, const Flags& flags) {
+  return {.logdir = flags.logdir,
+          .hooks = {training::FeedHook(batches, {model.images, model.labels}),
+                    training::StopAtStepHook(flags.max_steps), training::NanGuardHook(model.loss),
+                    training::ProgressBarHook(model.loss, {flags.max_steps, kBatchSize, "images"}),
+                    training::SummaryHook(Pictures(s, model), /*every_steps=*/100)},
+          .saver = {.max_to_keep = flags.keep},
+          .save_every = {.steps = flags.save_every_steps, .time = runnel::Duration::Seconds(600)},
+          .summaries = {training::ScalarSummary("loss", model.loss)},
+          .summary_every_steps = 10,
+          .stop_on_signals = true,
+          .session = {.threads = flags.threads, .use_plugins = flags.use_plugins}};
+}
+
+Status Train(training::ManagedSession& session, const Model& model) {
+  if (session.ShouldStop()) return runnel::OkStatus();
+  std::vector<runnel::KernelUse> kernels;
+  RUNNEL_RETURN_IF_ERROR(
+      session.Run({.targets = {model.train}, .kernels_used = &kernels}).status());
+  PrintHeavyKernels(kernels);
+  return session.RunUntilStopped({.targets = {model.train}});
 }
 
 // Only what a fetch needs is run, so this computes no loss and changes no variable.
-StatusOr<double> Accuracy(const Session& session, const Model& model, const Clothes& data) {
+StatusOr<double> Accuracy(const Session& session, const Model& model,
+                          const data::Dataset& batches) {
   double correct = 0;
-  for (int64_t first = 0; first < data.size(); first += kBatchSize) {
-    RUNNEL_ASSIGN_OR_RETURN(const Batch batch, data.Slice(first, kBatchSize));
+  int64_t count = 0;
+  RUNNEL_RETURN_IF_ERROR(batches.ForEach([&](const data::Item& batch) {
     RUNNEL_ASSIGN_OR_RETURN(
-        const Tensor count,
-        session.Fetch(model.correct, {{model.images, batch.images}, {model.labels, batch.labels}}));
-    correct += *count.scalar<double>();
-  }
-  return correct / static_cast<double>(data.size());
+        const Tensor right,
+        session.Fetch(model.correct, {{model.images, batch[0]}, {model.labels, batch[1]}}));
+    correct += *right.scalar<double>();
+    count += batch[1].num_elements();
+    return runnel::OkStatus();
+  }));
+  return correct / static_cast<double>(count);
 }
 
 Status Main(const Flags& flags) {
-  RUNNEL_ASSIGN_OR_RETURN(const Clothes training_set, Clothes::Load(flags.data_dir, "train"));
-  RUNNEL_ASSIGN_OR_RETURN(const Clothes test_set, Clothes::Load(flags.data_dir, "t10k"));
-
+  RUNNEL_ASSIGN_OR_RETURN(const Clothes clothes, Clothes::Load(flags.data_dir, flags.seed));
   const Scope s = Scope::NewRootScope({.seed = flags.seed});
   const Model model = BuildModel(s);
 
-  // The Supervisor restores the latest checkpoint or, if there is none, initializes the variables.
   // A mistake in the graph would surface here, with its file and line.
-  training::Supervisor supervisor(
-      s, {.logdir = flags.logdir,
-          .saver = training::Saver(s, {.max_to_keep = flags.keep}),
-          .save_every_steps = flags.save_every_steps,
-          .session = {.threads = flags.threads, .use_plugins = flags.use_plugins}});
-  RUNNEL_ASSIGN_OR_RETURN(const Session session, supervisor.PrepareOrWaitForSession());
-  if (!flags.logdir.empty()) {
-    std::printf("checkpoints: %s (delete the folder to start afresh)\n", flags.logdir.c_str());
-  }
+  training::Supervisor supervisor(s, JobOptions(s, model, clothes.training_batches, flags));
+  RUNNEL_ASSIGN_OR_RETURN(const Session session,
+                          supervisor.Manage([&](training::ManagedSession& managed) {
+                            if (!flags.logdir.empty())
+                              std::printf("checkpoints: %s (delete the folder to start afresh)\n",
+                                          flags.logdir.c_str());
+                            if (supervisor.restored())
+                              std::printf("resumed from step %ld\n", managed.step());
+                            return Train(managed, model);
+                          }));
 
-  RUNNEL_RETURN_IF_ERROR(Train(session, supervisor, model, training_set, flags));
-  if (!flags.export_dir.empty()) {
+  if (supervisor.interrupted()) {
+    std::puts("stopped by a signal; run it again to go on");
+  } else if (!flags.export_dir.empty()) {
     // Only what the logits need is written. TensorFlow loads it, and so does `runnel run`.
     const runnel::Signature classify = {.inputs = {{"images", model.images}},
                                         .outputs = {{"logits", model.logits}}};
@@ -153,7 +164,7 @@ Status Main(const Flags& flags) {
         ExportSavedModel(session, {{runnel::kDefaultSignature, classify}}, flags.export_dir));
     std::printf("exported to %s\n", flags.export_dir.c_str());
   }
-  RUNNEL_ASSIGN_OR_RETURN(const double accuracy, Accuracy(session, model, test_set));
+  RUNNEL_ASSIGN_OR_RETURN(const double accuracy, Accuracy(session, model, clothes.test_batches));
   std::printf("test accuracy: %.4f\n", accuracy);
   return runnel::OkStatus();
 }

@@ -86,7 +86,7 @@ TEST(FashionMnist, KilledAgainAndAgainEndsWithTheSameWeights) {
     const auto has_printed = [&](const char* text) {
       return example.output().find(text) != std::string::npos;
     };
-    while (!has_printed("step") && !has_printed("error"))
+    while (!has_printed("checkpoints") && !has_printed("error"))
       std::this_thread::sleep_for(std::chrono::milliseconds(2));
     std::this_thread::sleep_for(std::chrono::milliseconds(random() % 200));
     example.Kill();
@@ -95,11 +95,43 @@ TEST(FashionMnist, KilledAgainAndAgainEndsWithTheSameWeights) {
   ASSERT_TRUE(Example(arguments(stormy)).Ends(0, "test accuracy"));
   ASSERT_TRUE(Example(arguments(stormy)).Ends(0, "resumed from step 24\n"));
 
-  ASSERT_EQ(test::FilesIn(stormy), test::FilesIn(calm));
-  for (const std::string& file : test::FilesIn(calm)) {
+  const auto lasting_files = [](const std::string& folder) {
+    Strings files = test::FilesIn(folder);
+    std::erase_if(files, [](const std::string& name) { return name.starts_with("events."); });
+    return files;
+  };
+  ASSERT_EQ(lasting_files(stormy), lasting_files(calm));
+  for (const std::string& file : lasting_files(calm)) {
     EXPECT_TRUE(test::ReadBytes(fs::path(stormy) / file) == test::ReadBytes(fs::path(calm) / file))
         << file;
   }
+}
+
+TEST(FashionMnist, KeepsOutASecondRunAndSavesWhenTerminated) {
+  const std::string logdir = test::NewFolder();
+  const Strings arguments = {"--data-dir", SmallDataSet(), "--logdir",
+                             logdir,       "--max-steps",  "1000000"};
+  const Example first(arguments);
+  while (first.output().find("run on") == std::string::npos &&
+         first.output().find("error") == std::string::npos)
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  EXPECT_TRUE(Example(arguments).Ends(1, "ALREADY_EXISTS: another chief"));
+  first.Kill(SIGTERM);
+  ASSERT_TRUE(first.Ends(0, "stopped by a signal"));
+  EXPECT_FALSE(test::ReadBytes(logdir + "/checkpoint")
+                   .starts_with("model_checkpoint_path: \"model.ckpt-0\""));
+}
+
+TEST(FashionMnist, TheCommandDrawsItsCurves) {
+  const std::string logdir = test::NewFolder();
+  ASSERT_TRUE(Example({"--data-dir", SmallDataSet(), "--logdir", logdir, "--max-steps", "20"})
+                  .Ends(0, "test accuracy"));
+  const test::Process inspect("cli/runnel", {"inspect", logdir});
+  ASSERT_TRUE(inspect.Ends(0, " at step 20\n"));
+  for (const char* part : {"model.ckpt-20", "\nloss: ", "┤", "histograms", "images/0"})
+    EXPECT_NE(inspect.output().find(part), std::string::npos) << part;
+  EXPECT_TRUE(test::Process("cli/runnel", {"inspect", logdir, "--json"})
+                  .Ends(0, R"("scalars":{"loss":[[1,)"));
 }
 
 TEST(FashionMnist, AwayFromItsPluginItWarnsOnceAndStillTrains) {

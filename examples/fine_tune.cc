@@ -5,12 +5,12 @@
 
 #include "examples/clothes.h"
 #include "examples/flags.h"
-#include "examples/progress.h"
 #include "runnel/runnel.h"
 
 namespace examples {
 namespace {
 
+namespace data = runnel::data;
 namespace nn = runnel::nn;
 namespace ops = runnel::ops;
 using runnel::Function;
@@ -21,8 +21,6 @@ using runnel::Status;
 using runnel::StatusOr;
 using runnel::Tensor;
 using Outputs = std::vector<Output>;
-
-constexpr int64_t kBatchSize = 128;
 
 // The model's signature as a layer, which first turns the images over.
 StatusOr<nn::Layer> UpsideDown(const SavedModel& model) {
@@ -40,19 +38,18 @@ StatusOr<nn::Layer> UpsideDown(const SavedModel& model) {
 }
 
 Status PrintAccuracy(const Scope& s, const char* when, const nn::Layer& network,
-                     const Clothes& data) {
+                     const data::Dataset& batches) {
   const nn::RunningScore accuracy(s);
-  for (int64_t first = 0; first < data.size(); first += kBatchSize) {
-    RUNNEL_ASSIGN_OR_RETURN(const Batch batch, data.Slice(first, kBatchSize));
-    RUNNEL_RETURN_IF_ERROR(
-        accuracy.Add(s, nn::Accuracy(s, network(s, batch.images), batch.labels)).status());
-  }
+  RUNNEL_RETURN_IF_ERROR(batches.ForEach([&](const data::Item& batch) {
+    return accuracy.Add(s, nn::Accuracy(s, network(s, batch[0]), batch[1])).status();
+  }));
   RUNNEL_ASSIGN_OR_RETURN(const Tensor mean, accuracy.Mean(s).tensor());
   std::printf("test accuracy upside down, %s: %.4f\n", when, *mean.scalar<float>());
   return runnel::OkStatus();
 }
 
-Status Train(const Scope& s, const nn::Layer& network, const Clothes& data, int64_t steps) {
+Status Train(const Scope& s, const nn::Layer& network, const data::Dataset& batches,
+             int64_t steps) {
   runnel::training::Adam adam({.learning_rate = runnel::training::LinearDecay(2e-3, steps)});
   // The optimizer finds the model's trainable variables by itself.
   const Function step([&](const Scope& in, const Outputs& batch) {
@@ -61,26 +58,24 @@ Status Train(const Scope& s, const nn::Layer& network, const Clothes& data, int6
     return Outputs{loss};
   });
 
-  ShuffledBatches batches(data, kBatchSize, /*seed=*/0);
-  Progress progress(0, steps, kBatchSize, "images");
-  for (int64_t i = 0; i < steps; ++i) {
-    RUNNEL_ASSIGN_OR_RETURN(const Batch batch, batches.ForStep(i));
-    RUNNEL_ASSIGN_OR_RETURN(const Tensor loss, step(s, {batch.images, batch.labels})[0].tensor());
-    progress.Step(*loss.scalar<float>());
-  }
-  return runnel::OkStatus();
+  runnel::training::ProgressBar progress({steps, kBatchSize, "images"});
+  int64_t done = 0;
+  return batches.Take(steps).ForEach([&](const data::Item& batch) {
+    RUNNEL_ASSIGN_OR_RETURN(const Tensor loss, step(s, {batch[0], batch[1]})[0].tensor());
+    progress.Update(++done, *loss.scalar<float>());
+    return runnel::OkStatus();
+  });
 }
 
 Status Main(const FineTuneFlags& flags) {
   RUNNEL_ASSIGN_OR_RETURN(const SavedModel model, SavedModel::Load(flags.model_dir));
   RUNNEL_ASSIGN_OR_RETURN(const nn::Layer network, UpsideDown(model));
-  RUNNEL_ASSIGN_OR_RETURN(const Clothes training_set, Clothes::Load(flags.data_dir, "train"));
-  RUNNEL_ASSIGN_OR_RETURN(const Clothes test_set, Clothes::Load(flags.data_dir, "t10k"));
+  RUNNEL_ASSIGN_OR_RETURN(const Clothes clothes, Clothes::Load(flags.data_dir, /*seed=*/0));
 
   const Scope s = Scope::NewEagerScope({.threads = flags.threads});
-  RUNNEL_RETURN_IF_ERROR(PrintAccuracy(s, "before", network, test_set));
-  RUNNEL_RETURN_IF_ERROR(Train(s, network, training_set, flags.steps));
-  RUNNEL_RETURN_IF_ERROR(PrintAccuracy(s, "after", network, test_set));
+  RUNNEL_RETURN_IF_ERROR(PrintAccuracy(s, "before", network, clothes.test_batches));
+  RUNNEL_RETURN_IF_ERROR(Train(s, network, clothes.training_batches, flags.steps));
+  RUNNEL_RETURN_IF_ERROR(PrintAccuracy(s, "after", network, clothes.test_batches));
   if (flags.export_dir.empty()) return runnel::OkStatus();
 
   // The same signature as before, with the new weights.

@@ -24,7 +24,7 @@ Process::Process(const std::string& program, std::vector<std::string> arguments)
   _exit(127);
 }
 
-void Process::Kill() const { kill(id_, SIGKILL); }
+void Process::Kill(int signal) const { kill(id_, signal); }
 
 int Process::Wait() const {
   int status = 0;

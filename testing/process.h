@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <csignal>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,7 @@ class Process {
   // Starts it. If the path is absolute, it gets an empty environment, and so no runfiles of ours.
   Process(const std::string& program, std::vector<std::string> arguments);
 
-  void Kill() const;
+  void Kill(int signal = SIGKILL) const;
   // The exit status, or -1 after a signal.
   int Wait() const;
   // Waits, and checks the status and that the output holds the text.

@@ -54,12 +54,68 @@ runnel_library(
 )
 
 runnel_library(
+    name = "summary",
+    srcs = ["summary.cc"],
+    hdrs = [
+        "graph_record.h",
+        "number.h",
+        "summary.h",
+    ],
+    deps = [
+        "//cc:scope",
+        "//core/io:events",
+        "//core/io/models:writers",
+    ],
+)
+
+runnel_library(
+    name = "coordinator",
+    srcs = ["coordinator.cc"],
+    hdrs = ["coordinator.h"],
+    deps = ["//cc:session"],
+)
+
+runnel_library(
+    name = "managed_session",
+    srcs = [
+        "managed_session.cc",
+        "stop_signals.cc",
+    ],
+    hdrs = [
+        "managed_session.h",
+        "managed_session_setup.h",
+        "stop_signals.h",
+    ],
+    deps = [
+        ":coordinator",
+        ":summary",
+        "//cc:session",
+    ],
+)
+
+runnel_library(
     name = "supervisor",
     srcs = ["supervisor.cc"],
-    hdrs = ["supervisor.h"],
+    hdrs = [
+        "initializers.h",
+        "supervisor.h",
+    ],
     deps = [
         ":global_step",
+        ":managed_session",
         ":session_manager",
+        "//training/hooks",
+    ],
+)
+
+runnel_library(
+    name = "estimator",
+    srcs = ["estimator.cc"],
+    hdrs = ["estimator.h"],
+    deps = [
+        ":supervisor",
+        "//cc/models",
+        "//cc/nn",
     ],
 )
 
@@ -67,12 +123,14 @@ runnel_test(
     name = "training_test",
     srcs = [
         "eager_training_test.cc",
+        "estimator_test.cc",
         "optimizers_test.cc",
         "saver_test.cc",
         "session_manager_test.cc",
         "supervisor_test.cc",
     ],
     deps = [
+        "//core/io:events",
         "//testing:files",
         "//testing:graphs",
         "//testing:keras",

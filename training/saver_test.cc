@@ -76,5 +76,40 @@ TEST(Saver, ExplainsWhatItCannotDo) {
                Saver(s, {.max_to_keep = -1}).Save(session, folder + "/model"));
 }
 
+TEST(Saver, WarmStartsWhatItFindsUnderOtherNames) {
+  const std::string folder = test::NewFolder();
+  const Scope before = Scope::NewEagerScope();
+  const Variable body(before, "old/body", 1);
+  const Variable head(before, "old/head", {2, 2});
+  ASSERT_OK(Saver(before).Save(folder + "/model"));
+
+  const Scope s = Scope::NewRootScope();
+  const std::vector<Variable> variables = {Variable(s, "body", 10), Variable(s, "head", 20),
+                                           Variable(s, "extra", 30)};
+  const Saver saver(s);
+  const Output all = ops::Pack(s, variables);
+  const Session session = test::InitializedSession(s);
+  const auto rename = [](const std::string& name) { return "old/" + name; };
+  EXPECT_ERROR(kNotFound, "has none of the variables", saver.WarmStart(session, folder));
+  EXPECT_ERROR(kInvalidArgument, "'old/head' is int32[2] there",
+               saver.WarmStart(session, folder, {.rename = rename}));
+  EXPECT_TRUE(test::Holds(session.Fetch(all), {10, 20, 30}));
+  EXPECT_EQ(*saver.WarmStart(session, folder, {.rename = rename, .skip_mismatched = true}),
+            std::vector<std::string>{"body"});
+  EXPECT_TRUE(test::Holds(session.Fetch(all), {1, 20, 30}));
+}
+
+TEST(Saver, ASnapshotKeepsItsValuesWhileTrainingGoesOn) {
+  const std::string folder = test::NewFolder();
+  const Scope s = Scope::NewEagerScope();
+  const Variable v(s, "v", {1, 2});
+  const Saver saver(s);
+  const Snapshot snapshot = *saver.Capture();
+  v.AssignAdd(s, {10, 10});
+  ASSERT_OK(snapshot.Save(folder + "/model", 3));
+  EXPECT_EQ(*saver.RestoreLatest(folder), folder + "/model-3");
+  EXPECT_TRUE(test::Holds(v.value(), {1, 2}));
+}
+
 }  // namespace
 }  // namespace runnel::training

@@ -8,6 +8,7 @@
 #include <absl/strings/str_join.h>
 
 #include "runnel/core/base/errors.h"
+#include "runnel/core/io/checkpoint_folder.h"
 #include "runnel/training/preparation_mark.h"
 
 namespace runnel::training {
@@ -64,8 +65,7 @@ struct Connection {
     return Connection{options, session, mark};
   }
 
-  StatusOr<Reason> RunReadyOp(Duration timeout) const {
-    const ReadyOp& ready = options.ready_op;
+  StatusOr<Reason> RunReadyOp(const ReadyOp& ready, Duration timeout) const {
     if (ready.operation().empty()) return Reason();
     if (ready.output().empty()) {
       return ReasonOrError(
@@ -83,14 +83,15 @@ struct Connection {
 
   // A local initializer that reads a global variable may have to wait for it too.
   StatusOr<Reason> InitializeLocalsAndCheck(Duration timeout = kForever) const {
-    Reason local;
+    RUNNEL_ASSIGN_OR_RETURN(Reason local, RunReadyOp(options.ready_for_local_init_op, timeout));
+    if (local) return local;
     if (!options.local_init_op.empty()) {
       RUNNEL_ASSIGN_OR_RETURN(
           local,
           ReasonOrError(
               session.Run({.targets = {options.local_init_op}, .timeout = timeout}).status()));
     }
-    RUNNEL_ASSIGN_OR_RETURN(const Reason reason, RunReadyOp(timeout));
+    RUNNEL_ASSIGN_OR_RETURN(const Reason reason, RunReadyOp(options.ready_op, timeout));
     return reason ? reason : local;
   }
 
@@ -99,30 +100,29 @@ struct Connection {
   PreparationMark mark;
 };
 
-// The path of the checkpoint to restore, or nothing.
-StatusOr<std::optional<std::string>> FindCheckpoint(const RecoverOptions& source,
-                                                    Duration interval) {
-  if (source.checkpoint_dir.empty()) return std::nullopt;
-
+StatusOr<bool> AwaitCheckpoint(const RecoverOptions& source, Duration interval) {
+  if (source.checkpoint_dir.empty()) return false;
   const Poller poller(interval,
                       source.wait_for_checkpoint ? source.max_wait : Duration::Seconds(0));
   do {
-    const StatusOr<std::string> path = LatestCheckpoint(source.checkpoint_dir);
-    if (path.ok()) return *path;
-    if (path.status().code() != StatusCode::kNotFound) return path.status();
+    const Status found = FindCheckpoints(source.checkpoint_dir).status();
+    if (found.ok()) return true;
+    if (found.code() != StatusCode::kNotFound) return found;
   } while (poller.Again());
-  return std::nullopt;
+  return false;
 }
 
 // Returns whether there was a checkpoint. If so, the mark is left set.
 StatusOr<bool> Restore(const Connection& connection, const RecoverOptions& source) {
-  RUNNEL_ASSIGN_OR_RETURN(const std::optional<std::string> path,
-                          FindCheckpoint(source, connection.options.recovery_wait));
-  if (!path) return false;
+  RUNNEL_ASSIGN_OR_RETURN(const bool found,
+                          AwaitCheckpoint(source, connection.options.recovery_wait));
+  if (!found) return false;
   if (!source.saver)
-    return InvalidArgument("there is a checkpoint at ", *path, ", but no saver to restore it");
+    return InvalidArgument("there is a checkpoint in ", source.checkpoint_dir,
+                           ", but no saver to restore it");
   RUNNEL_RETURN_IF_ERROR(connection.mark.Begin());
-  RUNNEL_RETURN_IF_ERROR(source.saver->Restore(connection.session, *path));
+  RUNNEL_RETURN_IF_ERROR(
+      source.saver->RestoreLatest(connection.session, source.checkpoint_dir).status());
   return true;
 }
 

@@ -34,6 +34,8 @@ class ReadyOp {
 
 struct SessionManagerOptions {
   ReadyOp ready_op = {};
+  // Unless this says that the model is ready for it, the next does not run.
+  ReadyOp ready_for_local_init_op = {};
   // Runs in every session, after the model is restored or initialized.
   Operation local_init_op = {};
   // The pause between two looks at a model or a folder that is not ready.
@@ -74,7 +76,7 @@ struct RecoveredSession {
 };
 
 // `master` is a session target: "" for variables of the session's own, or a Server's target().
-// A checkpoint that exists but cannot be restored is an error, never a reason to start afresh.
+// It restores as Saver::RestoreLatest does, and never starts afresh over damaged checkpoints.
 // Thread-safe.
 class SessionManager {
  public:

@@ -1,30 +1,18 @@
 #include "runnel/training/supervisor.h"
 
 #include <atomic>
-#include <chrono>
 #include <mutex>
 
-#include "runnel/cc/auto_initializer.h"
-#include "runnel/cc/ops/control_flow_ops.h"
-#include "runnel/cc/scope_state.h"
 #include "runnel/cc/variables.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
+#include "runnel/core/io/checkpoint_folder.h"
 #include "runnel/training/global_step.h"
+#include "runnel/training/initializers.h"
+#include "runnel/training/managed_session_setup.h"
 
 namespace runnel::training {
 namespace {
-
-// The registered ones that a checkpoint stands in for, or the others, which every session needs.
-Operation Initializers(const Scope& scope, bool global) {
-  std::vector<Operation> chosen = internal::ScopeState::Of(scope).model->initializers();
-  std::erase_if(chosen, [&](const Operation& each) {
-    return internal::WritesGlobalVariable(each) != global;
-  });
-  return ops::NoOp(scope.WithName("init").WithControlDependencies(chosen));
-}
-
-using Clock = std::chrono::steady_clock;
 
 ReadyOp DefaultReadyOp(const Scope& scope) {
   const std::vector<Output> known = scope.GetCollection(kReadyOpCollection);
@@ -34,78 +22,85 @@ ReadyOp DefaultReadyOp(const Scope& scope) {
   return report;
 }
 
+// Returns the global variables that they made.
+std::vector<Variable> BeginHooks(const Scope& scope, const Hooks& hooks) {
+  const auto count_before = std::ssize(GlobalVariables(scope));
+  for (const auto& hook : hooks) {
+    const Status status = hook ? CatchExceptions([&] { return hook->Begin(scope); })
+                               : InvalidArgument("a hook is null");
+    if (!status.ok()) scope.Fail(status);
+  }
+  const std::vector<Variable> all = GlobalVariables(scope);
+  return {all.begin() + count_before, all.end()};
+}
+
+// The options with the hooks begun, the services added, and the hooks' variables covered by an init
+// op or a list to save that was written without them in mind.
+SupervisorOptions Prepared(const Scope& scope, SupervisorOptions options) {
+  const std::vector<Variable> added = BeginHooks(scope, options.hooks);
+  if (options.saver.variables)
+    options.saver.variables->insert(options.saver.variables->end(), added.begin(), added.end());
+  if (options.init_op && !added.empty() && (!options.init_op->empty() || options.init_fn)) {
+    std::vector<Operation> both = {VariablesInitializer(scope, added)};
+    if (!options.init_op->empty()) both.push_back(*options.init_op);
+    options.init_op = ops::NoOp(scope.WithName("init").WithControlDependencies(both));
+  }
+  if (options.save_every.steps > 0 && !FindGlobalStep(scope))
+    scope.Fail(InvalidArgument("saving every so many steps needs a global step"));
+
+  if (!options.is_chief) options.logdir.clear();
+  if (options.logdir.empty()) return options;
+  const Hooks services = {
+      SummaryHook(options.summaries, options.summary_every_steps),
+      StepRateHook(options.step_rate_every),
+      CheckpointHook(JoinPath(options.logdir, "model.ckpt"), options.save_every, options.saver)};
+  BeginHooks(scope, services);
+  options.hooks.insert(options.hooks.end(), services.begin(), services.end());
+  return options;
+}
+
+StatusOr<File> Claim(const std::string& logdir) {
+  RUNNEL_RETURN_IF_ERROR(CreateFolder(logdir));
+  StatusOr<File> claim = File::ClaimFolder(logdir);
+  if (claim.status().code() != StatusCode::kAlreadyExists) return claim;
+  return AlreadyExists("another chief is training in ", logdir,
+                       "; stop it, or choose another folder");
+}
+
 }  // namespace
 
 struct Supervisor::State {
-  State(const Scope& scope, const SupervisorOptions& options)
-      : ready_op(options.ready_op ? *options.ready_op : DefaultReadyOp(scope)),
+  State(const Scope& root, const SupervisorOptions& given)
+      : scope(root),
+        options(Prepared(scope, given)),
+        ready_op(options.ready_op ? *options.ready_op : DefaultReadyOp(scope)),
         manager(scope,
                 {.ready_op = ready_op,
+                 .ready_for_local_init_op = options.ready_for_local_init_op,
                  .local_init_op = options.local_init_op ? *options.local_init_op
                                                         : Initializers(scope, /*global=*/false),
                  .recovery_wait = options.recovery_wait,
                  .session = options.session}),
-        is_chief(options.is_chief),
-        init_op(options.init_op ? *options.init_op : Initializers(scope, /*global=*/true)),
-        init_feeds(options.init_feeds),
-        init_fn(options.init_fn),
-        saver(options.saver ? *options.saver : Saver(scope)),
-        global_step(options.global_step ? options.global_step : FindGlobalStep(scope)),
-        logdir(options.logdir),
-        save_every_steps(options.save_every_steps),
-        save_every(options.save_every) {
-    if (save_every_steps < 0 || (save_every_steps > 0 && !global_step)) {
-      scope.Fail(InvalidArgument("save_every_steps must not be negative, and needs a global step"));
-    }
-  }
+        preparation{
+            .init_op = options.init_op ? *options.init_op : Initializers(scope, /*global=*/true),
+            .init_feeds = options.init_feeds,
+            .init_fn = options.init_fn,
+            .saver = Saver(scope, options.saver),
+            .checkpoint_dir = options.logdir} {}
 
-  bool saves() const { return is_chief && !logdir.empty(); }
-
-  StatusOr<std::optional<int64_t>> Step(const Session& session) const {
-    if (!global_step) return std::nullopt;
-    RUNNEL_ASSIGN_OR_RETURN(const Tensor step, session.Fetch(*global_step));
-    RUNNEL_ASSIGN_OR_RETURN(const int64_t value, step.scalar<int64_t>());
-    return value;
-  }
-
-  void StartInterval(std::optional<int64_t> step) {
-    last_saved_step = step.value_or(0);
-    last_saved_time = Clock::now();
-  }
-
-  bool IsDue(std::optional<int64_t> step) const {
-    return Duration(Clock::now() - last_saved_time) >= save_every ||
-           (save_every_steps > 0 &&
-            step.value_or(0) / save_every_steps > last_saved_step / save_every_steps);
-  }
-
-  Status Save(const Session& session, bool only_if_due) {
-    if (!saves()) return OkStatus();
-    const std::lock_guard lock(mutex);
-    RUNNEL_ASSIGN_OR_RETURN(const std::optional<int64_t> step, Step(session));
-    if (only_if_due && !IsDue(step)) return OkStatus();
-    RUNNEL_RETURN_IF_ERROR(saver.Save(session, JoinPath(logdir, "model.ckpt"), step).status());
-    StartInterval(step);
-    return OkStatus();
-  }
-
+  const Scope scope;
+  const SupervisorOptions options;
   const ReadyOp ready_op;
   const SessionManager manager;
-  const bool is_chief;
-  const Operation init_op;
-  const std::vector<Feed> init_feeds;
-  const InitFunction init_fn;
-  const Saver saver;
-  const std::optional<Variable> global_step;
-  const std::string logdir;
-  const int64_t save_every_steps;
-  const Duration save_every;
+  const PrepareOptions preparation;
 
   std::atomic<bool> restored = false;
-  // Guards the rest, and makes saves take turns.
+  std::atomic<bool> interrupted = false;
+  // The hooks serve one job at a time.
+  std::mutex managing;
+  // Guards the claim.
   std::mutex mutex;
-  int64_t last_saved_step = 0;
-  Clock::time_point last_saved_time = Clock::now();
+  std::optional<File> claim;
 };
 
 Supervisor::Supervisor(const Scope& scope, const SupervisorOptions& options, Location location)
@@ -117,40 +112,48 @@ Supervisor::~Supervisor() = default;
 StatusOr<Session> Supervisor::PrepareOrWaitForSession(const std::string& master,
                                                       Duration max_wait) {
   State& state = *state_;
-  if (!state.is_chief) return state.manager.WaitForSession(master, max_wait);
-  // A folder that cannot be made should fail now, not after hours of training.
-  if (state.saves()) RUNNEL_RETURN_IF_ERROR(CreateFolder(state.logdir));
-  const bool has_checkpoint = state.saves() && LatestCheckpoint(state.logdir).ok();
-  RUNNEL_ASSIGN_OR_RETURN(Session session,
-                          state.manager.PrepareSession(master, {.init_op = state.init_op,
-                                                                .init_feeds = state.init_feeds,
-                                                                .init_fn = state.init_fn,
-                                                                .saver = state.saver,
-                                                                .checkpoint_dir = state.logdir}));
-  state.restored = has_checkpoint;
-  if (state.saves()) {
-    RUNNEL_ASSIGN_OR_RETURN(const std::optional<int64_t> step, state.Step(session));
-    const std::lock_guard lock(state.mutex);
-    state.StartInterval(step);
+  if (!state.options.is_chief) return state.manager.WaitForSession(master, max_wait);
+  RUNNEL_RETURN_IF_ERROR(state.scope.status());
+  const std::string& logdir = state.options.logdir;
+  const std::lock_guard lock(state.mutex);
+  if (!logdir.empty() && !state.claim) {
+    RUNNEL_ASSIGN_OR_RETURN(state.claim, Claim(logdir));
   }
+  const bool has_checkpoint = !logdir.empty() && FindCheckpoints(logdir).ok();
+  StatusOr<Session> session = state.manager.PrepareSession(master, state.preparation);
+  state.restored = has_checkpoint && session.ok();
   return session;
 }
 
-Status Supervisor::AfterStep(const Session& session) {
-  return state_->Save(session, /*only_if_due=*/true);
-}
+StatusOr<Session> Supervisor::Manage(const std::function<Status(ManagedSession&)>& body,
+                                     const std::string& master, Duration max_wait) {
+  State& state = *state_;
+  const SupervisorOptions& options = state.options;
+  const std::unique_lock managing(state.managing, std::try_to_lock);
+  if (!managing) return FailedPrecondition("the Supervisor is managing a session already");
 
-Status Supervisor::Stop(const Session& session) {
-  return state_->Save(session, /*only_if_due=*/false);
-}
+  // A worker may wait for ever, so until it has its session a signal must still end it.
+  std::unique_ptr<StopSignals> signals;
+  if (options.stop_on_signals && options.is_chief) signals = std::make_unique<StopSignals>();
+  StatusOr<Session> session = PrepareOrWaitForSession(master, max_wait);
+  if (options.stop_on_signals && !options.is_chief) signals = std::make_unique<StopSignals>();
 
-StatusOr<int64_t> Supervisor::GlobalStep(const Session& session) const {
-  RUNNEL_ASSIGN_OR_RETURN(const std::optional<int64_t> step, state_->Step(session));
-  if (step) return *step;
-  return FailedPrecondition("the graph has no global step; call GetOrCreateGlobalStep first");
+  Status status = session.status();
+  if (status.ok()) {
+    status = ManagedSession({state.scope, *session, options.hooks, FindGlobalStep(state.scope),
+                             options.is_chief, options.logdir, state.restored, signals.get()})
+                 .Live(body);
+  }
+  state.interrupted = signals != nullptr && signals->received();
+  const std::lock_guard lock(state.mutex);
+  state.claim.reset();
+  RUNNEL_RETURN_IF_ERROR(status);
+  return session;
 }
 
 bool Supervisor::restored() const { return state_->restored; }
+
+bool Supervisor::interrupted() const { return state_->interrupted; }
 
 const ReadyOp& Supervisor::ready_op() const { return state_->ready_op; }
 

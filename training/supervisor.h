@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "runnel/training/hooks/hooks.h"
 #include "runnel/training/session_manager.h"
 
 namespace runnel::training {
@@ -19,8 +21,21 @@ inline constexpr std::string_view kReadyOpCollection = "ready_op";
 struct SupervisorOptions {
   // The chief initializes or restores the model, and saves it. The others wait for it.
   bool is_chief = true;
-  // Checkpoints are LOGDIR/model.ckpt-STEP. If it is empty, none is read or written.
+  // Where the chief writes model.ckpt-STEP, graph.pbtxt and event files. If it is empty, nothing is
+  // read or written.
   std::string logdir = {};
+  // They are called before the Supervisor's own, which write to the logdir.
+  Hooks hooks = {};
+
+  SaverOptions saver = {};
+  // Besides step 0 and the end.
+  Every save_every = {.time = Duration::Seconds(600)};
+  std::vector<Summary> summaries = {};
+  int64_t summary_every_steps = 100;
+  Every step_rate_every = {.steps = 100, .time = Duration::Seconds(120)};
+
+  // Whether SIGTERM and SIGINT ask Manage to stop. A second of the same kind ends the process.
+  bool stop_on_signals = false;
 
   // The graph's initializers that write global variables; see InitAdd.
   std::optional<Operation> init_op = {};
@@ -30,15 +45,8 @@ struct SupervisorOptions {
   std::optional<Operation> local_init_op = {};
   // The first of kReadyOpCollection, or else ReportUninitializedVariables.
   std::optional<ReadyOp> ready_op = {};
-  // Of the global variables, with the default options.
-  std::optional<Saver> saver = {};
-  // The graph's, if it has one. Without any, checkpoints are LOGDIR/model.ckpt.
-  std::optional<Variable> global_step = {};
-
-  // AfterStep saves when the global step passes a multiple of this, unless it is 0,
-  int64_t save_every_steps = 0;
-  // and when this long has gone by since the last save.
-  Duration save_every = Duration::Seconds(600);
+  // As in SessionManagerOptions.
+  ReadyOp ready_for_local_init_op = {};
 
   Duration recovery_wait = Duration::Seconds(0.1);
   SessionOptions session = {};
@@ -47,13 +55,11 @@ struct SupervisorOptions {
 // Looks after a training job, so that it can be killed and started again at any time. Create it
 // when the graph is complete. Thread-safe.
 //
-//   Supervisor supervisor(scope, {.logdir = "logs"});
-//   RUNNEL_ASSIGN_OR_RETURN(const Session session, supervisor.PrepareOrWaitForSession());
-//   while (...) {
-//     RUNNEL_RETURN_IF_ERROR(session.RunTarget(train));
-//     RUNNEL_RETURN_IF_ERROR(supervisor.AfterStep(session));
-//   }
-//   return supervisor.Stop(session);
+//   Supervisor supervisor(scope, {.logdir = "logs",
+//                                 .hooks = {FeedHook(batches, {x, y}), StopAtStepHook(5000)}});
+//   return supervisor.Manage([&](ManagedSession& session) {
+//     return session.RunUntilStopped({.targets = {train}});
+//   }).status();
 class Supervisor {
  public:
   explicit Supervisor(const Scope& scope, const SupervisorOptions& options = {},
@@ -62,21 +68,22 @@ class Supervisor {
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
 
-  // The chief restores the latest checkpoint or initializes. Another waits up to `max_wait`.
+  // Prepares a session as the next call does, and gives it to `body` with the hooks and services at
+  // work. However that ends, all threads stop and the hooks end. Unless there was an error, the
+  // chief then saves. Returns the first error, or the session with the final weights.
+  StatusOr<Session> Manage(const std::function<Status(ManagedSession&)>& body,
+                           const std::string& master = "", Duration max_wait = kForever);
+
+  // A plain session, without hooks or services. The chief restores the latest checkpoint or
+  // initializes; another waits up to `max_wait`. A chief holds its logdir until Manage returns or
+  // it is destroyed, and any other chief there gets ALREADY_EXISTS.
   StatusOr<Session> PrepareOrWaitForSession(const std::string& master = "",
                                             Duration max_wait = kForever);
 
-  // Saves a checkpoint if one is due. Saving here, between steps, keeps it consistent.
-  Status AfterStep(const Session& session);
-
-  // Saves the final checkpoint.
-  Status Stop(const Session& session);
-
-  // FAILED_PRECONDITION if there is no global step.
-  StatusOr<int64_t> GlobalStep(const Session& session) const;
-
-  // Whether PrepareOrWaitForSession restored a checkpoint.
+  // Whether the last session was restored from a checkpoint.
   bool restored() const;
+  // Whether a signal came during the last Manage.
+  bool interrupted() const;
 
   const ReadyOp& ready_op() const;
 

@@ -61,7 +61,10 @@ runnel_library(
 runnel_library(
     name = "file",
     srcs = ["file.cc"],
-    hdrs = ["file.h"],
+    hdrs = [
+        "file.h",
+        "warning.h",
+    ],
     deps = [":errors"],
 )
 

@@ -111,6 +111,23 @@ StatusOr<File> File::LockFolder(const std::string& path) {
   return folder;
 }
 
+// A folder can have only shared record locks, so each claimant takes one and looks for others.
+StatusOr<File> File::ClaimFolder(const std::string& path) {
+  RUNNEL_ASSIGN_OR_RETURN(const File turn, LockFolder(path));
+  RUNNEL_ASSIGN_OR_RETURN(File folder, Open(path, O_RDONLY | O_DIRECTORY));
+  struct flock lock = {};
+  lock.l_type = F_RDLCK;
+  fcntl(folder.descriptor_, F_OFD_SETLK, &lock);
+  lock.l_type = F_WRLCK;
+  if (fcntl(folder.descriptor_, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK)
+    return AlreadyExists(path, " is in use");
+  return folder;
+}
+
+StatusOr<File> File::Create(const std::string& path) {
+  return Open(path, O_WRONLY | O_CREAT | O_TRUNC);
+}
+
 Status File::ReadAt(int64_t offset, std::span<char> buffer) const {
   while (!buffer.empty()) {
     const ssize_t count =
@@ -146,21 +163,27 @@ StatusOr<std::string> ReadFile(const std::string& path, int64_t max_bytes) {
   return contents;
 }
 
-Status WriteFileAtomically(const std::string& path, std::span<const std::string_view> pieces) {
-  const std::string unfinished = absl::StrCat(path, kUnfinishedSuffix);
-  Status written = [&]() -> Status {
-    RUNNEL_ASSIGN_OR_RETURN(const File file, File::Open(unfinished, O_WRONLY | O_CREAT | O_TRUNC));
-    for (const std::string_view piece : pieces) RUNNEL_RETURN_IF_ERROR(file.Append(piece));
-    RUNNEL_RETURN_IF_ERROR(file.Sync());
-    if (rename(unfinished.c_str(), path.c_str()) != 0) return SystemError(errno, "replace", path);
-    return OkStatus();
-  }();
-  if (!written.ok()) {
-    RemoveFile(unfinished).IgnoreError();
-    return written;
-  }
-  RUNNEL_ASSIGN_OR_RETURN(const File folder, File::Open(FolderOf(path), O_RDONLY | O_DIRECTORY));
+StatusOr<ReplacingFile> ReplacingFile::Create(const std::string& path) {
+  RUNNEL_ASSIGN_OR_RETURN(File file, File::Create(absl::StrCat(path, kUnfinishedSuffix)));
+  return ReplacingFile(std::move(file), path);
+}
+
+ReplacingFile::~ReplacingFile() {
+  if (!path_.empty()) RemoveFile(file_.path()).IgnoreError();
+}
+
+Status ReplacingFile::Commit() {
+  RUNNEL_RETURN_IF_ERROR(file_.Sync());
+  RUNNEL_RETURN_IF_ERROR(RenameFile(file_.path(), path_));
+  RUNNEL_ASSIGN_OR_RETURN(const File folder,
+                          File::Open(FolderOf(std::exchange(path_, "")), O_RDONLY | O_DIRECTORY));
   return folder.Sync();
+}
+
+Status WriteFileAtomically(const std::string& path, std::span<const std::string_view> pieces) {
+  RUNNEL_ASSIGN_OR_RETURN(ReplacingFile file, ReplacingFile::Create(path));
+  for (const std::string_view piece : pieces) RUNNEL_RETURN_IF_ERROR(file.Append(piece));
+  return file.Commit();
 }
 
 }  // namespace runnel

@@ -40,6 +40,13 @@ class File {
   // Waits until no other File, in any process, has locked the folder. Closing unlocks it.
   static StatusOr<File> LockFolder(const std::string& path);
 
+  // Marks the folder as this File's until it is closed, or gives ALREADY_EXISTS if another, in any
+  // process, has. It leaves no file behind, and does not hinder LockFolder.
+  static StatusOr<File> ClaimFolder(const std::string& path);
+
+  // To write. It empties a file that exists.
+  static StatusOr<File> Create(const std::string& path);
+
   File(File&& other) noexcept;
   File& operator=(File&& other) noexcept;
   ~File();
@@ -51,12 +58,13 @@ class File {
   // Fills `buffer`; DATA_LOSS if the file ends first.
   Status ReadAt(int64_t offset, std::span<char> buffer) const;
 
+  Status Append(std::string_view bytes) const;
+
  private:
-  friend Status WriteFileAtomically(const std::string&, std::span<const std::string_view>);
+  friend class ReplacingFile;
 
   File(int descriptor, std::string path) : descriptor_(descriptor), path_(std::move(path)) {}
   static StatusOr<File> Open(const std::string& path, int flags);
-  Status Append(std::string_view bytes) const;
   Status Sync() const;
 
   int descriptor_;
@@ -67,11 +75,33 @@ class File {
 // Refuses a file of more than `max_bytes`.
 StatusOr<std::string> ReadFile(const std::string& path, int64_t max_bytes);
 
-// What WriteFileAtomically adds to a path while it writes. A killed process can leave one behind.
+// What ReplacingFile adds to a path while it writes. A killed process can leave one behind.
 inline constexpr std::string_view kUnfinishedSuffix = ".runnel-unfinished";
 
-// Replaces the file with the pieces, in order. After a crash at any moment it is either the old
-// file or the new one, and on return it is on disk. One writer at a time for each path.
+// A file that takes the place of any at its path when it is committed. After a crash at any moment
+// the path has the old file or the new one. One writer at a time for each path.
+class ReplacingFile {
+ public:
+  static StatusOr<ReplacingFile> Create(const std::string& path);
+
+  ReplacingFile(ReplacingFile&& other) noexcept
+      : file_(std::move(other.file_)), path_(std::exchange(other.path_, "")) {}
+  ~ReplacingFile();
+
+  Status Append(std::string_view bytes) const { return file_.Append(bytes); }
+
+  // On return, the file is on disk.
+  Status Commit();
+
+ private:
+  ReplacingFile(File file, std::string path) : file_(std::move(file)), path_(std::move(path)) {}
+
+  File file_;
+  // Empty once there is nothing to clean up.
+  std::string path_;
+};
+
+// Replaces the file with the pieces, in order, as a ReplacingFile.
 Status WriteFileAtomically(const std::string& path, std::span<const std::string_view> pieces);
 inline Status WriteFileAtomically(const std::string& path, std::string_view contents) {
   return WriteFileAtomically(path, std::span(&contents, 1));

@@ -102,6 +102,54 @@ runnel_library(
     ],
 )
 
+runnel_library(
+    name = "input_file",
+    srcs = ["input_file.cc"],
+    hdrs = ["input_file.h"],
+    deps = [
+        "//core/base:file",
+        "//third_party:zlib",
+    ],
+)
+
+runnel_library(
+    name = "records",
+    srcs = ["records.cc"],
+    hdrs = ["records.h"],
+    deps = [
+        ":coding",
+        ":input_file",
+    ],
+)
+
+runnel_library(
+    name = "idx",
+    srcs = ["idx.cc"],
+    hdrs = ["idx.h"],
+    deps = [
+        ":input_file",
+        "//core/framework:tensor",
+    ],
+)
+
+runnel_library(
+    name = "events",
+    srcs = [
+        "event_reader.cc",
+        "event_writer.cc",
+    ],
+    hdrs = [
+        "event_reader.h",
+        "event_writer.h",
+    ],
+    deps = [
+        ":messages",
+        ":records",
+        ":tensor_proto",
+        "//core/proto:event",
+    ],
+)
+
 runnel_test(
     name = "tensor_bundle_test",
     srcs = ["tensor_bundle_test.cc"],

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <absl/strings/numbers.h>
+#include <absl/strings/strip.h>
+
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/framework/tensor_storage.h"
@@ -32,6 +35,27 @@ std::string_view SeriesOf(std::string_view name) {
 std::string Localized(const std::string& folder, const std::string& path) {
   const bool is_here = path.starts_with('/') && BundleExists(JoinPath(folder, BaseName(path)));
   return is_here ? BaseName(path) : path;
+}
+
+std::string_view RealName(std::string_view name) { return name.substr(0, name.find(kStandInMark)); }
+
+// Oldest first.
+StatusOr<CheckpointList> ScanForCheckpoints(const std::string& folder) {
+  CheckpointList names;
+  if (!PathExists(folder)) return names;
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<std::string> files, ListFolder(folder));
+  for (std::string_view name : files) {
+    if (absl::ConsumeSuffix(&name, ".index") && !IsStandIn(name) && !name.starts_with('.') &&
+        !PathExists(JoinPath(folder, absl::StrCat(name, kPendingSuffix)))) {
+      names.emplace_back(name);
+    }
+  }
+  std::ranges::sort(names, {}, [](const std::string& name) {
+    int64_t step = 0;
+    const bool has_step = absl::SimpleAtoi(name.substr(name.rfind('-') + 1), &step);
+    return std::pair(has_step ? step : -1, name);
+  });
+  return names;
 }
 
 bool BundleHolds(const std::string& prefix, const NamedTensors& tensors) {
@@ -151,6 +175,28 @@ StatusOr<std::string> FindLatestCheckpoint(const std::string& folder) {
   if (BundleExists(prefix)) return prefix;
   return DataLoss("the latest checkpoint in ", folder, " is ", list.back(), ", but ", prefix,
                   ".index is missing");
+}
+
+StatusOr<RecoveryCandidates> FindCheckpoints(const std::string& folder) {
+  const StatusOr<CheckpointList> stored = ReadCheckpointState(folder);
+  if (!stored.ok() && stored.status().code() != StatusCode::kDataLoss) return stored.status();
+  const bool is_listed = stored.ok() && !stored->empty();
+  RUNNEL_ASSIGN_OR_RETURN(const CheckpointList list,
+                          is_listed ? stored : ScanForCheckpoints(folder));
+  if (list.empty())
+    return stored.ok() ? NotFound("there is no checkpoint in ", folder) : stored.status();
+  const std::string latest = BaseName(list.back());
+  std::vector<std::string> prefixes;
+  for (size_t i = list.size(); i-- > 0;) {
+    const std::string prefix = JoinPath(folder, Localized(folder, list[i]));
+    if (SeriesOf(RealName(BaseName(prefix))) == SeriesOf(RealName(latest)) &&
+        std::ranges::count(prefixes, prefix) == 0) {
+      prefixes.push_back(prefix);
+    }
+  }
+  const bool is_lost = stored.ok() && stored->empty();
+  return RecoveryCandidates{prefixes,
+                            is_lost ? DataLoss(folder, " has no state file") : stored.status()};
 }
 
 }  // namespace runnel

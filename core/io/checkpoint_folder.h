@@ -4,6 +4,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "runnel/core/io/tensor_bundle.h"
 
@@ -17,5 +18,15 @@ Status SaveCheckpoint(const std::string& prefix, const NamedTensors& tensors, in
 // The prefix of the latest. NOT_FOUND means that none was ever committed; if the state file is
 // damaged or names one that is gone, that is DATA_LOSS.
 StatusOr<std::string> FindLatestCheckpoint(const std::string& folder);
+
+struct RecoveryCandidates {
+  // Newest first: the latest, and the earlier ones of its series.
+  std::vector<std::string> prefixes;
+  // If the state file is lost or damaged, this says so, and they were found by their names.
+  Status state_error;
+};
+
+// NOT_FOUND means that there is nothing to lose by starting afresh.
+StatusOr<RecoveryCandidates> FindCheckpoints(const std::string& folder);
 
 }  // namespace runnel

@@ -1,74 +1,209 @@
+// Records are read straight from the wire. Building a message of each would cost an allocation for
+// every feature, wanted or not.
+
 #include "runnel/core/io/example.h"
+
+#include <cstring>
 
 #include <absl/container/flat_hash_map.h>
 
 #include "runnel/core/base/errors.h"
+#include "runnel/core/framework/tensor_storage.h"
 #include "runnel/core/proto/example.pb.h"
 
 namespace runnel {
 namespace {
 
-struct Values {
-  // Returns how many were added, or -1 if they are of another type.
-  int64_t Add(const proto::Feature& feature, DType dtype) {
-    const auto append = [](auto& to, const auto& list) {
-      to.insert(to.end(), list.value().begin(), list.value().end());
-      return list.value_size();
-    };
-    if (dtype == DType::kFloat && feature.has_float_list())
-      return append(floats, feature.float_list());
-    if (dtype == DType::kInt64 && feature.has_int64_list())
-      return append(integers, feature.int64_list());
-    if (dtype == DType::kString && feature.has_bytes_list())
-      return append(strings, feature.bytes_list());
-    return -1;
+enum WireType { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
+
+// The fields of a message, one by one. After a mistake there are no more, and `valid` is false.
+class Fields {
+ public:
+  Fields(std::string_view message, bool& valid) : rest_(message), valid_(valid) {}
+
+  bool Next() {
+    if (rest_.empty() || !valid_) return false;
+    const uint64_t tag = TakeVarint();
+    number_ = tag >> 3;
+    type_ = static_cast<int>(tag & 7);
+    const char* const start = rest_.data();
+    if (type_ == kVarint) {
+      TakeVarint();
+      bytes_ = {start, rest_.data()};
+    } else {
+      const uint64_t size = type_ == kDelimited ? TakeVarint() : type_ == kFixed32 ? 4 : 8;
+      valid_ &=
+          (type_ == kDelimited || type_ == kFixed32 || type_ == kFixed64) && size <= rest_.size();
+      bytes_ = rest_.substr(0, size);
+      rest_.remove_prefix(bytes_.size());
+    }
+    return valid_ &= number_ != 0;
   }
 
-  StatusOr<Tensor> ToTensor(DType dtype) const {
-    if (dtype == DType::kFloat) return Tensor::FromValues<float>({std::ssize(floats)}, floats);
-    if (dtype == DType::kInt64)
-      return Tensor::FromValues<int64_t>({std::ssize(integers)}, integers);
-    if (dtype == DType::kString)
-      return Tensor::FromValues<std::string>({std::ssize(strings)}, strings);
-    return InvalidArgument("a feature must be float, int64 or string, not ", dtype);
+  // Goes to the next field of that number that holds a message or a string.
+  bool Next(uint64_t number) {
+    while (Next()) {
+      if (Is(number, kDelimited)) return true;
+    }
+    return false;
   }
 
-  std::vector<float> floats;
-  std::vector<int64_t> integers;
-  std::vector<std::string> strings;
+  bool Is(uint64_t number, WireType type) const { return number_ == number && type_ == type; }
+  std::string_view bytes() const { return bytes_; }
+  bool empty() const { return rest_.empty(); }
+
+  uint64_t TakeVarint() {
+    uint64_t value = 0;
+    for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
+      const auto byte = static_cast<uint8_t>(rest_.front());
+      rest_.remove_prefix(1);
+      value |= uint64_t{byte & 0x7FU} << shift;
+      if (byte < 0x80) return value;
+    }
+    valid_ = false;
+    return 0;
+  }
+
+ private:
+  std::string_view rest_;
+  bool& valid_;
+  uint64_t number_ = 0;
+  int type_ = 0;
+  std::string_view bytes_;
 };
+
+class Column {
+ public:
+  explicit Column(DType dtype) : dtype_(dtype) {}
+
+  // Adds a record's Feature message, which may be empty. Returns false if it has another type.
+  bool Add(std::string_view feature, bool& valid) {
+    const int wanted = dtype_ == DType::kString  ? proto::Feature::kBytesList
+                       : dtype_ == DType::kFloat ? proto::Feature::kFloatList
+                                                 : proto::Feature::kInt64List;
+    bool present = false;
+    for (Fields kinds(feature, valid); kinds.Next(); present = true) {
+      if (!kinds.Is(wanted, kDelimited)) return false;
+      for (Fields list(kinds.bytes(), valid); list.Next();) AddValues(list, valid);
+    }
+    column_.present.push_back(present);
+    column_.splits.push_back(std::ssize(floats_) + std::ssize(integers_) + std::ssize(strings_));
+    return true;
+  }
+
+  StatusOr<ExampleColumn> Finish() {
+    RUNNEL_ASSIGN_OR_RETURN(column_.values, AllocateTensor(dtype_, {column_.splits.back()}));
+    void* const to = MutableData(column_.values);
+    std::ranges::copy(floats_, static_cast<float*>(to));
+    std::ranges::copy(integers_, static_cast<int64_t*>(to));
+    std::ranges::copy(strings_, static_cast<std::string*>(to));
+    return std::move(column_);
+  }
+
+ private:
+  // Numbers come packed, or in a field each.
+  void AddValues(const Fields& field, bool& valid) {
+    const std::string_view bytes = field.bytes();
+    const bool is_packed = field.Is(1, kDelimited);
+    if (dtype_ == DType::kString && is_packed) {
+      strings_.push_back(bytes);
+    } else if (dtype_ == DType::kFloat && (is_packed || field.Is(1, kFixed32))) {
+      const size_t count = bytes.size() / sizeof(float);
+      valid &= bytes.size() % sizeof(float) == 0;
+      floats_.resize(floats_.size() + count);
+      if (count > 0)
+        std::memcpy(&floats_[floats_.size() - count], bytes.data(), count * sizeof(float));
+    } else if (dtype_ == DType::kInt64 && (is_packed || field.Is(1, kVarint))) {
+      for (Fields numbers(bytes, valid); !numbers.empty();)
+        integers_.push_back(static_cast<int64_t>(numbers.TakeVarint()));
+    }
+  }
+
+  DType dtype_;
+  ExampleColumn column_;
+  std::vector<float> floats_;
+  std::vector<int64_t> integers_;
+  std::vector<std::string_view> strings_;
+};
+
+// Calls `visit` with the key and the Feature message of each entry.
+template <typename Visit>
+void ForEachFeature(std::string_view record, bool& valid, const Visit& visit) {
+  for (Fields example(record, valid); example.Next(1);) {
+    for (Fields entries(example.bytes(), valid); entries.Next(1);) {
+      std::string_view key;
+      std::string_view feature;
+      for (Fields entry(entries.bytes(), valid); entry.Next();) {
+        if (entry.Is(1, kDelimited)) key = entry.bytes();
+        if (entry.Is(2, kDelimited)) feature = entry.bytes();
+      }
+      visit(key, feature);
+    }
+  }
+}
+
+template <Element T, typename List>
+Status Assign(const Tensor& tensor, List& list) {
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor converted,
+                          tensor.dtype() == kDTypeOf<T> ? tensor : tensor.ConvertTo(kDTypeOf<T>));
+  const std::span<const T> values = *converted.values<T>();
+  list.mutable_value()->Assign(values.begin(), values.end());
+  return OkStatus();
+}
 
 }  // namespace
 
 StatusOr<std::vector<ExampleColumn>> ParseExamples(std::span<const std::string> records,
                                                    std::span<const std::string> keys,
                                                    std::span<const DType> dtypes) {
-  std::vector<ExampleColumn> columns(keys.size());
-  std::vector<Values> values(keys.size());
-  proto::Example example;
-  absl::flat_hash_map<std::string_view, const proto::Feature*> features;
+  // A key may be asked for twice, so each column has the place of its key's first use.
+  absl::flat_hash_map<std::string_view, size_t> places;
+  std::vector<size_t> place_of;
+  std::vector<Column> columns;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (dtypes[i] != DType::kFloat && dtypes[i] != DType::kInt64 && dtypes[i] != DType::kString)
+      return InvalidArgument("a feature must be float, int64 or string, not ", dtypes[i]);
+    place_of.push_back(places.emplace(keys[i], i).first->second);
+    columns.emplace_back(dtypes[i]);
+  }
+  std::vector<std::string_view> features;
   for (size_t row = 0; row < records.size(); ++row) {
-    if (!example.ParseFromString(records[row]))
-      return InvalidArgument("record ", row, " is not a serialized tf.Example");
-    features.clear();
-    for (const proto::Example::Entry& entry : example.features().feature())
-      features[entry.key()] = &entry.value();
+    bool valid = true;
+    features.assign(keys.size(), {});
+    ForEachFeature(records[row], valid, [&](std::string_view key, std::string_view feature) {
+      if (const auto found = places.find(key); found != places.end())
+        features[found->second] = feature;
+    });
     for (size_t i = 0; i < keys.size(); ++i) {
-      const auto found = features.find(keys[i]);
-      const bool present =
-          found != features.end() && found->second->kind_case() != proto::Feature::KIND_NOT_SET;
-      const int64_t count = present ? values[i].Add(*found->second, dtypes[i]) : 0;
-      if (count < 0)
+      if (!columns[i].Add(features[place_of[i]], valid)) {
         return InvalidArgument("feature '", keys[i], "' of record ", row, " is not of type ",
                                dtypes[i]);
-      columns[i].present.push_back(present);
-      columns[i].splits.push_back(columns[i].splits.back() + count);
+      }
     }
+    if (!valid) return InvalidArgument("record ", row, " is not a serialized tf.Example");
   }
-  for (size_t i = 0; i < keys.size(); ++i) {
-    RUNNEL_ASSIGN_OR_RETURN(columns[i].values, values[i].ToTensor(dtypes[i]));
+  std::vector<ExampleColumn> parsed;
+  for (Column& column : columns) {
+    RUNNEL_ASSIGN_OR_RETURN(parsed.emplace_back(), column.Finish());
   }
-  return columns;
+  return parsed;
+}
+
+StatusOr<std::string> EncodeExample(const std::map<std::string, Tensor>& features) {
+  proto::Example example;
+  for (const auto& [key, tensor] : features) {
+    proto::Example::Entry& entry = *example.mutable_features()->add_feature();
+    entry.set_key(key);
+    proto::Feature& feature = *entry.mutable_value();
+    const Status status = tensor.dtype() == DType::kString
+                              ? Assign<std::string>(tensor, *feature.mutable_bytes_list())
+                          : IsFloating(tensor.dtype())
+                              ? Assign<float>(tensor, *feature.mutable_float_list())
+                              : Assign<int64_t>(tensor, *feature.mutable_int64_list());
+    RUNNEL_RETURN_IF_ERROR(status.WithContext("feature '" + key + "'"));
+  }
+  if (example.ByteSizeLong() > INT32_MAX) return ResourceExhausted("a tf.Example may have 2 GiB");
+  return example.SerializeAsString();
 }
 
 }  // namespace runnel

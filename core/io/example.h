@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -23,5 +24,8 @@ struct ExampleColumn {
 StatusOr<std::vector<ExampleColumn>> ParseExamples(std::span<const std::string> records,
                                                    std::span<const std::string> keys,
                                                    std::span<const DType> dtypes);
+
+// Each tensor is flattened. Integers and bools become int64, and other numbers float.
+StatusOr<std::string> EncodeExample(const std::map<std::string, Tensor>& features);
 
 }  // namespace runnel

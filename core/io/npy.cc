@@ -199,6 +199,36 @@ StatusOr<Tensor> ReadNpy(const std::string& path) {
   return tensor.status().WithContext(path);
 }
 
+struct NpyReader::State {
+  File file;
+  Header header;
+  Tensor whole;
+};
+
+StatusOr<NpyReader> NpyReader::Open(const std::string& path) {
+  RUNNEL_ASSIGN_OR_RETURN(File file, File::OpenToRead(path));
+  const StatusOr<Header> header = ReadHeader(file);
+  RUNNEL_RETURN_IF_ERROR(header.status().WithContext(path));
+  RUNNEL_ASSIGN_OR_RETURN(Tensor whole, header->fortran_order ? ReadNpy(path) : Tensor());
+  NpyReader reader;
+  reader.state_ = std::make_shared<State>(State{std::move(file), *header, std::move(whole)});
+  return reader;
+}
+
+const Shape& NpyReader::shape() const { return state_->header.shape; }
+
+StatusOr<Tensor> NpyReader::ReadRows(int64_t first, int64_t count) const {
+  Header part = state_->header;
+  part.shape = WithDim(shape(), 0, count);
+  const int64_t skipped = first * WithDim(shape(), 0, 1).num_elements();
+  if (state_->whole.has_value()) {
+    char* const data = const_cast<char*>(static_cast<const char*>(state_->whole.data()));
+    return CopyTensor(BorrowTensor(part.dtype, part.shape, data + skipped * SizeOf(part.dtype)));
+  }
+  part.data_offset += skipped * part.item_bytes;
+  return ReadElements(state_->file, part);
+}
+
 Status WriteNpy(const std::string& path, const Tensor& tensor) {
   const DType dtype = tensor.dtype();
   if (dtype == DType::kBFloat16) {

@@ -8,6 +8,7 @@ package(default_visibility = [
 # Each file, with those that it imports, directly or not.
 IMPORTS = {
     "checkpoint_state": [],
+    "event": ["tensor"],
     "example": [],
     "graph": ["tensor"],
     "saved_model": [

@@ -198,6 +198,28 @@ StatusOr<GraphWriter::Written> GraphWriter::Add(const FunctionBody& function,
   return written;
 }
 
+Status GraphWriter::AddAsItIs(const std::shared_ptr<const Graph>& graph) {
+  constexpr int64_t kLargestConstant = 256;
+  std::vector<std::string> names;
+  for (const Node* node : graph->nodes()) {
+    std::vector<std::string> inputs;
+    inputs.reserve(node->inputs.size() + node->control_inputs.size());
+    for (const auto [source, index] : node->inputs)
+      inputs.push_back(index == 0 ? names[source->id]
+                                  : absl::StrCat(names[source->id], ":", index));
+    for (const Node* control : node->control_inputs) inputs.push_back("^" + names[control->id]);
+    Attrs attrs = node->def->attrs;
+    if (node->is_constant() && node->outputs[0].shape.num_elements() > kLargestConstant)
+      attrs = {{"dtype", node->outputs[0].dtype}};
+    std::vector<Shape> shapes(node->outputs.size());
+    std::ranges::transform(node->outputs, shapes.begin(), &ValueInfo::shape);
+    attrs.Set("_output_shapes", shapes);
+    RUNNEL_ASSIGN_OR_RETURN(names.emplace_back(),
+                            AddNode(node->name(), node->op().name, inputs, attrs));
+  }
+  return OkStatus();
+}
+
 StatusOr<std::string> GraphWriter::NameOf(const FunctionPtr& function) {
   const auto [known, is_new] =
       functions_.emplace(function, absl::StrCat("runnel_function_", functions_.size()));

@@ -39,6 +39,10 @@ class GraphWriter {
                         const std::vector<std::string>& argument_names,
                         const std::vector<std::string>& result_names);
 
+  // Adds the nodes to be looked at, not run: with the shapes of their outputs, with no edges to
+  // order their effects, and without the values of large constants.
+  Status AddAsItIs(const std::shared_ptr<const Graph>& graph);
+
   // Adds one node, and returns the name that it got.
   StatusOr<std::string> AddNode(std::string_view name, std::string_view op,
                                 const std::vector<std::string>& inputs, const Attrs& attrs);

@@ -211,4 +211,14 @@ Status WriteGraphDef(const std::string& path, const NamedFunction& function) {
   return WriteFileAtomically(path, bytes);
 }
 
+StatusOr<GraphBytes> WriteWholeGraph(const std::shared_ptr<const Graph>& graph) {
+  proto::GraphDef message;
+  RUNNEL_RETURN_IF_ERROR(GraphWriter(message).AddAsItIs(graph));
+  GraphBytes bytes;
+  RUNNEL_ASSIGN_OR_RETURN(bytes.binary, Serialize(message));
+  if (!google::protobuf::TextFormat::PrintToString(message, &bytes.text))
+    return Internal("cannot print the graph");
+  return bytes;
+}
+
 }  // namespace runnel

@@ -41,4 +41,13 @@ Status WriteSavedModel(const std::string& folder, const ModelToSave& model);
 // As text if the path ends in ".pbtxt". The inputs and the outputs are nodes of their names.
 Status WriteGraphDef(const std::string& path, const NamedFunction& function);
 
+struct GraphBytes {
+  std::string binary;
+  std::string text;
+};
+
+// Every node of a graph as a GraphDef, for people and for TensorBoard. Large constants are left
+// empty.
+StatusOr<GraphBytes> WriteWholeGraph(const std::shared_ptr<const Graph>& graph);
+
 }  // namespace runnel

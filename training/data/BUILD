@@ -1,0 +1,31 @@
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
+
+package(default_visibility = ["//tools/layers:training_and_above"])
+
+runnel_library(
+    name = "data",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//cc:scope",
+        "//core/base:thread_pool",
+        "//core/io:example",
+        "//core/io:idx",
+        "//core/io:npy",
+        "//core/io:records",
+        "//third_party:protobuf",
+    ],
+)
+
+runnel_test(
+    name = "data_test",
+    srcs = ["data_test.cc"],
+    deps = [
+        "//core/io:npy",
+        "//testing:files",
+        "//testing:graphs",
+    ],
+)

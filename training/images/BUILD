@@ -1,0 +1,28 @@
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
+
+runnel_library(
+    name = "images",
+    srcs = [
+        "codecs.cc",
+        "folder.cc",
+        "summary.cc",
+    ],
+    hdrs = ["images.h"],
+    visibility = ["//:__pkg__"],
+    deps = [
+        "//:runnel",
+        "//third_party:image_codecs",
+    ],
+)
+
+runnel_test(
+    name = "images_test",
+    srcs = ["images_test.cc"],
+    deps = [
+        ":images",
+        "//core/io:events",
+        "//testing:files",
+        "//testing:graphs",
+        "//third_party:image_codecs",
+    ],
+)
