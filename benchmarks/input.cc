@@ -32,19 +32,19 @@ Status Write(const std::string& path, int64_t records, int64_t floats, bool gzip
 
 Status Read(const std::string& path, int64_t floats, int threads) {
   const auto start = std::chrono::steady_clock::now();
+  const data::Dataset records = data::FromTfRecords({path}).Batch(kBatchSize);
+  // With two threads, one reads and the other parses.
   const data::Dataset batches =
-      data::FromTfRecords({path})
-          .Batch(kBatchSize)
+      (threads > 1 ? records.Prefetch(4) : records)
           .ParseExamples(
               {{"x", DType::kFloat, {floats}}, {"label", DType::kInt64}, {"name", DType::kString}});
   double checksum = 0;
-  RUNNEL_RETURN_IF_ERROR(
-      (threads > 1 ? batches.Prefetch(4) : batches).ForEach([&](const data::Item& batch) {
-        checksum += batch[0].values<float>()->back() +
-                    static_cast<double>(batch[1].values<int64_t>()->back()) +
-                    static_cast<double>(batch[2].values<std::string>()->back().size());
-        return runnel::OkStatus();
-      }));
+  RUNNEL_RETURN_IF_ERROR(batches.ForEach([&](const data::Item& batch) {
+    checksum += batch[0].values<float>()->back() +
+                static_cast<double>(batch[1].values<int64_t>()->back()) +
+                static_cast<double>(batch[2].values<std::string>()->back().size());
+    return runnel::OkStatus();
+  }));
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   std::printf("{\"seconds\": %f, \"checksum\": %.0f}\n", time.count(), checksum);
   return runnel::OkStatus();

@@ -37,9 +37,11 @@ def write_with_tensorflow(path: Path, records: int, floats: int, gzip: bool) -> 
             writer.write(example.SerializeToString())
 
 
-def read_with_runnel(program: str, path: Path, floats: int) -> tuple[float, float, float]:
+def read_with_runnel(
+    program: str, path: Path, floats: int, threads: int = 1
+) -> tuple[float, float, float]:
     """Returns the seconds, the checksum and the peak memory in MB."""
-    command = ["/usr/bin/time", "-f", "%M", program, "read", str(path), str(floats), str(THREADS)]
+    command = ["/usr/bin/time", "-f", "%M", program, "read", str(path), str(floats), str(threads)]
     result = subprocess.run(command, check=True, capture_output=True, text=True)
     reply = json.loads(result.stdout)
     return reply["seconds"], reply["checksum"], int(result.stderr) / 1024
@@ -54,7 +56,7 @@ def read_with_tensorflow(
         "label": tf.io.FixedLenFeature([], tf.int64),
         "name": tf.io.FixedLenFeature([], tf.string),
     }
-    batches = tf.data.TFRecordDataset(str(path), "GZIP" if gzip else "").batch(BATCH)
+    batches = tf.data.TFRecordDataset(str(path), "GZIP" if gzip else "").batch(BATCH).prefetch(4)
     batches = batches.map(
         lambda records: tf.io.parse_example(records, features), THREADS if parallel else None
     )
@@ -88,14 +90,15 @@ def compare(program: str, path: Path, records: int, floats: int, gzip: bool) -> 
     write_with_runnel(program, path, records // 10, floats, gzip)
     small_memory = read_with_runnel(program, path, floats)[2]
     write_with_runnel(program, path, records, floats, gzip)
-    ours, serial, parallel = [], [], []
+    ours, prefetched, serial, parallel = [], [], [], []
     for _ in range(ROUNDS):
         ours.append(read_with_runnel(program, path, floats))
+        prefetched.append(read_with_runnel(program, path, floats, THREADS))
         serial.append(read_with_tensorflow(path, floats, gzip, False))
         parallel.append(read_with_tensorflow(path, floats, gzip, True))
     if ours[0][1] != serial[0][1]:
         sys.exit("the two read different values")
-    our_time = statistics.median(run[0] for run in ours)
+    our_time = min(statistics.median(run[0] for run in runs) for runs in (ours, prefetched))
     their_time = min(statistics.median(run[0] for run in runs) for runs in (serial, parallel))
     return (
         f"| {records:,} of {floats} floats{', gzipped' * gzip} | {our_time:.3f} s "

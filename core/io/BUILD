@@ -6,7 +6,10 @@ runnel_library(
     name = "coding",
     srcs = ["coding.cc"],
     hdrs = ["coding.h"],
-    deps = ["//third_party:protobuf"],
+    deps = [
+        "//third_party:crc32c",
+        "//third_party:protobuf",
+    ],
 )
 
 runnel_library(

@@ -1,11 +1,12 @@
 #include "runnel/core/io/coding.h"
 
+#include <crc32c/crc32c.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
 
-#include <absl/crc/crc32c.h>
 #include <google/protobuf/io/coded_stream.h>
 
 namespace runnel {
@@ -46,7 +47,7 @@ std::optional<uint32_t> TakeFixed32(std::string_view& in) {
 }
 
 Checksum& Checksum::Add(std::string_view bytes) {
-  crc_ = static_cast<uint32_t>(absl::ExtendCrc32c(absl::crc32c_t{crc_}, bytes));
+  crc_ = crc32c::Extend(crc_, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
   return *this;
 }
 

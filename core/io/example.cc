@@ -87,14 +87,15 @@ class Column {
       for (Fields list(kinds.bytes(), valid); list.Next();) AddValues(list, valid);
     }
     column_.present.push_back(present);
-    column_.splits.push_back(std::ssize(floats_) + std::ssize(integers_) + std::ssize(strings_));
+    column_.splits.push_back(float_count_ + std::ssize(integers_) + std::ssize(strings_));
     return true;
   }
 
   StatusOr<ExampleColumn> Finish() {
     RUNNEL_ASSIGN_OR_RETURN(column_.values, AllocateTensor(dtype_, {column_.splits.back()}));
     void* const to = MutableData(column_.values);
-    std::ranges::copy(floats_, static_cast<float*>(to));
+    char* next = static_cast<char*>(to);
+    for (const std::string_view run : float_runs_) next = std::ranges::copy(run, next).out;
     std::ranges::copy(integers_, static_cast<int64_t*>(to));
     std::ranges::copy(strings_, static_cast<std::string*>(to));
     return std::move(column_);
@@ -108,11 +109,9 @@ class Column {
     if (dtype_ == DType::kString && is_packed) {
       strings_.push_back(bytes);
     } else if (dtype_ == DType::kFloat && (is_packed || field.Is(1, kFixed32))) {
-      const size_t count = bytes.size() / sizeof(float);
       valid &= bytes.size() % sizeof(float) == 0;
-      floats_.resize(floats_.size() + count);
-      if (count > 0)
-        std::memcpy(&floats_[floats_.size() - count], bytes.data(), count * sizeof(float));
+      float_count_ += static_cast<int64_t>(bytes.size() / sizeof(float));
+      float_runs_.push_back(bytes);
     } else if (dtype_ == DType::kInt64 && (is_packed || field.Is(1, kVarint))) {
       for (Fields numbers(bytes, valid); !numbers.empty();)
         integers_.push_back(static_cast<int64_t>(numbers.TakeVarint()));
@@ -121,7 +120,8 @@ class Column {
 
   DType dtype_;
   ExampleColumn column_;
-  std::vector<float> floats_;
+  std::vector<std::string_view> float_runs_;
+  int64_t float_count_ = 0;
   std::vector<int64_t> integers_;
   std::vector<std::string_view> strings_;
 };
