@@ -30,6 +30,7 @@ runnel_library(
         "//training:estimator",
         "//training:optimizers",
         "//training:supervisor",
+        "//training/trees",
     ],
 )
 
@@ -37,5 +38,12 @@ runnel_library(
 alias(
     name = "images",
     actual = "//training/images",
+    visibility = ["//visibility:public"],
+)
+
+# CSV and Parquet, for programs that include "runnel/training/tables/read_table.h".
+alias(
+    name = "tables",
+    actual = "//training/tables",
     visibility = ["//visibility:public"],
 )

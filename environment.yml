@@ -12,7 +12,9 @@ dependencies:
   - indicators=2.3
   - libabseil=20260107.1
   - libarrow=24.0.0=*cpu
+  - libcrc32c=1.1
   - libhwy=1.4
+  - libiconv=1.18
   - libjpeg-turbo=3.2
   - libparquet=24.0.0
   - libpng=1.6

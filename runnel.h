@@ -21,6 +21,7 @@
 #include "runnel/cc/nn/recurrent.h"
 #include "runnel/cc/operators.h"
 #include "runnel/cc/ops/array_ops.h"
+#include "runnel/cc/ops/boosted_trees_ops.h"
 #include "runnel/cc/ops/const.h"
 #include "runnel/cc/ops/control_flow.h"
 #include "runnel/cc/ops/control_flow_ops.h"
@@ -52,3 +53,4 @@
 #include "runnel/training/saver.h"
 #include "runnel/training/session_manager.h"
 #include "runnel/training/supervisor.h"
+#include "runnel/training/trees/estimator.h"

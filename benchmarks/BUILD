@@ -38,3 +38,12 @@ runnel_binary(
     srcs = ["input.cc"],
     deps = ["//:runnel"],
 )
+
+runnel_binary(
+    name = "trees",
+    srcs = ["trees.cc"],
+    deps = [
+        "//:runnel",
+        "//third_party:benchmark",
+    ],
+)

@@ -12,6 +12,7 @@ runnel_binary(
     visibility = ["//visibility:public"],
     deps = [
         "//:runnel",
+        "//:tables",
         "//core/framework:tensor_text",
         "//core/io:checkpoint_folder",
         "//core/io:events",
@@ -25,7 +26,10 @@ runnel_binary(
 
 runnel_test(
     name = "command_test",
-    srcs = ["command_test.cc"],
+    srcs = [
+        "command_test.cc",
+        "trees_test.cc",
+    ],
     data = [
         ":runnel",
         "//:docs/ops.md",

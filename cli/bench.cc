@@ -1,40 +1,16 @@
 // `runnel bench`.
 
 #include <algorithm>
-#include <chrono>
-#include <fstream>
 
 #include <absl/strings/str_format.h>
 
 #include "cli/json.h"
+#include "cli/measure.h"
 #include "cli/model_call.h"
 #include "cli/profile.h"
 
 namespace runnel::cli {
-namespace {
-
-class Stopwatch {
- public:
-  double Milliseconds() const {
-    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_)
-        .count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
-
-// getrusage would count the memory of the process that started this one.
-double PeakMegabytes() {
-  std::ifstream status("/proc/self/status");
-  double kilobytes = 0;
-  for (std::string word; status >> word;) {
-    if (word == "VmHWM:") status >> kilobytes;
-  }
-  return kilobytes / 1024;
-}
-
-}  // namespace
+namespace {}  // namespace
 
 Status Bench(const Command& command) {
   RUNNEL_ASSIGN_OR_RETURN(const Tensors inputs, ReadInputs(command));

@@ -1,9 +1,9 @@
 #include "cli/command.h"
 
+#include <filesystem>
 #include <set>
 
-#include <CLI/CLI.hpp>
-
+#include "cli/flags.h"
 #include "cli/output.h"
 #include "runnel/core/io/models/saved_model_reader.h"
 #include "runnel/passes/passes.h"
@@ -17,13 +17,8 @@ constexpr const char* kExamples = R"(Examples:
   runnel inspect my_model
   runnel run my_model --input images=images.npy --out results
   runnel run frozen.pb --input x=x.npy --output logits:0
-  runnel bench my_model --input images=images.npy --threads 1)";
-
-// Each use of a repeated option takes one value, so that MODEL may come after it.
-CLI::Option* AddRepeated(CLI::App& app, const char* name, std::vector<std::string>& values,
-                         const char* type, const char* help) {
-  return app.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
-}
+  runnel bench my_model --input images=images.npy --threads 1
+  runnel trees train --data rows.csv --label price --objective regression --model prices)";
 
 void AddTags(CLI::App& app, Command& command) {
   AddRepeated(app, "--tags", command.tags, "TAG,...",
@@ -54,9 +49,7 @@ void AddModelOptions(CLI::App& app, Command& command) {
   AddRepeated(app, "--target", command.targets, "NODE", "Runs a node for its effects");
   app.add_option("--out", command.out_folder, "Writes each output to DIR/NAME.npy")
       ->type_name("DIR");
-  app.add_option("--threads", command.threads, "The most threads to use; 0 uses every CPU")
-      ->type_name("N")
-      ->check(CLI::Range(0, 1024).description(""));
+  AddThreads(app, command.threads);
   app.add_flag_callback(
       "--no-optimize", [&] { command.optimize = false; },
       "Runs the graph op by op, with nothing worked out in advance");
@@ -89,15 +82,6 @@ void AddModelOptions(CLI::App& app, Command& command) {
               "Lets the graph read files in DIR, besides those in its own folder");
 }
 
-CLI::App& AddAction(CLI::App& app, Command& command, const char* name,
-                    Status (*action)(const Command&), const char* help) {
-  return *app.add_subcommand(name, help)->callback([&command, action] { command.action = action; });
-}
-
-void AddJson(CLI::App& app, Command& command) {
-  app.add_flag("--json", command.json, "Prints one JSON value");
-}
-
 // What only the options together show to be wrong. Empty if nothing is.
 std::string Conflict(const Command& command) {
   std::set<std::string> names;
@@ -113,6 +97,11 @@ std::string Conflict(const Command& command) {
   if (is_graph && command.outputs.empty() && command.targets.empty()) {
     return "a GraphDef needs an --output or a --target; `runnel inspect` shows its names";
   }
+  const TreesCommand& trees = command.trees;
+  if (trees.options.patience > 0 && trees.validation.empty() && trees.validation_share == 0)
+    return "--patience needs --validation or --validation-share";
+  if (std::error_code ignored; std::filesystem::equivalent(trees.out, trees.data, ignored))
+    return "--out would overwrite the data";
   return command.seconds >= 0 ? "" : "--seconds must not be negative";
 }
 
@@ -125,7 +114,10 @@ std::string Conflict(const Command& command) {
 
 Command ParseCommandOrExit(int argc, char** argv) {
   Command command;
-  CLI::App app("Runs, times and describes TensorFlow's models, without TensorFlow.", "runnel");
+  CLI::App app(
+      "Runs, times and describes TensorFlow's models, without TensorFlow, and trains boosted "
+      "trees.",
+      "runnel");
   app.set_version_flag("--version", kVersion);
   app.require_subcommand(0, 1);
 
@@ -170,6 +162,8 @@ Command ParseCommandOrExit(int argc, char** argv) {
   ops.add_flag("--reference", command.reference, "Prints their documentation, in Markdown")
       ->excludes("--json");
 
+  AddTreesCommands(app, command);
+
   app.footer(kExamples);
   try {
     app.parse(argc, argv);
@@ -179,7 +173,7 @@ Command ParseCommandOrExit(int argc, char** argv) {
     ExitAsMisused(error.what());
   }
   if (command.action == nullptr)
-    ExitAsMisused("a subcommand is needed: run, bench, inspect or ops");
+    ExitAsMisused("a subcommand is needed: run, bench, inspect, ops or trees");
   if (const std::string mistake = Conflict(command); !mistake.empty()) ExitAsMisused(mistake);
   return command;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/trees_command.h"
 #include "runnel/core/base/status.h"
 #include "runnel/core/framework/compiler_options.h"
 
@@ -35,6 +36,8 @@ struct Command {
   bool differentiable = false;
   bool reference = false;
   std::string tensor;
+
+  TreesCommand trees;
 };
 
 // Exits with 0 after --help or --version, and with 2 after a wrong call.

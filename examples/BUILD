@@ -109,3 +109,22 @@ runnel_test(
         "//testing:process",
     ],
 )
+
+cc_binary(
+    name = "boosted_trees",
+    srcs = ["boosted_trees.cc"],
+    deps = [
+        "//:runnel",
+        "//:tables",
+    ],
+)
+
+runnel_test(
+    name = "boosted_trees_test",
+    srcs = ["boosted_trees_test.cc"],
+    data = [":boosted_trees"],
+    deps = [
+        "//testing:files",
+        "//testing:process",
+    ],
+)

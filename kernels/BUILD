@@ -37,6 +37,10 @@ FOLDERS = {
         "//third_party:re2",
         "//third_party:utf8proc",
     ],
+    "trees": [
+        ":state",
+        "//core/io:tree_ensemble",
+    ],
 }
 
 runnel_library(
@@ -85,12 +89,14 @@ runnel_test(
     name = "kernels_test",
     size = "medium",
     srcs = [
+        "boosted_trees_test.cc",
         "ops_test.cc",
         "reference_test.cc",
     ],
     deps = [
         "//core/compiler:lower",
         "//core/framework:kernel",
+        "//core/io:tree_ensemble",
         "//testing:graphs",
         "//third_party:highway",
     ],

@@ -2,6 +2,7 @@
 
 OP_FAMILIES = [
     "array_ops",
+    "boosted_trees_ops",
     "control_flow_ops",
     "image_ops",
     "io_ops",

@@ -203,6 +203,11 @@ bool ManagedSession::is_chief() const { return state_->setup.is_chief; }
 
 const SummaryWriter& ManagedSession::summary_writer() const { return state_->writer; }
 
+Status ManagedSession::PrepareToSave() {
+  for (const auto& hook : state_->setup.hooks) RUNNEL_RETURN_IF_ERROR(hook->BeforeSave(*this));
+  return OkStatus();
+}
+
 Coordinator& ManagedSession::coordinator() { return state_->coordinator; }
 
 void ManagedSession::StartService(Duration interval, std::function<Status()> service) {

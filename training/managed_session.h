@@ -40,6 +40,8 @@ class Hook {
   virtual Status AfterRun(ManagedSession& /*session*/, std::span<const Tensor> /*fetched*/) {
     return OkStatus();
   }
+  // A checkpoint is about to be taken. A hook that keeps its state outside the graph stores it now.
+  virtual Status BeforeSave(ManagedSession& /*session*/) { return OkStatus(); }
   // Follows AfterCreateSession however the job ends; `session.status()` tells how.
   virtual Status End(ManagedSession& /*session*/) { return OkStatus(); }
 };
@@ -72,6 +74,9 @@ class ManagedSession {
   bool is_chief() const;
   // It writes into the chief's logdir, and otherwise nowhere.
   const SummaryWriter& summary_writer() const;
+
+  // For a hook that saves: calls every hook's BeforeSave.
+  Status PrepareToSave();
 
   // Its threads stop with the job, and their errors are the job's.
   Coordinator& coordinator();

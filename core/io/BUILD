@@ -153,6 +153,26 @@ runnel_library(
     ],
 )
 
+runnel_library(
+    name = "tree_ensemble",
+    srcs = ["tree_ensemble.cc"],
+    hdrs = ["tree_ensemble.h"],
+    deps = [
+        ":messages",
+        "//core/proto:tree_ensemble",
+    ],
+)
+
+runnel_library(
+    name = "stored_forest",
+    srcs = ["stored_forest.cc"],
+    hdrs = ["stored_forest.h"],
+    deps = [
+        ":messages",
+        "//core/proto:forest",
+    ],
+)
+
 runnel_test(
     name = "tensor_bundle_test",
     srcs = ["tensor_bundle_test.cc"],

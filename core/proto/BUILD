@@ -10,6 +10,7 @@ IMPORTS = {
     "checkpoint_state": [],
     "event": ["tensor"],
     "example": [],
+    "forest": [],
     "graph": ["tensor"],
     "saved_model": [
         "graph",
@@ -17,6 +18,7 @@ IMPORTS = {
     ],
     "tensor": [],
     "tensor_bundle": ["tensor"],
+    "tree_ensemble": [],
 }
 
 [

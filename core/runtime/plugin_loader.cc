@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-#include <filesystem>
 #include <map>
 #include <mutex>
 
@@ -15,12 +14,9 @@
 #include "runnel/core/base/file.h"
 #include "runnel/core/runtime/plugin_registrar.h"
 #include "runnel/core/runtime/shared_object.h"
-#include "tools/cpp/runfiles/runfiles.h"
 
 namespace runnel {
 namespace {
-
-constexpr std::string_view kOneDnnFile = "librunnel_onednn.so";
 
 struct LoadedPlugins {
   std::mutex mutex;
@@ -80,31 +76,11 @@ Status LoadFileOrFolder(const std::string& path) {
   return OkStatus();
 }
 
-// Beside the program or the library that holds this code, and in Bazel's runfiles.
-std::vector<std::string> PlacesForOneDnn() {
-  std::error_code ignored;
-  const std::string program = std::filesystem::read_symlink("/proc/self/exe", ignored);
-  std::vector<std::string> places = {JoinPath(FolderOf(program), kOneDnnFile)};
-  // For a program, the name is argv[0], which may point anywhere.
-  if (Dl_info self; dladdr(reinterpret_cast<void*>(&PlacesForOneDnn), &self) != 0 &&
-                    std::string_view(self.dli_fname).find(".so") != std::string_view::npos) {
-    places.push_back(JoinPath(FolderOf(self.dli_fname), kOneDnnFile));
-  }
-  using bazel::tools::cpp::runfiles::Runfiles;
-  if (const std::unique_ptr<Runfiles> runfiles(Runfiles::Create(program)); runfiles) {
-    const std::string_view repository = BAZEL_CURRENT_REPOSITORY;
-    places.push_back(runfiles->Rlocation(
-        absl::StrCat(repository.empty() ? "runnel" : repository, "/plugins/onednn/", kOneDnnFile)));
-  }
-  return places;
-}
-
 Status LoadOneDnn() {
   if (std::ranges::count(LoadedPluginNames(), "onednn") > 0) return OkStatus();
-  for (const std::string& place : PlacesForOneDnn()) {
-    if (PathExists(place)) return Load(place, KernelSource::kBundledPlugin);
-  }
-  return NotFound(kOneDnnFile, " is neither beside the program nor in its runfiles");
+  RUNNEL_ASSIGN_OR_RETURN(const std::string path,
+                          FindBundledFile("plugins/onednn/librunnel_onednn.so"));
+  return Load(path, KernelSource::kBundledPlugin);
 }
 
 }  // namespace

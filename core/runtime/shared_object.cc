@@ -4,9 +4,11 @@
 #include <elf.h>
 
 #include <cstring>
+#include <filesystem>
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
+#include "tools/cpp/runfiles/runfiles.h"
 
 namespace runnel {
 namespace {
@@ -48,6 +50,28 @@ StatusOr<void*> OpenSharedObject(const std::string& path) {
   void* handle = dlopen(JoinPath(".", path).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) return FailedPrecondition(dlerror());
   return handle;
+}
+
+StatusOr<std::string> FindBundledFile(const std::string& path) {
+  const std::string name = BaseName(path);
+  std::error_code ignored;
+  const std::string program = std::filesystem::read_symlink("/proc/self/exe", ignored);
+  std::vector<std::string> places = {JoinPath(FolderOf(program), name)};
+  // For a program, the name is argv[0], which may point anywhere.
+  if (Dl_info self; dladdr(reinterpret_cast<void*>(&FindBundledFile), &self) != 0 &&
+                    std::string_view(self.dli_fname).find(".so") != std::string_view::npos) {
+    places.push_back(JoinPath(FolderOf(self.dli_fname), name));
+  }
+  using bazel::tools::cpp::runfiles::Runfiles;
+  if (const std::unique_ptr<Runfiles> runfiles(Runfiles::Create(program)); runfiles) {
+    const std::string_view repository = BAZEL_CURRENT_REPOSITORY;
+    places.push_back(
+        runfiles->Rlocation(absl::StrCat(repository.empty() ? "runnel" : repository, "/", path)));
+  }
+  for (const std::string& place : places) {
+    if (PathExists(place)) return place;
+  }
+  return NotFound(name, " is neither beside the program nor in its runfiles");
 }
 
 }  // namespace runnel

@@ -9,4 +9,8 @@ namespace runnel {
 // Loads a shared object for good, and returns its dlopen handle.
 StatusOr<void*> OpenSharedObject(const std::string& path);
 
+// A file that Runnel's build makes, given by its path in the workspace. It is looked for beside the
+// program or the library that holds this code, and in Bazel's runfiles.
+StatusOr<std::string> FindBundledFile(const std::string& path);
+
 }  // namespace runnel

@@ -10,6 +10,10 @@ runnel_library(
         "targets.h",
         "vector_math-inl.h",
     ],
+    visibility = [
+        "//kernels:__subpackages__",
+        "//training/trees:__pkg__",
+    ],
     deps = ["//third_party:highway"],
 )
 

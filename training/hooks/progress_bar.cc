@@ -26,10 +26,10 @@ struct ProgressBar::State {
     const int64_t steps_left = std::max<int64_t>(options.last_step - step, 0);
     const auto seconds_left =
         static_cast<int64_t>(std::min(1e9, static_cast<double>(steps_left) / steps_per_second));
-    bar.set_option(option::PostfixText(
-        absl::StrFormat("step %d/%d  loss %.3f  %.0f %s/s  %d:%02d left", step, options.last_step,
-                        recent_loss, steps_per_second * static_cast<double>(options.items_per_step),
-                        options.items, seconds_left / 60, seconds_left % 60)));
+    bar.set_option(option::PostfixText(absl::StrFormat(
+        "step %d/%d  %s %.3f  %.0f %s/s  %d:%02d left", step, options.last_step, options.loss_name,
+        recent_loss, steps_per_second * static_cast<double>(options.items_per_step), options.items,
+        seconds_left / 60, seconds_left % 60)));
     bar.set_progress(step);
     std::string line = std::exchange(drawing, {}).str();
     if (line.empty()) return;
@@ -62,10 +62,10 @@ ProgressBar::~ProgressBar() {
 }
 
 void ProgressBar::Update(int64_t step, double loss) {
-  constexpr int64_t kStepsAveraged = 50;
   State& state = *state_;
+  const int64_t steps_averaged = state.options.averages_loss ? 50 : 1;
   state.recent_loss +=
-      (loss - state.recent_loss) / static_cast<double>(std::min(++state.updates, kStepsAveraged));
+      (loss - state.recent_loss) / static_cast<double>(std::min(++state.updates, steps_averaged));
   const auto interval = std::chrono::milliseconds(state.on_terminal ? 100 : 5000);
   if (step == state.options.last_step || Clock::now() - state.last_drawn >= interval)
     state.Draw(step);

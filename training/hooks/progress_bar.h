@@ -11,6 +11,9 @@ struct ProgressBarOptions {
   // The speed is shown in these, as "5000 images/s".
   int64_t items_per_step = 1;
   std::string items = "steps";
+  std::string loss_name = "loss";
+  // Whether to show the mean of the last 50 or so, as suits the noisy losses of batches.
+  bool averages_loss = true;
 };
 
 // A bar on standard output with the recent loss, the speed and the time left. On a terminal it

@@ -94,13 +94,15 @@ class Checkpoints : public PeriodicHook {
   }
 
  private:
-  Status SaveAndWait(const ManagedSession& session) const {
+  Status SaveAndWait(ManagedSession& session) const {
+    RUNNEL_RETURN_IF_ERROR(session.PrepareToSave());
     return saver_->Save(session.raw(), prefix_, Number(session)).status();
   }
 
   // The earlier snapshot is let go before the next is taken, so there is never more than one.
   Status Act(ManagedSession& session, const Timer& /*timer*/) override {
     writing_.Finish();
+    RUNNEL_RETURN_IF_ERROR(session.PrepareToSave());
     RUNNEL_ASSIGN_OR_RETURN(Snapshot snapshot, saver_->Capture(session.raw()));
     writing_.Start(session, [this, snapshot = std::move(snapshot), step = Number(session)] {
       return snapshot.Save(prefix_, step).status();

@@ -1,0 +1,61 @@
+// Runs `runnel trees` as a user would.
+
+#include "runnel/testing/files.h"
+#include "runnel/testing/process.h"
+
+namespace runnel {
+namespace {
+
+using Strings = std::vector<std::string>;
+
+class TreesCommand : public testing::Test {
+ protected:
+  test::Process Trees(const std::string& action, const std::string& table,
+                      Strings more = {}) const {
+    const std::string data = test::NewFolder() + "/data.csv";
+    test::WriteBytes(data, table);
+    more.insert(more.begin(), {"trees", action, "--model", model_, "--data", data});
+    return {"cli/runnel", more};
+  }
+
+  static std::string Shapes() {
+    std::string table = "corners,colour,kind\n";
+    for (int i = 0; i < 100; ++i)
+      table += i % 2 == 0 ? "0,red,=round\n" : "4,red,\"box, square\"\n";
+    return table;
+  }
+
+ private:
+  const std::string model_ = test::NewFolder();
+};
+
+TEST_F(TreesCommand, TrainsPredictsEvaluatesAndExplains) {
+  const test::Process train = Trees(
+      "train", Shapes(), {"--label", "kind", "--objective", "binary", "--validation-share", "0.2"});
+  ASSERT_TRUE(train.Ends(0, "validation loss"));
+  EXPECT_NE(train.output().find("corners  100.0%  ███"), std::string::npos) << train.output();
+
+  const test::Process predict = Trees("predict", "Colour;extra;corners\nblue;x;0\nred;y;4\n");
+  ASSERT_TRUE(predict.Ends(0, "prediction,p_=round,\"p_box, square\"\n'=round,0.9"));
+  EXPECT_NE(predict.output().find("\n\"box, square\",0.0"), std::string::npos);
+  EXPECT_TRUE(Trees("predict", Shapes(), {"--json"}).Ends(0, "\"rows\":100}"));
+  EXPECT_TRUE(Trees("evaluate", Shapes(), {"--json"}).Ends(0, "\"accuracy\":1.0"));
+  EXPECT_TRUE(Trees("explain", Shapes()).Ends(0, "class,logit,corners,colour,(bias)\n"));
+  EXPECT_TRUE(Trees("predict", "colour,sides\nred,1\n").Ends(1, "there is no column 'corners'"));
+}
+
+TEST_F(TreesCommand, ExplainsMistakes) {
+  EXPECT_TRUE(Trees("predict", Shapes()).Ends(1, "NOT_FOUND: there is no model"));
+  EXPECT_TRUE(Trees("train", Shapes(), {"--label", "knid", "--objective", "binary"})
+                  .Ends(1, "did you mean 'kind'"));
+  EXPECT_TRUE(
+      Trees("train", Shapes() + "3,red,other\n", {"--label", "kind", "--objective", "binary"})
+          .Ends(1, "--objective multiclass"));
+  EXPECT_TRUE(Trees("train", Shapes() + "3,red,\n", {"--label", "kind", "--objective", "binary"})
+                  .Ends(1, "line 102, column 'kind'"));
+  EXPECT_TRUE(Trees("train", Shapes(), {"--label", "kind", "--objective", "binary", "--depth", "0"})
+                  .Ends(2, "--depth"));
+}
+
+}  // namespace
+}  // namespace runnel

@@ -1,0 +1,143 @@
+#include "runnel/training/tables/cells.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <span>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/strip.h>
+#include <absl/time/time.h>
+#include <utf8proc.h>
+
+namespace runnel::trees {
+namespace {
+
+constexpr std::string_view kNoBreakSpace = "\u00A0";
+// No number or date is longer.
+constexpr size_t kLongestValue = 100;
+
+std::string_view WithoutSpaces(std::string_view text) {
+  do {
+    text = absl::StripAsciiWhitespace(text);
+  } while (absl::ConsumePrefix(&text, kNoBreakSpace) || absl::ConsumeSuffix(&text, kNoBreakSpace));
+  return text;
+}
+
+std::optional<double> ParsePlain(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (end != text.end() || error != std::errc() || std::isnan(value)) return std::nullopt;
+  return value;
+}
+
+// Whether `digits` are such as "12 345 678", with any of the marks between the groups.
+bool IsInThousands(std::string_view digits, std::string_view marks) {
+  if (digits.empty() || digits[0] == '0' || digits.size() % 4 == 0) return false;
+  for (size_t i = 0; i < digits.size(); ++i) {
+    const bool is_mark = (digits.size() - i) % 4 == 0;
+    if (is_mark ? marks.find(digits[i]) == std::string_view::npos : !absl::ascii_isdigit(digits[i]))
+      return false;
+  }
+  return true;
+}
+
+std::optional<double> ParseDecorated(std::string_view cell, char decimal) {
+  const std::string simpler = absl::StrReplaceAll(cell, {{kNoBreakSpace, " "},
+                                                         {"\u202F", " "},
+                                                         {"\u2019", "'"},
+                                                         {"\u2212", "-"},
+                                                         {"$", ""},
+                                                         {"€", ""},
+                                                         {"£", ""},
+                                                         {"¥", ""}});
+  std::string_view text = WithoutSpaces(simpler);
+  const bool is_in_parentheses = text.size() > 2 && text.starts_with('(') && text.ends_with(')');
+  if (is_in_parentheses) text = text.substr(1, text.size() - 2);
+  const bool is_percentage = absl::ConsumeSuffix(&text, "%");
+  const bool is_negative = is_in_parentheses || absl::ConsumePrefix(&text, "-");
+  if (!is_negative) absl::ConsumePrefix(&text, "+");
+  text = WithoutSpaces(text);
+
+  const std::string_view marks = decimal == '.' ? ", '" : ". '";
+  std::string whole(text.substr(0, text.find(decimal)));
+  const std::string_view fraction = text.substr(std::min(whole.size() + 1, text.size()));
+  const bool has_fraction = whole.size() < text.size();
+  if (whole.starts_with('-')) return std::nullopt;
+  if (whole.find_first_of(marks) != std::string::npos) {
+    if (!IsInThousands(whole, marks)) return std::nullopt;
+    std::erase_if(whole, [](char c) { return !absl::ascii_isdigit(c); });
+  }
+  const std::optional<double> value =
+      ParsePlain(absl::StrCat(whole, has_fraction ? "." : "", fraction));
+  if (!value) return std::nullopt;
+  return (is_negative ? -*value : *value) / (is_percentage ? 100 : 1);
+}
+
+}  // namespace
+
+std::string_view Trimmed(std::string_view cell) {
+  if (!cell.empty() && absl::ascii_isalnum(cell.back()) &&
+      (absl::ascii_isalnum(cell[0]) || cell[0] == '-'))
+    return cell;
+  const std::string_view text = WithoutSpaces(cell);
+  const bool has_hidden_quotes =
+      text.data() != cell.data() && text.size() > 1 && text.starts_with('"') && text.ends_with('"');
+  return has_hidden_quotes ? WithoutSpaces(text.substr(1, text.size() - 2)) : text;
+}
+
+bool IsUtf8(std::string_view text) {
+  return utf8proc_decompose(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                            std::ssize(text), nullptr, 0, {}) >= 0;
+}
+
+bool IsMissing(std::string_view cell, const std::vector<std::string>& more_words) {
+  static constexpr std::string_view kWords[] = {"NA", "N/A", "#N/A", "NaN", "null"};
+  const auto matches = [&](std::string_view word) { return absl::EqualsIgnoreCase(cell, word); };
+  return cell.empty() ||
+         (!absl::ascii_isdigit(cell.back()) && std::ranges::any_of(kWords, matches)) ||
+         std::ranges::any_of(more_words, matches);
+}
+
+std::optional<double> ParseNumber(std::string_view cell, char decimal) {
+  if (decimal == '.' || cell.find('.') == std::string_view::npos) {
+    if (const std::optional<double> plain = ParsePlain(cell)) return plain;
+  }
+  const bool may_be_one =
+      !cell.empty() && cell.size() <= kLongestValue && !absl::ascii_isalpha(cell[0]);
+  return may_be_one ? ParseDecorated(cell, decimal) : std::nullopt;
+}
+
+std::optional<double> ParseDate(std::string_view cell, bool day_first) {
+  if (cell.size() < 6 || cell.size() > kLongestValue) return std::nullopt;
+  // A year has four digits, or else two, at the end.
+  static constexpr std::string_view kDays[] = {"%E4Y-%m-%d", "%E4Y/%m/%d", "%E4Y.%m.%d",
+                                               "%d %b %E4Y", "%d-%b-%E4Y", "%b %d, %E4Y",
+                                               "%d-%b-%y"};
+  static constexpr std::string_view kDayFirst[] = {"%d/%m/%E4Y", "%d.%m.%E4Y", "%d-%m-%E4Y",
+                                                   "%d/%m/%y"};
+  static constexpr std::string_view kMonthFirst[] = {"%m/%d/%E4Y", "%m-%d-%E4Y", "%m/%d/%y"};
+  static constexpr std::string_view kTimes[] = {"%ET%H:%M:%E*S",  " %H:%M:%E*S", "%ET%H:%M:%E*S%Ez",
+                                                " %H:%M:%E*S%Ez", "%ET%H:%M",    " %H:%M",
+                                                " %I:%M %p",      " %I:%M:%S %p"};
+  static constexpr std::string_view kNoTime[] = {""};
+  using Formats = std::span<const std::string_view>;
+  for (const Formats days :
+       {Formats(kDays), day_first ? Formats(kDayFirst) : Formats(kMonthFirst)}) {
+    for (const std::string_view day : days) {
+      for (const std::string_view time :
+           cell.find(':') == std::string_view::npos ? Formats(kNoTime) : Formats(kTimes)) {
+        if (absl::Time moment;
+            absl::ParseTime(absl::StrCat(day, time), cell, &moment, nullptr) &&
+            absl::AbsDuration(moment - absl::UnixEpoch()) < absl::InfiniteDuration())
+          return absl::ToDoubleHours(moment - absl::UnixEpoch()) / 24;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace runnel::trees

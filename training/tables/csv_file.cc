@@ -1,0 +1,223 @@
+#include "runnel/training/tables/csv_file.h"
+
+#include <algorithm>
+#include <map>
+
+#include "runnel/core/base/errors.h"
+#include "runnel/core/io/input_file.h"
+#include "runnel/training/tables/cells.h"
+#include "runnel/training/trees/names.h"
+
+namespace runnel::trees {
+namespace {
+
+using arrow_plugin::CsvBlock;
+
+constexpr int64_t kMaxRowBytes = 1 << 20;
+constexpr int kMaxColumns = 100'000;
+// The header must be among so many rows.
+constexpr size_t kRowsToLookAt = 100;
+
+struct Row {
+  int64_t filled() const {
+    return std::ranges::count_if(cells, [](const std::string& cell) { return !cell.empty(); });
+  }
+
+  int64_t line;
+  std::vector<std::string> cells;
+};
+
+// The start of a file as one delimiter cuts it.
+struct Layout {
+  char delimiter;
+  // Those that are not blank.
+  std::vector<Row> rows = {};
+  // The most common number of cells, and how many rows have it.
+  size_t width = 0;
+  int64_t regular_rows = 0;
+  // Its place among the rows, and how many of the columns that were asked for it names.
+  size_t header = 0;
+  int64_t known_names = 0;
+};
+
+StatusOr<std::vector<Row>> FirstRows(const arrow_plugin::Readers& arrow, std::string_view text,
+                                     char delimiter) {
+  CsvBlock all;
+  if (const std::string error = arrow.parse_csv(text, delimiter, 1, 1, all); !error.empty())
+    return InvalidArgument(error);
+  std::vector<Row> rows;
+  const auto add = [&](int64_t line, std::span<const std::string_view> cells) {
+    Row row = {line, {}};
+    for (const std::string_view cell : cells) row.cells.emplace_back(Trimmed(cell));
+    if (row.filled() > 0) rows.push_back(std::move(row));
+  };
+  for (size_t single = 0, odd = 0;
+       rows.size() < kRowsToLookAt && single + odd < all.lines.size() + all.odd_rows.size();) {
+    if (odd == all.odd_rows.size() ||
+        (single < all.lines.size() && all.lines[single] < all.odd_rows[odd].line)) {
+      add(all.lines[single], {&all.cells[single], 1});
+      ++single;
+      continue;
+    }
+    const CsvBlock::OddRow& row = all.odd_rows[odd++];
+    if (row.cells > kMaxColumns)
+      return ResourceExhausted("line ", row.line, " has over ", kMaxColumns, " cells");
+    CsvBlock one;
+    if (arrow.parse_csv(absl::StrCat(row.text, "\n"), delimiter, row.cells, 1, one).empty())
+      add(row.line, one.cells);
+  }
+  return rows;
+}
+
+// A title has few cells filled. Of the other rows, the header is the first that names the most of
+// the columns that were asked for.
+Layout LayoutOf(char delimiter, std::vector<Row> rows, const TableOptions& options) {
+  Layout layout = {delimiter, std::move(rows)};
+  std::map<size_t, int64_t> widths;
+  for (const Row& row : layout.rows) ++widths[row.cells.size()];
+  for (const auto& [width, count] : widths) {
+    if (count >= layout.regular_rows)
+      std::tie(layout.width, layout.regular_rows) = std::pair(width, count);
+  }
+  int64_t fullest = 0;
+  for (const Row& row : layout.rows)
+    fullest =
+        std::max(fullest, std::min<int64_t>(row.filled(), static_cast<int64_t>(layout.width)));
+  layout.known_names = -1;
+  for (size_t i = 0; i < layout.rows.size(); ++i) {
+    if (2 * layout.rows[i].filled() <= fullest) continue;
+    const NameIndex names(layout.rows[i].cells);
+    const int64_t known = std::ranges::count_if(
+        options.columns, [&](const ColumnRequest& column) { return names.Find(column.name) >= 0; });
+    if (known > layout.known_names)
+      std::tie(layout.header, layout.known_names) = std::pair(i, known);
+  }
+  return layout;
+}
+
+bool IsBlank(std::string_view text, char delimiter) {
+  return std::ranges::all_of(
+      text, [&](char c) { return c == delimiter || c == ' ' || c == '\t' || c == '"'; });
+}
+
+}  // namespace
+
+StatusOr<CsvFile> CsvFile::Open(const std::string& path, const TableOptions& options) {
+  CsvFile file;
+  file.path_ = path;
+  RUNNEL_ASSIGN_OR_RETURN(file.arrow_, ArrowReaders());
+  RUNNEL_RETURN_IF_ERROR(file.Decode(options.encoding));
+  RUNNEL_RETURN_IF_ERROR(file.FindHeader(options));
+  return file;
+}
+
+Status CsvFile::Decode(std::string encoding) {
+  RUNNEL_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path_));
+  RUNNEL_ASSIGN_OR_RETURN(std::string_view bytes, file.Peek(4));
+  if (bytes.starts_with("PK\3\4") || bytes.starts_with("\xD0\xCF\x11\xE0"))
+    return InvalidArgument("it is a workbook or an archive; save the table as CSV or Parquet");
+  if (encoding.empty() && (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")))
+    encoding = "UTF-16";
+  if (encoding.empty()) return OkStatus();
+  RUNNEL_ASSIGN_OR_RETURN(bytes, file.Peek(INT64_MAX));
+  is_decoded_ = true;
+  const std::string error = arrow_->to_utf8(encoding, bytes, decoded_);
+  return error.empty() ? OkStatus() : InvalidArgument(error);
+}
+
+Status CsvFile::ForEachStretch(
+    FunctionRef<StatusOr<int64_t>(std::string_view text, bool is_last)> take) const {
+  RUNNEL_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path_));
+  for (size_t offset = 0;;) {
+    RUNNEL_ASSIGN_OR_RETURN(std::string_view text, is_decoded_
+                                                       ? std::string_view(decoded_).substr(offset)
+                                                       : file.Peek(kMaxRowBytes));
+    const bool is_last = std::ssize(text) < kMaxRowBytes;
+    const size_t mark = offset == 0 && text.starts_with("\xEF\xBB\xBF") ? 3 : 0;
+    text = text.substr(mark, kMaxRowBytes);
+    if (text.empty()) return OkStatus();
+    // A line feed may follow.
+    if (!is_last && text.ends_with('\r')) text.remove_suffix(1);
+    RUNNEL_ASSIGN_OR_RETURN(const int64_t used,
+                            is_last ? take(absl::StrCat(text, "\n"), true) : take(text, false));
+    if (used < 0 || (is_last && used >= std::ssize(text))) return OkStatus();
+    offset += mark + used;
+    if (!is_decoded_) file.Consume(static_cast<int64_t>(mark) + used);
+  }
+}
+
+Status CsvFile::FindHeader(const TableOptions& options) {
+  std::vector<Layout> layouts;
+  const auto look = [&](std::string_view text, bool /*is_last*/) -> StatusOr<int64_t> {
+    if (text.find('\0') != std::string_view::npos)
+      return InvalidArgument("it is not text in UTF-8; if it is text, give its --encoding");
+    for (const char delimiter :
+         options.delimiter != 0 ? std::string(1, options.delimiter) : ",;\t|") {
+      RUNNEL_ASSIGN_OR_RETURN(std::vector<Row> rows, FirstRows(*arrow_, text, delimiter));
+      if (!rows.empty()) layouts.push_back(LayoutOf(delimiter, std::move(rows), options));
+    }
+    return -1;
+  };
+  RUNNEL_RETURN_IF_ERROR(ForEachStretch(look));
+  if (layouts.empty())
+    return InvalidArgument(
+        "it has no header in its first MiB: it is empty, or a quote is never closed");
+
+  const auto merit = [](const Layout& layout) {
+    const size_t cells = layout.rows[layout.header].cells.size();
+    return std::tuple(layout.known_names, cells > 1, (cells > 1) == (layout.width > 1),
+                      layout.regular_rows);
+  };
+  std::ranges::stable_sort(layouts, std::greater(), merit);
+  const Layout& best = layouts[0];
+  const Row& header = best.rows[best.header];
+  if (layouts.size() > 1 && header.cells.size() > 1 && merit(best) == merit(layouts[1])) {
+    return InvalidArgument("line ", header.line, " can be cut at '", std::string(1, best.delimiter),
+                           "' or at '", std::string(1, layouts[1].delimiter),
+                           "'; give --delimiter");
+  }
+  if (!std::ranges::all_of(header.cells, IsUtf8))
+    return InvalidArgument("line ", header.line,
+                           " is not UTF-8; give the file's --encoding, such as windows-1252");
+  // With one column, a comma can only be part of a value.
+  delimiter_ = header.cells.size() == 1 && options.delimiter == 0 && best.width > 1
+                   ? '\x1F'
+                   : best.delimiter;
+  header_line_ = header.line;
+  header_cells_ = header.cells.size();
+  names_ = header.cells;
+  while (names_.size() > best.width && names_.back().empty()) names_.pop_back();
+  if (delimiter_ == best.delimiter) names_.resize(std::max(names_.size(), best.width));
+  return OkStatus();
+}
+
+Status CsvFile::ForEachBlock(
+    FunctionRef<Status(const CsvBlock&, std::span<const size_t> rows)> visit) const {
+  CsvBlock block;
+  block.next_line = 1;
+  std::vector<size_t> rows;
+  return ForEachStretch([&](std::string_view text, bool is_last) -> StatusOr<int64_t> {
+    const std::string error = arrow_->parse_csv(text, delimiter_, static_cast<int>(names_.size()),
+                                                block.next_line, block);
+    if (!error.empty()) return InvalidArgument(error);
+    if (block.bytes == 0)
+      return InvalidArgument("line ", block.next_line, " has a quote that is never closed",
+                             is_last ? "" : ", or is longer than 1 MiB");
+    for (const CsvBlock::OddRow& row : block.odd_rows) {
+      if (row.line <= header_line_ || IsBlank(row.text, delimiter_)) continue;
+      return InvalidArgument("line ", row.line, " has ", row.cells, " cells, but the table has ",
+                             names_.size(), " columns");
+    }
+    for (std::string_view& cell : block.cells) cell = Trimmed(cell);
+    rows.clear();
+    for (size_t row = 0; row < block.lines.size(); ++row) {
+      size_t column = 0;
+      while (column < names_.size() && block.cell(column, row).empty()) ++column;
+      if (block.lines[row] > header_line_ && column < names_.size()) rows.push_back(row);
+    }
+    RUNNEL_RETURN_IF_ERROR(visit(block, rows));
+    return static_cast<int64_t>(block.bytes);
+  });
+}
+
+}  // namespace runnel::trees

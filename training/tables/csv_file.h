@@ -1,0 +1,48 @@
+// The shape of a CSV file: its encoding, its delimiter, its header and its rows.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runnel/core/base/function_ref.h"
+#include "runnel/training/tables/arrow.h"
+#include "runnel/training/tables/read_table.h"
+
+namespace runnel::trees {
+
+class CsvFile {
+ public:
+  static StatusOr<CsvFile> Open(const std::string& path, const TableOptions& options);
+
+  char delimiter() const { return delimiter_; }
+  // One for each cell of a row. Some may be empty.
+  const std::vector<std::string>& names() const { return names_; }
+  // A header may leave out cells at its end.
+  size_t header_cells() const { return header_cells_; }
+
+  // Gives `visit` the rows below the header that are not blank, with their cells trimmed.
+  Status ForEachBlock(
+      FunctionRef<Status(const arrow_plugin::CsvBlock&, std::span<const size_t> rows)> visit) const;
+
+ private:
+  CsvFile() = default;
+
+  Status Decode(std::string encoding);
+  Status FindHeader(const TableOptions& options);
+  // `take` returns how many bytes it has used, or -1 to stop. The last text ends with a line break.
+  Status ForEachStretch(
+      FunctionRef<StatusOr<int64_t>(std::string_view text, bool is_last)> take) const;
+
+  const arrow_plugin::Readers* arrow_ = nullptr;
+  std::string path_;
+  // All of a file in another encoding than UTF-8.
+  bool is_decoded_ = false;
+  std::string decoded_;
+  char delimiter_ = ',';
+  int64_t header_line_ = 0;
+  size_t header_cells_ = 0;
+  std::vector<std::string> names_;
+};
+
+}  // namespace runnel::trees

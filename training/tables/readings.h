@@ -1,0 +1,53 @@
+// A file may write a number or a date in either of two conventions. Some cells fit only one, and so
+// tell how to read those that fit both.
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "runnel/core/base/status.h"
+
+namespace runnel::trees {
+
+// Where something was first seen.
+struct Sighting {
+  bool exists() const { return !place.empty(); }
+  std::string ToString() const { return place + " has '" + text + "'"; }
+
+  // Such as "line 7, column 'age'".
+  std::string place;
+  std::string text;
+};
+
+struct Readings {
+  // The sighting that such a cell would be, or null if it tells nothing.
+  Sighting* For(std::optional<double> first, std::optional<double> second) {
+    if (first == second) return nullptr;
+    return first && second ? &either : &only[first ? 0 : 1];
+  }
+
+  void Merge(const Readings& other) {
+    for (const int i : {0, 1}) {
+      if (!only[i].exists()) only[i] = other.only[i];
+    }
+    if (!either.exists()) either = other.either;
+  }
+
+  // Whether the file follows the second convention. `remedy` ends an error.
+  StatusOr<bool> IsSecond(const std::string& remedy) const {
+    if (only[0].exists() && only[1].exists())
+      return Status(StatusCode::kInvalidArgument,
+                    only[0].ToString() + ", but " + only[1].ToString() + "; " + remedy);
+    if (either.exists() && !only[0].exists() && !only[1].exists())
+      return Status(StatusCode::kInvalidArgument,
+                    either.ToString() + ", which can be read in two ways; " + remedy);
+    return only[1].exists();
+  }
+
+  Sighting only[2];
+  Sighting either;
+};
+
+}  // namespace runnel::trees

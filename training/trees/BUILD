@@ -1,0 +1,35 @@
+load("//tools:cc.bzl", "runnel_library")
+
+package(default_visibility = ["//tools/layers:training_and_above"])
+
+runnel_library(
+    name = "trees",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    copts = [
+        "-fno-math-errno",
+        "-fno-strict-aliasing",
+        "-fvect-cost-model=cheap",
+    ],
+    deps = [
+        "//core/io:records",
+        "//core/io:stored_forest",
+        "//kernels/simd:highway",
+        "//training:estimator",
+    ],
+)
+
+runnel_test(
+    name = "trees_test",
+    srcs = ["trees_test.cc"],
+    deps = [
+        "//core/io:records",
+        "//core/io:stored_forest",
+        "//testing:files",
+        "//testing:graphs",
+        "//third_party:highway",
+    ],
+)

@@ -1,0 +1,53 @@
+// The training table with a byte for each value. Bin 0 holds the missing ones.
+
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runnel/core/base/thread_pool.h"
+#include "runnel/training/trees/features.h"
+
+namespace runnel::trees {
+
+inline constexpr int kMaxBins = 256;
+inline constexpr int kWidestPanel = 32;
+
+struct BinnedFeature {
+  // The training rows decide the bins, and the validation rows follow them in the column.
+  static BinnedFeature Of(const ForestFeature& feature, const FeatureColumn& training,
+                          const FeatureColumn& validation, int max_bins);
+
+  bool is_categorical = false;
+  // Bin 0 included.
+  int count = 0;
+  // For a numeric feature, the greatest value that each bin from 1 on may hold.
+  std::vector<float> tops = {};
+  std::vector<uint8_t> column = {};
+};
+
+// Some features of the training rows again, row by row, so that a row's are in one cache line.
+struct Panel {
+  uint8_t* bins() const { return static_cast<uint8_t*>(memory.get()); }
+
+  int first_feature;
+  int width;
+  // 8, 16 or 32.
+  int64_t stride;
+  std::shared_ptr<void> memory;
+};
+
+struct BinnedTable {
+  // Once the features are there.
+  Status MakePanels(ThreadShare& threads);
+
+  int64_t training_rows = 0;
+  // With the validation rows.
+  int64_t all_rows = 0;
+  std::vector<BinnedFeature> features;
+  std::vector<Panel> panels;
+};
+
+}  // namespace runnel::trees

@@ -1,0 +1,90 @@
+#include "runnel/training/trees/flat_forest.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runnel/training/trees/ordered_bits.h"
+
+namespace runnel::trees {
+
+FlatForest::FlatForest(const StoredForest& forest) : bias_(forest.bias) {
+  for (size_t f = 0; f < forest.features.size(); ++f) {
+    if (forest.features[f].is_categorical)
+      categorical_.emplace_back(f, static_cast<float>(forest.features[f].categories.size()));
+  }
+  for (const ForestTree& tree : forest.trees) {
+    if (groups_.empty() || groups_.back().count == kAbreast) groups_.push_back({});
+    Group& group = groups_.back();
+    std::fill(group.roots + group.count++, std::end(group.roots),
+              static_cast<uint32_t>(nodes_.size()));
+    group.depth = std::max(group.depth, Append(tree));
+  }
+}
+
+int FlatForest::Append(const ForestTree& tree) {
+  const auto first = static_cast<uint32_t>(nodes_.size());
+  std::vector<int> depths(tree.nodes.size());
+  for (uint32_t id = 0; id < tree.nodes.size(); ++id) {
+    const ForestNode& node = tree.nodes[id];
+    values_.push_back(node.value);
+    Node& flat = nodes_.emplace_back(Node{INT32_MAX, 0, first + id, 0});
+    if (node.is_leaf()) continue;
+    depths[node.left] = depths[node.left + 1] = depths[id] + 1;
+    flat.left = first + node.left;
+    flat.key = 2 * node.feature + (node.missing_goes_right ? 1 : 0);
+    if (node.set < 0) {
+      flat.threshold = OrderedBits(node.threshold);
+    } else {
+      flat.set = static_cast<uint32_t>(sets_.size());
+      sets_.push_back(tree.sets[node.set]);
+    }
+  }
+  return std::ranges::max(depths);
+}
+
+template <bool kHasSets>
+void FlatForest::Walk(const int32_t* keys, std::span<float> logits) const {
+  const Node* const nodes = nodes_.data();
+  size_t logit = 0;
+  float only_sum = logits[0];
+  for (const Group& group : groups_) {
+    size_t at[kAbreast];
+    std::ranges::copy(group.roots, at);
+    for (int level = 0; level < group.depth; ++level) {
+#pragma GCC unroll 8
+      for (size_t& id : at) {
+        const Node& node = nodes[id];
+        const int32_t key = keys[node.key];
+        id = size_t{node.left} + (key > node.threshold ? 1 : 0);
+        if constexpr (kHasSets) id += sets_[node.set].words[key >> 5 & 7] >> (key & 31) & 1;
+      }
+    }
+    for (int i = 0; i < group.count; ++i) {
+      if (logits.size() == 1) {
+        only_sum += values_[at[i]];
+      } else {
+        logits[logit] += values_[at[i]];
+        logit = logit + 1 == logits.size() ? 0 : logit + 1;
+      }
+    }
+  }
+  if (logits.size() == 1) logits[0] = only_sum;
+}
+
+void FlatForest::Predict(std::span<const float> features, std::span<float> logits) const {
+  thread_local std::vector<int32_t> scratch;
+  scratch.resize(std::max(scratch.size(), 2 * features.size()));
+  int32_t* const keys = scratch.data();
+  for (size_t f = 0; f < features.size(); ++f) {
+    const bool is_missing = std::isnan(features[f]);
+    keys[2 * f] = is_missing ? INT32_MIN : OrderedBits(features[f]);
+    keys[2 * f + 1] = is_missing ? INT32_MAX : OrderedBits(features[f]);
+  }
+  for (const auto& [f, count] : categorical_)
+    keys[2 * f] = keys[2 * f + 1] =
+        features[f] >= 0 && features[f] < count ? static_cast<int32_t>(features[f]) + 1 : 0;
+  std::ranges::copy(bias_, logits.begin());
+  sets_.size() > 1 ? Walk<true>(keys, logits) : Walk<false>(keys, logits);
+}
+
+}  // namespace runnel::trees

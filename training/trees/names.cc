@@ -1,0 +1,73 @@
+#include "runnel/training/trees/names.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
+
+#include "runnel/core/base/errors.h"
+
+namespace runnel::trees {
+namespace {
+
+constexpr size_t kMostListed = 20;
+constexpr size_t kLongestCompared = 64;
+
+size_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t replaced =
+          diagonal + (absl::ascii_tolower(letter) == absl::ascii_tolower(b[j - 1]) ? 0 : 1);
+      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+NameIndex::NameIndex(std::vector<std::string> names) : names_(std::move(names)) {
+  for (int i = 0; i < std::ssize(names_); ++i) {
+    exact_.emplace(names_[i], i);
+    const auto [place, is_new] = in_lower_case_.try_emplace(absl::AsciiStrToLower(names_[i]), i);
+    if (!is_new) place->second = -1;
+  }
+}
+
+int NameIndex::Find(std::string_view name) const {
+  if (const auto found = exact_.find(name); found != exact_.end()) return found->second;
+  const auto found = in_lower_case_.find(absl::AsciiStrToLower(name));
+  return found == in_lower_case_.end() ? -1 : found->second;
+}
+
+std::string NameIndex::Suggestion(const std::string& name) const {
+  const auto distance = [&](std::string_view other) {
+    return EditDistance(std::string_view(name).substr(0, kLongestCompared),
+                        other.substr(0, kLongestCompared));
+  };
+  const auto nearest = std::ranges::min_element(names_, {}, distance);
+  const bool is_near = nearest != names_.end() &&
+                       distance(*nearest) <= std::min(name.size() - 1, 2 + name.size() / 5);
+  return is_near ? absl::StrCat(" (did you mean '", *nearest, "'?)") : "";
+}
+
+StatusOr<std::vector<int>> NameIndex::FindColumns(std::span<const std::string> wanted) const {
+  std::vector<int> places;
+  std::vector<std::string> absent;
+  for (const std::string& name : wanted) {
+    if (places.emplace_back(Find(name)) >= 0 || absent.size() > kMostListed) continue;
+    absent.push_back(absent.size() < kMostListed ? absl::StrCat("'", name, "'", Suggestion(name))
+                                                 : "others");
+  }
+  if (absent.empty()) return places;
+  return InvalidArgument(
+      "there is no column ", absl::StrJoin(absent, " or "), "; the columns are: ",
+      absl::StrJoin(std::span(names_).first(std::min(names_.size(), kMostListed)), ", "),
+      names_.size() > kMostListed ? ", ..." : "");
+}
+
+}  // namespace runnel::trees
