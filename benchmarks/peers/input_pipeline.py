@@ -1,4 +1,4 @@
-"""Times reading, parsing and batching TFRecords beside tf.data, and checks each on the other's files.
+"""Times reading, parsing and batching TFRecords beside tf.data. Each reads the other's files.
 
 Usage: TF_PYTHON input_pipeline.py bazel-bin/benchmarks/input
 """
@@ -22,7 +22,7 @@ CASES = [(1_000_000, 16, False), (100_000, 784, False), (100_000, 784, True)]
 
 def write_with_runnel(program: str, path: Path, records: int, floats: int, gzip: bool) -> None:
     subprocess.run(
-        [program, "write", path, str(records), str(floats)] + ["gzip"] * gzip, check=True
+        [program, "write", str(path), str(records), str(floats)] + ["gzip"] * gzip, check=True
     )
 
 

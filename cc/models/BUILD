@@ -43,6 +43,7 @@ runnel_test(
     srcs = glob(["*_test.cc"]),
     data = [":testdata"],
     deps = [
+        "//core/io:npy",
         "//testing:files",
         "//testing:graphs",
     ],

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "runnel/core/io/npy.h"
 #include "runnel/testing/files.h"
 #include "runnel/testing/graphs.h"
 
@@ -30,6 +31,16 @@ TEST(SavedModel, RunsAKerasLayerHoweverItWasSaved) {
     EXPECT_TRUE(Holds(model.Run({{"x", {{1, 2}}}})->at("y"), {{3}})) << name;
     EXPECT_EQ(model.signatures().at(kDefaultSignature).outputs.at("y").shape(), Shape({-1, 1}));
   }
+}
+
+TEST(SavedModel, RunsTensorFlowsBoostedTrees) {
+  const std::string folder = Sample("boosted_trees");
+  std::map<std::string, Literal> inputs;
+  for (const char* name : {"age", "plan", "region", "usage"})
+    inputs.emplace(name, *ReadNpy(folder + "/batch/inputs/" + name + ".npy"));
+  const auto outputs = *SavedModel::Load(folder + "/model")->Run(inputs, {.signature = "predict"});
+  EXPECT_TRUE(Holds(outputs.at("probabilities"),
+                    *ReadNpy(folder + "/batch/expected/probabilities.npy"), 1e-5));
 }
 
 TEST(SavedModel, FillsTablesFromAssetsAndKeepsState) {

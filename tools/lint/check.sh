@@ -39,6 +39,11 @@ check buildifier "${buildifier[@]}" -mode=check -lint=warn "${starlark[@]}"
 check shellcheck "$bin/shellcheck" "${shell[@]}"
 check ruff "$bin/ruff" check --no-cache --quiet "${python[@]}"
 check ruff-format "$bin/ruff" format --no-cache --check --quiet "${python[@]}"
-check mypy "$bin/mypy" --strict --ignore-missing-imports --cache-dir=/dev/null "${python[@]}"
+# The scripts about trees go apart, since some have the names of others.
+mypy=("$bin/mypy" --strict --ignore-missing-imports --cache-dir=/dev/null)
+mapfile -t python_of_trees < <(files '*/trees/*.py')
+mapfile -t other_python < <(files '*.py' ':!*/trees/*')
+check mypy "${mypy[@]}" "${other_python[@]}"
+check mypy-trees "${mypy[@]}" "${python_of_trees[@]}"
 check clang-tidy tools/bazel build --config=clang-tidy //...
 exit $status

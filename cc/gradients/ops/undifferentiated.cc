@@ -43,5 +43,13 @@ RUNNEL_GRADIENTS({"Bincount",
                   "UniqueWithCountsV2"},
                  NotDifferentiable);
 
+RUNNEL_GRADIENTS({"BoostedTreesAggregateStats", "BoostedTreesCalculateBestFeatureSplit",
+                  "BoostedTreesCalculateBestFeatureSplitV2",
+                  "BoostedTreesCalculateBestGainsPerFeature", "BoostedTreesFlushQuantileSummaries",
+                  "BoostedTreesMakeQuantileSummaries", "BoostedTreesMakeStatsSummary",
+                  "BoostedTreesPredict", "BoostedTreesQuantileStreamResourceGetBucketBoundaries",
+                  "BoostedTreesTrainingPredict"},
+                 NotDifferentiable);
+
 }  // namespace
 }  // namespace runnel::gradients
