@@ -46,7 +46,7 @@ struct BuiltModel {
     SessionOptions session_options = options.session;
     session_options.target.clear();
     session_options.auto_initialize = true;
-    RUNNEL_ASSIGN_OR_RETURN(const Session session, Session::Create(scope, session_options));
+    RUNNEL_ASSIGN_OR_RETURN(Session session, Session::Create(scope, session_options));
     RUNNEL_ASSIGN_OR_RETURN(checkpoint, saver.RestoreLatest(session, options.model_dir));
     return session;
   }

@@ -26,10 +26,10 @@ class Fields {
     const uint64_t tag = TakeVarint();
     number_ = tag >> 3;
     type_ = static_cast<int>(tag & 7);
-    const char* const start = rest_.data();
+    const std::string_view start = rest_;
     if (type_ == kVarint) {
       TakeVarint();
-      bytes_ = {start, rest_.data()};
+      bytes_ = start.substr(0, start.size() - rest_.size());
     } else {
       const uint64_t size = type_ == kDelimited ? TakeVarint() : type_ == kFixed32 ? 4 : 8;
       valid_ &=

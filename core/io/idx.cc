@@ -54,7 +54,7 @@ StatusOr<Tensor> IdxReader::ReadRows(int64_t count) {
   }
   RUNNEL_ASSIGN_OR_RETURN(Tensor rows, AllocateTensor(dtype_, shape));
   char* const to = static_cast<char*>(MutableData(rows));
-  std::copy_n(bytes.data(), size, to);
+  bytes.copy(to, size);
   for (int64_t at = 0; word > 1 && at < size; at += word) std::reverse(to + at, to + at + word);
   file_.Consume(size);
   return rows;

@@ -7,7 +7,7 @@
 
 #include "runnel/core/base/file.h"
 
-struct gzFile_s;
+struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's name.
 
 namespace runnel {
 

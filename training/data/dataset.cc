@@ -42,7 +42,8 @@ class RepeatCursor : public Cursor {
     while (left > 0 && input_ != nullptr) {
       RUNNEL_ASSIGN_OR_RETURN(const int64_t skipped, input_->Skip(left));
       position_ += skipped;
-      if ((left -= skipped) == 0) break;
+      left -= skipped;
+      if (left == 0) break;
       const int64_t rounds_left = settings_.count - round_ - 1;
       const int64_t whole = position_ == 0 ? rounds_left : std::min(left / position_, rounds_left);
       left -= whole * position_;

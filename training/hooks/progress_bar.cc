@@ -21,6 +21,7 @@ struct ProgressBar::State {
 
   void Draw(int64_t step) {
     last_drawn = Clock::now();
+    undrawn_step = -1;
     const std::chrono::duration<double> elapsed = last_drawn - start;
     const double steps_per_second = static_cast<double>(step - first_step) / elapsed.count();
     const int64_t steps_left = std::max<int64_t>(options.last_step - step, 0);
@@ -46,6 +47,7 @@ struct ProgressBar::State {
   const bool on_terminal = isatty(STDOUT_FILENO) != 0;
   const Clock::time_point start = Clock::now();
   Clock::time_point last_drawn = start;
+  int64_t undrawn_step = -1;
   int64_t updates = 0;
   double recent_loss = 0;
   bool is_in_a_line = false;
@@ -58,6 +60,7 @@ ProgressBar::ProgressBar(const ProgressBarOptions& options, int64_t first_step)
     : state_(std::make_unique<State>(options, first_step)) {}
 
 ProgressBar::~ProgressBar() {
+  if (state_->undrawn_step >= 0) state_->Draw(state_->undrawn_step);
   if (state_->is_in_a_line) std::cout << '\n';
 }
 
@@ -66,6 +69,7 @@ void ProgressBar::Update(int64_t step, double loss) {
   const int64_t steps_averaged = state.options.averages_loss ? 50 : 1;
   state.recent_loss +=
       (loss - state.recent_loss) / static_cast<double>(std::min(++state.updates, steps_averaged));
+  state.undrawn_step = step;
   const auto interval = std::chrono::milliseconds(state.on_terminal ? 100 : 5000);
   if (step == state.options.last_step || Clock::now() - state.last_drawn >= interval)
     state.Draw(step);

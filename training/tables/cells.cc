@@ -91,7 +91,7 @@ std::string_view Trimmed(std::string_view cell) {
 
 bool IsUtf8(std::string_view text) {
   return utf8proc_decompose(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
-                            std::ssize(text), nullptr, 0, {}) >= 0;
+                            std::ssize(text), nullptr, 0, UTF8PROC_STABLE) >= 0;
 }
 
 bool IsMissing(std::string_view cell, const std::vector<std::string>& more_words) {

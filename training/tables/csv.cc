@@ -1,5 +1,6 @@
 // Reads a CSV file twice: to learn what each column holds, and then to store just that.
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 
@@ -17,6 +18,16 @@ using arrow_plugin::CsvBlock;
 
 // With fewer different words beside numbers, they may as well be ways to say "missing".
 constexpr size_t kLeastCategories = 3;
+// With fewer different ones, texts such as "36 months" serve as well as categories.
+constexpr size_t kLeastAmounts = 10;
+
+// Whether it is a number with a unit after it.
+bool IsAmount(std::string_view cell) {
+  const size_t last_digit = cell.find_last_of("0123456789");
+  return last_digit != std::string_view::npos &&
+         (ParseNumber(cell.substr(0, last_digit + 1), '.') ||
+          ParseNumber(cell.substr(0, last_digit + 1), ','));
+}
 
 std::string Place(int64_t line, const std::string& column) {
   return absl::StrCat("line ", line, ", column '", column, "'");
@@ -40,7 +51,7 @@ class ColumnSurvey {
     const std::optional<double> with_comma = is_settled ? std::nullopt : ParseNumber(cell, ',');
     const bool is_number = with_point || with_comma;
     ++(is_number ? numbers_ : words_);
-    if (!is_number && some_words_.size() < kLeastCategories) some_words_.emplace(cell);
+    if (!is_number && some_words_.size() < kLeastAmounts) some_words_.emplace(cell);
     Sighting* const sighting = is_number ? readings_.For(with_point, with_comma) : &first_word_;
     if (sighting != nullptr && !sighting->exists())
       *sighting = {Place(line, request_.name), std::string(cell)};
@@ -48,10 +59,16 @@ class ColumnSurvey {
   }
 
   StatusOr<bool> HoldsNumbers() const {
+    if (some_words_.size() == kLeastAmounts && std::ranges::all_of(some_words_, IsAmount)) {
+      return InvalidArgument(
+          first_word_.ToString(),
+          ", which is a number with a unit; remove the units, or give --categorical '",
+          request_.name, "'");
+    }
     if (request_.kind == ColumnRequest::kText || (words_ > 0 && numbers_ == 0)) return false;
     if (words_ == 0) return true;
     const bool is_free = request_.kind == ColumnRequest::kAny;
-    if (is_free && words_ > numbers_ && some_words_.size() == kLeastCategories) return false;
+    if (is_free && words_ > numbers_ && some_words_.size() >= kLeastCategories) return false;
     return InvalidArgument(
         first_word_.ToString(),
         ", which is not a number as others there are; if it means a missing value, give --missing "

@@ -70,6 +70,7 @@ TEST(Csv, NamesTheLineTheColumnAndTheRemedy) {
       {"size,a\n1,2\n1,2\n1,2,3\n", "line 4 has 3 cells", "2 columns"},
       {"size,a\nx,1,2\ny,1,2\n", "line 2", "more cells than the header"},
       {"size,a\n1,x\n2,\"y\n3,z\n", "line 3", "never closed"},
+      {"size\n0 m\n1 m\n2 m\n3 m\n4 m\n5 m\n6 m\n7 m\n8 m\n9 m\n", "line 2", "a unit"},
       {"size,a,a\n1,2,3\n", "two columns", "'a'"},
       {"sice,a\n1,2\n", "no column 'size'", "did you mean 'sice'"},
       {"", "table.csv", "empty"},

@@ -67,7 +67,7 @@ Output Bits(const Scope& s, const Output& texts, const std::vector<std::string>&
 // `x` is [rows, features].
 Output Logits(const Scope& s, const StoredForest& forest, const Output& x) {
   const Output rows = ops::Shape(s, x)[0];
-  const Output bias = ops::Fill(s, ops::Pack(s, {rows, 1}), 0.0F) + ops::Const(s, forest.bias);
+  Output bias = ops::Fill(s, ops::Pack(s, {rows, 1}), 0.0F) + ops::Const(s, forest.bias);
   if (forest.trees.empty()) return bias;
   const NodeArrays arrays(forest);
   const Output features = ops::Const(s, arrays.features);
