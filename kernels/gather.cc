@@ -44,6 +44,23 @@ class Slices {
     return offset * size_;
   }
 
+  // The same for consecutive slices, with an axis at a time so that the loops are simple.
+  void Offsets(int64_t first, std::span<int64_t> offsets) const {
+    const Indices indices = indices_;
+    const int64_t depth = depth_;
+    std::fill(offsets.begin(), offsets.end(), 0);
+    for (int64_t axis = 0; axis < depth; ++axis) {
+      const int64_t size = dims_[axis];
+      const int64_t scale = axis + 1 == depth ? size_ : 1;
+      for (int64_t at = first * depth + axis; int64_t& offset : offsets) {
+        const int64_t index = indices[at];
+        offset = offset == kOutside || index < 0 || index >= size ? kOutside
+                                                                  : (offset * size + index) * scale;
+        at += depth;
+      }
+    }
+  }
+
   // Fails if a slice is outside, unless the op ignores those.
   Status Check() const {
     for (int64_t i = 0; !ignores_outside_ && i < count_; ++i) {
@@ -131,20 +148,29 @@ Status GatherNdSlices(const KernelContext& ctx, const Tensor& params) {
   const auto* from = static_cast<const char*>(params.data());
   char* const to = static_cast<char*>(ctx.output_data(0));
   std::atomic<bool> any_outside = false;
-  ctx.ParallelFor(
-      slices.count(), slices.size() + 16, [=, &any_outside](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          const int64_t offset = slices.Offset(i);
-          if (offset == kOutside) {
-            any_outside.store(true, std::memory_order_relaxed);
-            if (IsPlain(dtype)) std::fill_n(to + i * slice_bytes, slice_bytes, 0);
-          } else if (slice_bytes == sizeof(int32_t)) {
-            std::memcpy(to + i * slice_bytes, from + offset * element_bytes, sizeof(int32_t));
-          } else {
-            CopyElements(dtype, from + offset * element_bytes, to + i * slice_bytes, slices.size());
-          }
+  // Offsets come first, a batch at a time, so that the loads from them overlap.
+  static constexpr int64_t kBatch = 256;
+  ctx.ParallelFor(slices.count(), slices.size() + 16, [&](int64_t begin, int64_t end) {
+    for (int64_t first = begin; first < end; first += kBatch) {
+      int64_t offsets[kBatch];
+      const std::span<int64_t> batch(offsets, std::min(kBatch, end - first));
+      slices.Offsets(first, batch);
+      const int64_t bytes = slice_bytes;
+      const int64_t step = element_bytes;
+      const char* const source = from;
+      for (char* next = to + first * bytes; const int64_t offset : batch) {
+        if (offset == kOutside) {
+          any_outside.store(true, std::memory_order_relaxed);
+          if (IsPlain(dtype)) std::fill_n(next, bytes, 0);
+        } else if (bytes == sizeof(int32_t)) {
+          std::memcpy(next, source + offset * step, sizeof(int32_t));
+        } else {
+          CopyElements(dtype, source + offset * step, next, slices.size());
         }
-      });
+        next += bytes;
+      }
+    }
+  });
   return any_outside ? slices.Check() : OkStatus();
 }
 

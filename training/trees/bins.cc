@@ -21,7 +21,7 @@ void Sort(std::vector<float>& values) {
   std::vector<float> other(values.size());
   for (int shift = 0; shift < 32; shift += kBits) {
     const auto digit = [shift](float value) {
-      return (static_cast<uint32_t>(OrderedBits(value)) ^ 1U << 31) >> shift & ((1 << kBits) - 1);
+      return OrderedBits(value) >> shift & ((1 << kBits) - 1);
     };
     std::array<uint32_t, 1 << kBits> starts = {};
     for (const float value : values) ++starts[digit(value)];

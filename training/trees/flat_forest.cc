@@ -15,8 +15,7 @@ FlatForest::FlatForest(const StoredForest& forest) : bias_(forest.bias) {
   for (const ForestTree& tree : forest.trees) {
     if (groups_.empty() || groups_.back().count == kAbreast) groups_.push_back({});
     Group& group = groups_.back();
-    std::fill(group.roots + group.count++, std::end(group.roots),
-              static_cast<uint32_t>(nodes_.size()));
+    group.roots[group.count++] = static_cast<uint32_t>(nodes_.size());
     group.depth = std::max(group.depth, Append(tree));
   }
 }
@@ -27,7 +26,7 @@ int FlatForest::Append(const ForestTree& tree) {
   for (uint32_t id = 0; id < tree.nodes.size(); ++id) {
     const ForestNode& node = tree.nodes[id];
     values_.push_back(node.value);
-    Node& flat = nodes_.emplace_back(Node{INT32_MAX, 0, first + id, 0});
+    Node& flat = nodes_.emplace_back(Node{UINT32_MAX, 0, first + id, 0});
     if (node.is_leaf()) continue;
     depths[node.left] = depths[node.left + 1] = depths[id] + 1;
     flat.left = first + node.left;
@@ -43,20 +42,22 @@ int FlatForest::Append(const ForestTree& tree) {
 }
 
 template <bool kHasSets>
-void FlatForest::Walk(const int32_t* keys, std::span<float> logits) const {
+void FlatForest::Walk(const uint32_t* keys, std::span<float> logits) const {
   const Node* const nodes = nodes_.data();
+  const CategorySet* const sets = sets_.data();
   size_t logit = 0;
   float only_sum = logits[0];
   for (const Group& group : groups_) {
-    size_t at[kAbreast];
+    uint32_t at[kAbreast];
     std::ranges::copy(group.roots, at);
     for (int level = 0; level < group.depth; ++level) {
-#pragma GCC unroll 8
-      for (size_t& id : at) {
+#pragma GCC unroll 4
+      for (uint32_t& id : std::span(at, group.count)) {
         const Node& node = nodes[id];
-        const int32_t key = keys[node.key];
-        id = size_t{node.left} + (key > node.threshold ? 1 : 0);
-        if constexpr (kHasSets) id += sets_[node.set].words[key >> 5 & 7] >> (key & 31) & 1;
+        const uint32_t key = keys[node.key];
+        uint32_t child = node.left + (key > node.threshold ? 1 : 0);
+        if constexpr (kHasSets) child += sets[node.set].words[key >> 5 & 7] >> (key & 31) & 1;
+        id = child;
       }
     }
     for (int i = 0; i < group.count; ++i) {
@@ -72,17 +73,17 @@ void FlatForest::Walk(const int32_t* keys, std::span<float> logits) const {
 }
 
 void FlatForest::Predict(std::span<const float> features, std::span<float> logits) const {
-  thread_local std::vector<int32_t> scratch;
+  thread_local std::vector<uint32_t> scratch;
   scratch.resize(std::max(scratch.size(), 2 * features.size()));
-  int32_t* const keys = scratch.data();
+  uint32_t* const keys = scratch.data();
   for (size_t f = 0; f < features.size(); ++f) {
     const bool is_missing = std::isnan(features[f]);
-    keys[2 * f] = is_missing ? INT32_MIN : OrderedBits(features[f]);
-    keys[2 * f + 1] = is_missing ? INT32_MAX : OrderedBits(features[f]);
+    keys[2 * f] = is_missing ? 0 : OrderedBits(features[f]);
+    keys[2 * f + 1] = is_missing ? UINT32_MAX : OrderedBits(features[f]);
   }
   for (const auto& [f, count] : categorical_)
     keys[2 * f] = keys[2 * f + 1] =
-        features[f] >= 0 && features[f] < count ? static_cast<int32_t>(features[f]) + 1 : 0;
+        features[f] >= 0 && features[f] < count ? static_cast<uint32_t>(features[f]) + 1 : 0;
   std::ranges::copy(bias_, logits.begin());
   sets_.size() > 1 ? Walk<true>(keys, logits) : Walk<false>(keys, logits);
 }

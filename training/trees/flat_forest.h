@@ -19,12 +19,12 @@ class FlatForest {
   void Predict(std::span<const float> features, std::span<float> logits) const;
 
  private:
-  static constexpr int kAbreast = 8;
+  static constexpr int kAbreast = 32;
 
   // A row has two keys for each feature, which order as its value does. A missing value is the
   // least of all in the first, and the greatest in the second. A leaf is its own left child.
   struct Node {
-    int32_t threshold;
+    uint32_t threshold;
     uint32_t key;
     uint32_t left;
     // A row also goes right if its key is in this set. Set 0 is empty.
@@ -40,7 +40,7 @@ class FlatForest {
   // Returns its depth.
   int Append(const ForestTree& tree);
   template <bool kHasSets>
-  void Walk(const int32_t* keys, std::span<float> logits) const;
+  void Walk(const uint32_t* keys, std::span<float> logits) const;
 
   std::vector<Node> nodes_;
   std::vector<float> values_;

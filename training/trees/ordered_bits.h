@@ -6,9 +6,11 @@
 namespace runnel::trees {
 
 // An integer that orders as the floats do, with both zeros alike. It is meaningless for NaN.
-inline int32_t OrderedBits(float value) {
-  const auto bits = std::bit_cast<int32_t>(value);
-  return bits < 0 ? INT32_MIN - bits : bits;
+inline uint32_t OrderedBits(float value) {
+  constexpr uint32_t kSign = 1U << 31;
+  const auto bits = std::bit_cast<uint32_t>(value);
+  const uint32_t negative = 0U - (bits >> 31);
+  return kSign + (((bits & ~kSign) ^ negative) - negative);
 }
 
 }  // namespace runnel::trees
