@@ -16,7 +16,11 @@ runnel_library(
         "extension.h",
         "runnel.h",
     ],
-    data = ["//plugins/onednn:librunnel_onednn.so"],
+    data = [
+        "//plugins/grpc:librunnel_grpc.so",
+        "//plugins/mpi:librunnel_mpi.so",
+        "//plugins/onednn:librunnel_onednn.so",
+    ],
     visibility = ["//visibility:public"],
     deps = [
         "//cc:function",
@@ -30,6 +34,7 @@ runnel_library(
         "//training:estimator",
         "//training:optimizers",
         "//training:supervisor",
+        "//training/distributed:data_parallel",
         "//training/trees",
     ],
 )

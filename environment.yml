@@ -13,16 +13,20 @@ dependencies:
   - libabseil=20260107.1
   - libarrow=24.0.0=*cpu
   - libcrc32c=1.1
+  - libgrpc=1.78.1
   - libhwy=1.4
   - libiconv=1.18
   - libjpeg-turbo=3.2
   - libparquet=24.0.0
   - libpng=1.6
   - libprotobuf=6.33.5
+  - libprotobuf-static=6.33.5
   - libutf8proc=2.11
   - mold=2.40
   - nlohmann_json=3.12
   - onednn=3.13.4=threadpool*
+  - openmpi=5.0
+  - patchelf=0.19
   - re2=2025.11.05
   - snappy=1.2
   - zlib=1.3

@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_binary")
+load("//tools:cc.bzl", "runnel_binary", "runnel_library")
 
 runnel_binary(
     name = "eager",
@@ -20,14 +20,11 @@ runnel_binary(
 
 runnel_binary(
     name = "train",
-    srcs = [
-        "train.cc",
-        "workloads.cc",
-        "workloads.h",
-    ],
+    srcs = ["train.cc"],
     # It does no work of its own, and CLI11 takes long to optimize.
     copts = ["-O0"],
     deps = [
+        ":workloads",
         "//:runnel",
         "//third_party:cli11",
     ],
@@ -45,5 +42,23 @@ runnel_binary(
     deps = [
         "//:runnel",
         "//third_party:benchmark",
+    ],
+)
+
+runnel_library(
+    name = "workloads",
+    srcs = ["workloads.cc"],
+    hdrs = ["workloads.h"],
+    kind = "small",
+    deps = ["//:runnel"],
+)
+
+runnel_binary(
+    name = "distributed",
+    srcs = ["distributed.cc"],
+    kind = "small",
+    deps = [
+        ":workloads",
+        "//third_party:mpi",
     ],
 )

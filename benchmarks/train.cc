@@ -8,7 +8,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "benchmarks/workloads.h"
+#include "runnel/benchmarks/workloads.h"
 
 namespace runnel::benchmarks {
 namespace {

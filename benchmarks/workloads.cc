@@ -1,4 +1,4 @@
-#include "benchmarks/workloads.h"
+#include "runnel/benchmarks/workloads.h"
 
 #include <cmath>
 

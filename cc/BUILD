@@ -33,6 +33,7 @@ runnel_library(
     deps = [
         "//core/compiler:intermediates",
         "//core/graph:function_shapes",
+        "//core/graph:task_name",
         "//core/runtime:eager",
         "//core/runtime:plugin_loader",
         "//core/runtime:resources",
@@ -68,23 +69,27 @@ runnel_library(
     srcs = [
         "auto_initializer.cc",
         "callable.cc",
+        "cluster.cc",
         "compiled_graph.cc",
         "plugins.cc",
         "run_controls.cc",
         "server.cc",
         "session.cc",
+        "targets.cc",
+        "variable_store.cc",
     ],
     hdrs = [
         "auto_initializer.h",
         "callable.h",
+        "cluster.h",
         "compiled_graph.h",
-        "duration.h",
         "plugins.h",
         "run_controls.h",
         "server.h",
         "session.h",
         "session_access.h",
         "targets.h",
+        "variable_store.h",
     ],
     deps = [
         ":scope",
@@ -92,6 +97,8 @@ runnel_library(
         "//core/runtime:local_session",
         "//core/runtime:plugin_loader",
         "//core/runtime:rendezvous",
+        "//core/runtime/cluster",
+        "//third_party:nlohmann_json",
     ],
 )
 
@@ -110,5 +117,24 @@ runnel_test(
     deps = [
         "//testing:files",
         "//testing:graphs",
+    ],
+)
+
+runnel_test(
+    name = "cluster_test",
+    size = "medium",
+    srcs = [
+        "cluster_test.cc",
+        "server_test.cc",
+    ],
+    data = [
+        "//tools:make_certificates.sh",
+        "@runnel_conda//:openssl",
+    ],
+    deps = [
+        "//core/runtime/cluster",
+        "//testing:cluster",
+        "//testing:graphs",
+        "//testing:process",
     ],
 )

@@ -25,6 +25,7 @@ class NodeAdder {
     def_->name = scope.name_is_claimed ? name : scope.model->UniqueNodeName(name);
     def_->op = &op;
     def_->location = location;
+    def_->device = scope.device;
   }
 
   StatusOr<const Node*> Add(Arguments arguments, Attrs attrs) && {

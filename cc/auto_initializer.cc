@@ -6,15 +6,15 @@
 #include <set>
 
 #include "runnel/cc/graph_access.h"
+#include "runnel/cc/variable_store.h"
 #include "runnel/core/runtime/resource_manager.h"
-#include "runnel/core/runtime/variable_resource.h"
 
 namespace runnel::internal {
 namespace {
 
 // The variables that running the node may write. A call may write any that it is given.
-std::vector<Endpoint> VariablesWritten(const Node* target) {
-  std::vector<Endpoint> handles;
+std::vector<const Node*> VariablesWritten(const Node* target) {
+  std::vector<const Node*> handles;
   std::set<const Node*> seen = {target};
   for (std::vector pending = {target}; !pending.empty();) {
     const Node& node = *pending.back();
@@ -24,7 +24,7 @@ std::vector<Endpoint> VariablesWritten(const Node* target) {
       earlier.push_back(input.node);
       while (input.node->op().Has(OpTrait::kView)) input = input.node->inputs[0];
       if (node.effects.writes_resources && input.node->op().name == "VarHandleOp")
-        handles.push_back(input);
+        handles.push_back(input.node);
     }
     std::ranges::copy_if(earlier, std::back_inserter(pending),
                          [&](const Node* each) { return seen.insert(each).second; });
@@ -35,9 +35,10 @@ std::vector<Endpoint> VariablesWritten(const Node* target) {
 }  // namespace
 
 bool WritesGlobalVariable(const Operation& operation) {
-  return std::ranges::any_of(VariablesWritten(GraphAccess::NodeOf(operation)), [](Endpoint handle) {
-    return handle.node->def->attrs.Get<std::string>("container") != kLocalContainer;
-  });
+  return std::ranges::any_of(
+      VariablesWritten(GraphAccess::NodeOf(operation)), [](const Node* handle) {
+        return handle->def->attrs.Get<std::string>("container") != kLocalContainer;
+      });
 }
 
 Status AutoInitializer::CatchUp(const Model& model, SessionBackend& backend,
@@ -49,19 +50,18 @@ Status AutoInitializer::CatchUp(const Model& model, SessionBackend& backend,
   const std::lock_guard lock(*kMutex);
   const std::vector<Operation> initializers = model.initializers();
   std::vector<const Node*> targets;
-  std::vector<Endpoint> handles;
+  std::vector<const Node*> handles;
   std::vector<const Node*> writers;
   for (const Operation& initializer : std::span(initializers).subspan(done_)) {
     targets.push_back(GraphAccess::NodeOf(initializer));
     std::ranges::copy(VariablesWritten(targets.back()), std::back_inserter(handles));
     writers.resize(handles.size(), targets.back());
   }
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> variables,
-                          backend.Run({{}, handles, {}}, {}, control));
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<bool> has_value,
+                          VariableStore(backend, control).AreInitialized(handles));
   std::set<const Node*> needless;
-  for (size_t i = 0; i < variables.size(); ++i) {
-    RUNNEL_ASSIGN_OR_RETURN(const VariableResource* variable, VariableResource::Of(variables[i]));
-    if (variable->is_initialized()) needless.insert(writers[i]);
+  for (size_t i = 0; i < has_value.size(); ++i) {
+    if (has_value[i]) needless.insert(writers[i]);
   }
   std::erase_if(targets, [&](const Node* target) { return needless.contains(target); });
   RUNNEL_RETURN_IF_ERROR(

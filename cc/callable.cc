@@ -6,7 +6,6 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
-#include "runnel/core/runtime/compiled_function.h"
 
 namespace runnel {
 
@@ -88,7 +87,7 @@ struct internal::CallableState {
   Session session;
   std::vector<Endpoint> feeds = {};
   std::vector<Endpoint> fetches = {};
-  std::shared_ptr<const CompiledFunction> compiled = nullptr;
+  std::shared_ptr<const Runnable> compiled = nullptr;
 };
 
 StatusOr<Callable> Callable::Create(const Session& session, const CallableSpec& spec) {

@@ -17,13 +17,20 @@ Output WithScopeFor(std::span<const Input* const> operands, Location location, c
   if (const ScopeState* current = internal::UsingScope::Current()) return add(*current);
   std::shared_ptr<internal::GraphBuilder> builder;
   Status error;
+  std::string device;
   for (const Input* operand : operands) {
     if (operand->literal() != nullptr) continue;
     if (error.ok()) error = operand->output().status();
+    if (device.empty() && operand->output().ok() && !operand->is_variable())
+      device = GraphAccess::NodeOf(operand->output())->def->device;
     if (builder != nullptr && builder->graph() != nullptr) continue;
     if (auto own = internal::BuilderOf(operand->output())) builder = std::move(own);
   }
-  if (builder != nullptr) return add(ScopeState::For(builder));
+  if (builder != nullptr) {
+    ScopeState scope = ScopeState::For(builder);
+    scope.device = std::move(device);
+    return add(scope);
+  }
   if (error.ok())
     error = AtLocation(location,
                        FailedPrecondition("the Scope of an operator's operands no longer exists"));

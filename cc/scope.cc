@@ -11,6 +11,7 @@
 #include "runnel/cc/prepare_to_run.h"
 #include "runnel/cc/scope_state.h"
 #include "runnel/core/base/errors.h"
+#include "runnel/core/graph/task_name.h"
 #include "runnel/core/runtime/eager_context.h"
 
 namespace runnel {
@@ -75,6 +76,15 @@ Scope Scope::WithName(std::string_view name) const {
   ScopeState state = *state_;
   state.model->KeepFirstError(AtLocation(state.location, CheckName(name)));
   state.op_name = name;
+  return std::move(state).ToScope();
+}
+
+Scope Scope::WithDevice(std::string_view device) const {
+  ScopeState state = *state_;
+  const StatusOr<TaskName> task = TaskName::Parse(device);
+  if (!device.empty()) state.model->KeepFirstError(AtLocation(state.location, task.status()));
+  state.device = task.ok() ? task->ToString() : "";
+  state.variable_placer = nullptr;
   return std::move(state).ToScope();
 }
 

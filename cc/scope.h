@@ -63,6 +63,10 @@ class Scope {
   // Ops are called `name` instead of after their type.
   Scope WithName(std::string_view name) const;
 
+  // Ops and variables ask for a task of a cluster, as in "/job:ps/task:0". Empty is the task that
+  // the session connects to. Only sessions with a grpc:// target heed it.
+  Scope WithDevice(std::string_view device) const;
+
   // Ops run only after these have, and cause them to run.
   Scope WithControlDependencies(const std::vector<Operation>& dependencies) const;
 

@@ -18,6 +18,8 @@ std::shared_ptr<GraphBuilder> Outermost(std::shared_ptr<GraphBuilder> builder) {
 Scope ScopeState::Root() const {
   ScopeState root = For(Outermost(builder));
   root.location = location;
+  root.device = device;
+  root.variable_placer = variable_placer;
   return std::move(root).ToScope();
 }
 

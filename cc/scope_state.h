@@ -37,6 +37,9 @@ struct ScopeState {
   // Set inside a Function.
   std::shared_ptr<FunctionVariables> function_variables = {};
   std::shared_ptr<const Translation> translation = {};
+  std::string device = {};
+  // If set, it gives the device of each new variable that is not local, from its size in bytes.
+  std::shared_ptr<const std::function<std::string(double)>> variable_placer = {};
 
   static const ScopeState& Of(const Scope& scope) { return *scope.state_; }
   // With no prefix and no control dependencies.

@@ -9,13 +9,11 @@
 
 #include "runnel/cc/auto_initializer.h"
 #include "runnel/cc/graph_access.h"
-#include "runnel/cc/prepare_to_run.h"
 #include "runnel/cc/run_controls.h"
 #include "runnel/cc/scope_state.h"
 #include "runnel/cc/session_access.h"
 #include "runnel/cc/targets.h"
 #include "runnel/core/base/errors.h"
-#include "runnel/core/runtime/local_session.h"
 
 namespace runnel {
 namespace {
@@ -175,15 +173,12 @@ StatusOr<Session> Session::Create(const Scope& scope, const SessionOptions& opti
     return InvalidArgument(
         "a Session cannot be made from the Scope of a function, a branch or a loop");
   }
-  RUNNEL_ASSIGN_OR_RETURN(
-      HostOptions host,
-      internal::PrepareToRun(options.threads, options.use_plugins, options.compiler));
-  RUNNEL_ASSIGN_OR_RETURN(host.shared_resources, internal::ResourcesOfTarget(options.target));
-  host.optimize = options.optimize;
-  host.readable_folders = options.readable_folders;
   const std::shared_ptr<const Graph> graph = state.builder->graph();
+  RUNNEL_ASSIGN_OR_RETURN(std::unique_ptr<SessionBackend> backend, CatchExceptions([&] {
+                            return internal::ConnectToTarget(graph, options);
+                          }));
   return Session(std::make_shared<internal::SessionState>(
-      state.model, graph, NewLocalSession(graph, std::move(host)), state.builder,
+      state.model, graph, std::move(backend), state.builder,
       options.auto_initialize ? std::make_unique<internal::AutoInitializer>() : nullptr));
 }
 

@@ -5,9 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "runnel/cc/duration.h"
 #include "runnel/cc/scope.h"
 #include "runnel/cc/variable.h"
+#include "runnel/core/base/duration.h"
+#include "runnel/core/runtime/cluster/connection_options.h"
 #include "runnel/core/runtime/rendezvous.h"
 
 namespace runnel {
@@ -95,14 +96,15 @@ struct RunRequest {
   // If set, it is filled with each node that ran, once for each kernel that ran it, in order.
   // Nodes that were settled when the plan was made do not run, and fused ones run as one of them.
   std::vector<KernelUse>* kernels_used = nullptr;
-  // If set, it is filled with each step, as it ends.
+  // If set, it is filled with each step, as it ends. Both tell only of this process.
   std::vector<StepProfile>* profile = nullptr;
-  // For the graph's _Send and _Recv ops.
+  // For the graph's _Send and _Recv ops. Not with a grpc:// target.
   const Rendezvous* rendezvous = nullptr;
 };
 
 struct SessionOptions {
-  // Empty for variables of the session's own, or a Server's target() to share that server's.
+  // Empty for variables of the session's own. With a Server's target(), such as "grpc://host:port",
+  // it runs there and shares that server's.
   std::string target = {};
   // The most threads that work for the session at once, plugins included, unless more than that
   // are calling it. 0 means one for each CPU. With the same number, results repeat bit for bit.
@@ -112,12 +114,16 @@ struct SessionOptions {
   // If false, the ops run one by one as they were written, with nothing worked out in advance. It
   // is slower, and serves to tell whether a wrong result comes from the compiler.
   bool optimize = true;
-  // The only folders under which ops may read files, such as checkpoints and vocabularies.
+  // The only folders under which ops may read files, such as checkpoints and vocabularies. For a
+  // grpc:// target, each server has its own instead.
   std::vector<std::string> readable_folders = {};
   // A run first runs the initializers that the session has not come to yet, with the same feeds. It
   // leaves out each that would write a variable that has a value.
   bool auto_initialize = false;
   CompilerOptions compiler = {};
+  // For a grpc:// target. Without TLS files, a session on a Server of this process takes that
+  // one's.
+  ConnectionOptions connection = {};
 };
 
 // Runs a graph, which may go on growing. The first run of each combination of feeds, fetches,

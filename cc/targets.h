@@ -4,13 +4,26 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
-#include "runnel/core/base/status.h"
-#include "runnel/core/runtime/resource_manager.h"
+#include "runnel/cc/session.h"
+#include "runnel/core/runtime/cluster/worker.h"
+#include "runnel/core/runtime/session_backend.h"
 
 namespace runnel::internal {
 
-// Fresh resources for the empty target, or a local server's.
-StatusOr<std::shared_ptr<ResourceManager>> ResourcesOfTarget(const std::string& target);
+inline constexpr std::string_view kLocalScheme = "local://";
+
+// A server of this process has one or the other.
+struct OwnServer {
+  std::shared_ptr<ResourceManager> resources = {};
+  std::shared_ptr<const cluster::Worker> worker = {};
+};
+
+void PublishTarget(const std::string& target, OwnServer server);
+void WithdrawTarget(const std::string& target);
+
+StatusOr<std::unique_ptr<SessionBackend>> ConnectToTarget(std::shared_ptr<const Graph> graph,
+                                                          const SessionOptions& options);
 
 }  // namespace runnel::internal

@@ -79,6 +79,12 @@ Variable VariableAccess::Create(const Scope& root, const std::string& name,
                        {"shape", initial.shape()}};
   state.op_name = full_name;
   state.name_is_claimed = true;
+  if (options.local) {
+    state.device.clear();
+  } else if (state.variable_placer != nullptr) {
+    const int64_t count = initial.shape().is_fully_defined() ? initial.shape().num_elements() : 1;
+    state.device = (*state.variable_placer)(static_cast<double>(count) * SizeOf(initial.dtype()));
+  }
   variable.handle_ =
       root.is_eager() ? NewEagerHandle(state, attrs, variable.trainable_)
                       : internal::AddOp(state, "VarHandleOp", {}, attrs, state.location).output(0);
@@ -129,6 +135,10 @@ std::string Variable::name() const {
 
 DType Variable::dtype() const { return TypeOf(handle_).dtype; }
 Shape Variable::shape() const { return TypeOf(handle_).shape; }
+
+std::string Variable::device() const {
+  return ok() ? GraphAccess::NodeOf(handle_)->def->device : "";
+}
 
 Output Variable::value() const {
   if (!GraphAccess::IsEager(handle_)) return value_;

@@ -42,6 +42,8 @@ class Variable {
   std::string name() const;
   DType dtype() const;
   Shape shape() const;
+  // The task that holds it; see Scope::WithDevice.
+  std::string device() const;
   bool is_trainable() const { return trainable_; }
   bool is_local() const { return local_; }
 

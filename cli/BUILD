@@ -9,6 +9,7 @@ runnel_binary(
         ],
         exclude = ["*_test.cc"],
     ),
+    kind = "small",
     visibility = ["//visibility:public"],
     deps = [
         "//:runnel",

@@ -115,8 +115,8 @@ std::string Conflict(const Command& command) {
 Command ParseCommandOrExit(int argc, char** argv) {
   Command command;
   CLI::App app(
-      "Runs, times and describes TensorFlow's models, without TensorFlow, and trains boosted "
-      "trees.",
+      "Runs, times and describes TensorFlow's models, without TensorFlow, trains boosted trees, "
+      "and serves variables to a cluster.",
       "runnel");
   app.set_version_flag("--version", kVersion);
   app.require_subcommand(0, 1);
@@ -163,6 +163,7 @@ Command ParseCommandOrExit(int argc, char** argv) {
       ->excludes("--json");
 
   AddTreesCommands(app, command);
+  AddServerCommand(app, command);
 
   app.footer(kExamples);
   try {
@@ -173,7 +174,7 @@ Command ParseCommandOrExit(int argc, char** argv) {
     ExitAsMisused(error.what());
   }
   if (command.action == nullptr)
-    ExitAsMisused("a subcommand is needed: run, bench, inspect, ops or trees");
+    ExitAsMisused("a subcommand is needed: run, bench, inspect, ops, trees or server");
   if (const std::string mistake = Conflict(command); !mistake.empty()) ExitAsMisused(mistake);
   return command;
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/trees_command.h"
+#include "runnel/cc/server.h"
 #include "runnel/core/base/status.h"
 #include "runnel/core/framework/compiler_options.h"
 
@@ -38,6 +39,7 @@ struct Command {
   std::string tensor;
 
   TreesCommand trees;
+  ServerOptions server;
 };
 
 // Exits with 0 after --help or --version, and with 2 after a wrong call.
@@ -47,5 +49,6 @@ Status Run(const Command& command);
 Status Bench(const Command& command);
 Status ListOps(const Command& command);
 Status Inspect(const Command& command);
+Status Serve(const Command& command);
 
 }  // namespace runnel::cli

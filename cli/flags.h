@@ -30,5 +30,6 @@ inline void AddThreads(CLI::App& app, int& threads) {
 }
 
 void AddTreesCommands(CLI::App& app, Command& command);
+void AddServerCommand(CLI::App& app, Command& command);
 
 }  // namespace runnel::cli

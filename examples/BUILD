@@ -8,15 +8,63 @@ DATA = [
     "@runnel_fashion_mnist//:train-labels-idx1-ubyte.gz",
 ]
 
-cc_binary(
-    name = "fashion_mnist",
-    srcs = ["fashion_mnist.cc"],
-    data = DATA,
+[
+    cc_binary(
+        name = name,
+        srcs = [name + ".cc"],
+        data = DATA,
+        deps = [":job"],
+    )
+    for name in [
+        "fashion_mnist",
+        "fashion_mnist_mpi",
+        "fashion_mnist_ps",
+    ]
+]
+
+cc_library(
+    name = "job",
+    srcs = [
+        "classifier.cc",
+        "job.cc",
+    ],
+    hdrs = [
+        "classifier.h",
+        "job.h",
+    ],
+    linkstatic = True,
     deps = [
         ":clothes",
         ":flags",
         "//:images",
         "//:runnel",
+    ],
+)
+
+cc_library(
+    name = "small_clothes",
+    testonly = True,
+    srcs = ["small_clothes.cc"],
+    hdrs = ["small_clothes.h"],
+    linkstatic = True,
+    deps = ["//testing:files"],
+)
+
+runnel_test(
+    name = "distributed_test",
+    size = "medium",
+    srcs = ["distributed_test.cc"],
+    data = [
+        ":fashion_mnist_mpi",
+        ":fashion_mnist_ps",
+        "//cli:runnel",
+    ],
+    deps = [
+        ":small_clothes",
+        "//:runnel",
+        "//testing:ports",
+        "//testing:process",
+        "//testing:status",
     ],
 )
 
@@ -49,6 +97,7 @@ runnel_test(
         "//cli:runnel",
     ],
     deps = [
+        ":small_clothes",
         "//testing:files",
         "//testing:process",
         "//third_party:zlib",

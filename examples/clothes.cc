@@ -51,7 +51,7 @@ StatusOr<data::Item> ForTheNetwork(const data::Item& bytes) {
 
 }  // namespace
 
-StatusOr<Clothes> Clothes::Load(const std::string& folder, int64_t seed) {
+StatusOr<Clothes> Clothes::Load(const std::string& folder, int64_t seed, Share share) {
   if (folder.empty()) {
     return Status(
         StatusCode::kNotFound,
@@ -59,7 +59,11 @@ StatusOr<Clothes> Clothes::Load(const std::string& folder, int64_t seed) {
   }
   RUNNEL_ASSIGN_OR_RETURN(const data::Dataset training, ReadExamples(folder + "/train"));
   RUNNEL_ASSIGN_OR_RETURN(const data::Dataset test, ReadExamples(folder + "/t10k"));
-  return Clothes{training.Shuffle(INT64_MAX, seed).Repeat().Batch(kBatchSize).Map(ForTheNetwork),
+  return Clothes{training.Shuffle(INT64_MAX, seed)
+                     .Repeat()
+                     .Shard(share.count, share.index)
+                     .Batch(std::max<int64_t>(kBatchSize / share.count, 1))
+                     .Map(ForTheNetwork),
                  test.Batch(kBatchSize).Map(ForTheNetwork)};
 }
 

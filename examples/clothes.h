@@ -14,9 +14,15 @@ inline constexpr int64_t kSide = 28;
 inline constexpr int64_t kClasses = 10;
 inline constexpr int64_t kBatchSize = 128;
 
+// Which part of each training batch a process takes.
+struct Share {
+  int count = 1;
+  int index = 0;
+};
+
 // A batch is float images [n, 28, 28, 1], from 0 to 1, and int64 labels [n].
 struct Clothes {
-  static runnel::StatusOr<Clothes> Load(const std::string& folder, int64_t seed);
+  static runnel::StatusOr<Clothes> Load(const std::string& folder, int64_t seed, Share share = {});
 
   // Passes without end, each in a new order.
   runnel::data::Dataset training_batches;

@@ -9,6 +9,7 @@
 #include <gtest/gtest.h>
 #include <zlib.h>
 
+#include "examples/small_clothes.h"
 #include "runnel/testing/files.h"
 #include "runnel/testing/process.h"
 
@@ -16,6 +17,8 @@ namespace {
 
 namespace fs = std::filesystem;
 namespace test = runnel::test;
+using examples::Idx;
+using examples::SmallDataSet;
 using Strings = std::vector<std::string>;
 
 constexpr const char* kProgram = "examples/fashion_mnist";
@@ -24,35 +27,12 @@ struct Example : test::Process {
   explicit Example(const Strings& arguments) : Process(kProgram, arguments) {}
 };
 
-std::string Idx(const std::vector<uint32_t>& dims, const std::string& bytes) {
-  std::string file = {0, 0, 8, static_cast<char>(dims.size())};
-  for (const uint32_t size : dims) {
-    for (int shift = 24; shift >= 0; shift -= 8) file += static_cast<char>(size >> shift);
-  }
-  return file + bytes;
-}
-
 std::string Gzipped(const std::string& bytes) {
   const std::string path = test::NewFolder() + "/file.gz";
   gzFile file = gzopen(path.c_str(), "wb");
   gzwrite(file, bytes.data(), static_cast<unsigned>(bytes.size()));
   gzclose(file);
   return test::ReadBytes(path);
-}
-
-// 200 pictures of noise, not gzipped.
-std::string SmallDataSet() {
-  const std::string folder = test::NewFolder();
-  std::mt19937 random(1);
-  std::string pixels(size_t{200} * 784, 0);
-  std::string labels(200, 0);
-  for (char& pixel : pixels) pixel = static_cast<char>(random());
-  for (char& label : labels) label = static_cast<char>(random() % 10);
-  for (const char* part : {"/train", "/t10k"}) {
-    test::WriteBytes(folder + part + "-images-idx3-ubyte", Idx({200, 28, 28}, pixels));
-    test::WriteBytes(folder + part + "-labels-idx1-ubyte", Idx({200}, labels));
-  }
-  return folder;
 }
 
 double AccuracyIn(const std::string& output) {

@@ -7,15 +7,18 @@
 
 #include <CLI/CLI.hpp>
 
+#ifdef BAZEL_CURRENT_REPOSITORY
 #include "tools/cpp/runfiles/runfiles.h"
+#endif
 
 namespace examples {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Bazel puts the data set among the program's runfiles.
+// Bazel puts the data set among the program's runfiles. Otherwise, Debian may have installed it.
 std::string BundledDataDir() {
+#ifdef BAZEL_CURRENT_REPOSITORY
   using bazel::tools::cpp::runfiles::Runfiles;
   std::error_code ignored;
   const std::unique_ptr<Runfiles> runfiles(
@@ -23,6 +26,10 @@ std::string BundledDataDir() {
   if (runfiles == nullptr) return "";
   return fs::path(runfiles->Rlocation("runnel_fashion_mnist/train-images-idx3-ubyte.gz"))
       .parent_path();
+#else
+  const std::string debians = "/usr/share/datasets/fashion-mnist";
+  return fs::exists(debians) ? debians : "";
+#endif
 }
 
 // `bazel run` starts a program in another folder than the user's.
@@ -63,11 +70,7 @@ void ParseOrExit(CLI::App& app, int argc, char** argv, std::initializer_list<std
   for (std::string* path : paths) *path = FromUsersFolder(*path);
 }
 
-}  // namespace
-
-Flags ParseFlagsOrExit(int argc, char** argv) {
-  Flags flags;
-  CLI::App app("Trains a convolutional network on Fashion-MNIST, and resumes if it was stopped.");
+void ParseJobOrExit(CLI::App& app, int argc, char** argv, Flags& flags) {
   AddPath(app, "--logdir", flags.logdir, "The folder for checkpoints");
   AddCount(app, "--max-steps", flags.max_steps, "The global step to stop at");
   AddCount(app, "--save-every-steps", flags.save_every_steps, "Steps between checkpoints");
@@ -80,6 +83,29 @@ Flags ParseFlagsOrExit(int argc, char** argv) {
       "--no-plugins", [&] { flags.use_plugins = false; }, "Use the portable kernels, not oneDNN");
   ParseOrExit(app, argc, argv, {&flags.logdir, &flags.export_dir, &flags.data_dir});
   if (flags.data_dir.empty()) flags.data_dir = BundledDataDir();
+}
+
+}  // namespace
+
+Flags ParseFlagsOrExit(int argc, char** argv) {
+  Flags flags;
+  CLI::App app("Trains a convolutional network on Fashion-MNIST, and resumes if it was stopped.");
+  ParseJobOrExit(app, argc, argv, flags);
+  return flags;
+}
+
+ClusterFlags ParseClusterFlagsOrExit(int argc, char** argv) {
+  ClusterFlags flags;
+  CLI::App app("Trains on Fashion-MNIST with parameter servers, as the task that TF_CONFIG names.");
+  AddPath(app, "--tls-authority", flags.tls_authority,
+          "The certificate that has signed the tasks'");
+  AddPath(app, "--tls-certificate", flags.tls_certificate, "This task's certificate");
+  AddPath(app, "--tls-key", flags.tls_key, "Its private key");
+  app.add_flag("--insecure", flags.insecure, "Listen beyond loopback without TLS");
+  app.add_option("--peer-timeout", flags.peer_timeout, "Seconds after which a silent task is dead");
+  ParseJobOrExit(app, argc, argv, flags);
+  for (std::string* path : {&flags.tls_authority, &flags.tls_certificate, &flags.tls_key})
+    *path = FromUsersFolder(*path);
   return flags;
 }
 

@@ -20,6 +20,14 @@ struct Flags {
   bool use_plugins = true;
 };
 
+struct ClusterFlags : Flags {
+  std::string tls_authority;
+  std::string tls_certificate;
+  std::string tls_key;
+  bool insecure = false;
+  double peer_timeout = 30;
+};
+
 struct TransformerFlags {
   std::string text_file;
   int64_t steps = 1000;
@@ -38,6 +46,7 @@ struct FineTuneFlags {
 
 // These exit with 0 after --help, and with 2 after a wrong call.
 Flags ParseFlagsOrExit(int argc, char** argv);
+ClusterFlags ParseClusterFlagsOrExit(int argc, char** argv);
 TransformerFlags ParseTransformerFlagsOrExit(int argc, char** argv);
 FineTuneFlags ParseFineTuneFlagsOrExit(int argc, char** argv);
 

@@ -4,6 +4,7 @@ load("//tools:cc.bzl", "runnel_library", "runnel_test")
 FOLDERS = {
     "array": ["//ops:slicing"],
     "control": [
+        "//core/runtime:ranks",
         "//core/compiler:lower",
         "//core/framework:tensor_text",
         "//core/graph:function_shapes",
@@ -57,11 +58,7 @@ runnel_library(
             [folder + "/*.h"],
             allow_empty = True,
         ),
-        copts = [
-            "-fno-math-errno",
-            "-fvect-cost-model=cheap",
-            "-fwrapv",
-        ],
+        kind = "kernels",
         deps = deps + [":support"],
         alwayslink = True,
     )

@@ -3,6 +3,7 @@
 OP_FAMILIES = [
     "array_ops",
     "boosted_trees_ops",
+    "collective_ops",
     "control_flow_ops",
     "image_ops",
     "io_ops",

@@ -29,8 +29,9 @@ void Send(OpBuilder& op) {
 void Receive(OpBuilder& op) {
   op.Output("tensor: tensor_type")
       .Attr("tensor_type: type")
+      .Attr("shape: shape = unknown")
       .With(Transfer)
-      .ShapeFn([](ShapeContext&) { return OkStatus(); });
+      .ShapeFn([](ShapeContext& c) { return c.SetOutputs({c.attrs().Get<Shape>("shape")}); });
 }
 
 RUNNEL_OP("_Send").Doc("Gives the tensor to the run's rendezvous.").With(Send);

@@ -40,6 +40,7 @@ runnel_library(
     name = "process",
     srcs = ["process.cc"],
     hdrs = ["process.h"],
+    data = ["@runnel_conda//:mpirun"],
     deps = [":files"],
 )
 
@@ -60,4 +61,19 @@ runnel_library(
     hdrs = ["keras.h"],
     data = glob(["testdata/keras.*"]),
     deps = ["//core/io:tensor_bundle"],
+)
+
+runnel_library(
+    name = "ports",
+    srcs = ["ports.cc"],
+    hdrs = ["ports.h"],
+)
+
+runnel_library(
+    name = "cluster",
+    hdrs = ["cluster.h"],
+    deps = [
+        ":ports",
+        "//:runnel",
+    ],
 )

@@ -3,7 +3,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
+#include <thread>
 
 #include "runnel/testing/files.h"
 
@@ -24,11 +26,18 @@ Process::Process(const std::string& program, std::vector<std::string> arguments)
   _exit(127);
 }
 
+Process::~Process() {
+  if (has_ended_) return;
+  Kill();
+  Wait();
+}
+
 void Process::Kill(int signal) const { kill(id_, signal); }
 
 int Process::Wait() const {
   int status = 0;
   waitpid(id_, &status, 0);
+  has_ended_ = true;
   return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
 
@@ -39,6 +48,29 @@ testing::AssertionResult Process::Ends(int status, const std::string& text) cons
   return testing::AssertionFailure() << "it ended with " << actual << " and printed:\n" << output();
 }
 
+testing::AssertionResult Process::Prints(const std::string& text) const {
+  if (Eventually([&] { return output().find(text) != std::string::npos; }))
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "it printed:\n" << output();
+}
+
 std::string Process::output() const { return ReadBytes(output_path_); }
+
+Process Mpirun(int ranks, std::vector<std::string> command) {
+  setenv("HOME", NewFolder().c_str(), /*overwrite=*/0);
+  command.insert(command.begin(), {"--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
+                                   "--mca", "pml", "ob1", "--mca", "btl", "self,sm", "--prtemca",
+                                   "plm_ssh_agent", "false", "-n", std::to_string(ranks)});
+  return {"../runnel_conda/mpirun", std::move(command)};
+}
+
+bool Eventually(const std::function<bool()>& holds) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(2);
+  while (!holds()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  return true;
+}
 
 }  // namespace runnel::test

@@ -3,3 +3,8 @@ config_setting(
     values = {"compilation_mode": "dbg"},
     visibility = ["//:__subpackages__"],
 )
+
+exports_files(
+    ["make_certificates.sh"],
+    visibility = ["//:__subpackages__"],
+)

@@ -45,10 +45,12 @@ runnel_library(
     srcs = [
         "preparation_mark.cc",
         "session_manager.cc",
+        "waiting.cc",
     ],
     hdrs = [
         "preparation_mark.h",
         "session_manager.h",
+        "waiting.h",
     ],
     deps = [":saver"],
 )
@@ -90,6 +92,7 @@ runnel_library(
         ":coordinator",
         ":summary",
         "//cc:session",
+        "//core/runtime:ranks",
     ],
 )
 
@@ -104,6 +107,7 @@ runnel_library(
         ":global_step",
         ":managed_session",
         ":session_manager",
+        "//training/distributed:world",
         "//training/hooks",
     ],
 )

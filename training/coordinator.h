@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "runnel/cc/duration.h"
+#include "runnel/core/base/duration.h"
 #include "runnel/core/base/status.h"
 
 namespace runnel::training {

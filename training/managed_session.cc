@@ -8,6 +8,7 @@
 #include "runnel/cc/session_access.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
+#include "runnel/core/runtime/ranks.h"
 #include "runnel/training/graph_record.h"
 #include "runnel/training/managed_session_setup.h"
 
@@ -96,6 +97,19 @@ struct ManagedSession::State {
     return writer.Graph(setup.scope);
   }
 
+  bool WishesToStop() const {
+    return coordinator.ShouldStop() || (setup.signals != nullptr && setup.signals->received());
+  }
+
+  // A rank that stopped alone would fail the others' next step.
+  Status AgreeOnStop() {
+    if (!setup.is_rank) return OkStatus();
+    RUNNEL_ASSIGN_OR_RETURN(Ranks* const ranks, Ranks::Joined());
+    RUNNEL_ASSIGN_OR_RETURN(ranks_stop, ranks->Any("the end of a step", WishesToStop()));
+    if (ranks_stop) coordinator.RequestStop();
+    return OkStatus();
+  }
+
   StatusOr<std::vector<Tensor>> Step(ManagedSession& self, const RunRequest& request) {
     CombinedRun run(setup.session, request);
     RUNNEL_ASSIGN_OR_RETURN(const std::vector<size_t> callers,
@@ -111,6 +125,7 @@ struct ManagedSession::State {
     RUNNEL_RETURN_IF_ERROR(ReadStep());
     for (size_t i = 0; i < places.size(); ++i)
       RUNNEL_RETURN_IF_ERROR(setup.hooks[i]->AfterRun(self, Pick(values, places[i])));
+    RUNNEL_RETURN_IF_ERROR(AgreeOnStop());
     return Pick(values, callers);
   }
 
@@ -127,6 +142,7 @@ struct ManagedSession::State {
   const Setup setup;
   SummaryWriter writer;
   std::atomic<int64_t> step = 0;
+  std::atomic<bool> ranks_stop = false;
   Turns turns;
   // Last, so that its threads end before the rest does.
   Coordinator coordinator;
@@ -154,7 +170,7 @@ Status ManagedSession::Live(const std::function<Status(ManagedSession&)>& body) 
   const Status start = state.InTurn([&] {
     while (started < state.setup.hooks.size())
       RUNNEL_RETURN_IF_ERROR(state.setup.hooks[started++]->AfterCreateSession(*this));
-    return OkStatus();
+    return state.AgreeOnStop();
   });
   if (start.ok()) state.coordinator.RequestStop(CatchExceptions([&] { return body(*this); }));
 
@@ -189,8 +205,7 @@ Status ManagedSession::RunUntilStopped(const RunRequest& request) {
 const Session& ManagedSession::raw() const { return state_->setup.session; }
 
 bool ManagedSession::ShouldStop() const {
-  const StopSignals* const signals = state_->setup.signals;
-  return state_->coordinator.ShouldStop() || (signals != nullptr && signals->received());
+  return state_->setup.is_rank ? state_->ranks_stop || !status().ok() : state_->WishesToStop();
 }
 
 void ManagedSession::RequestStop() { state_->coordinator.RequestStop(); }
@@ -201,6 +216,7 @@ int64_t ManagedSession::step() const { return state_->step; }
 
 bool ManagedSession::is_chief() const { return state_->setup.is_chief; }
 
+bool ManagedSession::has_own_variables() const { return is_chief() || state_->setup.is_rank; }
 const SummaryWriter& ManagedSession::summary_writer() const { return state_->writer; }
 
 Status ManagedSession::PrepareToSave() {

@@ -64,6 +64,7 @@ class ManagedSession {
   // For runs that are not steps, and that hooks should not see.
   const Session& raw() const;
 
+  // In a World, a request is heeded after the next step, by all ranks at once.
   bool ShouldStop() const;
   void RequestStop();
   // The job's first error so far.
@@ -72,6 +73,8 @@ class ManagedSession {
   // The global step, as of the last run. Without one, the number of runs.
   int64_t step() const;
   bool is_chief() const;
+  // The chief, or any rank of a World. Other workers share the chief's variables.
+  bool has_own_variables() const;
   // It writes into the chief's logdir, and otherwise nowhere.
   const SummaryWriter& summary_writer() const;
 

@@ -14,6 +14,8 @@ struct ManagedSession::Setup {
   Hooks hooks;
   std::optional<Variable> global_step;
   bool is_chief;
+  // Whether it is one of the ranks of a World.
+  bool is_rank;
   // Empty if nothing is to be written.
   std::string logdir;
   bool restored;

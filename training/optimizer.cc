@@ -46,10 +46,10 @@ Operation Optimizer::Minimize(const Scope& scope, const Output& loss,
                               const MinimizeOptions& options, Location location) {
   if (!loss.ok() && !loss.empty()) return internal::FailWith(ScopeState::Of(scope), loss.status());
   std::vector<GradientAndVariable> gradients =
-      VariableGradients(scope, loss, options.variables, location);
+      Combine(scope.At(location), VariableGradients(scope, loss, options.variables, location));
   if (options.clip_norm)
     gradients = ClipByGlobalNorm(scope, std::move(gradients), *options.clip_norm, location);
-  return Apply(scope, gradients, options.global_step, location);
+  return Updater().TakeStep(scope.At(location), gradients, options.global_step);
 }
 
 Status Optimizer::Check(const Scope& scope, const std::vector<GradientAndVariable>& gradients) {
@@ -74,8 +74,13 @@ Status Optimizer::Check(const Scope& scope, const std::vector<GradientAndVariabl
 
 Operation Optimizer::Apply(const Scope& scope, const std::vector<GradientAndVariable>& gradients,
                            const std::optional<Variable>& global_step, Location location) {
-  const Scope s =
-      scope.is_eager() ? scope.At(location) : scope.At(location).NewSubScope("optimizer");
+  const Scope s = scope.At(location);
+  return Updater().TakeStep(s, Combine(s, gradients), global_step);
+}
+
+Operation Optimizer::TakeStep(const Scope& scope, const std::vector<GradientAndVariable>& gradients,
+                              const std::optional<Variable>& global_step) {
+  const Scope s = scope.is_eager() ? scope : scope.NewSubScope("optimizer");
   if (const Status checked = Check(s, gradients); !checked.ok())
     return internal::FailWith(ScopeState::Of(s), checked);
   const internal::UsingScope operators(s);
@@ -93,7 +98,10 @@ Operation Optimizer::Apply(const Scope& scope, const std::vector<GradientAndVari
     if (step.gradient.empty()) continue;
     Output& own_rate = rates[step.variable.dtype()];
     if (own_rate.empty()) own_rate = AsTypeOf(s, rate, step.variable);
-    if (!updates.emplace_back(Update(s, step, own_rate)).ok()) return updates.back();
+    const std::string device = step.variable.device();
+    const Scope beside = device.empty() ? s : s.WithDevice(device);
+    const internal::UsingScope operators_beside(beside);
+    if (!updates.emplace_back(Update(beside, step, own_rate)).ok()) return updates.back();
   }
   const Scope afterwards =
       s.WithControlDependencies({ops::NoOp(s.WithControlDependencies(updates))});
@@ -113,7 +121,7 @@ Variable Optimizer::Slot(const Scope& scope, const Variable& variable, const std
   for (auto [known, end] = slots_.equal_range(full_name); known != end; ++known) {
     if (known->second.first.IsSameAs(variable)) return known->second.second;
   }
-  const Scope root = ScopeState::Of(scope).Root();
+  const Scope root = ScopeState::Of(scope).Root().WithDevice(variable.device());
   const Variable slot(
       root, full_name,
       ops::Fill(root, ops::Shape(root, variable), root.AsOutput(initial, variable.dtype())),

@@ -64,6 +64,17 @@ class Optimizer {
   static Output AsTypeOf(const Scope& scope, const Input& setting, const Variable& variable);
 
  private:
+  friend class DataParallel;
+
+  // What a wrapper changes: the gradients before they are clipped, and who applies them.
+  virtual std::vector<GradientAndVariable> Combine(const Scope& /*scope*/,
+                                                   std::vector<GradientAndVariable> gradients) {
+    return gradients;
+  }
+  virtual Optimizer& Updater() { return *this; }
+
+  Operation TakeStep(const Scope& scope, const std::vector<GradientAndVariable>& gradients,
+                     const std::optional<Variable>& global_step);
   Status Check(const Scope& scope, const std::vector<GradientAndVariable>& gradients);
 
   LearningRate learning_rate_;

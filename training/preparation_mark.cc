@@ -2,20 +2,28 @@
 
 #include "runnel/cc/ops/array_ops.h"
 #include "runnel/cc/ops/resource_variable_ops.h"
+#include "runnel/cc/variables.h"
 
 namespace runnel::training {
 
-StatusOr<PreparationMark> PreparationMark::Connect(const std::string& target) {
-  const Scope s = Scope::NewRootScope();
+StatusOr<PreparationMark> PreparationMark::Connect(const Scope& model,
+                                                   const SessionOptions& options) {
+  std::string device;
+  for (const Variable& variable : GlobalVariables(model)) {
+    if (device.empty()) device = variable.device();
+  }
+  const Scope s = Scope::NewRootScope().WithDevice(device);
   const Output counter = ops::VarHandleOp(s, DType::kInt64, Shape(),
                                           {.container = "_runnel", .shared_name = "preparation"});
   const Output exists = ops::VarIsInitializedOp(s, counter);
   const Output value = ops::ReadVariableOp(s, counter, DType::kInt64);
   const Output new_value = ops::Placeholder(s, DType::kInt64);
   const Operation assign = ops::AssignVariableOp(s, counter, new_value);
-  RUNNEL_ASSIGN_OR_RETURN(
-      const Session session,
-      Session::Create(s, {.target = target, .threads = 1, .use_plugins = false}));
+  RUNNEL_ASSIGN_OR_RETURN(const Session session,
+                          Session::Create(s, {.target = options.target,
+                                              .threads = 1,
+                                              .use_plugins = false,
+                                              .connection = options.connection}));
   return PreparationMark(session, exists, value, new_value, assign);
 }
 

@@ -11,7 +11,8 @@ namespace runnel::training {
 // it odd until another finishes. Being an ordinary variable, it works on any kind of target.
 class PreparationMark {
  public:
-  static StatusOr<PreparationMark> Connect(const std::string& target);
+  // In a cluster, it lies with the first of the model's variables that asks for a task.
+  static StatusOr<PreparationMark> Connect(const Scope& model, const SessionOptions& options);
 
   Status Begin() const { return Advance(/*to_odd=*/true); }
   Status End() const { return Advance(/*to_odd=*/false); }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <thread>
 
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
@@ -10,37 +9,13 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/io/checkpoint_folder.h"
 #include "runnel/training/preparation_mark.h"
+#include "runnel/training/waiting.h"
 
 namespace runnel::training {
 namespace {
 
 // Why the model is not ready, or nothing if it is.
 using Reason = std::optional<std::string>;
-
-class Poller {
- public:
-  Poller(Duration interval, Duration max_wait) : interval_(interval), max_wait_(max_wait) {}
-
-  Duration remaining() const {
-    const Duration elapsed = std::chrono::steady_clock::now() - start_;
-    return Duration::Seconds(max_wait_.seconds() - elapsed.seconds());
-  }
-
-  // Pauses and returns true, unless the time is up. The last pause ends at the deadline.
-  bool Again() const {
-    constexpr Duration kLongestPause = std::chrono::hours(24);
-    const Duration left = remaining();
-    if (!(left.seconds() > 0)) return false;
-    const Duration pause = std::min({kLongestPause, left, interval_});
-    std::this_thread::sleep_for(std::chrono::duration<double>(pause.seconds()));
-    return true;
-  }
-
- private:
-  const Duration interval_;
-  const Duration max_wait_;
-  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
 
 StatusOr<Reason> ReasonOrError(const Status& status) {
   if (status.ok()) return Reason();
@@ -61,7 +36,8 @@ struct Connection {
     SessionOptions session_options = options.session;
     session_options.target = master;
     RUNNEL_ASSIGN_OR_RETURN(const Session session, Session::Create(scope, session_options));
-    RUNNEL_ASSIGN_OR_RETURN(const PreparationMark mark, PreparationMark::Connect(master));
+    RUNNEL_ASSIGN_OR_RETURN(const PreparationMark mark,
+                            PreparationMark::Connect(scope, session_options));
     return Connection{options, session, mark};
   }
 
@@ -171,17 +147,23 @@ StatusOr<Session> SessionManager::WaitForSession(const std::string& master,
   // Even the look taken at the deadline must have time to find the reason.
   constexpr Duration kShortestLook = std::chrono::seconds(1);
   const Poller poller(options_.recovery_wait, max_wait);
-  RUNNEL_ASSIGN_OR_RETURN(const Connection connection, Connection::Open(scope_, options_, master));
-  Reason reason;
-  do {
-    RUNNEL_ASSIGN_OR_RETURN(const int64_t mark_before, connection.mark.Read());
-    RUNNEL_ASSIGN_OR_RETURN(
-        reason, connection.InitializeLocalsAndCheck(std::max(kShortestLook, poller.remaining())));
-    RUNNEL_ASSIGN_OR_RETURN(const int64_t mark_after, connection.mark.Read());
-    if (!reason && mark_before == mark_after && mark_after % 2 == 0) return connection.session;
-  } while (poller.Again());
-  return DeadlineExceeded("the model was not ready after ", max_wait.seconds(),
-                          " s: ", reason.value_or("the chief has not finished preparing it"));
+  return OutlastOutages(master, options_, poller, [&](bool& has_reached) -> StatusOr<Session> {
+    RUNNEL_ASSIGN_OR_RETURN(const Connection connection,
+                            Connection::Open(scope_, options_, master));
+    WaitLog log(options_);
+    std::string why;
+    do {
+      RUNNEL_ASSIGN_OR_RETURN(const int64_t mark_before, connection.mark.Read());
+      RUNNEL_ASSIGN_OR_RETURN(const Reason reason, connection.InitializeLocalsAndCheck(std::max(
+                                                       kShortestLook, poller.remaining())));
+      RUNNEL_ASSIGN_OR_RETURN(const int64_t mark_after, connection.mark.Read());
+      if (!reason && mark_before == mark_after && mark_after % 2 == 0) return connection.session;
+      has_reached = true;
+      why = reason.value_or("the chief has not finished preparing it");
+      if (poller.remaining().seconds() > 0) log.Tell("waiting for the model: " + why);
+    } while (poller.Again());
+    return DeadlineExceeded("the model was not ready after ", max_wait.seconds(), " s: ", why);
+  });
 }
 
 }  // namespace runnel::training

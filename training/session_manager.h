@@ -42,6 +42,10 @@ struct SessionManagerOptions {
   Duration recovery_wait = Duration::Seconds(0.1);
   // For each session. The target is the `master` of each call.
   SessionOptions session = {};
+  // How long WaitForSession keeps trying servers that cannot be reached.
+  Duration max_outage = Duration::Seconds(600);
+  // It is told what WaitForSession waits for, whenever that changes. By default, standard error is.
+  std::function<void(const std::string& line)> log = {};
 };
 
 struct RecoverOptions {

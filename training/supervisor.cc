@@ -3,13 +3,18 @@
 #include <atomic>
 #include <mutex>
 
+#include "runnel/cc/session_access.h"
 #include "runnel/cc/variables.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/io/checkpoint_folder.h"
+#include "runnel/core/runtime/cluster/network.h"
+#include "runnel/core/runtime/ranks.h"
+#include "runnel/core/runtime/session_backend.h"
 #include "runnel/training/global_step.h"
 #include "runnel/training/initializers.h"
 #include "runnel/training/managed_session_setup.h"
+#include "runnel/training/waiting.h"
 
 namespace runnel::training {
 namespace {
@@ -37,6 +42,7 @@ std::vector<Variable> BeginHooks(const Scope& scope, const Hooks& hooks) {
 // The options with the hooks begun, the services added, and the hooks' variables covered by an init
 // op or a list to save that was written without them in mind.
 SupervisorOptions Prepared(const Scope& scope, SupervisorOptions options) {
+  if (options.world) options.is_chief = options.world->rank() == 0;
   const std::vector<Variable> added = BeginHooks(scope, options.hooks);
   if (options.saver.variables)
     options.saver.variables->insert(options.saver.variables->end(), added.begin(), added.end());
@@ -74,25 +80,109 @@ struct Supervisor::State {
       : scope(root),
         options(Prepared(scope, given)),
         ready_op(options.ready_op ? *options.ready_op : DefaultReadyOp(scope)),
-        manager(scope,
-                {.ready_op = ready_op,
-                 .ready_for_local_init_op = options.ready_for_local_init_op,
-                 .local_init_op = options.local_init_op ? *options.local_init_op
-                                                        : Initializers(scope, /*global=*/false),
-                 .recovery_wait = options.recovery_wait,
-                 .session = options.session}),
+        managing_options{.ready_op = ready_op,
+                         .ready_for_local_init_op = options.ready_for_local_init_op,
+                         .local_init_op = options.local_init_op
+                                              ? *options.local_init_op
+                                              : Initializers(scope, /*global=*/false),
+                         .recovery_wait = options.recovery_wait,
+                         .session = options.session,
+                         .max_outage = options.max_outage,
+                         .log = options.log},
+        manager(scope, managing_options),
         preparation{
             .init_op = options.init_op ? *options.init_op : Initializers(scope, /*global=*/true),
             .init_feeds = options.init_feeds,
             .init_fn = options.init_fn,
             .saver = Saver(scope, options.saver),
-            .checkpoint_dir = options.logdir} {}
+            .checkpoint_dir = options.logdir},
+        broadcast(options.world ? BroadcastVariables(scope) : Operation()),
+        stand_ins(options.world ? GlobalVariablesInitializer(scope) : Operation()) {}
+
+  StatusOr<Session> PrepareAsChief(const std::string& master) {
+    RUNNEL_RETURN_IF_ERROR(scope.status());
+    const std::lock_guard lock(mutex);
+    if (!options.logdir.empty() && !claim) {
+      RUNNEL_ASSIGN_OR_RETURN(claim, Claim(options.logdir));
+    }
+    const bool has_checkpoint = !options.logdir.empty() && FindCheckpoints(options.logdir).ok();
+    StatusOr<Session> session = manager.PrepareSession(master, preparation);
+    restored = has_checkpoint && session.ok();
+    return session;
+  }
+
+  // The other ranks' local initializers must already see the chief's values.
+  StatusOr<Session> PrepareAsRank(const std::string& master) {
+    const auto share = [this](const Session& session) { return session.RunTarget(broadcast); };
+    RUNNEL_ASSIGN_OR_RETURN(
+        Session session,
+        options.is_chief ? PrepareAsChief(master)
+                         : manager.PrepareSession(master, {stand_ins, options.init_feeds, share}));
+    if (options.is_chief) RUNNEL_RETURN_IF_ERROR(share(session));
+    RUNNEL_ASSIGN_OR_RETURN(Ranks* const ranks, Ranks::Joined());
+    RUNNEL_ASSIGN_OR_RETURN(restored,
+                            ranks->Any("the start of the job", options.is_chief && restored));
+    return session;
+  }
+
+  StatusOr<Session> PrepareOrWait(const std::string& master, Duration max_wait) {
+    if (options.world) return PrepareAsRank(master);
+    return options.is_chief ? PrepareAsChief(master) : manager.WaitForSession(master, max_wait);
+  }
+
+  // A lost connection need not mean lost variables, and then the steps since the checkpoint stand.
+  StatusOr<Session> Resume(const std::string& master) {
+    SessionManagerOptions quiet = managing_options;
+    quiet.log = [](const std::string&) {};
+    StatusOr<Session> whole =
+        SessionManager(scope, quiet).WaitForSession(master, Duration::Seconds(0));
+    if (whole.status().code() == StatusCode::kDeadlineExceeded) return PrepareAsChief(master);
+    restored = true;
+    return whole;
+  }
+
+  StatusOr<Session> Connect(const std::string& master, Duration max_wait, bool is_resuming) {
+    if (options.world || !options.is_chief) return PrepareOrWait(master, max_wait);
+    return OutlastOutages(
+        master, managing_options, Poller(options.recovery_wait, max_wait),
+        [&](bool&) { return is_resuming ? Resume(master) : PrepareAsChief(master); });
+  }
+
+  // Returns whether a lost server has ended it.
+  bool Live(const std::function<Status(ManagedSession&)>& body, const std::string& master,
+            Duration max_wait, bool is_resuming, StatusOr<Session>& session) {
+    // Whoever may wait for long must still be ended by a signal.
+    const bool may_wait =
+        !(options.is_chief || options.world) || master.starts_with(cluster::kGrpcScheme);
+    std::unique_ptr<StopSignals> signals;
+    if (options.stop_on_signals && !may_wait) signals = std::make_unique<StopSignals>();
+    session = Connect(master, max_wait, is_resuming);
+    if (options.stop_on_signals && may_wait) signals = std::make_unique<StopSignals>();
+
+    bool is_lost = false;
+    if (session.ok()) {
+      const Status status =
+          ManagedSession({scope, *session, options.hooks, FindGlobalStep(scope), options.is_chief,
+                          options.world.has_value(), options.logdir, restored, signals.get()})
+              .Live(body);
+      is_lost =
+          (status.code() == StatusCode::kUnavailable || status.code() == StatusCode::kAborted) &&
+          internal::SessionAccess::BackendOf(*session).has_lost_a_server();
+      if (!status.ok()) session = status;
+    }
+    interrupted = signals != nullptr && signals->received();
+    return is_lost && !interrupted && !options.world;
+  }
 
   const Scope scope;
   const SupervisorOptions options;
   const ReadyOp ready_op;
+  const SessionManagerOptions managing_options;
   const SessionManager manager;
   const PrepareOptions preparation;
+  // For a World. The second gives the other ranks something to be replaced by the first.
+  const Operation broadcast;
+  const Operation stand_ins;
 
   std::atomic<bool> restored = false;
   std::atomic<bool> interrupted = false;
@@ -111,43 +201,22 @@ Supervisor::~Supervisor() = default;
 
 StatusOr<Session> Supervisor::PrepareOrWaitForSession(const std::string& master,
                                                       Duration max_wait) {
-  State& state = *state_;
-  if (!state.options.is_chief) return state.manager.WaitForSession(master, max_wait);
-  RUNNEL_RETURN_IF_ERROR(state.scope.status());
-  const std::string& logdir = state.options.logdir;
-  const std::lock_guard lock(state.mutex);
-  if (!logdir.empty() && !state.claim) {
-    RUNNEL_ASSIGN_OR_RETURN(state.claim, Claim(logdir));
-  }
-  const bool has_checkpoint = !logdir.empty() && FindCheckpoints(logdir).ok();
-  StatusOr<Session> session = state.manager.PrepareSession(master, state.preparation);
-  state.restored = has_checkpoint && session.ok();
-  return session;
+  return state_->PrepareOrWait(master, max_wait);
 }
 
 StatusOr<Session> Supervisor::Manage(const std::function<Status(ManagedSession&)>& body,
                                      const std::string& master, Duration max_wait) {
   State& state = *state_;
-  const SupervisorOptions& options = state.options;
   const std::unique_lock managing(state.managing, std::try_to_lock);
   if (!managing) return FailedPrecondition("the Supervisor is managing a session already");
 
-  // A worker may wait for ever, so until it has its session a signal must still end it.
-  std::unique_ptr<StopSignals> signals;
-  if (options.stop_on_signals && options.is_chief) signals = std::make_unique<StopSignals>();
-  StatusOr<Session> session = PrepareOrWaitForSession(master, max_wait);
-  if (options.stop_on_signals && !options.is_chief) signals = std::make_unique<StopSignals>();
-
-  Status status = session.status();
-  if (status.ok()) {
-    status = ManagedSession({state.scope, *session, options.hooks, FindGlobalStep(state.scope),
-                             options.is_chief, options.logdir, state.restored, signals.get()})
-                 .Live(body);
-  }
-  state.interrupted = signals != nullptr && signals->received();
+  StatusOr<Session> session = Internal("there is no session yet");
+  for (bool is_resuming = false; state.Live(body, master, max_wait, is_resuming, session);
+       is_resuming = true)
+    WaitLog(state.managing_options)
+        .Tell(absl::StrCat("lost a server: ", session.status().message()));
   const std::lock_guard lock(state.mutex);
   state.claim.reset();
-  RUNNEL_RETURN_IF_ERROR(status);
   return session;
 }
 

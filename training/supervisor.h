@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "runnel/training/distributed/world.h"
 #include "runnel/training/hooks/hooks.h"
 #include "runnel/training/session_manager.h"
 
@@ -50,6 +51,13 @@ struct SupervisorOptions {
 
   Duration recovery_wait = Duration::Seconds(0.1);
   SessionOptions session = {};
+  // For Manage too.
+  Duration max_outage = Duration::Seconds(600);
+  std::function<void(const std::string& line)> log = {};
+
+  // For a job of MPI ranks, each with a model of its own. Rank 0 is then the chief, whatever
+  // `is_chief` says, the others start from its variables, and all stop after the same step.
+  std::optional<World> world = {};
 };
 
 // Looks after a training job, so that it can be killed and started again at any time. Create it
@@ -71,6 +79,9 @@ class Supervisor {
   // Prepares a session as the next call does, and gives it to `body` with the hooks and services at
   // work. However that ends, all threads stop and the hooks end. Unless there was an error, the
   // chief then saves. Returns the first error, or the session with the final weights.
+  //
+  // If the error comes of losing a server, it waits for that, and calls `body` again with a new
+  // session. The chief restores the last checkpoint first, unless the model is still whole.
   StatusOr<Session> Manage(const std::function<Status(ManagedSession&)>& body,
                            const std::string& master = "", Duration max_wait = kForever);
 

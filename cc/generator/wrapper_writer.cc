@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <vector>
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/strip.h>
 
 #include "runnel/cc/generator/cc_syntax.h"
 
@@ -42,9 +44,16 @@ std::string Documentation(const OpDef& op) {
   return Comment(text);
 }
 
+// The namespace says what the prefix would.
+std::string WrapperName(const OpDef& op) {
+  const std::string_view rest = absl::StripPrefix(op.name, op.is_internal() ? "_" : "Runnel");
+  return op.is_internal() || (!rest.empty() && absl::ascii_isupper(rest[0])) ? std::string(rest)
+                                                                             : op.name;
+}
+
 class Wrapper {
  public:
-  explicit Wrapper(const OpDef& op) : op_(op), name_(op.name.substr(op.is_internal() ? 1 : 0)) {
+  explicit Wrapper(const OpDef& op) : op_(op), name_(WrapperName(op)) {
     for (const AttrDef& attr : op.attrs) {
       if (!FollowsFromInputs(op, attr))
         (attr.default_value ? optional_ : required_).push_back(&attr);

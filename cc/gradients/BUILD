@@ -43,8 +43,7 @@ runnel_library(
     name = "functions",
     srcs = glob(["ops/*.cc"]),
     hdrs = glob(["ops/*.h"]),
-    # They only call ops, and optimizing them for speed would double the time to compile them.
-    copts = ["-Os"],
+    kind = "small",
     visibility = ["//visibility:private"],
     deps = [
         ":backpropagation",

@@ -148,8 +148,12 @@ Status Backpropagation::Run() {
 
 StatusOr<std::vector<Output>> Backpropagation::CallGradientFunction(const Operation& op,
                                                                     const std::vector<Output>& dy) {
-  const Scope scope =
-      scope_.is_eager() ? scope_ : scope_.NewSubScope(absl::StrCat(op.name(), "_grad"));
+  Scope scope = scope_;
+  if (!scope.is_eager()) {
+    scope = scope.NewSubScope(absl::StrCat(op.name(), "_grad"));
+    const std::string& device = GraphAccess::NodeOf(op)->def->device;
+    if (!device.empty()) scope = scope.WithDevice(device);
+  }
   const UsingScope operators(scope);
   current_ = &op;
   const TapeEntry* entry = GraphAccess::EntryOf(op);

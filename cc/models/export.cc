@@ -5,6 +5,7 @@
 #include "runnel/cc/graph_access.h"
 #include "runnel/cc/models/restored_variables.h"
 #include "runnel/cc/session_access.h"
+#include "runnel/cc/variable_store.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/compiler/freeze.h"
 #include "runnel/core/compiler/intermediates.h"
@@ -35,19 +36,12 @@ Status AddVariables(const Session& session, const FunctionBody& function,
   for (const Variable& variable : SessionAccess::ModelOf(session).variables()) {
     if (variable.is_trainable()) trainable.insert(variable.name());
   }
-  const size_t first = variables.size();
-  RunRequest request;
-  for (const Node* node : function.graph->nodes()) {
-    if (node->op().name != "VarHandleOp") continue;
-    variables.push_back({node, {}, trainable.contains(node->name())});
-    request.fetches.emplace_back(node->name());
-  }
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> handles, session.Run(request));
-  for (size_t i = 0; i < handles.size(); ++i) {
-    SavedVariable& saved = variables[first + i];
-    RUNNEL_ASSIGN_OR_RETURN(const VariableResource* variable, VariableResource::Of(handles[i]));
-    RUNNEL_ASSIGN_OR_RETURN(saved.value, variable->Read(saved.handle->outputs[0].handle.dtype));
-  }
+  std::vector<const Node*> handles = function.graph->nodes();
+  std::erase_if(handles, [](const Node* node) { return node->op().name != "VarHandleOp"; });
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> values,
+                          internal::VariableStore(SessionAccess::BackendOf(session)).Read(handles));
+  for (size_t i = 0; i < handles.size(); ++i)
+    variables.push_back({handles[i], values[i], trainable.contains(handles[i]->name())});
   return OkStatus();
 }
 

@@ -5,8 +5,8 @@
 #include <absl/strings/str_join.h>
 
 #include "runnel/cc/graph_access.h"
+#include "runnel/cc/session_access.h"
 #include "runnel/core/base/errors.h"
-#include "runnel/core/base/memory.h"
 #include "runnel/core/compiler/inline.h"
 #include "runnel/core/compiler/intermediates.h"
 #include "runnel/core/graph/prune.h"
@@ -55,49 +55,48 @@ StatusOr<FunctionBody> ExtractSignature(const std::shared_ptr<const Graph>& grap
   return ExposeIntermediates(std::move(needed));
 }
 
-StatusOr<RestoredVariables> RestoredVariables::Of(const Session& session,
-                                                  const std::shared_ptr<Graph>& graph) {
-  std::vector<const Node*> nodes = graph->nodes();
-  std::erase_if(nodes, [](const Node* node) { return !IsVariable(*node); });
-  RunRequest request;
-  for (const Node* node : nodes)
-    request.fetches.emplace_back(GraphAccess::OutputOf(GraphAccess::Wrap(graph, node)));
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> handles, session.Run(request));
-  RestoredVariables variables;
-  variables.graph_ = graph;
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    RUNNEL_ASSIGN_OR_RETURN(VariableResource * variable, VariableResource::Of(handles[i]));
-    variables.entries_[nodes[i]->name()] = {
-        nodes[i], {handles[i].scalar<ResourceHandle>()->resource, variable}};
+RestoredVariables::RestoredVariables(const Session& session, std::shared_ptr<Graph> graph)
+    : store_(SessionAccess::BackendOf(session)), graph_(std::move(graph)) {
+  for (const Node* node : graph_->nodes()) {
+    if (IsVariable(*node)) handles_[node->name()] = node;
   }
-  return variables;
+}
+
+StatusOr<std::vector<const Node*>> RestoredVariables::EmptyAmong(
+    const std::set<std::string>& names) const {
+  std::vector<const Node*> asked;
+  for (const auto& [name, handle] : handles_) {
+    if (names.contains(name)) asked.push_back(handle);
+  }
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<bool> has_value, store_.AreInitialized(asked));
+  std::vector<const Node*> empty;
+  for (size_t i = 0; i < asked.size(); ++i) {
+    if (!has_value[i]) empty.push_back(asked[i]);
+  }
+  return empty;
 }
 
 Status RestoredVariables::FillFromObjects(const std::string& checkpoint,
                                           const std::map<std::string, int>& objects) {
-  std::vector<const Entry*> empty;
-  std::vector<int> numbers;
-  for (const auto& [name, entry] : entries_) {
-    if (entry.variable->is_initialized() || !objects.contains(name)) continue;
-    empty.push_back(&entry);
-    numbers.push_back(objects.at(name));
-  }
+  std::set<std::string> names;
+  for (const auto& [name, number] : objects) names.insert(name);
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<const Node*> empty, EmptyAmong(names));
   if (empty.empty()) return OkStatus();
-  RUNNEL_ASSIGN_OR_RETURN(const auto values, ReadObjectValues(checkpoint, numbers));
-  const auto pool = std::make_shared<BufferPool>();
+  std::vector<int> numbers(empty.size());
+  for (size_t i = 0; i < empty.size(); ++i) numbers[i] = objects.at(empty[i]->name());
+
+  RUNNEL_ASSIGN_OR_RETURN(const auto stored, ReadObjectValues(checkpoint, numbers));
+  std::vector<const Node*> found;
+  std::vector<Tensor> values;
   for (size_t i = 0; i < empty.size(); ++i) {
-    const auto value = values.find(numbers[i]);
-    if (value == values.end()) continue;
-    const HandleType& type = empty[i]->node->outputs[0].handle;
-    if (value->second.dtype() != type.dtype ||
-        !type.shape.IsCompatibleWith(value->second.shape())) {
-      return InvalidArgument("variable '", empty[i]->variable->name(), "' is ", type.dtype,
-                             type.shape, ", but ", value->second.dtype(), value->second.shape(),
-                             " in ", checkpoint);
-    }
-    RUNNEL_RETURN_IF_ERROR(empty[i]->variable->Assign(value->second, *pool));
+    if (!stored.contains(numbers[i])) continue;
+    const Tensor& value = values.emplace_back(stored.at(numbers[i]));
+    const HandleType& type = found.emplace_back(empty[i])->outputs[0].handle;
+    if (value.dtype() == type.dtype && type.shape.IsCompatibleWith(value.shape())) continue;
+    return InvalidArgument("variable '", ResourceName(*empty[i]), "' is ", type.dtype, type.shape,
+                           ", but ", value.dtype(), value.shape(), " in ", checkpoint);
   }
-  return OkStatus();
+  return store_.Assign(found, values);
 }
 
 std::set<std::string> VariablesOf(const FunctionBody& function) {
@@ -121,24 +120,22 @@ StatusOr<bool> RestoredVariables::FillOnly(const std::set<std::string>& names,
     wanted[name] = objects.at(name);
   }
   RUNNEL_RETURN_IF_ERROR(FillFromObjects(checkpoint, wanted));
-  return std::ranges::all_of(
-      names, [&](const std::string& name) { return entries_.at(name).variable->is_initialized(); });
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<const Node*> empty, EmptyAmong(names));
+  return empty.empty();
 }
 
 Status RestoredVariables::CheckReady(const Signature& signature, const std::string& checkpoint) {
   RUNNEL_ASSIGN_OR_RETURN(const FunctionBody function, ExtractSignature(graph_, signature));
-  std::set<std::string> empty;
-  for (const Node* node : function.graph->nodes()) {
-    if (!IsVariable(*node)) continue;
-    Entry& entry = entries_.at(node->name());
-    entry.is_used = true;
-    if (!entry.variable->is_initialized()) empty.insert(node->name());
+  const std::set<std::string> names = VariablesOf(function);
+  for (const auto& [name, handle] : handles_) {
+    if (names.contains(name)) used_.insert(ResourceName(*handle));
   }
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<const Node*> empty, EmptyAmong(names));
   if (empty.empty()) return OkStatus();
   RUNNEL_ASSIGN_OR_RETURN(const std::set<std::string> read, VariablesRead(function));
   std::vector<std::string> missing;
-  for (const std::string& name : empty) {
-    if (read.contains(name)) missing.push_back(entries_.at(name).variable->name());
+  for (const Node* handle : empty) {
+    if (read.contains(handle->name())) missing.push_back(ResourceName(*handle));
   }
   if (missing.empty()) return OkStatus();
   return FailedPrecondition(BundleExists(checkpoint)
@@ -147,15 +144,12 @@ Status RestoredVariables::CheckReady(const Signature& signature, const std::stri
                             " no value for these variables: ", absl::StrJoin(missing, ", "));
 }
 
-void RestoredVariables::ReleaseUnused() const {
-  // Two nodes may name one variable.
-  std::set<const VariableResource*> used;
-  for (const auto& [name, entry] : entries_) {
-    if (entry.is_used) used.insert(entry.variable.get());
+Status RestoredVariables::ReleaseUnused() const {
+  std::vector<const Node*> unused;
+  for (const auto& [name, handle] : handles_) {
+    if (!used_.contains(ResourceName(*handle))) unused.push_back(handle);
   }
-  for (const auto& [name, entry] : entries_) {
-    if (!used.contains(entry.variable.get())) entry.variable->Destroy();
-  }
+  return store_.Destroy(unused);
 }
 
 }  // namespace runnel::internal

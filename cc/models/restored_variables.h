@@ -8,15 +8,15 @@
 #include <string>
 
 #include "runnel/cc/models/saved_model.h"
+#include "runnel/cc/variable_store.h"
 #include "runnel/core/graph/graph.h"
-#include "runnel/core/runtime/variable_resource.h"
 
 namespace runnel::internal {
 
 class RestoredVariables {
  public:
-  static StatusOr<RestoredVariables> Of(const Session& session,
-                                        const std::shared_ptr<Graph>& graph);
+  // The session must outlive it.
+  RestoredVariables(const Session& session, std::shared_ptr<Graph> graph);
 
   // A Keras 3 layer in a tf.Module is saved with two nodes for each variable: the restore op fills
   // one, and the signatures read the other. Which object each node is tells where its value is.
@@ -30,18 +30,18 @@ class RestoredVariables {
   Status CheckReady(const Signature& signature, const std::string& checkpoint);
 
   // Frees those that no checked signature needs, such as Keras 3's second copy of every weight.
-  void ReleaseUnused() const;
+  Status ReleaseUnused() const;
 
  private:
-  struct Entry {
-    const Node* node;
-    std::shared_ptr<VariableResource> variable;
-    bool is_used = false;
-  };
+  // Those of the names whose variables have no value.
+  StatusOr<std::vector<const Node*>> EmptyAmong(const std::set<std::string>& names) const;
 
-  std::shared_ptr<Graph> graph_;
-  // By the name of the VarHandleOp.
-  std::map<std::string, Entry> entries_;
+  const VariableStore store_;
+  const std::shared_ptr<Graph> graph_;
+  // The VarHandleOps, by name.
+  std::map<std::string, const Node*> handles_;
+  // By resource name, since two nodes may name one variable.
+  std::set<std::string> used_;
 };
 
 // The names of the VarHandleOps of a function.

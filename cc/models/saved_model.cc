@@ -85,8 +85,7 @@ StatusOr<internal::LoadedModel> Build(StoredModel stored, const LoadOptions& opt
     RUNNEL_ASSIGN_OR_RETURN(const Operation op, imported.Target(name));
     return session.RunTarget(op).WithContext(purpose);
   };
-  RUNNEL_ASSIGN_OR_RETURN(internal::RestoredVariables variables,
-                          internal::RestoredVariables::Of(session, imported.graph()));
+  internal::RestoredVariables variables(session, imported.graph());
   const std::string restoring = absl::StrCat("restoring from ", stored.checkpoint);
   const bool is_private = options.session.target.empty() && options.targets.empty();
   StatusOr<bool> is_filled = false;
@@ -105,7 +104,7 @@ StatusOr<internal::LoadedModel> Build(StoredModel stored, const LoadOptions& opt
     RUNNEL_RETURN_IF_ERROR(variables.CheckReady(signature, stored.checkpoint)
                                .WithContext(absl::StrCat("signature '", key, "'")));
   }
-  if (is_private) variables.ReleaseUnused();
+  if (is_private) RUNNEL_RETURN_IF_ERROR(variables.ReleaseUnused());
 
   RUNNEL_ASSIGN_OR_RETURN(
       const internal::ModelResources resources,

@@ -7,8 +7,7 @@ runnel_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
-    # They only call ops, and optimizing them for speed would double the time to compile them.
-    copts = ["-Os"],
+    kind = "small",
     visibility = ["//tools/layers:cc_and_above"],
     deps = ["//cc/ops"],
 )

@@ -94,3 +94,8 @@ runnel_library(
     name = "shared_array",
     hdrs = ["shared_array.h"],
 )
+
+runnel_library(
+    name = "duration",
+    hdrs = ["duration.h"],
+)

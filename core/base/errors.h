@@ -47,6 +47,11 @@ template <typename... Pieces>
 }
 
 template <typename... Pieces>
+[[gnu::cold]] Status Aborted(const Pieces&... pieces) {
+  return {StatusCode::kAborted, absl::StrCat(pieces...)};
+}
+
+template <typename... Pieces>
 [[gnu::cold]] Status OutOfRange(const Pieces&... pieces) {
   return {StatusCode::kOutOfRange, absl::StrCat(pieces...)};
 }

@@ -16,8 +16,11 @@ bool IsCall(const Node* node) { return node->op().Has(OpTrait::kCall); }
 // Copies the nodes of one function, and in turn those of the functions that it calls.
 class Inliner {
  public:
-  Inliner(Rewriter& rewriter, std::string prefix, Controls controls)
-      : rewriter_(rewriter), prefix_(std::move(prefix)), controls_(std::move(controls)) {}
+  Inliner(Rewriter& rewriter, std::string prefix, std::string device, Controls controls)
+      : rewriter_(rewriter),
+        prefix_(std::move(prefix)),
+        device_(std::move(device)),
+        controls_(std::move(controls)) {}
 
   Status CopyAll() {
     for (const Node* node : rewriter_.nodes()) {
@@ -29,9 +32,14 @@ class Inliner {
   }
 
  private:
+  const std::string& DeviceOf(const Node& node) const {
+    return node.def->device.empty() ? device_ : node.def->device;
+  }
+
   Status Copy(const Node& node, const Controls& controls) {
     auto def = std::make_shared<NodeDef>(*node.def);
     def->name = prefix_ + def->name;
+    def->device = DeviceOf(node);
     RUNNEL_ASSIGN_OR_RETURN(const Node* copy,
                             rewriter_.graph()->AddNode(def, rewriter_.Map(node.inputs), controls));
     rewriter_.Replace(node, OutputsOf(*copy), copy);
@@ -43,7 +51,7 @@ class Inliner {
     const std::string name = prefix_ + call.name();
     Rewriter inner(*call.def->attrs.Get<FunctionPtr>("f"), rewriter_.graph(),
                    rewriter_.Map(call.inputs));
-    Inliner inliner(inner, name + "/", controls);
+    Inliner inliner(inner, name + "/", DeviceOf(call), controls);
     RUNNEL_RETURN_IF_ERROR(inliner.CopyAll());
     const FunctionBody inlined = inner.Finish();
 
@@ -66,6 +74,8 @@ class Inliner {
 
   Rewriter& rewriter_;
   const std::string prefix_;
+  // For nodes that ask for none.
+  const std::string device_;
   const Controls controls_;
   Controls effects_;
 };
@@ -75,7 +85,7 @@ class Inliner {
 StatusOr<FunctionBody> InlineCalls(FunctionBody function) {
   if (std::ranges::none_of(function.graph->nodes(), IsCall)) return function;
   Rewriter rewriter(function);
-  RUNNEL_RETURN_IF_ERROR(Inliner(rewriter, "", {}).CopyAll());
+  RUNNEL_RETURN_IF_ERROR(Inliner(rewriter, "", "", {}).CopyAll());
   return rewriter.Finish();
 }
 

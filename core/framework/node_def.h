@@ -21,6 +21,8 @@ struct NodeDef {
   std::source_location location;
   // Only for nodes that the compiler made.
   std::shared_ptr<const Recipe> recipe = nullptr;
+  // The task that was asked for, as in "/job:ps/task:0". Empty leaves the choice to the session.
+  std::string device = {};
 
   // The definition of the `index`th input tensor, counting each member of a list.
   const ArgDef& InputDef(int index) const;

@@ -1,6 +1,7 @@
 #include "runnel/core/framework/run_control.h"
 
 #include <chrono>
+#include <cmath>
 
 namespace runnel {
 namespace {
@@ -13,6 +14,10 @@ int64_t Now() {
 
 void RunControl::set_timeout(int64_t nanoseconds) {
   if (__builtin_add_overflow(Now(), nanoseconds, &deadline_)) deadline_ = kNever;
+}
+
+double RunControl::seconds_left() const {
+  return deadline_ == kNever ? INFINITY : static_cast<double>(deadline_ - Now()) * 1e-9;
 }
 
 Status RunControl::CheckSlowly() const {

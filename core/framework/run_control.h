@@ -31,6 +31,9 @@ class RunControl {
   void set_observer(StepObserver* observer) { observer_ = observer; }
 
   StepObserver* observer() const { return observer_; }
+  const std::stop_token& cancellation() const { return cancellation_; }
+  // Infinite without a deadline.
+  double seconds_left() const;
   void set_rendezvous(const Rendezvous* rendezvous) { rendezvous_ = rendezvous; }
   const Rendezvous* rendezvous() const { return rendezvous_; }
 

@@ -42,3 +42,10 @@ runnel_library(
         "//core/framework:tensor_text",
     ],
 )
+
+runnel_library(
+    name = "task_name",
+    srcs = ["task_name.cc"],
+    hdrs = ["task_name.h"],
+    deps = ["//core/base:errors"],
+)

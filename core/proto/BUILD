@@ -2,6 +2,7 @@ load("//tools:proto.bzl", "runnel_proto_library")
 
 package(default_visibility = [
     "//core/io:__subpackages__",
+    "//core/runtime/cluster:__pkg__",
     "//testing:__pkg__",
 ])
 
@@ -12,6 +13,10 @@ IMPORTS = {
     "example": [],
     "forest": [],
     "graph": ["tensor"],
+    "program": [
+        "graph",
+        "tensor",
+    ],
     "saved_model": [
         "graph",
         "tensor",
@@ -19,6 +24,7 @@ IMPORTS = {
     "tensor": [],
     "tensor_bundle": ["tensor"],
     "tree_ensemble": [],
+    "worker": ["tensor"],
 }
 
 [

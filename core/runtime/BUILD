@@ -23,6 +23,7 @@ runnel_library(
         "executor.cc",
         "invoke.cc",
         "plan.cc",
+        "runnable.cc",
         "weights.cc",
     ],
     hdrs = [
@@ -31,6 +32,7 @@ runnel_library(
         "executor.h",
         "invoke.h",
         "plan.h",
+        "runnable.h",
         "weights.h",
     ],
     deps = [
@@ -47,7 +49,10 @@ runnel_library(
 
 runnel_library(
     name = "local_session",
-    srcs = ["local_session.cc"],
+    srcs = [
+        "local_session.cc",
+        "session_backend.cc",
+    ],
     hdrs = [
         "local_session.h",
         "session_backend.h",
@@ -66,20 +71,16 @@ runnel_library(
         "plugin_context.cc",
         "plugin_loader.cc",
         "plugin_registrar.cc",
-        "shared_object.cc",
     ],
     hdrs = [
         "plugin_context.h",
         "plugin_loader.h",
         "plugin_registrar.h",
-        "shared_object.h",
     ],
-    linkopts = ["-ldl"],
     deps = [
-        "//core/base:file",
+        ":shared_object",
         "//core/framework:kernel",
         "//plugins/api",
-        "@bazel_tools//tools/cpp/runfiles",
     ],
 )
 
@@ -157,4 +158,26 @@ runnel_library(
     srcs = ["rendezvous.cc"],
     hdrs = ["rendezvous.h"],
     deps = ["//core/framework:kernel"],
+)
+
+runnel_library(
+    name = "shared_object",
+    srcs = ["shared_object.cc"],
+    hdrs = ["shared_object.h"],
+    linkopts = ["-ldl"],
+    deps = [
+        "//core/base:file",
+        "@bazel_tools//tools/cpp/runfiles",
+    ],
+)
+
+runnel_library(
+    name = "ranks",
+    srcs = ["ranks.cc"],
+    hdrs = ["ranks.h"],
+    deps = [
+        ":shared_object",
+        "//core/framework:kernel",
+        "//plugins/mpi:communicator",
+    ],
 )

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runnel/core/base/cpu.h"
-#include "runnel/core/framework/tensor_storage.h"
+#include "runnel/core/compiler/pipeline.h"
 #include "runnel/core/runtime/executor.h"
 
 namespace runnel {
@@ -47,12 +47,6 @@ StatusOr<std::shared_ptr<const CompiledFunction::PlanForShapes>> CompiledFunctio
   });
 }
 
-Status CompiledFunction::Run(std::span<const Tensor> arguments, std::span<Tensor> results,
-                             const RunControl& control) const {
-  RUNNEL_RETURN_IF_ERROR(RunInto(arguments, results, {}, control));
-  return RetainAll(results);  // One may view the memory that the caller lent.
-}
-
 Status CompiledFunction::RunInto(std::span<const Tensor> arguments, std::span<Tensor> results,
                                  std::span<const std::span<std::byte>> destinations,
                                  const RunControl& control) const {
@@ -67,6 +61,12 @@ Status CompiledFunction::WarmUp(std::span<const Shape> shapes) const {
   RUNNEL_ASSIGN_OR_RETURN(const auto plan,
                           PlanFor([&](size_t i) -> const Shape& { return shapes[i]; }));
   return plan->executor.WarmUp();
+}
+
+StatusOr<std::shared_ptr<const Runnable>> LowerAndCompile(FunctionBody pruned,
+                                                          const KernelHost& host) {
+  RUNNEL_ASSIGN_OR_RETURN(FunctionBody lowered, host.pipeline.Lower(std::move(pruned)));
+  return std::make_shared<CompiledFunction>(std::move(lowered), host);
 }
 
 }  // namespace runnel

@@ -5,29 +5,24 @@
 
 #include "runnel/core/base/function_ref.h"
 #include "runnel/core/base/recent_cache.h"
-#include "runnel/core/framework/run_control.h"
 #include "runnel/core/graph/graph.h"
+#include "runnel/core/runtime/runnable.h"
 
 namespace runnel {
 
 struct KernelHost;
 
 // A lowered function, with a plan for each of the last few sets of argument shapes. Thread-safe.
-class CompiledFunction {
+class CompiledFunction final : public Runnable {
  public:
   CompiledFunction(FunctionBody lowered, const KernelHost& host);
-  ~CompiledFunction();
+  ~CompiledFunction() override;
 
-  // The arguments must suit the function in dtype and shape. No result is borrowed.
-  Status Run(std::span<const Tensor> arguments, std::span<Tensor> results,
-             const RunControl& control) const;
-  // The same, but a result that fits its destination may be computed there, and any may be
-  // borrowed.
   Status RunInto(std::span<const Tensor> arguments, std::span<Tensor> results,
                  std::span<const std::span<std::byte>> destinations,
-                 const RunControl& control) const;
-  // Makes the plan for arguments of these shapes, and computes its weights.
-  Status WarmUp(std::span<const Shape> shapes) const;
+                 const RunControl& control) const override;
+  // Makes the plan, and computes its weights.
+  Status WarmUp(std::span<const Shape> shapes) const override;
 
  private:
   struct PlanForShapes;
@@ -39,5 +34,8 @@ class CompiledFunction {
   const KernelHost& host_;
   mutable RecentCache<PlanForShapes> plans_;
 };
+
+StatusOr<std::shared_ptr<const Runnable>> LowerAndCompile(FunctionBody pruned,
+                                                          const KernelHost& host);
 
 }  // namespace runnel

@@ -18,6 +18,7 @@ struct Rendezvous::State {
     return std::move(waiting.extract(oldest).mapped());
   }
 
+  internal::RendezvousAccess::Forward forward;
   std::mutex mutex;
   std::condition_variable sent;
   std::multimap<std::string, Tensor> waiting;
@@ -27,11 +28,24 @@ Rendezvous::Rendezvous() : state_(std::make_shared<State>()) {}
 
 Status Rendezvous::Send(const std::string& name, const Tensor& value) const {
   if (!value.has_value()) return InvalidArgument("the tensor for '", name, "' has no value");
+  if (state_->forward) return state_->forward(name, value);
   RUNNEL_ASSIGN_OR_RETURN(Tensor kept, Retain(value));
-  const std::lock_guard lock(state_->mutex);
-  state_->waiting.emplace(name, std::move(kept));
-  state_->sent.notify_all();
+  internal::RendezvousAccess::Deliver(*this, name, std::move(kept));
   return OkStatus();
+}
+
+Rendezvous internal::RendezvousAccess::Forwarding(Forward forward) {
+  const Rendezvous rendezvous;
+  rendezvous.state_->forward = std::move(forward);
+  return rendezvous;
+}
+
+void internal::RendezvousAccess::Deliver(const Rendezvous& rendezvous, const std::string& name,
+                                         Tensor value) {
+  Rendezvous::State& state = *rendezvous.state_;
+  const std::lock_guard lock(state.mutex);
+  state.waiting.emplace(name, std::move(value));
+  state.sent.notify_all();
 }
 
 StatusOr<Tensor> Rendezvous::TryReceive(const std::string& name) const {

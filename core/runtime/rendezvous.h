@@ -1,6 +1,7 @@
 
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -34,6 +35,13 @@ class Rendezvous {
 class RunControl;
 
 struct internal::RendezvousAccess {
+  using Forward = std::function<Status(const std::string& name, const Tensor& value)>;
+
+  // One whose Send only calls `forward`. What it receives comes through Deliver.
+  static Rendezvous Forwarding(Forward forward);
+  // The value must not be borrowed.
+  static void Deliver(const Rendezvous& rendezvous, const std::string& name, Tensor value);
+
   // Waits until the tensor comes, or the run must stop.
   static StatusOr<Tensor> Receive(const Rendezvous& rendezvous, const std::string& name,
                                   const RunControl& control);

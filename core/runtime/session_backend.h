@@ -5,8 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "runnel/core/framework/run_control.h"
+#include "runnel/core/base/recent_cache.h"
 #include "runnel/core/graph/graph.h"
+#include "runnel/core/runtime/runnable.h"
 
 namespace runnel {
 
@@ -19,19 +20,32 @@ struct RunSignature {
   size_t leading_targets = 0;
 };
 
-class CompiledFunction;
-
+// Thread-safe. What it compiles must not be run after the backend is destroyed.
 class SessionBackend {
  public:
-  virtual ~SessionBackend() = default;
+  explicit SessionBackend(std::shared_ptr<const Graph> graph);
+  virtual ~SessionBackend();
 
-  // The values suit the feeds in dtype and shape. Thread-safe.
-  virtual StatusOr<std::vector<Tensor>> Run(const RunSignature& signature,
-                                            std::span<const Tensor> values,
-                                            const RunControl& control) = 0;
-  // What runs the signature, for a caller that keeps it. It must not outlive the backend.
-  virtual StatusOr<std::shared_ptr<const CompiledFunction>> Compile(
-      const RunSignature& signature) = 0;
+  // The values suit the feeds in dtype and shape.
+  StatusOr<std::vector<Tensor>> Run(const RunSignature& signature, std::span<const Tensor> values,
+                                    const RunControl& control);
+  // What runs the signature. The last few are kept.
+  StatusOr<std::shared_ptr<const Runnable>> Compile(const RunSignature& signature);
+  // For a pruned function of any graph. It uses the session's resources, and is not kept.
+  virtual StatusOr<std::shared_ptr<const Runnable>> CompileFunction(FunctionBody function) = 0;
+
+  // Whether a run has failed because a server could not be reached or had forgotten the session.
+  virtual bool has_lost_a_server() const { return false; }
+
+ protected:
+  // For a destructor, before what the compiled functions refer to goes.
+  void ForgetPrograms();
+
+ private:
+  struct Program;
+
+  const std::shared_ptr<const Graph> graph_;
+  std::unique_ptr<RecentCache<Program>> programs_;
 };
 
 }  // namespace runnel

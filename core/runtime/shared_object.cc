@@ -74,4 +74,11 @@ StatusOr<std::string> FindBundledFile(const std::string& path) {
   return NotFound(name, " is neither beside the program nor in its runfiles");
 }
 
+StatusOr<void*> BundledFunction(const std::string& path, const char* name) {
+  RUNNEL_ASSIGN_OR_RETURN(const std::string found, FindBundledFile(path));
+  RUNNEL_ASSIGN_OR_RETURN(void* const handle, OpenSharedObject(found));
+  if (void* const function = dlsym(handle, name)) return function;
+  return FailedPrecondition(found, " does not export ", name);
+}
+
 }  // namespace runnel

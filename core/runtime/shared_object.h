@@ -13,4 +13,7 @@ StatusOr<void*> OpenSharedObject(const std::string& path);
 // program or the library that holds this code, and in Bazel's runfiles.
 StatusOr<std::string> FindBundledFile(const std::string& path);
 
+// Loads such a file, and returns the address of one of its functions.
+StatusOr<void*> BundledFunction(const std::string& path, const char* name);
+
 }  // namespace runnel

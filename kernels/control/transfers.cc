@@ -29,8 +29,13 @@ Status Receive(KernelContext& ctx) {
                                                   *rendezvous, NameOf(ctx), ctx.call().control));
   return ctx.SetOutput(0, value);
 }
-RUNNEL_KERNEL("_Recv", Receive);
-RUNNEL_KERNEL("_HostRecv", Receive);
+
+StatusOr<Kernel> PrepareReceive(PrepareContext& ctx) {
+  ctx.ProvideOutputs();
+  return Receive;
+}
+RUNNEL_KERNEL("_Recv", PrepareReceive);
+RUNNEL_KERNEL("_HostRecv", PrepareReceive);
 
 }  // namespace
 }  // namespace runnel

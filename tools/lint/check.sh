@@ -14,7 +14,7 @@ files() {
 mapfile -t cc < <(files '*.c' '*.cc' '*.h' '*.proto')
 mapfile -t starlark < <(files '*BUILD' '*WORKSPACE' '*.bzl')
 mapfile -t python < <(files '*.py')
-mapfile -t shell < <(files '*.sh' .ci/run tools/bazel)
+mapfile -t shell < <(files '*.sh' .ci/run tools/bazel tools/mpirun)
 
 # These two ask for files that the rules_cc of Bazel 7 does not have.
 buildifier=("$bin/buildifier" "-warnings=-native-cc-common,-native-cc-info")

@@ -20,8 +20,9 @@ class Feeder : public Hook {
 
   Status AfterCreateSession(ManagedSession& session) override {
     RUNNEL_ASSIGN_OR_RETURN(const Tensor position, session.raw().Fetch(position_));
-    RUNNEL_ASSIGN_OR_RETURN(data::Iterator items,
-                            dataset_.Iterate(session.is_chief() ? *position.scalar<int64_t>() : 0));
+    RUNNEL_ASSIGN_OR_RETURN(
+        data::Iterator items,
+        dataset_.Iterate(session.has_own_variables() ? *position.scalar<int64_t>() : 0));
     items_ = std::make_unique<data::Iterator>(std::move(items));
     return AfterRun(session, {});
   }
@@ -34,7 +35,7 @@ class Feeder : public Hook {
                              " components, but there are ", placeholders_.size(), " placeholders");
     }
     for (size_t i = 0; i < next_.size(); ++i) extras.feeds.push_back({placeholders_[i], next_[i]});
-    if (session.is_chief()) extras.targets.emplace_back(advance_);
+    if (session.has_own_variables()) extras.targets.emplace_back(advance_);
     return OkStatus();
   }
 

@@ -25,7 +25,7 @@ struct Every {
 
 // Feeds each step the dataset's next item, one component to each placeholder, and stops the job at
 // its end. The chief counts what it has consumed in the variable "input_position", and so resumes
-// with the next item. Any other starts from the first.
+// with the next item, as do all ranks of a World. Any other starts from the first.
 std::shared_ptr<Hook> FeedHook(const data::Dataset& dataset,
                                const std::vector<Output>& placeholders);
 

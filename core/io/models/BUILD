@@ -77,3 +77,16 @@ runnel_library(
         "//core/proto:saved_model",
     ],
 )
+
+runnel_library(
+    name = "program_codec",
+    srcs = ["program_codec.cc"],
+    hdrs = ["program_codec.h"],
+    kind = "small",
+    deps = [
+        ":attr_protos",
+        "//core/graph",
+        "//core/io:messages",
+        "//core/proto:program",
+    ],
+)

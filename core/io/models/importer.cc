@@ -12,20 +12,12 @@
 namespace runnel {
 namespace {
 
-// Each call is inlined, and inferred anew, so a small file can stand for a vast graph.
-constexpr int64_t kMaxExpandedNodes = 2'000'000;
-// About how often the functions of a loop are inferred.
-constexpr int64_t kRoundsPerLoop = 3;
-
 // Converts each function that is called, and measures it before anything is built.
 class Preparer {
  public:
   explicit Preparer(SourceProgram& program) : program_(program) {}
 
-  struct Size {
-    int64_t nodes = 0;
-    int depth = 0;
-  };
+  using Size = ExpandedSize;
 
   StatusOr<Size> Prepare(SourceFunction& function, int depth) {
     if (depth > kMaxNesting) return TooDeeplyNested();
@@ -39,13 +31,10 @@ class Preparer {
       for (const auto& [attr, names] : node.functions) {
         for (const std::string& name : names) {
           RUNNEL_ASSIGN_OR_RETURN(const Size called, PrepareOnce(name, depth + 1));
-          size = {size.nodes + (called.nodes + 1) * (attr == "body" ? kRoundsPerLoop : 1),
-                  std::max(size.depth, called.depth + 1)};
+          size.AddCall(attr, called);
         }
       }
-      if (size.nodes > kMaxExpandedNodes)
-        return ResourceExhausted("with its functions expanded, the graph is past the limit of ",
-                                 kMaxExpandedNodes, " nodes");
+      RUNNEL_RETURN_IF_ERROR(size.Check());
     }
     return depth + size.depth > kMaxNesting ? StatusOr<Size>(TooDeeplyNested()) : size;
   }

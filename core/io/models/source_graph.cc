@@ -17,6 +17,21 @@ std::string SourceProgram::AddFunction(std::string name, SourceFunction function
   return name;
 }
 
+void ExpandedSize::AddCall(std::string_view attr, const ExpandedSize& called) {
+  // About how often the functions of a loop are inferred.
+  constexpr int64_t kRoundsPerLoop = 3;
+  nodes += (called.nodes + 1) * (attr == "body" ? kRoundsPerLoop : 1);
+  depth = std::max(depth, called.depth + 1);
+}
+
+Status ExpandedSize::Check() const {
+  constexpr int64_t kMaxNodes = 2'000'000;
+  if (depth > kMaxNesting) return TooDeeplyNested();
+  if (nodes <= kMaxNodes) return OkStatus();
+  return ResourceExhausted("with its functions expanded, the graph is past the limit of ",
+                           kMaxNodes, " nodes");
+}
+
 Status TooDeeplyNested() {
   return ResourceExhausted("functions, branches and loops are nested past the limit of ",
                            kMaxNesting);

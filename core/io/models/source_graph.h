@@ -61,6 +61,18 @@ struct SourceProgram {
 inline constexpr int kMaxNesting = 64;
 Status TooDeeplyNested();
 
+// Of a function with those that it calls. Each call is inlined, and inferred anew, so a small file
+// can stand for a vast graph.
+struct ExpandedSize {
+  // For the function that an attribute of that name holds.
+  void AddCall(std::string_view attr, const ExpandedSize& called);
+  // Fails if it is past the limits.
+  Status Check() const;
+
+  int64_t nodes = 0;
+  int depth = 0;
+};
+
 // The nodes that have not been removed, each after its inputs, and otherwise by position. With
 // `opens_loops`, what comes from a NextIteration is not waited for. Fails on any other cycle.
 StatusOr<std::vector<int>> TopologicalOrder(const SourceFunction& function,

@@ -1,0 +1,45 @@
+"""Precompiles system headers, which saves each file about a second."""
+
+load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+
+def _precompiled_header(ctx):
+    # GCC looks for the compiled header beside the plain one.
+    header = ctx.actions.declare_file("{0}/precompiled_{0}.h".format(ctx.label.name))
+    compiled = ctx.actions.declare_file(header.basename + ".gch", sibling = header)
+    ctx.actions.symlink(output = header, target_file = ctx.file.src)
+
+    toolchain = find_cpp_toolchain(ctx)
+    features = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain, requested_features = ctx.features)
+    flags = cc_common.get_memory_inefficient_command_line(
+        action_name = "c++-compile",
+        feature_configuration = features,
+        variables = cc_common.create_compile_variables(
+            cc_toolchain = toolchain,
+            feature_configuration = features,
+            user_compile_flags = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts + ctx.attr.copts,
+        ),
+    )
+    ctx.actions.run(
+        arguments = flags + ["-x", "c++-header", header.path, "-o", compiled.path],
+        executable = toolchain.compiler_executable,
+        inputs = [header],
+        mnemonic = "CppPrecompile",
+        outputs = [compiled],
+        use_default_shell_env = True,
+    )
+    return [CcInfo(compilation_context = cc_common.create_compilation_context(
+        headers = depset([header, compiled]),
+        quote_includes = depset([header.dirname]),
+    ))]
+
+precompiled_header = rule(
+    doc = "For targets that have the same `copts`, depend on this, and pass `-include precompiled_NAME.h`.",
+    implementation = _precompiled_header,
+    attrs = {
+        "copts": attr.string_list(),
+        "src": attr.label(allow_single_file = [".h"]),
+        "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
+    },
+    fragments = ["cpp"],
+    toolchains = use_cpp_toolchain(),
+)

@@ -1,0 +1,48 @@
+load("//tools:cc.bzl", "runnel_binary", "runnel_library", "runnel_test")
+
+package(default_visibility = ["//tools/layers:training_and_above"])
+
+runnel_library(
+    name = "world",
+    srcs = ["world.cc"],
+    hdrs = ["world.h"],
+    kind = "small",
+    deps = [
+        "//cc:variables",
+        "//core/runtime:ranks",
+    ],
+)
+
+runnel_library(
+    name = "data_parallel",
+    srcs = ["data_parallel.cc"],
+    hdrs = ["data_parallel.h"],
+    kind = "small",
+    deps = [
+        ":world",
+        "//training:optimizers",
+    ],
+)
+
+runnel_binary(
+    name = "on_each_rank",
+    testonly = True,
+    srcs = ["on_each_rank.cc"],
+    kind = "test",
+    deps = ["//testing:graphs"],
+)
+
+runnel_test(
+    name = "distributed_test",
+    size = "medium",
+    srcs = [
+        "cluster_jobs_test.cc",
+        "ranks_test.cc",
+    ],
+    data = [":on_each_rank"],
+    deps = [
+        "//testing:cluster",
+        "//testing:graphs",
+        "//testing:process",
+    ],
+)
