@@ -1,4 +1,5 @@
 load("//tools:cc.bzl", "runnel_library")
+load("//tools/package:package.bzl", "runnel_package")
 
 exports_files(
     [
@@ -51,4 +52,31 @@ alias(
     name = "tables",
     actual = "//training/tables",
     visibility = ["//visibility:public"],
+)
+
+# runnel.tar.gz, for programs that Bazel does not build.
+runnel_package(
+    name = "package",
+    archive = "runnel.tar.gz",
+    command = "//cli:runnel",
+    headers = [
+        "runnel/extension.h",
+        "runnel/plugins/api/plugin_cc.h",
+        "runnel/runnel.h",
+        "runnel/training/images/images.h",
+        "runnel/training/tables/read_table.h",
+    ],
+    libraries = [
+        ":images",
+        ":runnel",
+        ":tables",
+        "//plugins/api",
+    ],
+    plugins = [
+        "//plugins/arrow:librunnel_arrow.so",
+        "//plugins/grpc:librunnel_grpc.so",
+        "//plugins/mpi:librunnel_mpi.so",
+        "//plugins/onednn:librunnel_onednn.so",
+    ],
+    tags = ["manual"],
 )

@@ -7,3 +7,7 @@ runnel_workspace()
 load("//tools/lint:linters.bzl", "linters")
 
 linters(name = "runnel_linters")
+
+load("//fuzz:libfuzzer.bzl", "libfuzzer")
+
+libfuzzer(name = "runnel_libfuzzer")

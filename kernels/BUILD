@@ -103,9 +103,15 @@ runnel_test(
     name = "tensorflow_test",
     size = "medium",
     srcs = ["tensorflow_test.cc"],
-    data = glob(["testdata/*"]),
+    data = [":testdata"],
     deps = [
         "//testing:graphs",
         "//testing:op_cases",
     ],
+)
+
+filegroup(
+    name = "testdata",
+    testonly = True,
+    srcs = glob(["testdata/**"]),
 )

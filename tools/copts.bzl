@@ -6,11 +6,15 @@ _OPTIMIZED = ["-fPIC"] + select({
     "//conditions:default": ["-O2", "-DNDEBUG", "-fno-semantic-interposition"],
 })
 
+# Instrumented code takes too long to optimize in full.
+def _if_sanitized(level):
+    return select({Label("//tools:sanitized"): [level], "//conditions:default": []})
+
 # The options for each kind of code. Each kind has its own precompiled headers.
 COPTS = {
-    "kernels": _OPTIMIZED + ["-fno-math-errno", "-fvect-cost-model=cheap", "-fwrapv"],
-    "plain": _OPTIMIZED,
+    "kernels": _OPTIMIZED + ["-fno-math-errno", "-fvect-cost-model=cheap", "-fwrapv"] + _if_sanitized("-O1"),
+    "plain": _OPTIMIZED + _if_sanitized("-Og"),
     # For what only calls ops or waits for a network. Optimizing for speed takes twice as long.
-    "small": _OPTIMIZED + ["-Os"],
+    "small": _OPTIMIZED + ["-Os"] + _if_sanitized("-O0"),
     "test": ["-fPIC", "-O0"],
 }

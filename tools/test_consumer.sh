@@ -3,18 +3,30 @@
 # Runnel's .bazelrc nor its wrapper is involved.
 set -euo pipefail
 
-checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-prefix=$("$checkout/tools/environment.sh" "$checkout/environment.yml")
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+prefix=$(tools/environment.sh environment.yml)
 bazel() { JAVA_HOME=$prefix/lib/jvm "$prefix/bin/bazel" --nohome_rc "$@"; }
 
 work=$(mktemp -d)
-cp -r "$checkout/examples/consumer" "$work/consumer"
-ln -s "$checkout" "$work/runnel"
-cd "$work/consumer"
-trap 'bazel clean --expunge; rm -rf "$work"' EXIT
+trap 'cd "$work/consumer" && bazel clean --expunge; rm -rf "$work"' EXIT
+cp -r examples/consumer "$work/consumer"
 
-# The link to the checkout is in the temporary folder, which the sandbox would otherwise hide.
-bazel run --noincompatible_sandbox_hermetic_tmp "--disk_cache=$(dirname "$prefix")/objects" //:fit |
-  tee "$work/output"
+# A repository of the files as they are now, committed or not.
+mkdir "$work/runnel"
+git ls-files -z --cached --others --exclude-standard |
+  tar -c --null --ignore-failed-read --files-from=- | tar -xC "$work/runnel"
+cd "$work/runnel"
+git init --quiet --initial-branch=main
+git add --all
+git -c user.name=test -c user.email=test@localhost commit --quiet --message=Snapshot
+
+cd "$work/consumer"
+echo "build --disk_cache='$(dirname "$prefix")/objects'" >>.bazelrc
+bazel build //...
+bazel-bin/fit | tee "$work/output"
 grep -qx 'The gradient ran on onednn' "$work/output"
 grep -qx 'w = 2.00' "$work/output"
+
+bazel run @runnel//examples:fashion_mnist -- --max-steps 200 | tee "$work/output"
+grep -q 'run on: .*onednn' "$work/output"
+grep -qE 'test accuracy: 0\.[89]' "$work/output"

@@ -40,6 +40,7 @@ filegroup(
 
 runnel_test(
     name = "models_test",
+    size = "medium",
     srcs = glob(["*_test.cc"]),
     data = [":testdata"],
     deps = [

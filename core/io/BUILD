@@ -176,7 +176,7 @@ runnel_library(
 runnel_test(
     name = "tensor_bundle_test",
     srcs = ["tensor_bundle_test.cc"],
-    data = glob(["testdata/*"]),
+    data = [":testdata"],
     deps = [
         ":tensor_bundle",
         "//core/proto:tensor_bundle",
@@ -200,10 +200,16 @@ runnel_test(
 runnel_test(
     name = "npy_test",
     srcs = ["npy_test.cc"],
-    data = glob(["testdata/arrays/*"]),
+    data = [":testdata"],
     deps = [
         ":npy",
         "//testing:files",
         "//testing:graphs",
     ],
+)
+
+filegroup(
+    name = "testdata",
+    testonly = True,
+    srcs = glob(["testdata/**"]),
 )

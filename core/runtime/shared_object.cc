@@ -56,7 +56,8 @@ StatusOr<std::string> FindBundledFile(const std::string& path) {
   const std::string name = BaseName(path);
   std::error_code ignored;
   const std::string program = std::filesystem::read_symlink("/proc/self/exe", ignored);
-  std::vector<std::string> places = {JoinPath(FolderOf(program), name)};
+  std::vector<std::string> places = {JoinPath(FolderOf(program), name),
+                                     JoinPath(FolderOf(program), "../lib/" + name)};
   // For a program, the name is argv[0], which may point anywhere.
   if (Dl_info self; dladdr(reinterpret_cast<void*>(&FindBundledFile), &self) != 0 &&
                     std::string_view(self.dli_fname).find(".so") != std::string_view::npos) {

@@ -10,7 +10,7 @@ namespace runnel {
 StatusOr<void*> OpenSharedObject(const std::string& path);
 
 // A file that Runnel's build makes, given by its path in the workspace. It is looked for beside the
-// program or the library that holds this code, and in Bazel's runfiles.
+// program, in its ../lib, beside the library that holds this code, and in Bazel's runfiles.
 StatusOr<std::string> FindBundledFile(const std::string& path);
 
 // Loads such a file, and returns the address of one of its functions.

@@ -1,6 +1,9 @@
 load("//tools:cc.bzl", "runnel_binary", "runnel_library")
 
-package(default_visibility = ["//training/tables:__pkg__"])
+package(default_visibility = [
+    "//:__pkg__",
+    "//training/tables:__pkg__",
+])
 
 runnel_library(
     name = "readers",

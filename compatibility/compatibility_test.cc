@@ -1,0 +1,88 @@
+// What each release wrote, and what was built against it, still works.
+
+#include <filesystem>
+
+#include "runnel/compatibility/samples.h"
+#include "runnel/testing/files.h"
+#include "runnel/testing/graphs.h"
+
+namespace runnel::compatibility {
+namespace {
+
+using test::Holds;
+
+// Other CPUs round differently.
+constexpr double kTolerance = 1e-4;
+
+class StoredFiles : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    if (GetParam() == "today") {
+      ASSERT_OK(WriteSamples(folder));
+    } else {
+      std::filesystem::copy("compatibility/" + GetParam(), folder,
+                            std::filesystem::copy_options::recursive);
+    }
+  }
+
+  Tensor Answer(const std::string& name, const Shape& shape = {2, 4}) const {
+    const Scope s = Scope::NewRootScope();
+    const Variable answer(s, name, *Tensor::Zeros(DType::kFloat, shape));
+    const Session session = test::NewSession(s);
+    training::Saver(s).RestoreLatest(session, folder + "/answers").value();
+    return *session.Fetch(answer);
+  }
+
+  const std::string folder = test::NewFolder();
+};
+
+TEST_P(StoredFiles, TrainingGoesOnFromTheCheckpoint) {
+  const Network network;
+  const std::vector<Feed> feeds = {{network.x, Batch()}};
+  const Session session = test::NewSession(network.scope);
+  ASSERT_OK(training::Saver(network.scope).RestoreLatest(session, folder + "/checkpoint"));
+  EXPECT_TRUE(Holds(session.Fetch(network.y, feeds), Answer("y"), kTolerance));
+  ASSERT_OK(session.RunTarget(network.step, feeds));
+  EXPECT_TRUE(Holds(session.Fetch(network.y, feeds), Answer("y_after_a_step"), kTolerance));
+}
+
+TEST_P(StoredFiles, TheExportedModelsRun) {
+  const SavedModel model = *SavedModel::Load(folder + "/saved_model");
+  EXPECT_TRUE(Holds(model.Run({{"x", Batch()}})->at("y"), Answer("y"), kTolerance));
+
+  const Scope s = Scope::NewRootScope();
+  ASSERT_OK(LoadGraphDef(s, folder + "/frozen.pb"));
+  EXPECT_TRUE(Holds(test::NewSession(s).Fetch("y", {{"x", Batch()}}), Answer("y"), kTolerance));
+}
+
+TEST_P(StoredFiles, TheTreesPredictAndGrowFurther) {
+  const Tensor logits = Answer("logits", {100, 3});
+  const trees::TreeModel model = *trees::TreeModel::Load(folder + "/trees");
+  EXPECT_EQ(model.classes(), (std::vector<std::string>{"leaf", "pebble", "rock"}));
+  EXPECT_TRUE(Holds(model.Predict(Rows())->logits, logits, kTolerance));
+
+  const trees::BoostedTreesClassifier resumed(
+      {.label = "kind", .rounds = 5, .depth = 3, .model_dir = folder + "/tree_checkpoint"});
+  EXPECT_TRUE(Holds(resumed.Predict(Rows())->logits, logits, kTolerance));
+  EXPECT_EQ(resumed.Train(Rows())->rounds(), 5);
+}
+
+INSTANTIATE_TEST_SUITE_P(Releases, StoredFiles, testing::Values("release_1", "today"),
+                         [](const auto& each) { return each.param; });
+
+TEST(Plugin, OfTheFirstAbiReachesEachFunctionOfTheHost) {
+  ASSERT_OK(LoadPlugin("compatibility/libplugin_1.so"));
+  const Scope s = Scope::NewRootScope();
+  const Output x = ops::Placeholder(s, DType::kFloat, {.shape = {}});
+  const auto ramp = [&](const std::string& mode) {
+    return s.Call("FirstAbiRamp", {x, 3}, {{"slope", 0.5}, {"mode", mode}}).output(0);
+  };
+  const Output y = ramp("up");
+  EXPECT_EQ(y.shape(), Shape({3}));
+  const Session session = test::NewSession(s);
+  EXPECT_TRUE(Holds(session.Fetch(y, {{x, 1}}), {321.0, 321.5, 322.0}));
+  EXPECT_ERROR(kInvalidArgument, "it only goes up", session.Fetch(ramp("down"), {{x, 1}}));
+}
+
+}  // namespace
+}  // namespace runnel::compatibility

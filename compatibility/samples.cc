@@ -1,0 +1,71 @@
+#include "runnel/compatibility/samples.h"
+
+#include <cmath>
+
+namespace runnel::compatibility {
+namespace {
+
+Status WriteNetwork(const std::string& folder, const Scope& answers) {
+  const Network network;
+  const std::vector<Feed> feeds = {{network.x, Batch()}};
+  const training::Saver saver(network.scope);
+  RUNNEL_ASSIGN_OR_RETURN(const Session session, Session::Create(network.scope));
+  RUNNEL_RETURN_IF_ERROR(session.RunInit());
+  for (int i = 0; i < 3; ++i) RUNNEL_RETURN_IF_ERROR(session.RunTarget(network.step, feeds));
+
+  RUNNEL_RETURN_IF_ERROR(saver.Save(session, folder + "/checkpoint/model.ckpt", 3).status());
+  const Signature signature = {.inputs = {{"x", network.x}}, .outputs = {{"y", network.y}}};
+  RUNNEL_RETURN_IF_ERROR(
+      ExportSavedModel(session, {{kDefaultSignature, signature}}, folder + "/saved_model"));
+  RUNNEL_RETURN_IF_ERROR(ExportFrozenGraph(session, signature, folder + "/frozen.pb"));
+
+  const Variable saved(answers, "y", *session.Fetch(network.y, feeds));
+  RUNNEL_RETURN_IF_ERROR(session.RunTarget(network.step, feeds));
+  const Variable resumed(answers, "y_after_a_step", *session.Fetch(network.y, feeds));
+  return answers.status();
+}
+
+Status WriteTrees(const std::string& folder, const Scope& answers) {
+  const trees::BoostedTreesClassifier classifier(
+      {.label = "kind", .rounds = 4, .depth = 3, .model_dir = folder + "/tree_checkpoint"});
+  RUNNEL_ASSIGN_OR_RETURN(const trees::TreeModel model, classifier.Train(Rows()));
+  RUNNEL_RETURN_IF_ERROR(model.Save(folder + "/trees"));
+  const Variable logits(answers, "logits", model.Predict(Rows())->logits);
+  return answers.status();
+}
+
+}  // namespace
+
+Network::Network() : x(ops::Placeholder(scope, DType::kFloat, {.shape = {-1, 4}})) {
+  const nn::Sequential model = {nn::Dense(scope, {.units = 5}), nn::LayerNorm(scope), nn::Tanh,
+                                nn::Dense(scope, {.units = 4})};
+  y = model(scope, x);
+  step = training::Adam({.learning_rate = 0.1})
+             .Minimize(scope, nn::MeanSquaredError(scope, y, x),
+                       {.global_step = training::GetOrCreateGlobalStep(scope)});
+}
+
+Tensor Batch() { return *Tensor::FromValues<float>({2, 4}, {1, -2, 3, 0.5, 0, 4, -1, 2}); }
+
+trees::Table Rows() {
+  const std::vector<std::string> names = {"red", "green", "blue", "", "grey"};
+  std::vector<float> sizes;
+  std::vector<std::string> colours;
+  std::vector<std::string> kinds;
+  for (int row = 0; row < 100; ++row) {
+    sizes.push_back(row % 7 == 0 ? NAN : static_cast<float>(row));
+    colours.push_back(names[row % 5]);
+    kinds.emplace_back(row % 5 == 1 ? "leaf" : row > 60 || row % 7 == 0 ? "rock" : "pebble");
+  }
+  return {{trees::Column::OfNumbers("size", sizes), trees::Column::OfTexts("colour", colours),
+           trees::Column::OfTexts("kind", kinds)}};
+}
+
+Status WriteSamples(const std::string& folder) {
+  const Scope answers = Scope::NewEagerScope();
+  RUNNEL_RETURN_IF_ERROR(WriteNetwork(folder, answers));
+  RUNNEL_RETURN_IF_ERROR(WriteTrees(folder, answers));
+  return training::Saver(answers).Save(folder + "/answers/answers").status();
+}
+
+}  // namespace runnel::compatibility

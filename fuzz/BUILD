@@ -1,0 +1,76 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
+
+runnel_library(
+    name = "targets",
+    testonly = True,
+    srcs = [
+        "data.cc",
+        "graphs.cc",
+        "mutation.cc",
+        "requests.cc",
+        "saved_models.cc",
+        "stored_models.cc",
+        "target.cc",
+        "texts.cc",
+    ],
+    hdrs = [
+        "mutation.h",
+        "target.h",
+    ],
+    data = [
+        "//cc/models:testdata",
+        "//compatibility:releases",
+        "//core/io:testdata",
+        "//kernels:testdata",
+    ],
+    kind = "test",
+    linkopts = ["-Wl,--wrap=_ZN6crc32c6ExtendEjPKhm"],
+    deps = [
+        "//:runnel",
+        "//:tables",
+        "//compatibility:samples",
+        "//core/io:events",
+        "//core/io:idx",
+        "//core/io:npy",
+        "//core/proto:saved_model",
+        "//testing:files",
+        "//testing:op_cases",
+    ],
+)
+
+runnel_test(
+    name = "targets_test",
+    size = "medium",
+    srcs = ["targets_test.cc"],
+    deps = [":targets"],
+)
+
+runnel_library(
+    name = "entry_points",
+    testonly = True,
+    srcs = ["fuzzer.cc"],
+    kind = "test",
+    deps = [":targets"],
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "fuzzer",
+    testonly = True,
+    srcs = ["@runnel_libfuzzer//:libfuzzer.a"],
+    tags = ["manual"],
+    deps = [":entry_points"],
+)
+
+# --config=fuzz links this into every program, since those that generate code are instrumented too.
+cc_library(
+    name = "coverage",
+    srcs = ["coverage.c"],
+    copts = ["-O2"],
+    linkopts = ["-Wl,--wrap=__sanitizer_cov_trace_pc"],
+    linkstatic = True,
+    tags = ["manual"],
+    visibility = ["//visibility:public"],
+    alwayslink = True,
+)

@@ -1,0 +1,85 @@
+// The first part is a checkpoint's index, with the second as its data. It is also a folder's state
+// file, a model of trees, and an ensemble of TensorFlow's.
+
+#include <cmath>
+
+#include "runnel/compatibility/samples.h"
+#include "runnel/core/io/checkpoint_state.h"
+#include "runnel/core/io/records.h"
+#include "runnel/core/io/table.h"
+#include "runnel/core/io/tensor_bundle.h"
+#include "runnel/core/io/tree_ensemble.h"
+#include "runnel/fuzz/target.h"
+#include "runnel/testing/files.h"
+
+namespace runnel::fuzz {
+namespace {
+
+constexpr const char* kShard = ".data-00000-of-00001";
+
+std::string Both(const std::string& prefix) {
+  return test::ReadBytes(prefix + ".index")
+      .append(kSeparator)
+      .append(test::ReadBytes(prefix + kShard));
+}
+
+std::vector<std::string> Seeds() {
+  IgnoreChecksums(false);
+  const std::string release = "compatibility/release_1/";
+  std::vector<std::string> seeds = {test::ReadBytes(release + "checkpoint/checkpoint")};
+  seeds.emplace_back(**RecordReader::Open(release + "trees/trees.runnel")->Next());
+  const EnsembleNode split = {.kind = EnsembleNode::kBucketized, .left = 1, .right = 2};
+  seeds.push_back(*SerializeEnsemble({{{.nodes = {split, {.value = {1}}, {.value = {2}}}}}}));
+
+  // This one has slices.
+  const Table tensorflows = *DecodeTable(test::ReadBytes("core/io/testdata/tensorflow.index"));
+  IgnoreChecksums(true);
+  seeds.push_back(
+      EncodeTable(tensorflows)
+          .append(kSeparator)
+          .append(test::ReadBytes(std::string("core/io/testdata/tensorflow") + kShard)));
+  const NamedTensors tensors = {{"flags", *Tensor::FromValues<bool>({2}, {true, false})},
+                                {"numbers", compatibility::Batch()},
+                                {"words", *Tensor::FromValues<std::string>({2}, {"a", "few"})}};
+  if (WriteBundle(ScratchPath("seed"), tensors).ok()) seeds.push_back(Both(ScratchPath("seed")));
+  return seeds;
+}
+
+bool ReadCheckpoint(const std::string& index, const std::string& data) {
+  ScratchFile("bundle.index", index);
+  ScratchFile(std::string("bundle") + kShard, data);
+  const StatusOr<BundleReader> reader = BundleReader::Open(ScratchPath("bundle"));
+  if (!reader.ok()) return false;
+  for (const auto& [name, entry] : reader->entries()) reader->Read(name).status().IgnoreError();
+  return true;
+}
+
+bool UseTrees(const std::string& forest) {
+  std::string record;
+  AppendRecord(record, forest);
+  ScratchFile("trees/trees.runnel", record);
+  const auto model = trees::TreeModel::Load(ScratchPath("trees"));
+  if (!model.ok()) return false;
+  static const trees::Table kRows = compatibility::Rows();
+  std::vector<float> logits(model->logits());
+  for (const float value : {NAN, 2.0F})
+    model->PredictRow(std::vector(model->features().size(), value), logits).IgnoreError();
+  return model->Predict(kRows, 1).ok() && model->Explain(kRows, 1).ok();
+}
+
+bool Run(std::string_view input) {
+  IgnoreChecksums(true);
+  const auto [first, second] = PartsOf(input);
+  ScratchFile("state/checkpoint", first);
+  bool is_read = ReadCheckpointState(ScratchPath("state")).ok();
+  is_read |= ReadCheckpoint(first, second);
+  is_read |= UseTrees(first);
+  is_read |= ParseEnsemble(first).ok();
+  return is_read;
+}
+
+}  // namespace
+
+Target StoredModels() { return {"stored_models", Run, Seeds}; }
+
+}  // namespace runnel::fuzz

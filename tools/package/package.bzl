@@ -1,0 +1,68 @@
+"""Makes the archive from which Runnel is used without Bazel."""
+
+load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+load("@runnel_conda//:paths.bzl", "PREFIX")
+
+# A cc_binary would leave out each object that nothing refers to, which here is all of them.
+def _link_every_object(ctx, context):
+    objects = []
+    flags = []
+    for each in context.linker_inputs.to_list():
+        flags += each.user_link_flags
+        for library in each.libraries:
+            objects += library.pic_objects
+    toolchain = find_cpp_toolchain(ctx)
+    return cc_common.link(
+        name = ctx.label.name + "_files/runnel",
+        actions = ctx.actions,
+        additional_inputs = [ctx.file._exports],
+        cc_toolchain = toolchain,
+        compilation_outputs = cc_common.create_compilation_outputs(objects = depset(objects), pic_objects = depset(objects)),
+        feature_configuration = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain),
+        output_type = "dynamic_library",
+        user_link_flags = flags + [
+            "-Wl,-soname,librunnel.so",
+            "-Wl,--no-undefined",
+            "-Wl,--version-script=" + ctx.file._exports.path,
+        ],
+    ).library_to_link.resolved_symlink_dynamic_library
+
+def _runnel_package(ctx):
+    merged = cc_common.merge_cc_infos(cc_infos = [each[CcInfo] for each in ctx.attr.libraries])
+    shared = [_link_every_object(ctx, merged.linking_context)] + ctx.files.plugins
+    context = merged.compilation_context
+    ctx.actions.run(
+        arguments = [ctx.outputs.archive.path],
+        env = {
+            "COMMAND": ctx.executable.command.path,
+            "ENVIRONMENT": PREFIX,
+            "HEADERS": " ".join(ctx.attr.headers),
+            "INCLUDE_FLAGS": " ".join(["-I" + folder for folder in context.includes.to_list()]),
+            "LIBRARIES": " ".join([file.path for file in shared]),
+            "PATH": "/usr/bin:/bin",
+        },
+        executable = ctx.file._assemble,
+        # Each change would add a copy to the cache.
+        execution_requirements = {"no-cache": ""},
+        inputs = depset(shared + [ctx.executable.command] + ctx.files._parts, transitive = [context.headers]),
+        mnemonic = "RunnelPackage",
+        outputs = [ctx.outputs.archive],
+    )
+    return [DefaultInfo(files = depset([ctx.outputs.archive]))]
+
+runnel_package = rule(
+    implementation = _runnel_package,
+    attrs = {
+        "archive": attr.output(),
+        "command": attr.label(cfg = "target", executable = True),
+        "headers": attr.string_list(doc = "As programs include them. What they include comes along."),
+        "libraries": attr.label_list(providers = [CcInfo]),
+        "plugins": attr.label_list(),
+        "_assemble": attr.label(default = ":assemble.sh", allow_single_file = True),
+        "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
+        "_exports": attr.label(default = ":exports.lds", allow_single_file = True),
+        "_parts": attr.label(default = ":parts"),
+    },
+    fragments = ["cpp"],
+    toolchains = use_cpp_toolchain(),
+)
