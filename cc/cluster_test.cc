@@ -141,6 +141,7 @@ TEST_P(OnCluster, ARecurrentModelTrainsAndExportsAsInOneProcess) {
   const Server reader = *Server::Start({.readable_folders = {folder}});
   const SavedModel loaded = *SavedModel::Load(folder, {.session = {.target = reader.target()}});
   EXPECT_TRUE(Holds(loaded.Run({{"x", batch}})->at("y"), expected, 1e-4));
+  EXPECT_ERROR(kFailedPrecondition, "not called as a Function", loaded.function());
   EXPECT_ERROR(kPermissionDenied, "may not read", SavedModel::Load(folder, {.session = Options()}));
 }
 
@@ -161,7 +162,7 @@ TEST_P(OnCluster, LargeEmptyAndTextTensorsCross) {
   const Session session = test::NewSession(s, Options());
   const std::vector<std::string> texts = {"", std::string("a\0b", 3), std::string(5'000'000, 'x')};
   for (const Tensor& value :
-       {test::RandomTensor(DType::kDouble, {3, 400'001}, 1), *Tensor::Zeros(DType::kHalf, {0, 3}),
+       {test::RandomTensor(DType::kDouble, {3, 400'001}, 1), *Tensor::Zeros(DType::kInt64, {0, 3}),
         test::TensorOf({true, false}), test::TensorOf(texts)}) {
     const Output x = ops::Placeholder(s, value.dtype());
     const Output back = ops::Identity(s, ops::Identity(ps1, ops::Identity(ps0, x)));

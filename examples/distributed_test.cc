@@ -70,34 +70,46 @@ class ParameterServerJob : public Job {
 };
 
 TEST_F(ParameterServerJob, FinishesAfterEachOfItsTasksIsKilled) {
-  constexpr int kSteps = 120;
-  Task worker = Start("worker", 1, kSteps);
+  Task worker = Start("worker", 1);
   ASSERT_TRUE(worker->Prints("waiting for a server: cannot reach /job:ps/task:0"));
   Task server = Start("ps", 0);
   ASSERT_TRUE(worker->Prints("waiting for the model: Variables not initialized: "));
-  Task chief = Start("worker", 0, kSteps);
+  Task chief = Start("worker", 0);
   ASSERT_TRUE(worker->Prints("joined at step"));
   ASSERT_TRUE(Advances());
-
-  worker.reset();
-  ASSERT_TRUE(Advances());
-  worker = Start("worker", 1, kSteps);
-  ASSERT_TRUE(worker->Prints("joined at step"));
 
   server.reset();
   ASSERT_TRUE(chief->Prints("lost a server"));
   ASSERT_TRUE(worker->Prints("lost a server"));
   const int saved = SavedStep();
   server = Start("ps", 0);
-  ASSERT_TRUE(chief->Prints("resumed from step " + std::to_string(saved) + "\n"));
+  // The worker may have added a step by then.
+  const std::string resumed = "resumed from step ";
+  ASSERT_TRUE(chief->Prints(resumed));
+  EXPECT_GE(std::stoi(chief->output().substr(chief->output().find(resumed) + resumed.size())),
+            saved);
   ASSERT_TRUE(Advances());
 
   chief.reset();
-  ASSERT_LT(SavedStep(), kSteps);
-  chief = Start("worker", 0, kSteps);
-  EXPECT_TRUE(chief->Ends(0, "resumed from step"));
+  chief = Start("worker", 0);
+  ASSERT_TRUE(chief->Prints(resumed));
+  ASSERT_TRUE(Advances());
+  worker->Kill(SIGTERM);
   EXPECT_TRUE(worker->Ends(0, "joined at step"));
-  EXPECT_GE(SavedStep(), kSteps);
+
+  worker = Start("worker", 1);
+  ASSERT_TRUE(worker->Prints("joined at step"));
+  worker.reset();
+  ASSERT_TRUE(Advances());
+
+  // So far the job had no end, which a slow test could have missed.
+  chief.reset();
+  const int last_step = SavedStep() + 10;
+  chief = Start("worker", 0, last_step);
+  worker = Start("worker", 1, last_step);
+  EXPECT_TRUE(chief->Ends(0, "test accuracy"));
+  EXPECT_TRUE(worker->Ends(0, "joined at step"));
+  EXPECT_GE(SavedStep(), last_step);
   server->Kill(SIGTERM);
   EXPECT_TRUE(server->Ends(0, "stopped after receiving"));
 }

@@ -43,6 +43,7 @@ Status Work(const ClusterTask& task, const ClusterFlags& flags) {
   runnel::training::SupervisorOptions options =
       JobOptions(s, model, clothes, flags, task.is_chief());
   options.session.connection = Connection(flags);
+  options.log = [](const std::string& line) { std::puts(line.c_str()); };
   return TrainAndTest(s, model, clothes, flags, options, server.target());
 }
 

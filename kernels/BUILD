@@ -114,4 +114,5 @@ filegroup(
     name = "testdata",
     testonly = True,
     srcs = glob(["testdata/**"]),
+    visibility = ["//fuzz:__pkg__"],
 )

@@ -11,6 +11,7 @@
 #include "runnel/core/base/readable_folders.h"
 #include "runnel/core/graph/prune.h"
 #include "runnel/core/io/models/saved_model_reader.h"
+#include "runnel/core/runtime/cluster/network.h"
 #include "runnel/core/runtime/plugin_loader.h"
 
 namespace runnel {
@@ -105,6 +106,7 @@ StatusOr<internal::LoadedModel> Build(StoredModel stored, const LoadOptions& opt
                                .WithContext(absl::StrCat("signature '", key, "'")));
   }
   if (is_private) RUNNEL_RETURN_IF_ERROR(variables.ReleaseUnused());
+  if (options.session.target.starts_with(cluster::kGrpcScheme)) return model;
 
   RUNNEL_ASSIGN_OR_RETURN(
       const internal::ModelResources resources,
@@ -153,8 +155,9 @@ const std::vector<Variable>& SavedModel::variables() const { return model_->vari
 
 StatusOr<Function> SavedModel::function(const std::string& signature) const {
   const auto found = model_->functions.find(signature);
-  if (found == model_->functions.end()) return NoSuchSignature(signature, signatures());
-  return found->second;
+  if (found != model_->functions.end()) return found->second;
+  if (!signatures().contains(signature)) return NoSuchSignature(signature, signatures());
+  return FailedPrecondition("a model on a grpc:// server can be run, but not called as a Function");
 }
 
 StatusOr<std::map<std::string, Tensor>> SavedModel::Run(

@@ -3,6 +3,7 @@ load("//tools:proto.bzl", "runnel_proto_library")
 package(default_visibility = [
     "//core/io:__subpackages__",
     "//core/runtime/cluster:__pkg__",
+    "//fuzz:__pkg__",
     "//testing:__pkg__",
 ])
 

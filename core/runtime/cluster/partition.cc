@@ -63,6 +63,14 @@ bool MayReadCopies(const Node& node) {
          });
 }
 
+// Whether it takes a part of a variable's value, which is then all that has to travel.
+bool PicksFromVariable(const Node& node) {
+  const std::string& op = node.op().name;
+  return (op == "Gather" || op == "GatherV2" || op == "GatherNd" || op == "Slice" ||
+          op == "StridedSlice") &&
+         node.inputs[0].node->op().name == "ReadVariableOp";
+}
+
 class Partitioner {
  public:
   Partitioner(const FunctionBody& function, std::string home, const std::set<std::string>& tasks)
@@ -143,6 +151,7 @@ class Partitioner {
       return def.Blame(InvalidArgument("it asks for ", def.device, ", but the cluster has ",
                                        absl::StrJoin(known_tasks_, ", ")));
     }
+    if (PicksFromVariable(node)) return Owner(*node.inputs[0].node)->part.task;
     const bool only_waits = def.op->name == "NoOp" && !node.control_inputs.empty();
     const Task* awaited = only_waits ? Owner(*node.control_inputs.back()) : nullptr;
     return awaited != nullptr ? awaited->part.task : home_;
