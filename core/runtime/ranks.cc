@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <limits>
 #include <thread>
 
 #include <absl/crc/crc32c.h>
-#include <climits>
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/shape_math.h"
@@ -98,14 +98,13 @@ void Ranks::Exit() {
   mpi_.Close();
 }
 
-Status Ranks::AllReduce(std::string_view purpose, const void* from, void* to, DType dtype,
-                        int64_t count, mpi_plugin::Reduction reduction, const RunControl& control) {
+Status Ranks::AllReduce(std::string_view purpose, void* data, DType dtype, int64_t count,
+                        mpi_plugin::Reduction reduction, const RunControl& control) {
   const std::lock_guard lock(mutex_);
   RUNNEL_RETURN_IF_ERROR(Meet(purpose, 0, control).status());
   for (int64_t done = 0; done < count; done += kMostPerCall) {
-    const int64_t offset = done * SizeOf(dtype);
     RUNNEL_RETURN_IF_ERROR(FromMpi(mpi_.AllReduce(
-        static_cast<const char*>(from) + offset, static_cast<char*>(to) + offset,
+        static_cast<char*>(data) + done * SizeOf(dtype),
         static_cast<int>(std::min(count - done, kMostPerCall)), ElementOf(dtype), reduction)));
   }
   return OkStatus();
@@ -135,7 +134,7 @@ StatusOr<Tensor> Ranks::AllGather(std::string_view purpose, const Tensor& own,
   const int64_t row_bytes = WithDim(own.shape(), 0, 1).num_elements() * SizeOf(own.dtype());
   int64_t all_rows = 0;
   for (int i = 0; i < size_; ++i) {
-    if (rows[i] > INT_MAX / std::max<int64_t>(row_bytes, 1) - all_rows)
+    if (rows[i] > std::numeric_limits<int>::max() / std::max<int64_t>(row_bytes, 1) - all_rows)
       return ResourceExhausted("what the ranks gather is past the limit of 2 GiB");
     all_rows += rows[i];
     bytes[i] = static_cast<int>(rows[i] * row_bytes);

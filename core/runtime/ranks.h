@@ -27,8 +27,8 @@ class Ranks {
   int size() const { return size_; }
 
   // `purpose` must be the same on all ranks, or all get INVALID_ARGUMENT. It is in the message.
-  // For float, double, int32 and int64. `from` may be `to`.
-  Status AllReduce(std::string_view purpose, const void* from, void* to, DType dtype, int64_t count,
+  // For float, double, int32 and int64. The result replaces `data`.
+  Status AllReduce(std::string_view purpose, void* data, DType dtype, int64_t count,
                    mpi_plugin::Reduction reduction, const RunControl& control);
   Status Broadcast(std::string_view purpose, void* data, int64_t bytes, int root,
                    const RunControl& control);

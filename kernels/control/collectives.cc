@@ -1,9 +1,9 @@
 // The ops that ranks run together.
 
-#include <cstring>
-
+#include "runnel/core/base/memory.h"
 #include "runnel/core/runtime/ranks.h"
 #include "runnel/kernels/common.h"
+#include "runnel/kernels/simd/elementwise.h"
 
 namespace runnel {
 namespace {
@@ -13,48 +13,40 @@ void AppendInputs(const PrepareContext& ctx, std::string& purpose) {
     absl::StrAppend(&purpose, " ", ctx.input_dtype(i), ctx.input_shape(i));
 }
 
-template <typename T>
-void CopyScaled(const void* from, void* to, int64_t count, int divisor) {
-  const T factor = T{1} / static_cast<T>(divisor);
-  const T* const source = static_cast<const T*>(from);
-  T* const target = static_cast<T*>(to);
-  if (from == to) {
-    for (int64_t i = 0; i < count; ++i) target[i] *= factor;
-  } else {
-    for (int64_t i = 0; i < count; ++i) target[i] = source[i] * factor;
-  }
-}
-
-// One input goes straight to its output. Several are packed into the scratch, and out again.
+// Each byte is copied once: the inputs are packed into one block, which the outputs then share.
 struct AllReduce {
   Status operator()(KernelContext& ctx) const {
-    const bool packs = ctx.num_inputs() > 1;
-    char* const packed = static_cast<char*>(packs ? ctx.scratch() : ctx.output_data(0));
-    int64_t offset = 0;
-    for (int i = 0; packs && i < ctx.num_inputs(); offset += ByteSize(ctx.input(i++)))
-      CopyElements(dtype, ctx.input(i).data(), packed + offset, ctx.input(i).num_elements());
-    RUNNEL_RETURN_IF_ERROR(ranks->AllReduce(purpose, packs ? packed : ctx.input(0).data(), packed,
-                                            dtype, count, reduction, ctx.call().control));
-    offset = 0;
-    for (int i = 0; i < ctx.num_inputs(); offset += ByteSize(ctx.input(i++))) {
-      const int64_t own = ctx.input(i).num_elements();
-      if (averages) {
-        (dtype == DType::kFloat ? CopyScaled<float> : CopyScaled<double>)(packed + offset,
-                                                                          ctx.output_data(i), own,
-                                                                          ranks->size());
-      } else if (packs) {
-        CopyElements(dtype, packed + offset, ctx.output_data(i), own);
-      }
+    RUNNEL_ASSIGN_OR_RETURN(const std::shared_ptr<void> packed,
+                            ctx.call().host.buffers.Allocate(count * SizeOf(dtype)));
+    char* piece = static_cast<char*>(packed.get());
+    for (int i = 0; i < ctx.num_inputs(); ++i) {
+      const Tensor& own = ctx.input(i);
+      Pack(own, piece);
+      RUNNEL_RETURN_IF_ERROR(ctx.SetOutput(i, AdoptTensor(dtype, own.shape(), piece, packed)));
+      piece += ByteSize(own);
     }
-    return OkStatus();
+    return ranks->AllReduce(purpose, packed.get(), dtype, count, reduction, ctx.call().control);
+  }
+
+  void Pack(const Tensor& own, void* piece) const {
+    if (share.has_value()) {
+      multiply({.inputs = {own.data(), share.data()},
+                .repeats = {false, true},
+                .output = piece,
+                .count = own.num_elements()});
+    } else {
+      CopyElements(dtype, own.data(), piece, own.num_elements());
+    }
   }
 
   Ranks* ranks;
   std::string purpose;
   DType dtype;
   mpi_plugin::Reduction reduction;
-  bool averages;
   int64_t count = 0;
+  // A mean is the sum of each rank's share.
+  Tensor share = {};
+  simd::Loop multiply = nullptr;
 };
 
 StatusOr<Kernel> PrepareAllReduce(PrepareContext& ctx) {
@@ -66,11 +58,15 @@ StatusOr<Kernel> PrepareAllReduce(PrepareContext& ctx) {
                       .dtype = ctx.input_dtype(0),
                       .reduction = name == "min"   ? kMin
                                    : name == "max" ? kMax
-                                                   : kSum,
-                      .averages = name == "mean"};
+                                                   : kSum};
   AppendInputs(ctx, kernel.purpose);
   for (int i = 0; i < ctx.num_inputs(); ++i) kernel.count += ctx.input_shape(i).num_elements();
-  if (ctx.num_inputs() > 1) ctx.RequestScratch(kernel.count * SizeOf(kernel.dtype));
+  if (name == "mean") {
+    RUNNEL_ASSIGN_OR_RETURN(kernel.share,
+                            Tensor::Scalar(1.0 / ranks->size()).ConvertTo(kernel.dtype));
+    kernel.multiply = simd::FindLoop("Mul", kernel.dtype)->loop;
+  }
+  ctx.ProvideOutputs();
   return Kernel(std::move(kernel));
 }
 RUNNEL_KERNEL("RunnelAllReduce", PrepareAllReduce);

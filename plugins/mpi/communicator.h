@@ -27,9 +27,7 @@ class Communicator {
   virtual std::string StartMaxima(std::span<int64_t> numbers) = 0;
   virtual std::string Poll(bool& is_done) = 0;
 
-  // `from` may be `to`.
-  virtual std::string AllReduce(const void* from, void* to, int count, Element element,
-                                Reduction reduction) = 0;
+  virtual std::string AllReduce(void* data, int count, Element element, Reduction reduction) = 0;
   virtual std::string Broadcast(void* data, int bytes, int root) = 0;
   // Each rank gives its `bytes[rank]`.
   virtual std::string AllGather(const void* from, void* to, std::span<const int> bytes) = 0;

@@ -53,12 +53,10 @@ class OpenMpi final : public Communicator {
     return Explain(code);
   }
 
-  std::string AllReduce(const void* from, void* to, int count, Element element,
-                        Reduction reduction) override {
+  std::string AllReduce(void* data, int count, Element element, Reduction reduction) override {
     const std::array types = {MPI_FLOAT, MPI_DOUBLE, MPI_INT32_T, MPI_INT64_T};
     const std::array operations = {MPI_SUM, MPI_MIN, MPI_MAX};
-    return Explain(MPI_Allreduce(from == to ? MPI_IN_PLACE : from, to, count,
-                                 types.at(static_cast<size_t>(element)),
+    return Explain(MPI_Allreduce(MPI_IN_PLACE, data, count, types.at(static_cast<size_t>(element)),
                                  operations.at(static_cast<size_t>(reduction)), ranks_));
   }
 

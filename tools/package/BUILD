@@ -1,3 +1,5 @@
+load("//tools:cc.bzl", "runnel_library")
+
 package(default_visibility = ["//:__pkg__"])
 
 exports_files([
@@ -12,5 +14,17 @@ filegroup(
         "bundle_libraries.sh",
         "copy_licences.sh",
         "runnel.pc",
+    ],
+)
+
+# tools/test_package.sh builds it against the package. This keeps it compiling, and linted.
+runnel_library(
+    name = "beside_protobuf",
+    srcs = ["beside_protobuf.cc"],
+    kind = "test",
+    deps = [
+        "//:runnel",
+        "//:tables",
+        "//third_party:protobuf",
     ],
 )
