@@ -136,6 +136,7 @@ bool Run(std::string_view input) {
   const bool has_run = Serve(worker, Framed(compile, program)) &&
                        Serve(worker, Framed(run) + rest, std::chrono::milliseconds(50));
   lease.Cancel();
+  holding.wait();
   return has_run;
 }
 

@@ -27,7 +27,7 @@ std::vector<std::string> Seeds() {
   IgnoreChecksums(false);
   const std::string release = "compatibility/release_1/";
   std::vector<std::string> seeds = {test::ReadBytes(release + "checkpoint/checkpoint")};
-  seeds.emplace_back(**RecordReader::Open(release + "trees/trees.runnel")->Next());
+  seeds.emplace_back(RecordReader::Open(release + "trees/trees.runnel")->Next()->value_or(""));
   const EnsembleNode split = {.kind = EnsembleNode::kBucketized, .left = 1, .right = 2};
   seeds.push_back(*SerializeEnsemble({{{.nodes = {split, {.value = {1}}, {.value = {2}}}}}}));
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const RunnelHost* host;
+static const RunnelHost* the_host;
 
 typedef struct Ramp {
   float start;
@@ -20,10 +20,10 @@ typedef struct Job {
 
 static RunnelCode InferShapes(RunnelContext* context) {
   RunnelTensor count = {.struct_size = sizeof count};
-  if (host->num_inputs(context) != 2 || !host->constant_input(context, 1, &count))
+  if (the_host->num_inputs(context) != 2 || !the_host->constant_input(context, 1, &count))
     return RUNNEL_INTERNAL;
   const int64_t size = count.data == NULL ? -1 : *(const int32_t*)count.data;
-  return host->set_output_shape(context, 0, 1, &size) ? RUNNEL_OK : RUNNEL_INTERNAL;
+  return the_host->set_output_shape(context, 0, 1, &size) ? RUNNEL_OK : RUNNEL_INTERNAL;
 }
 
 static RunnelCode Prepare(RunnelContext* context, void** state) {
@@ -33,15 +33,17 @@ static RunnelCode Prepare(RunnelContext* context, void** state) {
   const int64_t* offsets = NULL;
   size_t offset_count = 0;
   RunnelTensor y = {.struct_size = sizeof y};
-  if (!host->attr_string(context, "mode", &mode) || !host->attr_int(context, "base", &base) ||
-      !host->attr_float(context, "slope", &slope) ||
-      !host->attr_ints(context, "offsets", &offsets, &offset_count) ||
-      !host->output(context, 0, &y) || y.dtype != RUNNEL_FLOAT || y.device != RUNNEL_DEVICE_CPU ||
-      y.rank != 1 || !host->request_scratch(context, y.dims[0] * sizeof(float)) ||
-      host->thread_limit(context) < 1)
+  if (!the_host->attr_string(context, "mode", &mode) ||
+      !the_host->attr_int(context, "base", &base) ||
+      !the_host->attr_float(context, "slope", &slope) ||
+      !the_host->attr_ints(context, "offsets", &offsets, &offset_count) ||
+      !the_host->output(context, 0, &y) || y.dtype != RUNNEL_FLOAT ||
+      y.device != RUNNEL_DEVICE_CPU || y.rank != 1 ||
+      !the_host->request_scratch(context, y.dims[0] * sizeof(float)) ||
+      the_host->thread_limit(context) < 1)
     return RUNNEL_INTERNAL;
   if (strcmp(mode, "up") != 0)
-    return host->fail(context, RUNNEL_INVALID_ARGUMENT, "it only goes up");
+    return the_host->fail(context, RUNNEL_INVALID_ARGUMENT, "it only goes up");
 
   for (size_t i = 0; i < offset_count; ++i) base += offsets[i];
   Ramp* ramp = malloc(sizeof *ramp);
@@ -59,12 +61,12 @@ static void FillOne(void* argument, int32_t index) {
 static RunnelCode Run(RunnelContext* context, const void* state) {
   RunnelTensor x = {.struct_size = sizeof x};
   RunnelTensor y = {.struct_size = sizeof y};
-  if (!host->input(context, 0, &x) || !host->output(context, 0, &y)) return RUNNEL_INTERNAL;
-  Job job = {*(const Ramp*)state, host->scratch(context)};
-  host->run_tasks(context, (int32_t)y.dims[0], FillOne, &job);
+  if (!the_host->input(context, 0, &x) || !the_host->output(context, 0, &y)) return RUNNEL_INTERNAL;
+  Job job = {*(const Ramp*)state, the_host->scratch(context)};
+  the_host->run_tasks(context, (int32_t)y.dims[0], FillOne, &job);
   for (int64_t i = 0; i < y.dims[0]; ++i)
     ((float*)y.data)[i] = *(const float*)x.data + job.values[i];
-  return host->check_interrupted(context);
+  return the_host->check_interrupted(context);
 }
 
 static void Initialize(RunnelRegistrar* registrar) {
@@ -79,14 +81,14 @@ static void Initialize(RunnelRegistrar* registrar) {
       .flags = RUNNEL_OP_HAS_SIDE_EFFECT,
       .infer_shapes = InferShapes,
   };
-  host->register_op(registrar, &op);
+  the_host->register_op(registrar, &op);
   const RunnelKernelDef kernel = {sizeof kernel, "FirstAbiRamp", Prepare, Run, free};
-  host->register_kernel(registrar, &kernel);
+  the_host->register_kernel(registrar, &kernel);
 }
 
 static const RunnelPlugin kPlugin = {sizeof kPlugin, RUNNEL_ABI_VERSION, "first", Initialize};
 
-const RunnelPlugin* RunnelPluginEntry(const RunnelHost* given) {
-  host = given;
+const RunnelPlugin* RunnelPluginEntry(const RunnelHost* host) {
+  the_host = host;
   return &kPlugin;
 }

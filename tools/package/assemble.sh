@@ -8,9 +8,9 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 root=$work/runnel
 export PATH=$PATH:$ENVIRONMENT/bin
-read -ra libraries <<<"$LIBRARIES"
-read -ra headers <<<"$HEADERS"
-read -ra include_flags <<<"$INCLUDE_FLAGS"
+read -ra libraries <<<"${LIBRARIES:?}"
+read -ra headers <<<"${HEADERS:?}"
+read -ra include_flags <<<"${INCLUDE_FLAGS:?}"
 
 install -D "$COMMAND" "$root/bin/runnel"
 install -Dt "$root/lib" "${libraries[@]}"
