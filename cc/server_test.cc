@@ -1,6 +1,7 @@
 // What a server lets in, and what it refuses.
 
 #include <cstdlib>
+#include <optional>
 #include <random>
 
 #include <gtest/gtest.h>
@@ -54,6 +55,18 @@ TEST(Server, ListensOnLoopbackUnlessItIsProtectedOrToldTo) {
     EXPECT_ERROR(kFailedPrecondition, "needs mutual TLS", Server::Start({.listen = address}));
   EXPECT_ERROR(kUnavailable, "the port is taken",
                Server::Start({.listen = "127.0.0.1" + PortOf(server)}));
+}
+
+TEST(Server, EndsUnderAnOpenSessionWithoutPrinting) {
+  testing::internal::CaptureStderr();
+  std::optional<Server> server = *Server::Start();
+  const Scope s = Scope::NewRootScope();
+  const Output one = s.AsOutput(1);
+  const Session session = *Session::Create(s, {.target = "grpc://localhost" + PortOf(*server)});
+  EXPECT_OK(session.Fetch(one));
+  server.reset();
+  EXPECT_ERROR(kUnavailable, "", session.Fetch(one));
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }
 
 TEST(Server, ExplainsWrongOptions) {

@@ -7,6 +7,7 @@
 
 #include <chrono>
 #include <cmath>
+#include <stop_token>
 
 #include "plugins/grpc/framed_stream.h"
 
@@ -16,6 +17,7 @@ namespace {
 constexpr const char* kMethod = "/runnel.Worker/Exchange";
 // A session holds one for as long as it lives, and a run holds another.
 constexpr int kMaxServerThreads = 4096;
+constexpr std::chrono::seconds kTimeToPart(1);
 
 using grpc::ByteBuffer;
 using ServerFrames = grpc::ServerReaderWriter<ByteBuffer, ByteBuffer>;
@@ -130,9 +132,10 @@ class Service final : public Listener, public grpc::Service {
  public:
   Service(const std::string& address, const Settings& settings,
           std::function<void(Stream&)> handler) {
-    const auto serve = [handler = std::move(handler)](Service*, grpc::ServerContext* context,
-                                                      ServerFrames* frames) {
+    const auto serve = [this, handler = std::move(handler)](Service*, grpc::ServerContext* context,
+                                                            ServerFrames* frames) {
       ServerCall call(*context, *frames);
+      const std::stop_callback on_closing(closing_.get_token(), [&] { call.Cancel(); });
       handler(call);
       return grpc::Status::OK;
     };
@@ -148,14 +151,18 @@ class Service final : public Listener, public grpc::Service {
     server_ = builder.RegisterService(this).BuildAndStart();
   }
 
+  // If gRPC had to cancel the calls, it would drop the connections, and their clients would log
+  // that.
   ~Service() override {
-    if (server_ != nullptr) server_->Shutdown(gpr_now(GPR_CLOCK_MONOTONIC));
+    closing_.request_stop();
+    if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now() + kTimeToPart);
   }
 
   int port() const override { return server_ == nullptr ? 0 : port_; }
 
  private:
   int port_ = 0;
+  std::stop_source closing_;
   std::unique_ptr<grpc::Server> server_;
 };
 
