@@ -14,3 +14,10 @@ __attribute__((no_sanitize_coverage, no_sanitize("address", "undefined"))) void 
   volatile uint8_t* const counter = &counters[block * 0x9E3779B97F4A7C15 >> (64 - kBits)];
   if (*counter != UINT8_MAX) ++*counter;
 }
+
+/* GCC also reports comparisons of floats, for which libFuzzer has no use. */
+void IgnoreFloats(float a, float b) __asm__("__sanitizer_cov_trace_cmpf");
+void IgnoreDoubles(double a, double b) __asm__("__sanitizer_cov_trace_cmpd");
+
+__attribute__((no_sanitize_coverage)) void IgnoreFloats(float a, float b) { (void)a, (void)b; }
+__attribute__((no_sanitize_coverage)) void IgnoreDoubles(double a, double b) { (void)a, (void)b; }

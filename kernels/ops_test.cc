@@ -194,6 +194,14 @@ TEST(Ops, AnIndexOutOfRangeIsAnError) {
                session.Fetch(ops::UnsortedSegmentSum(s, {1}, {3}, 3)));
 }
 
+TEST(Ops, TheRowSplitsOfARaggedFeatureMustBeIntegers) {
+  const Scope s = Scope::NewRootScope();
+  const Output texts = ops::Placeholder(s, DType::kString, {.shape = {-1}});
+  ops::ParseExampleV2(s, texts, texts, texts, texts, texts, std::vector<Output>(), 0, {}, {},
+                      {DType::kFloat}, {DType::kString});
+  EXPECT_ERROR(kInvalidArgument, "must be int32 or int64, not string", s.status());
+}
+
 TEST(Ops, EachIsDocumentedAndRunsWithoutPlugins) {
   for (const OpDef* op : *AllOps()) {
     EXPECT_FALSE(op->doc.empty()) << op->name;

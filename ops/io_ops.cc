@@ -33,6 +33,11 @@ Status ExampleShapes(ShapeContext& c, int sparse) {
       count("ragged_value_types") != count("ragged_split_types")) {
     return InvalidArgument("the lists that describe the features differ in length");
   }
+  for (int i = 0; i < count("ragged_split_types"); ++i) {
+    const DType dtype = c.attrs().Get<std::vector<DType>>("ragged_split_types")[i];
+    if (dtype != DType::kInt32 && dtype != DType::kInt64)
+      return InvalidArgument("ragged_split_types must be int32 or int64, not ", dtype);
+  }
   const int64_t rank = AddSizes(batch.rank(), 1);
   int output = 0;
   for (const Shape& shape : {Shape{kUnknownDim, rank}, Shape{kUnknownDim}, Shape{rank}}) {

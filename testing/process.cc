@@ -61,6 +61,10 @@ Process Mpirun(int ranks, std::vector<std::string> command) {
   command.insert(command.begin(), {"--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
                                    "--mca", "pml", "ob1", "--mca", "btl", "self,sm", "--prtemca",
                                    "plm_ssh_agent", "false", "-n", std::to_string(ranks)});
+  // Open MPI patches the functions that sanitizers replace, and does not free all that it
+  // allocates.
+  command.insert(command.begin(),
+                 {"--mca", "memory", "^patcher", "-x", "LSAN_OPTIONS=detect_leaks=0"});
   return {"../runnel_conda/mpirun", std::move(command)};
 }
 
