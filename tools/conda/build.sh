@@ -2,7 +2,7 @@
 # The package gets a folder of its own, since it bundles libraries that the environment may have too.
 set -euo pipefail
 
-trap 'tools/bazel clean --expunge' EXIT
+trap 'cd "$SRC_DIR" && tools/bazel clean --expunge' EXIT
 tools/bazel build //:package
 mkdir -p "$PREFIX"/{bin,opt,lib/cmake/Runnel,lib/pkgconfig}
 tar -xzf bazel-bin/runnel.tar.gz -C "$PREFIX/opt"
