@@ -10,4 +10,4 @@ tar -xzf bazel-bin/runnel.tar.gz -C "$PREFIX/opt"
 cd "$PREFIX"
 ln -sr opt/runnel/bin/runnel bin
 ln -sr opt/runnel/lib/cmake/Runnel/RunnelConfig.cmake lib/cmake/Runnel
-sed '/^prefix=/s|$|/opt/runnel|' opt/runnel/lib/pkgconfig/runnel.pc >lib/pkgconfig/runnel.pc
+sed '/^root=/s|$|/opt/runnel|' opt/runnel/lib/pkgconfig/runnel.pc >lib/pkgconfig/runnel.pc
