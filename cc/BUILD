@@ -131,6 +131,7 @@ runnel_test(
         "//tools:make_certificates.sh",
         "@runnel_conda//:openssl",
     ],
+    tags = ["grpc"],
     deps = [
         "//core/runtime/cluster",
         "//testing:cluster",

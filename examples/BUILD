@@ -59,6 +59,7 @@ runnel_test(
         ":fashion_mnist_ps",
         "//cli:runnel",
     ],
+    tags = ["grpc"],
     deps = [
         ":small_clothes",
         "//:runnel",

@@ -58,6 +58,8 @@ std::string Process::output() const { return ReadBytes(output_path_); }
 
 Process Mpirun(int ranks, std::vector<std::string> command) {
   setenv("HOME", NewFolder().c_str(), /*overwrite=*/0);
+  // The default store maps a fixed address, which ThreadSanitizer keeps for itself.
+  setenv("PMIX_MCA_gds", "hash", /*overwrite=*/0);
   command.insert(command.begin(), {"--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
                                    "--mca", "pml", "ob1", "--mca", "btl", "self,sm", "--prtemca",
                                    "plm_ssh_agent", "false", "-n", std::to_string(ranks)});

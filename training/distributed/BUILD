@@ -40,6 +40,7 @@ runnel_test(
         "ranks_test.cc",
     ],
     data = [":on_each_rank"],
+    tags = ["grpc"],
     deps = [
         "//testing:cluster",
         "//testing:graphs",
