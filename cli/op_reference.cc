@@ -50,8 +50,9 @@ std::string Choices(const AttrDef& attr) {
   for (const DType dtype : attr.allowed_types) {
     if (!has_all || !is_number(dtype)) names.push_back(DTypeName(dtype));
   }
-  return names.empty() ? std::string(AttrKindName(attr.kind))
-                       : StrCat("{", StrJoin(names, ", "), "}");
+  if (names.empty()) return std::string(AttrKindName(attr.kind));
+  const std::string choice = StrCat("{", StrJoin(names, ", "), "}");
+  return attr.kind == AttrKind::kTypeList ? StrCat("list(", choice, ")") : choice;
 }
 
 std::string Default(const AttrValue& value) {

@@ -199,7 +199,7 @@ TEST(Ops, TheRowSplitsOfARaggedFeatureMustBeIntegers) {
   const Output texts = ops::Placeholder(s, DType::kString, {.shape = {-1}});
   ops::ParseExampleV2(s, texts, texts, texts, texts, texts, std::vector<Output>(), 0, {}, {},
                       {DType::kFloat}, {DType::kString});
-  EXPECT_ERROR(kInvalidArgument, "must be int32 or int64, not string", s.status());
+  EXPECT_ERROR(kInvalidArgument, "one of int32, int64, but is string", s.status());
 }
 
 TEST(Ops, EachIsDocumentedAndRunsWithoutPlugins) {

@@ -33,11 +33,6 @@ Status ExampleShapes(ShapeContext& c, int sparse) {
       count("ragged_value_types") != count("ragged_split_types")) {
     return InvalidArgument("the lists that describe the features differ in length");
   }
-  for (int i = 0; i < count("ragged_split_types"); ++i) {
-    const DType dtype = c.attrs().Get<std::vector<DType>>("ragged_split_types")[i];
-    if (dtype != DType::kInt32 && dtype != DType::kInt64)
-      return InvalidArgument("ragged_split_types must be int32 or int64, not ", dtype);
-  }
   const int64_t rank = AddSizes(batch.rank(), 1);
   int output = 0;
   for (const Shape& shape : {Shape{kUnknownDim, rank}, Shape{kUnknownDim}, Shape{rank}}) {
@@ -63,9 +58,9 @@ void Features(OpBuilder& op) {
       .Output("sparse_values: sparse_types")
       .Output(absl::StrCat("sparse_shapes: ", NumSparse, " * int64"))
       .Output("dense_values: Tdense")
-      .Attr("Tdense: list(type)")
+      .Attr("Tdense: list({float, int64, string})")
       .Attr(absl::StrCat(NumSparse, ": int >= 0"))
-      .Attr("sparse_types: list(type)")
+      .Attr("sparse_types: list({float, int64, string})")
       .Attr("dense_shapes: list(shape)")
       .ShapeFn([](ShapeContext& c) {
         return ExampleShapes(c, static_cast<int>(c.attrs().Get<int64_t>(NumSparse)));
@@ -88,8 +83,8 @@ RUNNEL_OP("ParseExampleV2")
     .With(Features<kNumSparse>)
     .Output("ragged_values: ragged_value_types")
     .Output("ragged_row_splits: ragged_split_types")
-    .Attr("ragged_value_types: list(type)")
-    .Attr("ragged_split_types: list(type)");
+    .Attr("ragged_value_types: list({float, int64, string})")
+    .Attr("ragged_split_types: list({int32, int64})");
 
 RUNNEL_OP("ParseExample")
     .Doc("An earlier form of ParseExampleV2, with each key in a tensor of its own.")

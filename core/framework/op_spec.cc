@@ -6,6 +6,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/dtype_traits.h"
@@ -104,7 +105,9 @@ bool ParseKind(std::string_view text, AttrDef& attr) {
     attr.kind = static_cast<AttrKind>(kind);
     if (text == AttrKindName(attr.kind)) return true;
   }
-  return false;
+  attr.kind = AttrKind::kTypeList;
+  return absl::ConsumePrefix(&text, "list") && Unwrap(text, '(', ')') &&
+         ParseTypes(text, attr.allowed_types);
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ TEST(OpBuilder, ParsesSignatures) {
                                          .Output("results: Types")
                                          .Attr("N: int >= 2 = 3")
                                          .Attr("T: {float, int32} = DT_INT32")
-                                         .Attr("Types: list(type) = [bool, DT_STRING]")
+                                         .Attr("Types: list({bool, string}) = [bool, DT_STRING]")
                                          .Attr("mode: {'a', 'b'} = 'b'")
                                          .Attr("shape: shape = [-1, 4]")
                                          .ShapeFn(Anything)
@@ -30,6 +30,8 @@ TEST(OpBuilder, ParsesSignatures) {
   EXPECT_ERROR(kInvalidArgument, "at least 2, but is 1", op->CompleteAttrs({{"N", 1}}));
   EXPECT_ERROR(kInvalidArgument, "one of float, int32, but is bool",
                op->CompleteAttrs({{"T", DType::kBool}}));
+  EXPECT_ERROR(kInvalidArgument, "one of bool, string, but is float",
+               op->CompleteAttrs({{"Types", std::vector{DType::kBool, DType::kFloat}}}));
   EXPECT_ERROR(kInvalidArgument, "one of a, b, but is 'c'", op->CompleteAttrs({{"mode", "c"}}));
   EXPECT_ERROR(kInvalidArgument, "kind int, but is of kind float", op->CompleteAttrs({{"N", 2.5}}));
   EXPECT_ERROR(kInvalidArgument, "no attribute 'other'", op->CompleteAttrs({{"other", 1}}));
@@ -44,6 +46,7 @@ TEST(OpBuilder, NamesMistakes) {
   EXPECT_ERROR(kInvalidArgument, "'U' of 'x' is neither", with("x: U", "T: type"));
   EXPECT_ERROR(kInvalidArgument, "needs an int attribute 'N'", with("x: N * T", "T: type"));
   EXPECT_ERROR(kInvalidArgument, "with a known kind", with("x: T", "T: {float, flaot}"));
+  EXPECT_ERROR(kInvalidArgument, "with a known kind", with("x: T", "T: list(float, int32)"));
   EXPECT_ERROR(kInvalidArgument, "default that is no int", with("x: float", "n: int = many"));
   EXPECT_ERROR(kInvalidArgument, "no shape function", OpBuilder("Test").Build());
   EXPECT_ERROR(kInvalidArgument, "not a resource input",

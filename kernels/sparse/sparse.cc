@@ -170,10 +170,8 @@ StatusOr<std::vector<Features>> FeaturesOf(const KernelContext& ctx) {
   for (int i = 2 * sparse; i < ctx.num_inputs(); ++i) {
     const bool is_sparse = i < 3 * sparse;
     const Tensor& values = ctx.input(is_sparse ? i - sparse : i);
-    if (rows != (is_sparse ? ctx.input<int64_t>(i)[0] : values.shape().dim(0)) ||
-        (values.dtype() != DType::kInt64 && values.dtype() != DType::kString)) {
-      return InvalidArgument("every input must have ", rows, " rows, of int64 or string");
-    }
+    if (rows != (is_sparse ? ctx.input<int64_t>(i)[0] : values.shape().dim(0)))
+      return InvalidArgument("every input must have ", rows, " rows");
     Integers splits(rows + 1, is_sparse ? 0 : values.shape().dim(1));
     splits[0] = 0;
     for (int64_t entry = 0, last = 0; is_sparse && entry < values.num_elements(); ++entry) {
