@@ -1,4 +1,5 @@
 load("//tools:cc.bzl", "runnel_library", "runnel_test")
+load("//tools/sanitizers:grpc.bzl", "GRPC_TEST_ENV")
 
 package(default_visibility = ["//tools/layers:cc_and_above"])
 
@@ -131,7 +132,7 @@ runnel_test(
         "//tools:make_certificates.sh",
         "@runnel_conda//:openssl",
     ],
-    tags = ["grpc"],
+    env = GRPC_TEST_ENV,
     deps = [
         "//core/runtime/cluster",
         "//testing:cluster",

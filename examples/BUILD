@@ -1,5 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//tools:cc.bzl", "runnel_test")
+load("//tools/sanitizers:grpc.bzl", "GRPC_TEST_ENV")
 
 DATA = [
     "@runnel_fashion_mnist//:t10k-images-idx3-ubyte.gz",
@@ -59,7 +60,7 @@ runnel_test(
         ":fashion_mnist_ps",
         "//cli:runnel",
     ],
-    tags = ["grpc"],
+    env = GRPC_TEST_ENV,
     deps = [
         ":small_clothes",
         "//:runnel",

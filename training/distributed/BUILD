@@ -1,4 +1,5 @@
 load("//tools:cc.bzl", "runnel_binary", "runnel_library", "runnel_test")
+load("//tools/sanitizers:grpc.bzl", "GRPC_TEST_ENV")
 
 package(default_visibility = ["//tools/layers:training_and_above"])
 
@@ -33,17 +34,25 @@ runnel_binary(
 )
 
 runnel_test(
-    name = "distributed_test",
+    name = "ranks_test",
     size = "medium",
-    srcs = [
-        "cluster_jobs_test.cc",
-        "ranks_test.cc",
-    ],
+    srcs = ["ranks_test.cc"],
     data = [":on_each_rank"],
-    tags = ["grpc"],
+    deps = [
+        "//:runnel",
+        "//testing:process",
+        "//testing:status",
+    ],
+)
+
+runnel_test(
+    name = "cluster_jobs_test",
+    size = "medium",
+    srcs = ["cluster_jobs_test.cc"],
+    env = GRPC_TEST_ENV,
     deps = [
         "//testing:cluster",
+        "//testing:files",
         "//testing:graphs",
-        "//testing:process",
     ],
 )
