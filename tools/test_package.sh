@@ -29,6 +29,10 @@ find "$package/bin" "$package/lib" -type f -perm -u+x -exec ldd {} + | grep ' =>
   grep -vF "$package/" | grep -vE 'lib(c|m|dl|rt|pthread|resolv|util|mpi)\.so' >strays || true
 diff /dev/null strays
 
+echo "Every symbol is found under its new name."
+bare ldd -r "$package"/bin/runnel "$package"/lib/librunnel*.so | grep -P 'undefined symbol: \S+\.runnel' >unbound || true
+diff /dev/null unbound
+
 echo "CMake"
 bare cmake -S source -B build -DCMAKE_PREFIX_PATH="$package" >/dev/null
 bare cmake --build build --parallel "$(nproc)" >/dev/null
@@ -45,14 +49,16 @@ ldd "$package"/lib/librunnel{,_onednn}.so | grep -oP "=> \K$package.*(?= \()" |
   xargs -d '\n' cat | wc -c | tee bytes
 (($(<bytes) < 100000000))
 
-echo "pkg-config, beside Debian's protobuf and Abseil"
+echo "pkg-config, beside Debian's protobuf, Abseil and gRPC"
 # A shell would split what pkg-config prints at a space.
 mv "$package" runnel
 "$checkout/third_party/debian_package.sh" debian libprotobuf-dev '^libprotobuf[0-9]+$' libabsl-dev \
-  '^libabsl[0-9]+$'
+  '^libabsl[0-9]+$' libgrpc-dev '^libgrpc[0-9]+$' '^libgrpc[+]{2}(-dev|[0-9.]+)$' \
+  '^libre2-[0-9]+$' libc-ares2
 read -ra flags <<<"$(bare PKG_CONFIG_PATH="$work/runnel/lib/pkgconfig" pkg-config --cflags --libs runnel)"
 theirs=$work/debian/usr/lib/x86_64-linux-gnu
 bare g++ "$checkout/tools/package/beside_protobuf.cc" -o beside "${flags[@]}" -isystem debian/usr/include \
-  -L"$theirs" -Wl,--disable-new-dtags,-rpath,"$theirs" -lprotobuf -labsl_strings
+  -L"$theirs" -Wl,--disable-new-dtags,-rpath,"$theirs" -lgrpc++ -lgrpc -lgpr -lprotobuf \
+  -labsl_strings -labsl_synchronization
 prints ': 6$' ./beside
 echo PASSED

@@ -1,6 +1,9 @@
-// A program with a protobuf and an Abseil of its own, which also uses each part of Runnel that has
-// others: the library, oneDNN, gRPC and Arrow.
+// A program with its own protobuf, Abseil and gRPC, and so OpenSSL, which also uses each part of
+// Runnel that has others: the library, oneDNN, gRPC and Arrow.
 
+#include <grpcpp/grpcpp.h>
+
+#include <chrono>
 #include <cstdio>
 #include <fstream>
 
@@ -23,9 +26,15 @@ int main() {
       s, R"(node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } })",
       {.inputs = {"x"}, .outputs = {"x"}});
   const runnel::Server server = *runnel::Server::Start();
-  const runnel::Tensor product = *runnel::Session::Create(s, {.target = server.target()})
+  // Under another name than its own, the server is reached over the network.
+  const std::string address = "localhost" + server.target().substr(server.target().rfind(':'));
+  const auto own_channel = grpc::CreateChannel(address, grpc::InsecureChannelCredentials());
+  if (!own_channel->WaitForConnected(std::chrono::system_clock::now() + std::chrono::minutes(1)))
+    return 1;
+  const runnel::Tensor product = *runnel::Session::Create(s, {.target = "grpc://" + address})
                                       ->Fetch(graph.outputs[0] * three, {{"x", own.value()}});
   std::puts(absl::StrCat("protobuf ", GOOGLE_PROTOBUF_VERSION, ", Abseil ",
-                         ABSL_LTS_RELEASE_VERSION, ": ", *product.scalar<float>())
+                         ABSL_LTS_RELEASE_VERSION, ", gRPC ", grpc::Version(), ": ",
+                         *product.scalar<float>())
                 .c_str());
 }

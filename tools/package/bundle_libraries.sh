@@ -29,19 +29,24 @@ done
 ln -s libstdc++.so.6 lib/libstdc++.so
 x86_64-conda-linux-gnu-strip --strip-unneeded "${files[@]}"
 
-# A program may have its own version of these libraries. The loader would bind both copies to the
-# first definition of each symbol, so ours get a suffix, and each library that has one gets a name
-# of its own. Abseil's names hold its version already.
-unversioned='google(8|_2f)protobuf|utf8_range|3re2|grpc|gpr_|upb|address_sorting|dnnl|3hwy'
-unversioned+='|5arrow|7parquet|6snappy|6crc32c|6google|6gflags|[0-9]fL[A-Z]'
-renames=$(mktemp)
-trap 'rm "$renames"' EXIT
+# A program may have its own version of any of these libraries, such as protobuf or OpenSSL. The
+# loader keeps one library of each name, and binds all to the first definition of each symbol. So
+# ours get other names, and so do their symbols, except those of the C and C++ runtimes.
+work=$(mktemp -d)
+trap 'rm -r "$work"' EXIT
+symbols() { x86_64-conda-linux-gnu-nm -D --format=just-symbols "$@"; }
+names() { cut -d@ -f1 | sort -u; }
+{
+  symbols --defined-only lib/libstdc++.so.6 lib/libgcc_s.so.1
+  symbols --undefined-only "${files[@]}" | grep @GLIBC_
+} | names >"$work/runtime"
+symbols --defined-only "$private"/* | names | comm -23 - "$work/runtime" >"$work/bundled"
+
 replacements=()
 for file in "${files[@]}"; do
-  x86_64-conda-linux-gnu-nm -D --without-symbol-versions --format=just-symbols "$file" |
-    { grep -E "$unversioned" || true; } | sort -u | sed 's/.*/& &.runnel/' >"$renames"
-  [[ -s $renames ]] || continue
-  patchelf --rename-dynamic-symbols "$renames" "$file"
+  [[ $file != lib/libstdc++.* && $file != lib/libgcc_s.* ]] || continue
+  symbols "$file" | names | comm -12 - "$work/bundled" | sed 's/.*/& &.runnel/' >"$work/renames"
+  [[ ! -s $work/renames ]] || patchelf --rename-dynamic-symbols "$work/renames" "$file"
   [[ $file == "$private"/* ]] || continue
   name=${file##*/}
   patchelf --set-soname "librunnel-${name#lib}" "$file"
