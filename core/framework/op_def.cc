@@ -23,7 +23,9 @@ Status ValidateType(const AttrDef& attr, DType dtype) {
 }  // namespace
 
 int ArgDef::Size(const Attrs& attrs) const {
-  if (!number_attr.empty()) return static_cast<int>(attrs.Get<int64_t>(number_attr));
+  // Readers of files ask before CompleteAttrs has refused a size out of range.
+  if (!number_attr.empty())
+    return static_cast<int>(std::clamp<int64_t>(attrs.Get<int64_t>(number_attr), 0, kMaxListSize));
   if (type_list_attr.empty()) return 1;
   return static_cast<int>(attrs.Get<std::vector<DType>>(type_list_attr).size());
 }

@@ -22,6 +22,8 @@ TEST(OpBuilder, ParsesSignatures) {
                                          .Build();
   const Attrs attrs = *op->CompleteAttrs({});
   EXPECT_EQ(op->inputs[0].Size(attrs), 3);
+  EXPECT_EQ(op->inputs[0].Size({{"N", INT32_MIN}}), 0);
+  EXPECT_EQ(op->inputs[0].Size({{"N", int64_t{1} << 31}}), kMaxListSize);
   EXPECT_EQ(op->inputs[0].TypeAt(attrs, 2), DType::kInt32);
   EXPECT_EQ(op->outputs[0].TypeAt(attrs, 1), DType::kString);
   EXPECT_EQ(attrs.Get<std::string>("mode"), "b");

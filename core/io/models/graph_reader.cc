@@ -189,9 +189,8 @@ class NodeReader {
         return SourceEdge{id, static_cast<int>(std::min(first + index, kMaxListSize))};
       if (arg.is_list()) RUNNEL_RETURN_IF_ERROR(ReadAttrsOnce(id, *op));
       const Attrs& attrs = function_.nodes[id].attrs;
-      first += !arg.is_list() || attrs.Find(arg.number_attr + arg.type_list_attr)
-                   ? std::max(arg.Size(attrs), 0)
-                   : 0;
+      if (!arg.is_list() || attrs.Find(arg.number_attr + arg.type_list_attr))
+        first += arg.Size(attrs);
     }
     return InvalidArgument("it refers to '", name, "', but ", op->name, " has no such output");
   }
