@@ -16,6 +16,8 @@ export TMPDIR FUZZ_SEEDS=$folder/corpus
 export ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=64:alloc_dealloc_mismatch=0
 # .bazelrc gives the reason.
 ASAN_OPTIONS+=:detect_container_overflow=0
+# Otherwise GCC's runtime exits without telling libFuzzer, which then keeps no input.
+export UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
 cp bazel-bin/fuzz/fuzzer "$TMPDIR"
 cp -rL bazel-bin/fuzz/fuzzer.runfiles/runnel/plugins/*/*.so "$TMPDIR"
 "$TMPDIR/fuzzer" -fork=1 -ignore_crashes=1 -ignore_timeouts=1 -ignore_ooms=1 -timeout=10 \
