@@ -52,9 +52,23 @@ runnel_library(
 )
 
 runnel_library(
+    name = "memory_budget",
+    srcs = [
+        "memory_budget.cc",
+        "memory_limits.cc",
+    ],
+    hdrs = [
+        "memory_budget.h",
+        "memory_limits.h",
+    ],
+    deps = [":errors"],
+)
+
+runnel_library(
     name = "memory",
     srcs = ["memory.cc"],
     hdrs = ["memory.h"],
+    implementation_deps = [":memory_budget"],
     deps = [":errors"],
 )
 
@@ -65,6 +79,7 @@ runnel_library(
         "file.h",
         "warning.h",
     ],
+    implementation_deps = [":memory_budget"],
     deps = [":errors"],
 )
 
@@ -76,8 +91,20 @@ runnel_test(
     ],
     deps = [
         ":memory",
+        ":memory_budget",
         ":recent_cache",
         ":thread_pool",
+        "//testing:files",
+        "//testing:status",
+    ],
+)
+
+runnel_test(
+    name = "file_test",
+    srcs = ["file_test.cc"],
+    linkopts = ["-Wl,--wrap=open"],
+    deps = [
+        ":file",
         "//testing:files",
         "//testing:status",
     ],

@@ -6,12 +6,16 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <filesystem>
+#include <optional>
 #include <system_error>
 
 #include <absl/status/status.h>
+#include <absl/strings/numbers.h>
 
 #include "runnel/core/base/errors.h"
+#include "runnel/core/base/memory_budget.h"
 
 namespace runnel {
 namespace {
@@ -22,6 +26,56 @@ Status SystemError(int number, std::string_view action, std::string_view path) {
   return {
       static_cast<StatusCode>(absl::ErrnoToStatusCode(number)),
       absl::StrCat("cannot ", action, " ", path, ": ", std::generic_category().message(number))};
+}
+
+// It has a link for each open descriptor. /dev/stdout and /dev/fd lead there.
+constexpr const char* kOwnDescriptors = "/proc/self/fd";
+
+std::optional<int> DescriptorNamedBy(const std::string& path) {
+  int descriptor = 0;
+  std::error_code absent;
+  if (absl::SimpleAtoi(BaseName(path), &descriptor) &&
+      fs::equivalent(FolderOf(path), kOwnDescriptors, absent))
+    return descriptor;
+  return std::nullopt;
+}
+
+// The last may point to nothing. That of a descriptor is not followed.
+std::string FollowLinks(std::string path) {
+  constexpr int kMaxLinks = 40;  // As in Linux.
+  for (int links = 0; links < kMaxLinks && !DescriptorNamedBy(path); ++links) {
+    std::error_code no_link;
+    const std::string next = fs::read_symlink(path, no_link);
+    if (no_link) break;
+    path = JoinPath(FolderOf(path), next);
+  }
+  return path;
+}
+
+// Each writer takes the first number that is free, and locks its file for as long as it lives. So
+// what a killed one left is found without listing the folder.
+std::string TemporaryName(const std::string& target, int number) {
+  constexpr size_t kLongestStem = 200;  // A name has at most 255 bytes.
+  return JoinPath(FolderOf(target),
+                  absl::StrCat(BaseName(target).substr(0, kLongestStem),
+                               number == 0 ? "" : absl::StrCat(".", number), kUnfinishedSuffix));
+}
+
+void RemoveAbandonedFilesOf(const std::string& target) {
+  // Writers that have finished leave gaps among the numbers.
+  constexpr int kLongestGap = 32;
+  for (int number = 0, gap = 0; gap < kLongestGap; ++number) {
+    const std::string name = TemporaryName(target, number);
+    gap = access(name.c_str(), F_OK) == 0 ? 0 : gap + 1;
+    if (gap == 0) RemoveIfAbandoned(name);
+  }
+}
+
+bool IsAt(int descriptor, const std::string& path) {
+  struct stat opened = {};
+  struct stat named = {};
+  return fstat(descriptor, &opened) == 0 && lstat(path.c_str(), &named) == 0 &&
+         opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
 }  // namespace
@@ -158,26 +212,104 @@ StatusOr<std::string> ReadFile(const std::string& path, int64_t max_bytes) {
   if (file.size() > max_bytes) {
     return ResourceExhausted(path, " has ", file.size(), " bytes; the limit is ", max_bytes);
   }
-  std::string contents(file.size(), '\0');
-  RUNNEL_RETURN_IF_ERROR(file.ReadAt(0, contents));
-  return contents;
+  RUNNEL_RETURN_IF_ERROR(MemoryBudget::OfProcess().Claim(file.size()).WithContext(path));
+  return CatchExceptions([&]() -> StatusOr<std::string> {
+    std::string contents(file.size(), '\0');
+    RUNNEL_RETURN_IF_ERROR(file.ReadAt(0, contents));
+    return contents;
+  });
+}
+
+// Only the holder of a file's lock removes or renames it, so the name cannot change hands between
+// the check and the removal.
+void RemoveIfAbandoned(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+  if (descriptor < 0) return;
+  if (flock(descriptor, LOCK_EX | LOCK_NB) == 0 && IsAt(descriptor, path)) unlink(path.c_str());
+  close(descriptor);
 }
 
 StatusOr<ReplacingFile> ReplacingFile::Create(const std::string& path) {
-  RUNNEL_ASSIGN_OR_RETURN(File file, File::Create(absl::StrCat(path, kUnfinishedSuffix)));
-  return ReplacingFile(std::move(file), path);
+  struct stat old = {};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  if (!exists && errno != ENOENT) return SystemError(errno, "open", path);
+  std::string target = FollowLinks(path);
+  // Opened anew, it would not share its position with what else the process writes there.
+  if (const std::optional<int> descriptor = DescriptorNamedBy(target)) {
+    const int copy = fcntl(*descriptor, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0) return SystemError(errno, "open", path);
+    return ReplacingFile(File(copy, path), "");
+  }
+  if (exists && !S_ISREG(old.st_mode)) {
+    RUNNEL_ASSIGN_OR_RETURN(File stream, File::Open(path, O_WRONLY | O_NOCTTY));
+    return ReplacingFile(std::move(stream), "");
+  }
+  if (exists && (old.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) == 0) target = path;
+
+  RemoveAbandonedFilesOf(target);
+  // Where it can, the file has no name until it is whole, so that a kill leaves nothing.
+  ReplacingFile made(File(-1, path), target);
+  int& descriptor = made.file_.descriptor_;
+  if (IsFolder(kOwnDescriptors))
+    descriptor = open(FolderOf(target).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  if (descriptor < 0) RUNNEL_RETURN_IF_ERROR(made.TakeTemporaryName());
+  if (exists) fchmod(descriptor, (old.st_mode & ACCESSPERMS) | S_IWUSR);
+  return made;
 }
 
 ReplacingFile::~ReplacingFile() {
-  if (!path_.empty()) RemoveFile(file_.path()).IgnoreError();
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+// Links the file to the name if it is open, and otherwise creates it there. Where there are no
+// locks, nobody takes a file for abandoned.
+Status ReplacingFile::TakeTemporaryName() {
+  for (int number = 0; temporary_.empty(); ++number) {
+    std::string name = TemporaryName(target_, number);
+    if (file_.descriptor_ >= 0) {
+      const std::string own = absl::StrCat(kOwnDescriptors, "/", file_.descriptor_);
+      TEMP_FAILURE_RETRY(flock(file_.descriptor_, LOCK_EX));
+      if (linkat(AT_FDCWD, own.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0) {
+        temporary_ = std::move(name);
+      } else if (errno != EEXIST) {
+        return SystemError(errno, "replace", file_.path());
+      }
+      continue;
+    }
+    const int descriptor =
+        TEMP_FAILURE_RETRY(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (descriptor < 0 && errno == EEXIST) continue;
+    if (descriptor < 0) return SystemError(errno, "create", file_.path());
+    File created(descriptor, file_.path());
+    TEMP_FAILURE_RETRY(flock(descriptor, LOCK_EX));
+    if (!IsAt(descriptor, name)) continue;  // Until it was locked, it looked abandoned.
+    file_ = std::move(created);
+    temporary_ = std::move(name);
+  }
+  return OkStatus();
 }
 
 Status ReplacingFile::Commit() {
+  if (target_.empty()) return OkStatus();
   RUNNEL_RETURN_IF_ERROR(file_.Sync());
-  RUNNEL_RETURN_IF_ERROR(RenameFile(file_.path(), path_));
+  RUNNEL_RETURN_IF_ERROR(TakeTemporaryName());
+  RUNNEL_RETURN_IF_ERROR(RenameFile(temporary_, target_));
+  temporary_.clear();
   RUNNEL_ASSIGN_OR_RETURN(const File folder,
-                          File::Open(FolderOf(std::exchange(path_, "")), O_RDONLY | O_DIRECTORY));
+                          File::Open(FolderOf(std::exchange(target_, "")), O_RDONLY | O_DIRECTORY));
   return folder.Sync();
+}
+
+Status ReplacingFile::CommitIfNew() {
+  if (target_.empty()) return AlreadyExists(file_.path(), " exists");
+  RUNNEL_RETURN_IF_ERROR(TakeTemporaryName());
+  if (renameat2(AT_FDCWD, temporary_.c_str(), AT_FDCWD, target_.c_str(), RENAME_NOREPLACE) == 0) {
+    temporary_.clear();
+    return OkStatus();
+  }
+  // NFS has no such renaming, but has hard links.
+  if (errno != EEXIST && link(temporary_.c_str(), target_.c_str()) == 0) return OkStatus();
+  return SystemError(errno, "create", file_.path());
 }
 
 Status WriteFileAtomically(const std::string& path, std::span<const std::string_view> pieces) {

@@ -75,17 +75,28 @@ class File {
 // Refuses a file of more than `max_bytes`.
 StatusOr<std::string> ReadFile(const std::string& path, int64_t max_bytes);
 
-// What ReplacingFile adds to a path while it writes. A killed process can leave one behind.
+// How the name of a ReplacingFile ends until it has its own. A killed process can leave one behind,
+// which the next writer of that path removes.
 inline constexpr std::string_view kUnfinishedSuffix = ".runnel-unfinished";
 
-// A file that takes the place of any at its path when it is committed. After a crash at any moment
-// the path has the old file or the new one. One writer at a time for each path.
+// Removes a file of such a name, unless its writer is alive.
+void RemoveIfAbandoned(const std::string& path);
+
+// A file that takes the place of any at its path when it is committed. At any moment, and after a
+// crash, the path has the old file or a whole new one. Of several writers, in any processes, the
+// last to commit wins.
+//
+// A link stays, and the file that it points to is replaced, unless that is read-only, as in a
+// cache. What cannot be replaced, such as a pipe, a device or /dev/stdout, is written as the bytes
+// come.
 class ReplacingFile {
  public:
   static StatusOr<ReplacingFile> Create(const std::string& path);
 
   ReplacingFile(ReplacingFile&& other) noexcept
-      : file_(std::move(other.file_)), path_(std::exchange(other.path_, "")) {}
+      : file_(std::move(other.file_)),
+        target_(std::move(other.target_)),
+        temporary_(std::exchange(other.temporary_, "")) {}
   ~ReplacingFile();
 
   Status Append(std::string_view bytes) const { return file_.Append(bytes); }
@@ -93,12 +104,20 @@ class ReplacingFile {
   // On return, the file is on disk.
   Status Commit();
 
+  // Gives ALREADY_EXISTS in place of replacing anything, and does not wait for the disk.
+  Status CommitIfNew();
+
  private:
-  ReplacingFile(File file, std::string path) : file_(std::move(file)), path_(std::move(path)) {}
+  ReplacingFile(File file, std::string target)
+      : file_(std::move(file)), target_(std::move(target)) {}
+
+  Status TakeTemporaryName();
 
   File file_;
-  // Empty once there is nothing to clean up.
-  std::string path_;
+  // The path with its links followed. Empty if the bytes go straight to it.
+  std::string target_;
+  // Empty unless the file has such a name.
+  std::string temporary_;
 };
 
 // Replaces the file with the pieces, in order, as a ReplacingFile.

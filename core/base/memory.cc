@@ -1,12 +1,12 @@
 #include "runnel/core/base/memory.h"
 
 #include <sys/mman.h>
-#include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <cstdlib>
 
 #include "runnel/core/base/errors.h"
+#include "runnel/core/base/memory_budget.h"
 
 namespace runnel {
 namespace {
@@ -23,15 +23,40 @@ constexpr int64_t kMaxPaddedBytes = 0;
 constexpr int64_t kMaxPaddedBytes = 896;
 #endif
 
-int64_t MachineBytes() {
-  struct sysinfo info = {};
-  sysinfo(&info);
-  return static_cast<int64_t>((info.totalram + info.totalswap) * info.mem_unit);
+// Small blocks are claimed from the budget this many bytes at a time, by each thread.
+constexpr int64_t kClaimedTogether = int64_t{256} << 10;
+// With a small block come its count, a Tensor, and a place in whatever holds that.
+constexpr int64_t kOverheadBytes = 256;
+
+constinit thread_local int64_t unclaimed_bytes = 0;
+
+Status CannotAllocate(int64_t bytes) {
+  return ResourceExhausted("cannot allocate ", bytes, " bytes");
+}
+
+StatusOr<std::shared_ptr<void>> AllocateLarge(int64_t bytes) {
+  MemoryBudget& budget = MemoryBudget::OfProcess();
+  RUNNEL_RETURN_IF_ERROR(budget.Claim(bytes));
+  void* memory = nullptr;
+  if (posix_memalign(&memory, bytes >= kHugePageBytes ? kHugePageBytes : kAlignment, bytes) != 0)
+    return CannotAllocate(bytes);
+  // Fewer faults and misses of the TLB. A system without huge pages ignores it.
+  if (bytes >= kHugePageBytes)
+    madvise(memory, bytes / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
+  std::shared_ptr<void> block(memory, [&budget](void* start) {
+    budget.Forget(start);
+    std::free(start);
+  });
+  budget.Watch(memory, bytes);
+  return block;
 }
 
 }  // namespace
 
-StatusOr<std::shared_ptr<void>> AllocateAligned(int64_t bytes) {
+StatusOr<std::shared_ptr<void>> AllocateAligned(int64_t bytes) try {
+  if (bytes >= kClaimedTogether) return AllocateLarge(bytes);
+  if ((unclaimed_bytes += bytes + kOverheadBytes) >= kClaimedTogether)
+    RUNNEL_RETURN_IF_ERROR(MemoryBudget::OfProcess().Claim(std::exchange(unclaimed_bytes, 0)));
   // One call to malloc, for the memory and its count, is several times as fast as what follows.
   if (bytes < kMaxPaddedBytes) {
     size_t space = bytes + kAlignment;
@@ -40,18 +65,12 @@ StatusOr<std::shared_ptr<void>> AllocateAligned(int64_t bytes) {
     std::align(kAlignment, bytes, start, space);
     return std::shared_ptr<void>(std::move(block), start);
   }
-  // A kernel that overcommits would grant more, and kill the process when it is used.
-  static const int64_t kMachineBytes = MachineBytes();
   void* memory = nullptr;
-  if (bytes > kMachineBytes ||
-      posix_memalign(&memory, bytes >= kHugePageBytes ? kHugePageBytes : kAlignment,
-                     std::max<int64_t>(bytes, 1)) != 0) {
-    return ResourceExhausted("cannot allocate ", bytes, " bytes");
-  }
-  // Fewer faults and misses of the TLB. A system without huge pages ignores it.
-  if (bytes >= kHugePageBytes)
-    madvise(memory, bytes / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
+  if (posix_memalign(&memory, kAlignment, std::max<int64_t>(bytes, 1)) != 0)
+    return CannotAllocate(bytes);
   return std::shared_ptr<void>(memory, std::free);
+} catch (const std::bad_alloc&) {
+  return CannotAllocate(bytes);
 }
 
 struct BufferPool::Loan {
@@ -82,7 +101,13 @@ StatusOr<BufferPool::Block> BufferPool::Take(int64_t bytes) {
   Block taken = {.memory = nullptr, .bytes = bytes};
   if (best == idle_.end()) {
     idle_.reserve(kMaxIdleBlocks + 1);  // So that GiveBack, in a destructor, cannot throw.
-    RUNNEL_ASSIGN_OR_RETURN(taken.memory, AllocateAligned(bytes));
+    StatusOr<std::shared_ptr<void>> fresh = AllocateAligned(bytes);
+    if (!fresh.ok() && !idle_.empty()) {
+      idle_.clear();
+      idle_bytes_ = 0;
+      fresh = AllocateAligned(bytes);
+    }
+    RUNNEL_ASSIGN_OR_RETURN(taken.memory, std::move(fresh));
   } else {
     taken = std::move(*best);
     idle_.erase(best);

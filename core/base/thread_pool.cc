@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <csignal>
 #include <exception>
-#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -128,7 +127,7 @@ std::vector<Worker>* StartWorkers() {
   for (Worker& worker : *workers) {
     try {
       std::thread(&Worker::Serve, &worker).detach();
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {
       break;  // Offers to workers that never started are withdrawn like any others.
     }
   }

@@ -1,9 +1,9 @@
 #include "runnel/core/compiler/dump.h"
 
+#include <unistd.h>
+
 #include <atomic>
-#include <cerrno>
 #include <cstdio>
-#include <system_error>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -25,12 +25,10 @@ std::string FileNameFor(std::string_view graph_name) {
 
 // ALREADY_EXISTS if the path is taken, even by another process at this moment.
 Status WriteNewFile(const std::string& path, std::string_view text) {
-  std::FILE* const file = std::fopen(path.c_str(), "wxe");
-  if (file == nullptr && errno == EEXIST) return AlreadyExists(path, " exists");
-  const bool written =
-      file != nullptr && std::fwrite(text.data(), 1, text.size(), file) == text.size();
-  if (file != nullptr && std::fclose(file) == 0 && written) return OkStatus();
-  return Unavailable(path, ": ", std::generic_category().message(errno));
+  if (access(path.c_str(), F_OK) == 0) return AlreadyExists(path, " exists");
+  RUNNEL_ASSIGN_OR_RETURN(ReplacingFile file, ReplacingFile::Create(path));
+  RUNNEL_RETURN_IF_ERROR(file.Append(text));
+  return file.CommitIfNew();
 }
 
 Status Dump(const std::string& folder, std::string_view graph_name, std::string_view pass,
