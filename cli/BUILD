@@ -17,6 +17,7 @@ runnel_binary(
         "//core/framework:tensor_text",
         "//core/io:checkpoint_folder",
         "//core/io:events",
+        "//core/io:file_formats",
         "//core/io:npy",
         "//core/io/models:importer",
         "//passes",

@@ -5,6 +5,7 @@
 
 #include "cli/flags.h"
 #include "cli/output.h"
+#include "runnel/core/io/file_formats.h"
 #include "runnel/core/io/models/saved_model_reader.h"
 #include "runnel/passes/passes.h"
 
@@ -89,9 +90,12 @@ std::string Conflict(const Command& command) {
     const std::string name = input.substr(0, input.find('='));
     if (!names.insert(name).second) return "--input gives '" + name + "' twice";
   }
+  // For a file of another format, loading it says what matters more.
+  const Status unknown = {StatusCode::kUnknown, ""};
   const bool is_graph = (command.action == Run || command.action == Bench) &&
                         CLI::ExistingFile(std::string(command.path)).empty() &&
-                        !IsSavedModel(command.path);
+                        !IsSavedModel(command.path) &&
+                        NameFormatOfFile(unknown, command.path, "").code() == unknown.code();
   if (is_graph && !command.signature.empty())
     return "--signature is for SavedModels, and " + command.path + " is a file";
   if (is_graph && command.outputs.empty() && command.targets.empty()) {

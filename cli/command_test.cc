@@ -1,5 +1,7 @@
 // Runs the command as a user would.
 
+#include <filesystem>
+
 #include "runnel/core/io/npy.h"
 #include "runnel/testing/files.h"
 #include "runnel/testing/graphs.h"
@@ -50,6 +52,27 @@ TEST(Run, TellsAFailureFromAMisuse) {
   EXPECT_TRUE(Runnel({}).Ends(2, "a subcommand is needed"));
   EXPECT_TRUE(Runnel({"--help"}).Ends(0, "inspect"));
   EXPECT_TRUE(Runnel({"--version"}).Ends(0, "runnel 0."));
+}
+
+TEST(Run, NamesAModelOfAnotherFormat) {
+  const std::string path = test::NewFolder() + "/model";
+  test::WriteBytes(path, "\x08\x07\x12\x07pytorch\x3A\x02\x12\x01");
+  const std::string named = "INVALID_ARGUMENT: " + path + " is an ONNX model, not a";
+  for (const char* action : {"run", "bench", "inspect"})
+    EXPECT_TRUE(Runnel({action, path}).Ends(1, named));
+  EXPECT_TRUE(Runnel({"run", path, "--output", "y"}).Ends(1, named));
+  EXPECT_TRUE(Runnel({"inspect", path, "--tensor", "w"}).Ends(1, named));
+  EXPECT_TRUE(Runnel({"run", kDense, "--input", "x=" + path}).Ends(1, named));
+}
+
+TEST(Bench, TracesToStandardOutput) {
+  const std::string link = test::NewFolder() + "/stdout";
+  std::filesystem::create_symlink("/proc/self/fd/1", link);
+  const test::Process bench =
+      Runnel({"bench", kDense, "--input", InputOf("x", {{1, 2}}, DType::kFloat), "--seconds", "0",
+              "--profile", "--trace", link});
+  ASSERT_TRUE(bench.Ends(0, "median run"));
+  EXPECT_NE(bench.output().find(R"({"traceEvents":)"), std::string::npos);
 }
 
 TEST(Bench, ProfilesTracesAndDumps) {

@@ -4,6 +4,7 @@
 #include "runnel/core/base/file.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/io/checkpoint_folder.h"
+#include "runnel/core/io/file_formats.h"
 #include "runnel/core/io/messages.h"
 #include "runnel/core/io/models/graph_reader.h"
 #include "runnel/core/io/models/importer.h"
@@ -112,7 +113,8 @@ StatusOr<std::string> CheckpointPrefix(const std::string& path) {
     return NotFound(path, " does not exist, and is not the prefix of a checkpoint");
   if (BaseName(path) == "checkpoint" && !IsFolder(path))
     return FindLatestCheckpoint(FolderOf(path));
-  if (!IsFolder(path)) return InvalidArgument(path, " is not a checkpoint");
+  if (!IsFolder(path))
+    return NameFormatOfFile(InvalidArgument(path, " is not a checkpoint"), path, "a checkpoint");
   if (PathExists(JoinPath(path, "checkpoint"))) return FindLatestCheckpoint(path);
   return NotFound(path,
                   " has no saved_model.pb, and no state file named 'checkpoint'; give a checkpoint "
@@ -123,7 +125,11 @@ StatusOr<Description> Describe(const std::string& path, const std::vector<std::s
   RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
   if (IsSavedModel(path)) return DescribeSavedModel(path, tags);
   const StatusOr<std::string> prefix = CheckpointPrefix(path);
-  if (prefix.status().code() == StatusCode::kInvalidArgument) return DescribeGraph(path);
+  if (prefix.status().code() == StatusCode::kInvalidArgument) {
+    StatusOr<Description> graph = DescribeGraph(path);
+    if (graph.ok()) return graph;
+    return NameFormatOfFile(graph.status(), path, "a GraphDef, a checkpoint or an event file");
+  }
   RUNNEL_RETURN_IF_ERROR(prefix.status());
   Description description = {.kind = "checkpoint", .path = *prefix};
   RUNNEL_RETURN_IF_ERROR(AddVariables(*prefix, description));

@@ -10,6 +10,7 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/framework/tensor_storage.h"
+#include "runnel/core/io/file_formats.h"
 #include "runnel/core/io/models/saved_model_reader.h"
 #include "runnel/core/io/npy.h"
 
@@ -83,7 +84,10 @@ StatusOr<ModelCall> LoadGraph(const Command& command, const Tensors& inputs) {
   ImportOptions options = {.outputs = command.outputs, .targets = command.targets};
   for (const auto& [name, given] : inputs) options.inputs.push_back(name);
   const Scope scope = Scope::NewRootScope();
-  RUNNEL_ASSIGN_OR_RETURN(const ImportedGraph graph, LoadGraphDef(scope, command.path, options));
+  const StatusOr<ImportedGraph> loaded = LoadGraphDef(scope, command.path, options);
+  RUNNEL_RETURN_IF_ERROR(
+      NameFormatOfFile(loaded.status(), command.path, "a SavedModel or a GraphDef"));
+  const ImportedGraph& graph = *loaded;
   RunRequest request = {.fetches = {graph.outputs.begin(), graph.outputs.end()},
                         .targets = {graph.targets.begin(), graph.targets.end()}};
   for (size_t i = 0; i < graph.inputs.size(); ++i) {

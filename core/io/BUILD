@@ -13,6 +13,17 @@ runnel_library(
 )
 
 runnel_library(
+    name = "file_formats",
+    srcs = ["file_formats.cc"],
+    hdrs = ["file_formats.h"],
+    implementation_deps = [
+        ":coding",
+        "//core/base:file",
+    ],
+    deps = ["//core/base:errors"],
+)
+
+runnel_library(
     name = "table",
     srcs = ["table.cc"],
     hdrs = ["table.h"],
@@ -58,6 +69,7 @@ runnel_library(
     name = "npy",
     srcs = ["npy.cc"],
     hdrs = ["npy.h"],
+    implementation_deps = [":file_formats"],
     deps = [
         "//core/base:arithmetic",
         "//core/base:file",
@@ -79,6 +91,7 @@ runnel_library(
         "tensor_bundle.h",
         "tensor_slices.h",
     ],
+    implementation_deps = [":file_formats"],
     deps = [
         ":table",
         ":tensor_proto",
@@ -109,7 +122,9 @@ runnel_library(
     name = "input_file",
     srcs = ["input_file.cc"],
     hdrs = ["input_file.h"],
+    implementation_deps = ["//core/base:memory_budget"],
     deps = [
+        ":file_formats",
         "//core/base:file",
         "//third_party:zlib",
     ],
@@ -199,10 +214,16 @@ runnel_test(
 
 runnel_test(
     name = "npy_test",
-    srcs = ["npy_test.cc"],
+    srcs = [
+        "file_formats_test.cc",
+        "npy_test.cc",
+    ],
     data = [":testdata"],
     deps = [
+        ":idx",
         ":npy",
+        ":records",
+        ":tensor_bundle",
         "//testing:files",
         "//testing:graphs",
     ],

@@ -6,6 +6,7 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
+#include "runnel/core/io/file_formats.h"
 
 namespace runnel {
 
@@ -23,7 +24,7 @@ Status IdxReader::ReadHeader() {
   RUNNEL_ASSIGN_OR_RETURN(std::string_view bytes, file_.Peek(4));
   if (bytes.size() < 4 || bytes[0] != 0 || bytes[1] != 0 || !types.contains(bytes[2]) ||
       bytes[3] == 0) {
-    return DataLoss(file_.path(), " is not an IDX file");
+    return file_.NameFormat(DataLoss(file_.path(), " is not an IDX file"), kIdxFormat);
   }
   dtype_ = types.at(bytes[2]);
   const int64_t header_bytes = 4 + 4 * int64_t{static_cast<uint8_t>(bytes[3])};

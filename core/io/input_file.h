@@ -7,19 +7,21 @@
 
 #include "runnel/core/base/file.h"
 
-struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's name.
-
 namespace runnel {
 
-// Reads a file from start to end through a buffer, and unpacks it if it is gzipped.
+// Reads a file from start to end through a buffer, and unpacks it if it is a gzip or zlib file.
 class InputFile {
  public:
-  // For a format whose own first bytes can look like gzip's, `is_plain` is shown the first 12.
+  // For a format whose own first bytes can look like those, `is_plain` is shown them.
   static StatusOr<InputFile> Open(const std::string& path,
                                   bool (*is_plain)(std::string_view start) = nullptr);
 
+  InputFile(InputFile&&) noexcept;
+  InputFile& operator=(InputFile&&) noexcept;
+  ~InputFile();
+
   const std::string& path() const { return file_.path(); }
-  bool is_gzipped() const { return gzip_ != nullptr; }
+  bool is_compressed() const { return unpacker_ != nullptr; }
   // Of the next byte, in the unpacked data.
   int64_t offset() const { return offset_; }
 
@@ -36,16 +38,20 @@ class InputFile {
     offset_ += count;
   }
 
+  // NameFormatOfBytes on what Peek gave, if nothing has been consumed.
+  Status NameFormat(const Status& failure, std::string_view wanted) const;
+
  private:
-  explicit InputFile(File file) : file_(std::move(file)) {}
+  class Unpacker;
+
+  explicit InputFile(File file);
 
   Status Fill(int64_t count);
   // Returns how many bytes came, which is 0 only at the end.
   StatusOr<int64_t> ReadMore();
 
   File file_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> gzip_{nullptr, nullptr};
-  Status gzip_damage_;
+  std::unique_ptr<Unpacker> unpacker_;
   std::string buffer_;
   int64_t begin_ = 0;
   int64_t end_ = 0;

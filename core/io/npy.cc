@@ -13,6 +13,7 @@
 #include "runnel/core/base/file.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
+#include "runnel/core/io/file_formats.h"
 
 namespace runnel {
 namespace {
@@ -90,8 +91,6 @@ Status ParseHeader(const std::string& text, Header& header) {
 StatusOr<Header> ReadHeader(const File& file) {
   std::string start(std::min<int64_t>(file.size(), 12), '\0');
   RUNNEL_RETURN_IF_ERROR(file.ReadAt(0, start));
-  if (start.starts_with("PK"))
-    return InvalidArgument("it is an .npz archive; save each array by itself with numpy.save");
   if (start.size() < 12 || !start.starts_with(kMagic))
     return DataLoss("it is not a .npy file, or is truncated");
   const int version = static_cast<uint8_t>(start[kMagic.size()]);
@@ -196,7 +195,7 @@ StatusOr<Tensor> ReadNpy(const std::string& path) {
   RUNNEL_ASSIGN_OR_RETURN(const File file, File::OpenToRead(path));
   StatusOr<Tensor> tensor = Read(file);
   if (tensor.ok()) return tensor;
-  return tensor.status().WithContext(path);
+  return NameFormatOfFile(tensor.status().WithContext(path), path, kNpyFormat);
 }
 
 struct NpyReader::State {
@@ -208,7 +207,7 @@ struct NpyReader::State {
 StatusOr<NpyReader> NpyReader::Open(const std::string& path) {
   RUNNEL_ASSIGN_OR_RETURN(File file, File::OpenToRead(path));
   const StatusOr<Header> header = ReadHeader(file);
-  RUNNEL_RETURN_IF_ERROR(header.status().WithContext(path));
+  RUNNEL_RETURN_IF_ERROR(NameFormatOfFile(header.status().WithContext(path), path, kNpyFormat));
   RUNNEL_ASSIGN_OR_RETURN(Tensor whole, header->fortran_order ? ReadNpy(path) : Tensor());
   NpyReader reader;
   reader.state_ = std::make_shared<State>(State{std::move(file), *header, std::move(whole)});

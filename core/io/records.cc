@@ -4,6 +4,7 @@
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/io/coding.h"
+#include "runnel/core/io/file_formats.h"
 
 namespace runnel {
 namespace {
@@ -61,8 +62,9 @@ StatusOr<std::optional<std::string_view>> RecordReader::Next() {
 }
 
 Status RecordReader::Damaged(std::string_view how) const {
-  return DataLoss(file_.path(), ": the record at offset ", file_.offset(),
-                  file_.is_gzipped() ? " of what it unpacks to " : " ", how);
+  return file_.NameFormat(DataLoss(file_.path(), ": the record at offset ", file_.offset(),
+                                   file_.is_compressed() ? " of what it unpacks to " : " ", how),
+                          kRecordsFormat);
 }
 
 Status RecordReader::Truncated() {

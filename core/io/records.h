@@ -17,7 +17,7 @@ void AppendRecord(std::string& out, std::string_view record);
 
 class RecordReader {
  public:
-  // Plain or gzipped.
+  // Plain, or in TensorFlow's compression GZIP or ZLIB.
   static StatusOr<RecordReader> Open(const std::string& path);
 
   // The next record, which lasts until the next call, or nothing at the end. A corrupt or truncated

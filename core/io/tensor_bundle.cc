@@ -7,6 +7,7 @@
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
 #include "runnel/core/io/coding.h"
+#include "runnel/core/io/file_formats.h"
 #include "runnel/core/io/string_tensor.h"
 #include "runnel/core/io/table.h"
 #include "runnel/core/io/tensor_proto.h"
@@ -173,11 +174,12 @@ Status WriteBundle(const std::string& prefix, const NamedTensors& tensors) {
 }
 
 StatusOr<BundleReader> BundleReader::Open(const std::string& prefix) {
-  RUNNEL_ASSIGN_OR_RETURN(const std::string index, ReadFile(IndexPath(prefix), kMaxTableBytes));
+  const StatusOr<std::string> index = ReadFile(IndexPath(prefix), kMaxTableBytes);
+  RUNNEL_RETURN_IF_ERROR(NameFormatOfFile(index.status(), prefix, "a checkpoint's prefix"));
   BundleReader reader;
   reader.prefix_ = prefix;
   const Status decoded = [&] {
-    RUNNEL_ASSIGN_OR_RETURN(const Table table, DecodeTable(index));
+    RUNNEL_ASSIGN_OR_RETURN(const Table table, DecodeTable(*index));
     RUNNEL_ASSIGN_OR_RETURN(reader.num_shards_, DecodeHeader(table));
     for (const auto& [name, bytes] : table) {
       if (name.empty()) continue;

@@ -27,5 +27,6 @@ runnel_test(
         "//core/io:npy",
         "//testing:files",
         "//testing:graphs",
+        "//third_party:zlib",
     ],
 )

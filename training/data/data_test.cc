@@ -2,6 +2,8 @@
 #include <numeric>
 #include <random>
 
+#include <zlib.h>
+
 #include "runnel/core/io/npy.h"
 #include "runnel/testing/files.h"
 #include "runnel/testing/graphs.h"
@@ -169,6 +171,45 @@ TEST(TfRecords, ComeBackPlainOrGzipped) {
   const Strings records = {std::string(0x8B1F, 'a'), "", "b", std::string(3 << 20, 'c')};
   for (const bool gzip : {false, true})
     EXPECT_TRUE(Texts(FromTfRecords({RecordFile({}, gzip), RecordFile(records, gzip)})) == records);
+}
+
+std::string Zlib(const std::string& bytes, int level = Z_DEFAULT_COMPRESSION) {
+  uLongf size = compressBound(bytes.size());
+  std::string packed(size, '\0');
+  compress2(reinterpret_cast<Bytef*>(packed.data()), &size,
+            reinterpret_cast<const Bytef*>(bytes.data()), bytes.size(), level);
+  return packed.substr(0, size);
+}
+
+TEST(TfRecords, ComeBackFromZlib) {
+  // The first has a length that begins like a zlib file.
+  const Strings records = {std::string(0x9C78, 'a'), "", std::string(1 << 20, 'c')};
+  const std::string plain = test::ReadBytes(RecordFile(records));
+  EXPECT_TRUE(Texts(FromTfRecords({FileOf(plain)})) == records);
+  for (const int level : {0, 1, 4, 6, 9})
+    EXPECT_TRUE(Texts(FromTfRecords({FileOf(Zlib("")), FileOf(Zlib(plain, level))})) == records);
+
+  const std::string packed = Zlib(test::ReadBytes(RecordFile({"first", "second"})));
+  for (size_t size = 1; size < packed.size(); ++size)
+    EXPECT_ERROR(kDataLoss, "/file", All(FromTfRecords({FileOf(packed.substr(0, size))}))) << size;
+  EXPECT_ERROR(kDataLoss, "/file", All(FromTfRecords({FileOf(packed + "more")})));
+}
+
+TEST(TfRecords, ComeBackFromCompressedFilesThatWereJoined) {
+  const std::string zlib = Zlib(test::ReadBytes(RecordFile({"a"})));
+  const std::string gzip = test::ReadBytes(RecordFile({"b"}, true));
+  EXPECT_EQ(Texts(FromTfRecords({FileOf(zlib + zlib), FileOf(gzip + gzip + std::string(9, 0))})),
+            (Strings{"a", "a", "b", "b"}));
+}
+
+TEST(Sources, TellTextFromOtherFormats) {
+  EXPECT_EQ(Texts(FromTextLines({FileOf(Zlib("a\nb\n")), FileOf("x^2 + 1"), FileOf("GGUF\n")})),
+            (Strings{"a", "b", "x^2 + 1", "GGUF"}));
+  EXPECT_EQ(Texts(FromTextLines({FileOf("{\"a\": \"\1\"}"), FileOf("<html>\33")})).size(), 2U);
+  EXPECT_ERROR(kInvalidArgument, "compressed with zstd",
+               All(FromTextLines({FileOf("\x28\xB5\x2F\xFD\x04\x58\x19")})));
+  EXPECT_ERROR(kInvalidArgument, "a TFRecord file, not text",
+               All(FromTextLines({RecordFile({"a"}, true)})));
 }
 
 TEST(TfRecords, AnyDamageIsDataLossWithTheFileAndOffset) {

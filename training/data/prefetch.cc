@@ -1,6 +1,7 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <system_error>
 #include <thread>
 
 #include "runnel/core/base/errors.h"
@@ -22,8 +23,7 @@ class PrefetchCursor : public Cursor {
       : capacity_(settings.count), input_(settings.input->Open(pass)) {}
 
   StatusOr<bool> Next(Item& item) override {
-    if (!thread_.joinable())
-      thread_ = std::jthread([this](const std::stop_token& stop) { Fetch(stop); });
+    if (!thread_.joinable()) RUNNEL_RETURN_IF_ERROR(Start());
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return !ready_.empty() || has_ended_; });
     if (ready_.empty()) return failure_.ok() ? StatusOr<bool>(false) : failure_;
@@ -39,18 +39,30 @@ class PrefetchCursor : public Cursor {
   }
 
  private:
-  void Fetch(const std::stop_token& stop) {
+  Status Start() try {
+    thread_ = std::jthread([this](const std::stop_token& stop) {
+      const Status status = CatchExceptions([&] { return Fetch(stop); });
+      const std::lock_guard lock(mutex_);
+      failure_ = status;
+      has_ended_ = true;
+      changed_.notify_all();
+    });
+    return OkStatus();
+  } catch (const std::system_error& error) {
+    return ResourceExhausted("cannot start a thread to prefetch on: ", error.what());
+  }
+
+  Status Fetch(const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       Item item;
-      const StatusOr<bool> found = CatchExceptions([&] { return input_->Next(item); });
+      RUNNEL_ASSIGN_OR_RETURN(const bool found, input_->Next(item));
+      if (!found) break;
       std::unique_lock lock(mutex_);
-      failure_ = found.status();
-      has_ended_ = !found.ok() || !*found;
-      if (!has_ended_) ready_.push_back(std::move(item));
+      ready_.push_back(std::move(item));
       changed_.notify_all();
-      if (has_ended_) return;
       changed_.wait(lock, stop, [&] { return std::ssize(ready_) < capacity_; });
     }
+    return OkStatus();
   }
 
   const int64_t capacity_;

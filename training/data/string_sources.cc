@@ -3,6 +3,7 @@
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/tensor_storage.h"
+#include "runnel/core/io/file_formats.h"
 #include "runnel/core/io/records.h"
 #include "runnel/training/data/sources.h"
 #include "runnel/training/data/stage.h"
@@ -22,6 +23,11 @@ class LineReader {
     RUNNEL_ASSIGN_OR_RETURN(const std::string_view start, file.Peek(3));
     if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF"))
       return InvalidArgument(path, " is in UTF-16; save it as UTF-8");
+    // Any bytes can be cut into lines, so only their format shows that they were not meant to be.
+    if (!IsText(start.substr(0, 1024))) {
+      const Status named = file.NameFormat(DataLoss("it is binary"), "text");
+      if (named.code() != StatusCode::kDataLoss) return named;
+    }
     if (start.starts_with("\xEF\xBB\xBF")) file.Consume(3);
     return LineReader(std::move(file));
   }
