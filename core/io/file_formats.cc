@@ -18,6 +18,7 @@ using namespace std::string_view_literals;
 // Enough for an ONNX model's description, and the first names in an archive.
 constexpr int64_t kExaminedBytes = 1 << 16;
 
+constexpr std::string_view kPickleFormat = "a Python pickle";
 constexpr std::string_view kNpzFormat = "a NumPy .npz archive";
 
 struct Signature {
@@ -30,7 +31,7 @@ struct Signature {
 
 // The first that matches counts.
 constexpr Signature kSignatures[] = {
-    {"a safetensors file", "\0\0\0\0{\""sv, 4},
+    {"a safetensors file", "\0\0\0\0{"sv, 4},
     {"a GGUF model", "GGUF"},
     {"a TensorFlow Lite model", "TFL3", 4},
     {"an ONNX Runtime model", "ORTM", 4},
@@ -44,6 +45,11 @@ constexpr Signature kSignatures[] = {
     {"a zip archive", "PK\3\4"},
     {"a zip archive", "PK\5\6"},
     {"a PyTorch pickle", "\x80\x02\x8A\x0A\x6C\xFC\x9C\x46"},
+    {kPickleFormat, "(dp0\n"},
+    {kPickleFormat, "(lp0\n"},
+    {kPickleFormat, "ccopy_reg\n"},
+    {kPickleFormat, "}q\0"sv},
+    {kPickleFormat, "]q\0"sv},
     {"a Git LFS pointer to a file that was never fetched", "version https://git-lfs"},
     {"a LightGBM model", "tree\nversion="},
     {"an XGBoost model", "{", 0, "learner_model_param"},
@@ -70,6 +76,8 @@ constexpr Signature kSignatures[] = {
     {"an MP4 or QuickTime file", "ftyp", 4},
     {"a JPEG 2000 image", "\0\0\0\x0CjP  "sv},
     {"a JPEG XL image", "\0\0\0\x0CJXL "sv},
+    {"a PGM image", "P5\n"},
+    {"a PPM image", "P6\n"},
     {"a DICOM image", "DICM", 128},
     {"a WAV file", "WAVEfmt", 8},
     {"a PDF document", "%PDF-"},
@@ -119,6 +127,10 @@ bool IsBmp(std::string_view bytes) {
          absl::StrContains("\x0C\x28\x34\x38\x40\x6C\x7C", bytes[14]);
 }
 
+bool IsZlibHeader(std::string_view bytes) {
+  return bytes.size() > 2 && bytes[0] == 'x' && absl::StrContains("\x01\x9C\xDA", bytes[1]);
+}
+
 bool IsTfRecord(std::string_view bytes) {
   std::string_view checksum = bytes.substr(std::min<size_t>(bytes.size(), 8));
   return TakeFixed32(checksum) == Checksum().Add(bytes.substr(0, 8)).masked();
@@ -133,7 +145,7 @@ std::string_view FormatOf(std::string_view bytes) {
     if (HasAt(bytes, offset, mark) && absl::StrContains(bytes, clue)) return format;
   }
   if (IsOnnx(bytes)) return "an ONNX model";
-  if (IsPickle(bytes)) return "a Python pickle";
+  if (IsPickle(bytes)) return kPickleFormat;
   if (IsBmp(bytes)) return "a BMP image";
   if (HasAt(bytes, 0, "\0\0\x08\x01"sv) || HasAt(bytes, 0, "\0\0\x08\x03"sv)) return kIdxFormat;
   if (!IsText(bytes)) return "";
@@ -149,7 +161,10 @@ std::string_view FormatOf(std::string_view bytes) {
 
 Status Name(const Status& failure, std::string_view subject, std::string_view bytes,
             std::string_view wanted) {
-  const std::string_view format = FormatOf(bytes);
+  std::string_view format = FormatOf(bytes);
+  // A reader that unpacks it sees such a header only if the stream is damaged.
+  if (format.empty() && IsZlibHeader(bytes) && wanted != kRecordsFormat && wanted != kIdxFormat)
+    format = "compressed with zlib";
   if (format.empty() || format == wanted) return failure;
   if (format == kNpzFormat && wanted == kNpyFormat)
     return InvalidArgument(subject, " is ", format, "; save each array by itself with numpy.save");
@@ -168,6 +183,15 @@ Status NameFormatOfFile(const Status& failure, const std::string& path, std::str
   if (failure.ok()) return failure;
   const StatusOr<File> file = File::OpenToRead(path);
   if (!file.ok()) return failure;
+  constexpr std::string_view kTableMark = "\x57\xFB\x80\x8B\x24\x75\x47\xDB";
+  if (std::string end(kTableMark.size(), '\0');
+      file->size() > std::ssize(end) && file->ReadAt(file->size() - std::ssize(end), end).ok() &&
+      end == kTableMark) {
+    return InvalidArgument(path,
+                           " is a checkpoint's index, or a checkpoint in TensorFlow's old "
+                           "format V1, not ",
+                           wanted);
+  }
   std::string start(std::min(file->size(), kExaminedBytes), '\0');
   return file->ReadAt(0, start).ok() ? Name(failure, path, start, wanted) : failure;
 }

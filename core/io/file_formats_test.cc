@@ -1,7 +1,5 @@
 #include "runnel/core/io/file_formats.h"
 
-#include <array>
-
 #include "runnel/core/base/errors.h"
 #include "runnel/core/io/idx.h"
 #include "runnel/core/io/npy.h"
@@ -53,6 +51,13 @@ TEST(FileFormats, EveryReaderNamesAFileOfAnotherFormat) {
       EXPECT_ERROR(kInvalidArgument, path, status);
     }
   }
+}
+
+TEST(FileFormats, OneFileOfACheckpointIsNamed) {
+  const std::string prefix = test::NewFolder() + "/model";
+  ASSERT_OK(WriteBundle(prefix, {{"v", Tensor::Scalar(1)}}));
+  EXPECT_ERROR(kInvalidArgument, "is a checkpoint's index", BundleReader::Open(prefix + ".index"));
+  EXPECT_ERROR(kNotFound, "absent.index", BundleReader::Open(prefix + "-absent"));
 }
 
 TEST(FileFormats, DamageToTheWantedFormatStaysDamage) {
