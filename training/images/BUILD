@@ -4,6 +4,8 @@ runnel_library(
     name = "images",
     srcs = [
         "codecs.cc",
+        "decoders.cc",
+        "decoders.h",
         "folder.cc",
         "summary.cc",
     ],
@@ -11,6 +13,7 @@ runnel_library(
     visibility = ["//:__pkg__"],
     deps = [
         "//:runnel",
+        "//core/io:file_formats",
         "//third_party:image_codecs",
     ],
 )

@@ -13,7 +13,9 @@
 namespace runnel::images {
 
 // uint8 [height, width, channels], with 1 or 3 channels. The format is told from the bytes.
-// Transparency and EXIF rotation are ignored. An image may have 2^27 pixels.
+// As in TensorFlow, samples are as stored, or their high bytes: gamma, colour profiles,
+// transparency and EXIF rotation are ignored. So are flaws that libjpeg and libpng only warn of,
+// but a truncated image is DATA_LOSS. An image may have 2^27 pixels.
 StatusOr<Tensor> Decode(std::string_view bytes, int channels = 3);
 
 // Of [height, width, channels], with 1, 3 or 4 channels: uint8, or floating-point from 0 to 1.

@@ -1,5 +1,6 @@
 #include "runnel/training/images/images.h"
 
+#include <png.h>
 #include <turbojpeg.h>
 
 #include <filesystem>
@@ -44,6 +45,66 @@ TEST(Images, RefuseAFileThatIsCutShort) {
     for (size_t size = 0; size + 20 < file.size(); size += 7)
       EXPECT_FALSE(Decode(file.substr(0, size)).ok()) << size;
   }
+}
+
+TEST(Images, IgnoreWhatLibjpegOnlyWarnsOfButNeverATruncation) {
+  const std::string sound = Jpeg(test::RandomTensor(DType::kUInt8, {16, 16, 3}, 1, 0, 255));
+  std::string flawed = sound;
+  flawed.insert(flawed.size() - 2, 16, '\0');
+  flawed.insert(flawed.find("\xFF\xDB"), "stray");
+  flawed[flawed.find("JFIF") + 5] = 7;  // The version.
+  EXPECT_TRUE(Holds(Decode(flawed), Decode(sound)));
+  EXPECT_ERROR(kDataLoss, "Premature end", Decode(flawed.substr(0, flawed.size() - 100)));
+}
+
+// One row, with a gamma of 1. A palette has the greys 64 and 200, of which the first is
+// transparent.
+std::string Png(int color_type, int bits, int width, std::vector<uint8_t> row,
+                int interlace = PNG_INTERLACE_NONE) {
+  std::string file;
+  png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, nullptr, nullptr, nullptr);
+  png_infop info = png_create_info_struct(png);
+  const auto append = [](png_structp own, png_bytep bytes, size_t count) {
+    static_cast<std::string*>(png_get_io_ptr(own))->append(bytes, bytes + count);
+  };
+  png_set_write_fn(png, &file, append, [](png_structp) {});
+  png_set_IHDR(png, info, width, 1, bits, color_type, interlace, 0, 0);
+  png_set_gAMA(png, info, 1.0);
+  if (color_type == PNG_COLOR_TYPE_PALETTE) {
+    const std::array<png_color, 2> palette = {{{64, 64, 64}, {200, 200, 200}}};
+    const png_byte clear = 0;
+    png_set_PLTE(png, info, palette.data(), palette.size());
+    png_set_tRNS(png, info, &clear, 1, nullptr);
+  }
+  png_bytep rows = row.data();
+  png_set_rows(png, info, &rows);
+  png_write_png(png, info, PNG_TRANSFORM_IDENTITY, nullptr);
+  png_destroy_write_struct(&png, &info);
+  return file;
+}
+
+TEST(Images, GiveAPngsSamplesAsStored) {
+  for (const std::string& file :
+       {Png(PNG_COLOR_TYPE_GRAY, 8, 2, {64, 200}),
+        Png(PNG_COLOR_TYPE_GRAY, 8, 2, {64, 200}, PNG_INTERLACE_ADAM7),
+        Png(PNG_COLOR_TYPE_GRAY, 16, 2, {64, 255, 200, 0}),
+        Png(PNG_COLOR_TYPE_GRAY_ALPHA, 8, 2, {64, 0, 200, 99}),
+        Png(PNG_COLOR_TYPE_PALETTE, 1, 2, {0x40}),
+        Png(PNG_COLOR_TYPE_RGB_ALPHA, 8, 2, {64, 64, 64, 0, 200, 200, 200, 99})}) {
+    EXPECT_TRUE(Holds(Decode(file, 1), {{{64}, {200}}}));
+    EXPECT_TRUE(Holds(Decode(file, 3), {{{64, 64, 64}, {200, 200, 200}}}));
+  }
+  EXPECT_TRUE(Holds(Decode(Png(PNG_COLOR_TYPE_GRAY, 2, 2, {0x60}), 1), {{{85}, {170}}}));
+  const std::string color = Png(PNG_COLOR_TYPE_RGB, 16, 1, {10, 255, 100, 255, 200, 255});
+  EXPECT_TRUE(Holds(Decode(color), {{{10, 100, 200}}}));
+  EXPECT_TRUE(Holds(Decode(color, 1), {{{85}}}));
+}
+
+TEST(Images, OfOtherFormatsAreNamed) {
+  using namespace std::string_literals;
+  EXPECT_ERROR(kInvalidArgument, "a GIF image, not a PNG or a JPEG", Decode("GIF89a\1\0\1\0"s));
+  EXPECT_ERROR(kInvalidArgument, "WebP", Decode("RIFF\x1A\0\0\0WEBPVP8L"s));
+  EXPECT_ERROR(kInvalidArgument, "BMP", Decode("BM:\0\0\0\0\0\0\0006\0\0\0(\0\0\0"s));
 }
 
 TEST(Images, ComeFromAFolderForEachClass) {
