@@ -55,12 +55,22 @@ runnel_library(
 runnel_test(
     name = "gradients_test",
     size = "medium",
-    srcs = glob([
-        "*_test.cc",
-        "cases/*",
-    ]),
+    srcs = glob(
+        [
+            "*_test.cc",
+            "cases/*",
+        ],
+        exclude = ["list_growth_test.cc"],
+    ),
     deps = [
         "//core/framework:op",
         "//testing:graphs",
     ],
+)
+
+runnel_test(
+    name = "list_growth_test",
+    size = "medium",
+    srcs = ["list_growth_test.cc"],
+    deps = ["//testing:graphs"],
 )

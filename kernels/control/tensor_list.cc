@@ -57,7 +57,7 @@ Status TensorList::Resize(int64_t size) {
     return InvalidArgument("the list is full, with ", capacity_, " items");
   if (size > kMaxItems)
     return ResourceExhausted("a list of ", size, " items is past the limit of ", kMaxItems);
-  items_.resize(size);
+  items_.Resize(size);
   return OkStatus();
 }
 
@@ -75,9 +75,47 @@ Status TensorList::Set(int64_t index, const Tensor& item, bool grows) {
   if (nesting_ > kMaxNesting)
     return ResourceExhausted("lists are nested past the limit of ", kMaxNesting);
   RUNNEL_RETURN_IF_ERROR(grows && index >= size() ? Resize(index + 1) : CheckIndex(index));
-  if (accumulates_ && items_[index].has_value()) return AddTo(items_[index], item);
-  RUNNEL_ASSIGN_OR_RETURN(items_[index], Retain(item));
+  RUNNEL_ASSIGN_OR_RETURN(Tensor value, accumulates_ ? ValueAt(index) : Tensor());
+  if (value.has_value()) {
+    RUNNEL_RETURN_IF_ERROR(AddTo(value, item));
+  } else {
+    RUNNEL_ASSIGN_OR_RETURN(value, Retain(item));
+  }
+  items_.Set(index, std::move(value));
   return OkStatus();
+}
+
+StatusOr<Tensor> TensorList::ValueAt(int64_t index) const {
+  const auto [tensor, is_zeroed] = items_[index];
+  if (tensor == nullptr) return Tensor();
+  return is_zeroed ? ZerosLike(*tensor) : *tensor;
+}
+
+// One that is not set leaves the memory as it is.
+Status TensorList::CopyItem(int64_t index, void* to) const {
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor item, ValueAt(index));
+  if (item.has_value()) CopyElements(dtype_, item.data(), to, item.num_elements());
+  return OkStatus();
+}
+
+void TensorList::Zero() {
+  accumulates_ = false;
+  if (!IsValid(dtype_) || !IsPlain(dtype_) || !element_shape_.is_fully_defined())
+    return items_.Zero();
+  // Items that are not set read as the same zeros, and cost nothing to add.
+  const int64_t count = size();
+  items_.Resize(0);
+  items_.Resize(count);
+}
+
+Status TensorList::Add(const TensorList& terms) {
+  if (terms.size() != size())
+    return InvalidArgument("cannot add lists of ", size(), " and ", terms.size(), " items");
+  if (terms.dtype_ != dtype_)
+    return InvalidArgument("cannot add lists of ", dtype_, " and ", terms.dtype_);
+  RUNNEL_RETURN_IF_ERROR(Narrow(element_shape_, terms.element_shape_));
+  nesting_ = std::max(nesting_, terms.nesting_);
+  return items_.Add(terms.items_, [](Tensor& sum, const Tensor& term) { return AddTo(sum, term); });
 }
 
 Status TensorList::SetRows(std::span<const int64_t> indices, const Tensor& tensor, bool grows) {
@@ -109,18 +147,19 @@ StatusOr<Shape> TensorList::ItemShape(const Shape& expected,
   RUNNEL_RETURN_IF_ERROR(Narrow(shape, expected));
   for (const int64_t index : indices) {
     RUNNEL_RETURN_IF_ERROR(CheckIndex(index));
-    if (items_[index].has_value()) RUNNEL_RETURN_IF_ERROR(Narrow(shape, items_[index].shape()));
+    if (const Tensor* item = items_[index].tensor)
+      RUNNEL_RETURN_IF_ERROR(Narrow(shape, item->shape()));
   }
-  for (size_t i = 0; i < items_.size() && !shape.is_fully_defined(); ++i) {
-    if (items_[i].has_value()) RUNNEL_RETURN_IF_ERROR(Narrow(shape, items_[i].shape()));
-  }
+  if (const Tensor* item = shape.is_fully_defined() ? nullptr : items_.FirstSet().tensor)
+    RUNNEL_RETURN_IF_ERROR(Narrow(shape, item->shape()));
   if (!shape.is_fully_defined()) return UnknownShape(shape);
   return shape;
 }
 
 Status TensorList::Read(const KernelContext& ctx, int output, int64_t index) const {
   RUNNEL_RETURN_IF_ERROR(CheckIndex(index));
-  if (items_[index].has_value()) return ctx.SetOutput(output, items_[index]);
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor item, ValueAt(index));
+  if (item.has_value()) return ctx.SetOutput(output, item);
   RUNNEL_ASSIGN_OR_RETURN(const Shape shape,
                           ItemShape(ctx.call().expected_outputs[output].shape, {}));
   RUNNEL_ASSIGN_OR_RETURN(const Tensor zeros, Tensor::Zeros(dtype_, shape));
@@ -134,12 +173,8 @@ Status TensorList::Stack(const KernelContext& ctx, std::span<const int64_t> indi
   RUNNEL_ASSIGN_OR_RETURN(const Shape shape, ItemShape(RowsOf(expected.shape), indices));
   RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(0, InsertDim(shape, 0, std::ssize(indices))));
   ClearOutput(ctx, 0);
-  for (int64_t i = 0; i < std::ssize(indices); ++i) {
-    const Tensor& item = items_[indices[i]];
-    if (item.has_value())
-      CopyElements(dtype_, item.data(), OutputAt(ctx, 0, i * item.num_elements()),
-                   item.num_elements());
-  }
+  for (int64_t i = 0; i < std::ssize(indices); ++i)
+    RUNNEL_RETURN_IF_ERROR(CopyItem(indices[i], OutputAt(ctx, 0, i * shape.num_elements())));
   return OkStatus();
 }
 
@@ -150,8 +185,9 @@ Status TensorList::Concatenate(const KernelContext& ctx, std::span<const int64_t
   Shape row = RowsOf(expected.shape);
   Integers lengths;
   int64_t total = 0;
-  for (const Tensor& item : items_) {
-    const Shape& shape = item.has_value() ? item.shape() : element_shape_;
+  for (int64_t i = 0; i < size(); ++i) {
+    const Tensor* item = items_[i].tensor;
+    const Shape& shape = item != nullptr ? item->shape() : element_shape_;
     if (shape.rank() == 0) return InvalidArgument("scalars cannot be joined");
     RUNNEL_RETURN_IF_ERROR(Narrow(row, RowsOf(shape)));
     lengths.push_back(shape.dim(0) < 0 && lengths.size() < leading.size() ? leading[lengths.size()]
@@ -162,10 +198,8 @@ Status TensorList::Concatenate(const KernelContext& ctx, std::span<const int64_t
   if (!shape.is_fully_defined()) return UnknownShape(shape);
   RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(0, shape));
   ClearOutput(ctx, 0);
-  for (int64_t i = 0, offset = 0; i < size(); offset += lengths[i++] * row.num_elements()) {
-    if (items_[i].has_value())
-      CopyElements(dtype_, items_[i].data(), OutputAt(ctx, 0, offset), items_[i].num_elements());
-  }
+  for (int64_t i = 0, offset = 0; i < size(); offset += lengths[i++] * row.num_elements())
+    RUNNEL_RETURN_IF_ERROR(CopyItem(i, OutputAt(ctx, 0, offset)));
   return SetIndexOutput(ctx, 1, lengths);
 }
 
@@ -173,12 +207,7 @@ StatusOr<Tensor> ZerosLike(const Tensor& tensor) {
   if (tensor.dtype() != DType::kVariant) return Tensor::Zeros(tensor.dtype(), tensor.shape());
   RUNNEL_ASSIGN_OR_RETURN(const TensorList* list, TensorList::Of(tensor));
   TensorList zeros = *list;
-  zeros.set_accumulates(false);
-  for (int64_t i = 0; i < list->size(); ++i) {
-    if (!list->items()[i].has_value()) continue;
-    RUNNEL_ASSIGN_OR_RETURN(const Tensor item, ZerosLike(list->items()[i]));
-    RUNNEL_RETURN_IF_ERROR(zeros.Set(i, item, /*grows=*/false));
-  }
+  zeros.Zero();
   return std::move(zeros).ToTensor();
 }
 
@@ -195,15 +224,7 @@ Status AddTo(Tensor& sum, const Tensor& term) {
   }
   RUNNEL_ASSIGN_OR_RETURN(const TensorList* terms, TensorList::Of(term));
   RUNNEL_ASSIGN_OR_RETURN(TensorList * sums, TensorList::Own(sum));
-  if (terms->size() != sums->size())
-    return InvalidArgument("cannot add lists of ", sums->size(), " and ", terms->size(), " items");
-  for (int64_t i = 0; i < terms->size(); ++i) {
-    Tensor item = terms->items()[i];
-    if (!item.has_value()) continue;
-    if (sums->items()[i].has_value()) RUNNEL_RETURN_IF_ERROR(AddTo(item, sums->items()[i]));
-    RUNNEL_RETURN_IF_ERROR(sums->Set(i, item, /*grows=*/false));
-  }
-  return OkStatus();
+  return sums->Add(*terms);
 }
 
 std::vector<int64_t> AllIndices(int64_t count) {

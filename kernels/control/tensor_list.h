@@ -7,15 +7,16 @@
 
 #include "runnel/core/framework/kernel.h"
 #include "runnel/core/framework/variant.h"
+#include "runnel/kernels/control/list_items.h"
 
 namespace runnel {
 
-// An optional is a list of any tensors, or of none.
+// Cheap to copy. An optional is a list of any tensors, or of none.
 class TensorList : public VariantValue {
  public:
   // Lists are freed recursively, so lists in lists have a limit.
   static constexpr int kMaxNesting = 32;
-  // An item takes over 100 bytes even if it is not set.
+  // An item that is set takes over 200 bytes.
   static constexpr int64_t kMaxItems = int64_t{1} << 24;
 
   // `dtype` is kInvalid for an optional. A negative `capacity` sets no limit.
@@ -30,9 +31,7 @@ class TensorList : public VariantValue {
 
   DType dtype() const { return dtype_; }
   const Shape& element_shape() const { return element_shape_; }
-  int64_t size() const { return std::ssize(items_); }
-  // One that was never set has no value.
-  const std::vector<Tensor>& items() const { return items_; }
+  int64_t size() const { return items_.size(); }
 
   Status Resize(int64_t size);
   // An index past the end is an error unless the list `grows`.
@@ -41,6 +40,9 @@ class TensorList : public VariantValue {
   Status SetRows(std::span<const int64_t> indices, const Tensor& tensor, bool grows);
   // Sets the first items to pieces of `tensor`, of these numbers of rows.
   Status SetPieces(std::span<const int64_t> lengths, const Tensor& tensor, bool grows);
+  // Each item that is set becomes zeros of its shape.
+  void Zero();
+  Status Add(const TensorList& terms);
   // Whether setting an item adds to it.
   void set_accumulates(bool accumulates) { accumulates_ = accumulates; }
 
@@ -52,6 +54,9 @@ class TensorList : public VariantValue {
 
  private:
   Status CheckIndex(int64_t index) const;
+  // It has no value if it was never set.
+  StatusOr<Tensor> ValueAt(int64_t index) const;
+  Status CopyItem(int64_t index, void* to) const;
   StatusOr<Shape> ItemShape(const Shape& expected, std::span<const int64_t> indices) const;
 
   DType dtype_;
@@ -59,7 +64,7 @@ class TensorList : public VariantValue {
   int64_t capacity_;
   int nesting_ = 1;
   bool accumulates_ = false;
-  std::vector<Tensor> items_;
+  ListItems items_;
 };
 
 // Gradients with respect to lists are lists, which must be cleared and added. These take either.

@@ -65,10 +65,10 @@ RUNNEL_GRADIENT("TensorListGather", [](S s, Op op, Dy dy) {
 // Of rows that go to one index, only the last stays.
 Output ScatteredRows(S s, Value d_list, Value indices, Value rows) {
   const Output positions = ops::Range(s, 0, ops::Size(s, indices), 1);
-  const Output last =
-      ops::UnsortedSegmentMax(s, positions, indices, ops::TensorListLength(s, d_list));
+  const auto [distinct, places] = ops::Unique(s, indices);
+  const Output last = ops::UnsortedSegmentMax(s, positions, places, ops::Size(s, distinct));
   const Output d_rows = RowsLike(s, d_list, indices, rows);
-  return ops::Select(s, ops::GatherV2(s, last, indices, 0) == positions, d_rows,
+  return ops::Select(s, ops::GatherV2(s, last, places, 0) == positions, d_rows,
                      ops::ZerosLike(s, d_rows));
 }
 
