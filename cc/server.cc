@@ -11,6 +11,7 @@
 #include "runnel/core/base/file.h"
 #include "runnel/core/graph/task_name.h"
 #include "runnel/core/runtime/cluster/network.h"
+#include "runnel/core/runtime/cluster/port_claim.h"
 
 namespace runnel {
 namespace {
@@ -101,16 +102,18 @@ StatusOr<Server> Server::Start(const ServerOptions& options) {
                               " it needs mutual TLS, or the option `insecure`");
   }
 
+  const StatusOr<cluster::PortClaim> claim = cluster::PortClaim::For(address);
+  RUNNEL_RETURN_IF_ERROR(claim.status().WithContext("cannot listen on " + wanted));
   auto state = std::make_shared<internal::ServerState>();
   state->worker = std::make_shared<cluster::Worker>(worker);
   state->listener = network.transport->Listen(
-      address.ToString(), network.settings,
+      claim->addresses(), network.settings,
       [served = state->worker](grpc_plugin::Stream& call) { served->Serve(call); });
   if (state->listener == nullptr) {
-    return Unavailable("cannot listen on ", wanted, ": the port is taken, or the host is not this ",
-                       "machine", has_tls ? ", or the key is not the certificate's" : "");
+    return Unavailable("cannot listen on ", wanted, ": the port is taken",
+                       has_tls ? ", or the key is not the certificate's" : "");
   }
-  address.port = state->listener->port();
+  address.port = claim->port();
   state->target = TargetOf(address, worker);
   internal::PublishTarget(state->target, {.worker = state->worker});
   return Server(std::move(state));

@@ -57,6 +57,19 @@ TEST(Server, ListensOnLoopbackUnlessItIsProtectedOrToldTo) {
                Server::Start({.listen = "127.0.0.1" + PortOf(server)}));
 }
 
+TEST(Server, NeverSharesAPortUnderOneName) {
+  for (const char* host : {"127.0.0.1", "[::1]", "localhost"}) {
+    const StatusOr<Server> first = Server::Start({.listen = std::string(host) + ":0"});
+    if (host[0] == '[' && !first.ok()) continue;  // The machine has no IPv6.
+    for (const char* same : {host, "localhost"})
+      EXPECT_ERROR(kUnavailable, "port is taken", Server::Start({.listen = same + PortOf(*first)}));
+    EXPECT_TRUE(Holds(Negate(*first, 2), -2)) << host;
+  }
+  const Server both = *Server::Start({.listen = "localhost:0"});
+  for (const char* host : {"127.0.0.1", "[::1]"})
+    EXPECT_FALSE(Server::Start({.listen = host + PortOf(both)}).ok()) << host;
+}
+
 TEST(Server, EndsUnderAnOpenSessionWithoutPrinting) {
   testing::internal::CaptureStderr();
   std::optional<Server> server = *Server::Start();

@@ -130,7 +130,7 @@ std::shared_ptr<grpc::ServerCredentials> ServerCredentials(const Settings& setti
 
 class Service final : public Listener, public grpc::Service {
  public:
-  Service(const std::string& address, const Settings& settings,
+  Service(const std::vector<std::string>& addresses, const Settings& settings,
           std::function<void(Stream&)> handler) {
     const auto serve = [this, handler = std::move(handler)](Service*, grpc::ServerContext* context,
                                                             ServerFrames* frames) {
@@ -147,7 +147,8 @@ class Service final : public Listener, public grpc::Service {
     for (const auto& [name, value] : CommonArguments(settings))
       builder.AddChannelArgument(name, value);
     builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxServerThreads));
-    builder.AddListeningPort(address, ServerCredentials(settings), &port_);
+    for (const std::string& address : addresses)
+      builder.AddListeningPort(address, ServerCredentials(settings));
     server_ = builder.RegisterService(this).BuildAndStart();
   }
 
@@ -158,10 +159,9 @@ class Service final : public Listener, public grpc::Service {
     if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now() + kTimeToPart);
   }
 
-  int port() const override { return server_ == nullptr ? 0 : port_; }
+  bool is_listening() const { return server_ != nullptr; }
 
  private:
-  int port_ = 0;
   std::stop_source closing_;
   std::unique_ptr<grpc::Server> server_;
 };
@@ -175,10 +175,11 @@ class Grpc final : public Transport {
     return std::make_unique<ClientChannel>(address, settings);
   }
 
-  std::unique_ptr<Listener> Listen(const std::string& address, const Settings& settings,
+  std::unique_ptr<Listener> Listen(const std::vector<std::string>& addresses,
+                                   const Settings& settings,
                                    std::function<void(Stream&)> handler) override {
-    auto service = std::make_unique<Service>(address, settings, std::move(handler));
-    return service->port() > 0 ? std::move(service) : nullptr;
+    auto service = std::make_unique<Service>(addresses, settings, std::move(handler));
+    return service->is_listening() ? std::move(service) : nullptr;
   }
 };
 

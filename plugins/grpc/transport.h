@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace runnel::grpc_plugin {
 
@@ -57,7 +58,6 @@ class Channel {
 class Listener {
  public:
   virtual ~Listener() = default;
-  virtual int port() const = 0;
 };
 
 // An address is HOST:PORT.
@@ -67,8 +67,9 @@ class Transport {
 
   virtual std::unique_ptr<Channel> Connect(const std::string& address,
                                            const Settings& settings) = 0;
-  // Each call gets a thread, on which `handler` runs. Null if it cannot listen.
-  virtual std::unique_ptr<Listener> Listen(const std::string& address, const Settings& settings,
+  // Each call gets a thread, on which `handler` runs. Null unless it can listen on all.
+  virtual std::unique_ptr<Listener> Listen(const std::vector<std::string>& addresses,
+                                           const Settings& settings,
                                            std::function<void(Stream&)> handler) = 0;
 };
 
