@@ -10,6 +10,26 @@ namespace {
 using internal::SizeOf;
 using internal::Weights;
 
+// Sizes that are not known may fit.
+bool BroadcastsTo(const Shape& shape, const Shape& whole) {
+  for (int i = 1; i <= shape.rank(); ++i) {
+    if (i > whole.rank()) return false;
+    const int64_t size = shape.dim(-i);
+    if (size >= 0 && size != 1 && whole.dim(-i) >= 0 && size != whole.dim(-i)) return false;
+  }
+  return true;
+}
+
+// As bool that broadcasts to [batch, heads, steps of x, steps of memory].
+Output MaskForHeads(const Scope& s, Output mask) {
+  if (mask.dtype() != DType::kBool) mask = ops::Cast(s, mask, DType::kBool);
+  if (mask.shape().has_rank()) return mask.shape().rank() == 3 ? ops::ExpandDims(s, mask, 1) : mask;
+  // A dimension after the batch's, or else one in front, which changes nothing.
+  const Output rank = ops::Rank(s, mask);
+  const Output expanded = ops::ExpandDims(s, mask, ops::Cast(s, rank == 3, DType::kInt32));
+  return ops::Reshape(s, mask, ops::Shape(s, expanded)[Slice{.begin = -4}]);
+}
+
 Output Attention(const Scope& s, const Output& x, const Output& memory, Output mask,
                  const Mode& mode, Weights& weights, const AttentionOptions& options) {
   const int64_t features = internal::InputSize(x, options.inputs);
@@ -38,6 +58,18 @@ Output Attention(const Scope& s, const Output& x, const Output& memory, Output m
   const Output values = by_head("value/", memory);
 
   Output scores = ops::BatchMatMulV2(s, queries, keys, {.adj_y = true});
+  const bool is_masked = !mask.empty();
+  if (is_masked) {
+    const Shape given = mask.shape();
+    mask = MaskForHeads(s, mask);
+    if (!BroadcastsTo(mask.shape(),
+                      {x.shape().dim(0), heads, x.shape().dim(1), memory.shape().dim(1)})) {
+      return internal::Mistake(s,
+                               "the mask must broadcast to [batch, steps of x, steps of memory], "
+                               "or with the heads after the batch, but is ",
+                               given, " for x of ", x.shape(), " and memory of ", memory.shape());
+    }
+  }
   if (options.causal) {
     const Output is_past = ops::Range(s, 0, SizeOf(s, x, 1), 1)[{Slice{}, kNewAxis}] >=
                            ops::Range(s, 0, SizeOf(s, memory, 1), 1);
@@ -45,9 +77,12 @@ Output Attention(const Scope& s, const Output& x, const Output& memory, Output m
   }
   // Finite, so that a row with nothing to attend to gives no NaN.
   if (!mask.empty())
-    scores = ops::SelectV2(s, mask, scores, x.dtype() == DType::kHalf ? -6e4 : -1e9);
-  const Output mixed = ops::BatchMatMulV2(
-      s, Drop(s, weights, ops::Softmax(s, scores), options.dropout, mode), values);
+    scores = ops::SelectV2(s, mask, scores, x.dtype() == DType::kHalf ? -6e4 : -1e30);
+  Output shares = ops::Softmax(s, scores);
+  // Such a row attends to all alike, but in a Keras layer that has dropout, to none.
+  if (is_masked && options.dropout > 0) shares = ops::SelectV2(s, mask, shares, 0);
+  const Output mixed =
+      ops::BatchMatMulV2(s, Drop(s, weights, shares, options.dropout, mode), values);
   const Output joined =
       ops::Reshape(s, ops::Transpose(s, mixed, {0, 2, 1, 3}),
                    ops::Pack(s, {SizeOf(s, x, 0), SizeOf(s, x, 1), heads * head_size}));

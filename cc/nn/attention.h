@@ -24,8 +24,10 @@ class MultiHeadAttention : public Layer {
  public:
   MultiHeadAttention(const Scope& scope, const AttentionOptions& options);
 
-  // Attends from `x` to `memory`. If `mask` is set, it is bool, broadcasts to [batch, heads, steps
-  // of x, steps of memory], and is false where a position may not attend.
+  // Attends from `x` to `memory`. If `mask` is set, it is false or zero where a position may not
+  // attend. As in Keras, it broadcasts to [batch, steps of x, steps of memory], or with four
+  // dimensions to [batch, heads, steps of x, steps of memory]. So padding is [batch, 1, steps].
+  // A position that may attend to nothing attends to all alike, or to none if `dropout` is set.
   Output Attend(const Scope& scope, const Input& x, const Input& memory, const Output& mask = {},
                 const Mode& mode = {}, Location location = Location::current()) const;
 

@@ -92,6 +92,38 @@ TEST_P(KerasTest, SequenceLayers) {
                     FromKeras("lstm/y"), 1e-5));
 }
 
+class MaskTest : public KerasTest {
+ protected:
+  void CheckMasks(const std::string& name, const AttentionOptions& options) {
+    const MultiHeadAttention layer(s, options);
+    TakeWeights(layer, steps);
+    const Output all = s.AsOutput(FromKeras("masked/" + name));
+    for (int i = 0; i < all.shape().dim(0); ++i) {
+      const Tensor expected = *ValueOf(all[i]);
+      const Output mask = s.AsOutput(FromKeras("mask_" + std::to_string(i)));
+      SCOPED_TRACE(mask.shape().ToString());
+      EXPECT_TRUE(Holds(ValueOf(layer.Attend(s, steps, steps, mask)), expected, 1e-5));
+      const Function of_any_rank([&](const Scope& in, const auto& v) {
+        return std::vector{layer.Attend(
+            in, steps, steps, ops::PlaceholderWithDefault(in, v[0], Shape::UnknownRank()))};
+      });
+      const Output numbers = ops::Cast(s, mask, DType::kInt32);
+      EXPECT_TRUE(Holds(ValueOf(of_any_rank(s, {numbers})[0]), expected, 1e-5));
+    }
+    EXPECT_ERROR(kInvalidArgument, "the mask must broadcast",
+                 layer.Attend(s, steps, steps, ops::Fill(s, {2, 5}, true)));
+  }
+};
+RUNNEL_IN_BOTH_MODES(MaskTest);
+
+TEST_P(MaskTest, OfEachRank) { CheckMasks("plain", {.heads = 2, .head_size = 4}); }
+TEST_P(MaskTest, WithTheCausalOne) {
+  CheckMasks("causal", {.heads = 2, .head_size = 4, .causal = true});
+}
+TEST_P(MaskTest, WithDropout) {
+  CheckMasks("dropout", {.heads = 2, .head_size = 4, .dropout = 0.5});
+}
+
 TEST_P(KerasTest, Losses) {
   const Output logits = s.AsOutput(FromKeras("logits"));
   const Tensor y = FromKeras("targets");

@@ -9,6 +9,7 @@ import tensorflow as tf
 from keras import layers, losses, optimizers
 
 RANDOM = np.random.default_rng(0)
+MASK_SHAPES = ((5, 5), (2, 5, 5), (2, 1, 5), (2, 5, 1), (1, 5, 5), (2, 2, 5, 5), (1, 2, 5, 5))
 type Tensors = dict[str, Any]
 
 
@@ -104,11 +105,34 @@ def record_optimizers(tensors: Tensors) -> None:
         tensors[name] = history
 
 
+def record_masks(tensors: Tensors) -> None:
+    """Attention with as many examples as heads, and rows that may attend to nothing."""
+    steps = tensors["steps"]
+    masks = [RANDOM.uniform(size=shape) < 0.6 for shape in MASK_SHAPES]
+    for mask in masks:
+        if mask.shape[-2] > 1:
+            mask[..., 3, :] = False
+    tensors.update({f"mask_{i}": mask for i, mask in enumerate(masks)})
+    for name, dropout, causal in (
+        ("plain", 0, False),
+        ("causal", 0, True),
+        ("dropout", 0.5, False),
+    ):
+        layer = layers.MultiHeadAttention(2, 4, dropout=dropout)
+        layer(steps, steps)
+        for weight in layer.weights:
+            part = weight.path.split("/")[-2].removeprefix("attention_")
+            weight.assign(tensors[f"attention/{part}/{weight.name}"].reshape(weight.shape))
+        tensors[f"masked/{name}"] = [
+            layer(steps, steps, attention_mask=mask, use_causal_mask=causal) for mask in masks
+        ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("prefix")
     tensors: Tensors = {}
-    for record in (record_layers, record_losses, record_optimizers):
+    for record in (record_layers, record_losses, record_optimizers, record_masks):
         record(tensors)
     tf.raw_ops.SaveV2(
         prefix=parser.parse_args().prefix,
