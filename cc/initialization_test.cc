@@ -25,6 +25,29 @@ class InitializationTest : public testing::Test {
   const Output y = ops::LookupTableFindV2(s, table, v, -1);
 };
 
+TEST_F(InitializationTest, WhatAFunctionReturnsTakesTheScopesName) {
+  using Outputs = std::vector<Output>;
+  const Scope in = s.NewSubScope("in");
+  EXPECT_EQ(Init(in).name(), "in/init");
+  EXPECT_EQ(Init(in.WithName("a")).name(), "in/a");
+  EXPECT_EQ(GlobalVariablesInitializer(s.WithName("b")).name(), "b");
+  EXPECT_EQ(LocalVariablesInitializer(s.WithName("c")).name(), "c");
+  EXPECT_EQ(IsVariableInitialized(s.WithName("d"), v).name(), "d");
+  EXPECT_EQ(AssertVariablesInitialized(s.WithName("e")).name(), "e");
+  EXPECT_EQ(ReportUninitializedVariables(s.WithName("f"), std::vector<Variable>()).name(), "f");
+  EXPECT_EQ(ops::Const(s.WithName("g"), 1).name(), "g");
+  const ops::Branch read = [&](const Scope& inside) { return Outputs{inside.AsOutput(v)}; };
+  EXPECT_EQ(ops::If(s.WithName("h"), v > 0, read, read)[0].name(), "h");
+  EXPECT_EQ(ops::Case(s.WithName("i"), 0, {read})[0].name(), "i");
+  EXPECT_EQ(ops::Call(s.WithName("j"), read)[0].name(), "j");
+  const Outputs counted = ops::While(
+      s.WithName("k"), {0}, [](const Scope&, const Outputs& x) { return x[0] < 2; },
+      [](const Scope&, const Outputs& x) { return Outputs{x[0] + 1}; });
+  EXPECT_EQ(counted[0].name(), "k");
+  EXPECT_EQ(ReportUninitializedVariables(s.WithName("ready")).name(), "ready");
+  EXPECT_TRUE(Holds(NewSession(s).Fetch("ready"), {"v"}));
+}
+
 TEST_F(InitializationTest, InitGroupsThemAll) {
   const Session session = NewSession(s);
   ASSERT_OK(session.RunTarget(Init(s)));

@@ -29,6 +29,11 @@ std::vector<Variable> GlobalThenLocal(const Scope& scope) {
   return variables;
 }
 
+// For the op that a function returns, of the several that it adds.
+Scope NamedOr(const Scope& scope, const Scope& otherwise) {
+  return internal::ScopeState::Of(scope).op_name.empty() ? otherwise : scope;
+}
+
 }  // namespace
 
 std::vector<Variable> GlobalVariables(const Scope& scope) {
@@ -61,9 +66,10 @@ void InitAdd(const Scope& scope, const Operation& initializer, Location location
 }
 
 Operation Init(const Scope& scope, Location location) {
-  return ops::NoOp(scope.WithName("init").WithControlDependencies(
-                       internal::ScopeState::Of(scope).model->initializers()),
-                   location);
+  return ops::NoOp(
+      NamedOr(scope, scope.WithName("init"))
+          .WithControlDependencies(internal::ScopeState::Of(scope).model->initializers()),
+      location);
 }
 
 // An initializer is created with its variable, before any read of it, and effects on a variable
@@ -73,7 +79,8 @@ Operation VariablesInitializer(const Scope& scope, const std::vector<Variable>& 
   std::vector<Operation> initializers;
   initializers.reserve(variables.size());
   for (const Variable& variable : variables) initializers.push_back(variable.initializer());
-  return ops::NoOp(scope.WithName("init").WithControlDependencies(initializers), location);
+  return ops::NoOp(NamedOr(scope, scope.WithName("init")).WithControlDependencies(initializers),
+                   location);
 }
 
 Operation GlobalVariablesInitializer(const Scope& scope, Location location) {
@@ -97,9 +104,10 @@ Output ReportUninitializedVariables(const Scope& scope, const std::vector<Variab
     names.push_back(variable.name());
     initialized.push_back(IsVariableInitialized(s, variable));
   }
-  if (variables.empty()) return ops::Const(s, names);
+  const Scope last = NamedOr(scope.At(location), s);
+  if (variables.empty()) return ops::Const(last, names);
   const Output positions = ops::Where(s, ops::LogicalNot(s, ops::Pack(s, initialized)));
-  return ops::GatherV2(s, names, ops::Reshape(s, positions, {-1}), /*axis=*/0);
+  return ops::GatherV2(last, names, ops::Reshape(s, positions, {-1}), /*axis=*/0);
 }
 
 Output ReportUninitializedVariables(const Scope& scope, Location location) {
@@ -113,7 +121,7 @@ Operation AssertVariablesInitialized(const Scope& scope, const std::vector<Varia
   std::vector<Operation> reads;
   reads.reserve(variables.size());
   for (const Variable& variable : variables) reads.push_back(variable.Read(s));
-  return ops::NoOp(s.WithControlDependencies(reads));
+  return ops::NoOp(NamedOr(scope.At(location), s).WithControlDependencies(reads));
 }
 
 Operation AssertVariablesInitialized(const Scope& scope, Location location) {

@@ -1,4 +1,5 @@
 // A graph's collections of variables, and ops that initialize them and check that they are.
+// The op that each returns takes its name from Scope::WithName.
 
 #pragma once
 

@@ -127,9 +127,13 @@ Outputs While(const Scope& scope, const InputList& initial, const LoopCondition&
         s, s.Fail(InvalidArgument("a loop needs a value, a condition and a body")).status(),
         inputs.size());
   }
+  // The Scope's name is for the loop, not for its first constant.
+  ScopeState unnamed = ScopeState::Of(s);
+  unnamed.op_name.clear();
+  const Scope before = std::move(unnamed).ToScope();
   Outputs values;
   for (const Input& input : inputs) {
-    values.push_back(s.AsOutput(input));
+    values.push_back(before.AsOutput(input));
     if (!values.back().ok()) return Failures(s, values.back().status(), inputs.size());
   }
   if (!s.is_eager()) return ResultsOf(s, AddLoop(s, values, condition, body), inputs.size());
