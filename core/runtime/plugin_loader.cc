@@ -1,6 +1,7 @@
 #include "runnel/core/runtime/plugin_loader.h"
 
 #include <dlfcn.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -78,6 +79,11 @@ Status LoadFileOrFolder(const std::string& path) {
 
 Status LoadOneDnn() {
   if (std::ranges::count(LoadedPluginNames(), "onednn") > 0) return OkStatus();
+  // Its code takes half of this. Running out while it is being loaded would end the process.
+  constexpr size_t kAddressBytes = size_t{128} << 20;
+  void* const space = mmap(nullptr, kAddressBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (space == MAP_FAILED) return ResourceExhausted("the limit on the address space is too low");
+  munmap(space, kAddressBytes);
   RUNNEL_ASSIGN_OR_RETURN(const std::string path,
                           FindBundledFile("plugins/onednn/librunnel_onednn.so"));
   return Load(path, KernelSource::kBundledPlugin);
@@ -99,7 +105,7 @@ Status LoadPluginsFromEnvironment() {
 void LoadBundledPlugins() {
   static std::once_flag once;
   std::call_once(once, [] {
-    if (const Status status = LoadOneDnn(); !status.ok()) {
+    if (const Status status = CatchExceptions(LoadOneDnn); !status.ok()) {
       std::fprintf(stderr, "runnel: warning: running without oneDNN, which is slower: %s\n",
                    std::string(status.message()).c_str());
     }

@@ -10,6 +10,7 @@
 
 #pragma once
 
+#include <atomic>
 #include <exception>
 #include <new>
 #include <span>
@@ -64,12 +65,24 @@ class Context {
   void RequestScratch(size_t bytes) const { host->request_scratch(context_, bytes); }
   char* scratch() const { return static_cast<char*>(host->scratch(context_)); }
 
-  // `task` must not throw.
+  // If tasks throw, one of their exceptions is thrown here, when all have ended.
   template <typename Task>
   void RunTasks(int count, Task task) const {
-    host->run_tasks(
-        context_, count,
-        [](void* erased, int32_t index) noexcept { (*static_cast<Task*>(erased))(index); }, &task);
+    struct Job {
+      Task& task;
+      std::atomic<bool> has_failed = false;
+      std::exception_ptr exception = nullptr;
+    } job = {task};
+    const auto run = [](void* erased, int32_t index) noexcept {
+      Job& own = *static_cast<Job*>(erased);
+      try {
+        own.task(index);
+      } catch (...) {
+        if (!own.has_failed.exchange(true)) own.exception = std::current_exception();
+      }
+    };
+    host->run_tasks(context_, count, run, &job);
+    if (job.exception) std::rethrow_exception(job.exception);
   }
 
  private:

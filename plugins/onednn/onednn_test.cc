@@ -1,5 +1,10 @@
 // oneDNN's kernels against the portable ones.
 
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <fstream>
 #include <random>
 
 #include "runnel/testing/graphs.h"
@@ -188,6 +193,30 @@ TEST(OneDnn, TrainsAConvolutionalNetworkLikeThePortableKernels) {
   }
   for (size_t i = 0; i < 3; ++i) EXPECT_TRUE(Holds(trained[1][i], trained[0][i], 1e-4));
 }
+
+// The sanitizers cannot live under a limit on the address space.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+// Ends with 0 after the right answer, or 1 after RESOURCE_EXHAUSTED.
+[[noreturn]] void ConvolveWith(rlim_t spare_bytes) {
+  const Scope s = Scope::NewEagerScope({.threads = 1});
+  const Output images = ops::Fill(s, {2, 37, 41, 24}, 1.0F);
+  const Output filter = ops::Fill(s, {3, 3, 24, 40}, 1.0F);
+  rlim_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  const rlimit limit = {pages * 4096 + spare_bytes, RLIM_INFINITY};
+  setrlimit(RLIMIT_AS, &limit);
+  const Output y = ops::Conv2D(s, images, filter, {1, 1, 1, 1}, "VALID");
+  if (y.ok()) _exit(y.tensor()->values<float>()->back() == 3 * 3 * 24 ? 0 : 2);
+  _exit(y.status().code() == StatusCode::kResourceExhausted ? 1 : 2);
+}
+
+TEST(OneDnnDeathTest, RunningOutOfMemoryIsAStatus) {
+  const auto is_orderly = [](int status) { return WIFEXITED(status) && WEXITSTATUS(status) < 2; };
+  for (rlim_t spare = 1 << 16; spare < 64 << 20; spare += spare / 2)
+    EXPECT_EXIT(ConvolveWith(spare), is_orderly, "") << spare;
+  EXPECT_EXIT(ConvolveWith(256 << 20), testing::ExitedWithCode(0), "");
+}
+#endif
 
 }  // namespace
 }  // namespace runnel

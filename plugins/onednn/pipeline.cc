@@ -1,5 +1,7 @@
 #include "runnel/plugins/onednn/pipeline.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <string_view>
 
@@ -11,6 +13,15 @@ namespace {
 constexpr size_t kAlignment = 64;
 
 thread_local bool inside_task = false;
+
+class InsideTask {
+ public:
+  InsideTask() : was_inside_(std::exchange(inside_task, true)) {}
+  ~InsideTask() { inside_task = was_inside_; }
+
+ private:
+  const bool was_inside_;
+};
 
 // Runs oneDNN's parallel loops on the host's threads, for one run of a kernel.
 class HostThreads final : public dnnl::threadpool_interop::threadpool_iface {
@@ -25,9 +36,8 @@ class HostThreads final : public dnnl::threadpool_interop::threadpool_iface {
 
   void parallel_for(int count, const std::function<void(int, int)>& task) override {
     context_.RunTasks(count, [&](int index) {
-      const bool was_inside = std::exchange(inside_task, true);
+      const InsideTask inside;
       task(index, count);
-      inside_task = was_inside;
     });
   }
 
@@ -41,7 +51,26 @@ void UseThreadLimit(const plugin::Context& context) {
   dnnl_threadpool_interop_set_max_concurrency(context.thread_limit());
 }
 
+// oneDNN does not check every allocation, and crashes if it cannot map a buffer for the code that
+// it generates. The host's kernels need none.
+void RequireAddressSpace() {
+  constexpr size_t kBytes = size_t{32} << 20;
+  void* const space =
+      mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (space == MAP_FAILED) throw plugin::Decline("memory is short");
+  munmap(space, kBytes);
+}
+
 bool IsEmpty(const plugin::Tensor& tensor) { return std::ranges::count(tensor.shape(), 0) > 0; }
+
+// oneDNN has its own exception for running out of memory, which the host would not know.
+template <typename Body>
+void ReportingMemory(const Body& body) try {
+  body();
+} catch (const dnnl::error& error) {
+  if (error.status == dnnl_out_of_memory) throw std::bad_alloc();
+  throw;
+}
 
 void* AddressOf(const plugin::Context& context, const Buffer& buffer) {
   if (buffer.home == Buffer::Home::kScratch) return context.scratch() + buffer.position;
@@ -73,6 +102,7 @@ Pipeline::Pipeline(const plugin::Context& context) : preparing_(context) {
   bool has_empty_tensor = IsEmpty(context.output(0));
   for (int i = 0; i < context.num_inputs(); ++i) has_empty_tensor |= IsEmpty(context.input(i));
   if (has_empty_tensor) throw plugin::Decline("a tensor is empty");
+  RequireAddressSpace();
   UseThreadLimit(context);
 }
 
@@ -101,7 +131,8 @@ void Pipeline::Add(const dnnl::primitive_desc_base& description, Arguments argum
   if (const Layout scratchpad = description.scratchpad_desc(); scratchpad.get_size() > 0) {
     arguments.emplace_back(DNNL_ARG_SCRATCHPAD, Temporary(scratchpad));
   }
-  stages_.push_back({dnnl::primitive(description.get()), std::move(arguments)});
+  ReportingMemory(
+      [&] { stages_.push_back({dnnl::primitive(description.get()), std::move(arguments)}); });
 }
 
 void Pipeline::Reorder(const Buffer& from, const Buffer& to) {
@@ -117,6 +148,10 @@ Buffer Pipeline::InLayout(const Buffer& source, const Layout& layout) {
 }
 
 void Pipeline::Run(const plugin::Context& context) const {
+  ReportingMemory([&] { RunStages(context); });
+}
+
+void Pipeline::RunStages(const plugin::Context& context) const {
   UseThreadLimit(context);
   HostThreads threads(context);
   const dnnl::stream stream = dnnl::threadpool_interop::make_stream(Engine(), &threads);

@@ -75,6 +75,7 @@ class Pipeline {
   };
 
   static void CheckOptimized(const dnnl::primitive_desc_base& description);
+  void RunStages(const plugin::Context& context) const;
 
   // Valid only during construction.
   plugin::Context preparing_;
