@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <utility>
 
 namespace runnel {
@@ -20,6 +21,13 @@ int64_t ChildFor(int64_t index, int height) {
 }  // namespace
 
 struct ListItems::Node {
+  Node() = default;
+  Node(const Node&) = default;
+  // Oldest first. The other way round, the C library would shrink its heap again and again.
+  ~Node() {
+    for (Link& child : children) child.target = nullptr;
+  }
+
   std::array<Link, kChildren> children;
 };
 
@@ -30,8 +38,13 @@ ListItems::Node& ListItems::Own(Link& link) {
   } else if (link.target.use_count() > 1) {
     link.target = std::make_shared<Node>(*static_cast<const Node*>(link.target.get()));
   }
-  // As in IsSoleOwner, counting up and down orders the writes after another thread's last reads.
-  Node& node = *static_cast<Node*>(std::shared_ptr(link.target).get());
+  // use_count() is a relaxed load, and the writes must come after another thread's last reads.
+#ifdef __SANITIZE_THREAD__
+  std::shared_ptr(link.target).reset();  // It does not know fences.
+#else
+  std::atomic_thread_fence(std::memory_order_acquire);
+#endif
+  Node& node = *static_cast<Node*>(link.target.get());
   if (std::exchange(link.is_zeroed, false)) {
     for (Link& child : node.children) child.is_zeroed = true;
   }
@@ -83,7 +96,7 @@ int ListItems::Put(Link& link, int height, int64_t index, Link& leaf) {
   return added;
 }
 
-void ListItems::Set(int64_t index, Tensor item) {
+void ListItems::Set(int64_t index, Tensor&& item) {
   Link leaf = {std::make_shared<Tensor>(std::move(item)), 1};
   Put(root_, height_, index, leaf);
 }

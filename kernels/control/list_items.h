@@ -30,7 +30,7 @@ class ListItems {
 
   // New items are not set.
   void Resize(int64_t size);
-  void Set(int64_t index, Tensor item);
+  void Set(int64_t index, Tensor&& item);
   void Zero() { root_.is_zeroed = true; }
   // `terms` has the same size. `add` is called only where both have an item that is not zeroed.
   Status Add(const ListItems& terms, Adder add);

@@ -37,8 +37,9 @@ StatusOr<const TensorList*> TensorList::Of(const Tensor& tensor) {
 
 StatusOr<TensorList*> TensorList::Own(Tensor& tensor) {
   RUNNEL_ASSIGN_OR_RETURN(const TensorList* list, Of(tensor));
-  if (!IsSoleOwner(tensor) || tensor.values<Variant>()->front().value.use_count() > 1)
-    tensor = TensorList(*list).ToTensor();
+  if (IsSoleOwner(tensor) && static_cast<const Variant*>(tensor.data())->value.use_count() == 1)
+    return const_cast<TensorList*>(list);
+  tensor = TensorList(*list).ToTensor();
   return const_cast<TensorList*>(*Of(tensor));
 }
 
@@ -75,26 +76,25 @@ Status TensorList::Set(int64_t index, const Tensor& item, bool grows) {
   if (nesting_ > kMaxNesting)
     return ResourceExhausted("lists are nested past the limit of ", kMaxNesting);
   RUNNEL_RETURN_IF_ERROR(grows && index >= size() ? Resize(index + 1) : CheckIndex(index));
-  RUNNEL_ASSIGN_OR_RETURN(Tensor value, accumulates_ ? ValueAt(index) : Tensor());
-  if (value.has_value()) {
-    RUNNEL_RETURN_IF_ERROR(AddTo(value, item));
-  } else {
-    RUNNEL_ASSIGN_OR_RETURN(value, Retain(item));
+  const ListItems::Item old = accumulates_ ? items_[index] : ListItems::Item();
+  StatusOr<Tensor> value = Retain(item);
+  RUNNEL_RETURN_IF_ERROR(value.status());
+  if (old.tensor != nullptr) {
+    if (old.tensor->shape() != item.shape())
+      return InvalidArgument("cannot add ", item.shape(), " to ", old.tensor->shape());
+    if (!old.is_zeroed) RUNNEL_RETURN_IF_ERROR(AddTo(*value, *old.tensor));
   }
-  items_.Set(index, std::move(value));
+  items_.Set(index, std::move(*value));
   return OkStatus();
 }
 
-StatusOr<Tensor> TensorList::ValueAt(int64_t index) const {
-  const auto [tensor, is_zeroed] = items_[index];
-  if (tensor == nullptr) return Tensor();
-  return is_zeroed ? ZerosLike(*tensor) : *tensor;
-}
-
-// One that is not set leaves the memory as it is.
+// The memory already holds zeros, except that a list of zeros has to be made.
 Status TensorList::CopyItem(int64_t index, void* to) const {
-  RUNNEL_ASSIGN_OR_RETURN(const Tensor item, ValueAt(index));
-  if (item.has_value()) CopyElements(dtype_, item.data(), to, item.num_elements());
+  const auto [item, is_zeroed] = items_[index];
+  if (item != nullptr && !is_zeroed) CopyElements(dtype_, item->data(), to, item->num_elements());
+  if (!is_zeroed || dtype_ != DType::kVariant) return OkStatus();
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor zeros, ZerosLike(*item));
+  CopyElements(dtype_, zeros.data(), to, zeros.num_elements());
   return OkStatus();
 }
 
@@ -158,8 +158,11 @@ StatusOr<Shape> TensorList::ItemShape(const Shape& expected,
 
 Status TensorList::Read(const KernelContext& ctx, int output, int64_t index) const {
   RUNNEL_RETURN_IF_ERROR(CheckIndex(index));
-  RUNNEL_ASSIGN_OR_RETURN(const Tensor item, ValueAt(index));
-  if (item.has_value()) return ctx.SetOutput(output, item);
+  if (const auto [item, is_zeroed] = items_[index]; item != nullptr) {
+    if (!is_zeroed) return ctx.SetOutput(output, *item);
+    RUNNEL_ASSIGN_OR_RETURN(const Tensor zeros, ZerosLike(*item));
+    return ctx.SetOutput(output, zeros);
+  }
   RUNNEL_ASSIGN_OR_RETURN(const Shape shape,
                           ItemShape(ctx.call().expected_outputs[output].shape, {}));
   RUNNEL_ASSIGN_OR_RETURN(const Tensor zeros, Tensor::Zeros(dtype_, shape));

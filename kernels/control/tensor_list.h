@@ -12,7 +12,7 @@
 namespace runnel {
 
 // Cheap to copy. An optional is a list of any tensors, or of none.
-class TensorList : public VariantValue {
+class TensorList final : public VariantValue {
  public:
   // Lists are freed recursively, so lists in lists have a limit.
   static constexpr int kMaxNesting = 32;
@@ -54,8 +54,6 @@ class TensorList : public VariantValue {
 
  private:
   Status CheckIndex(int64_t index) const;
-  // It has no value if it was never set.
-  StatusOr<Tensor> ValueAt(int64_t index) const;
   Status CopyItem(int64_t index, void* to) const;
   StatusOr<Shape> ItemShape(const Shape& expected, std::span<const int64_t> indices) const;
 
