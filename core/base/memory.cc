@@ -55,7 +55,8 @@ StatusOr<std::shared_ptr<void>> AllocateLarge(int64_t bytes) {
 
 StatusOr<std::shared_ptr<void>> AllocateAligned(int64_t bytes) try {
   if (bytes >= kClaimedTogether) return AllocateLarge(bytes);
-  if ((unclaimed_bytes += bytes + kOverheadBytes) >= kClaimedTogether)
+  unclaimed_bytes += bytes + kOverheadBytes;
+  if (unclaimed_bytes >= kClaimedTogether)
     RUNNEL_RETURN_IF_ERROR(MemoryBudget::OfProcess().Claim(std::exchange(unclaimed_bytes, 0)));
   // One call to malloc, for the memory and its count, is several times as fast as what follows.
   if (bytes < kMaxPaddedBytes) {

@@ -47,14 +47,17 @@ Status MemoryBudget::Claim(int64_t bytes) {
   }
   return CatchExceptions([&] {
     const std::lock_guard lock(mutex_);
-    if (ClaimFromLimits(bytes).ok()) return OkStatus();
-    malloc_trim(0);  // What the C library keeps for later counts as used.
-    return ClaimFromLimits(bytes);
+    if (ClaimFromLimits(bytes, 0).ok()) return OkStatus();
+    // What the C library keeps for later counts as used. It can return the pages, though it cannot
+    // unmap those that lie between blocks.
+    malloc_trim(0);
+    return ClaimFromLimits(bytes, static_cast<int64_t>(mallinfo2().fordblks));
   });
 }
 
-Status MemoryBudget::ClaimFromLimits(int64_t bytes) {
+Status MemoryBudget::ClaimFromLimits(int64_t bytes, int64_t mapped_but_free) {
   auto [resident, mapped] = ReadMemoryLimits(root_);
+  mapped.bytes += mapped_but_free;
   int64_t unwritten = 0;
   for (const auto& [block, size] : watched_) unwritten += size;
   // Looking at the pages takes time, which only a tight fit is worth.

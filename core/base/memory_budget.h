@@ -32,7 +32,7 @@ class MemoryBudget {
   void Forget(const void* block);
 
  private:
-  Status ClaimFromLimits(int64_t bytes);
+  Status ClaimFromLimits(int64_t bytes, int64_t mapped_but_free);
   // Also stops watching the blocks that have no such pages.
   int64_t CountUnwrittenBytes();
 

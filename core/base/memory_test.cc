@@ -120,7 +120,8 @@ TEST_F(Limits, StopManySmallClaimsInTime) {
 
 // The sanitizers cannot live under such a limit.
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-// Ends with 0 if, with 200 MiB to spare, idle blocks make way and small ones end in a Status.
+// Ends with 0 if, with 200 MiB to spare, idle blocks make way, small ones end in a Status, and what
+// is freed then can be used again.
 [[noreturn]] void FillTheAddressSpace() {
   rlim_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages;
@@ -132,11 +133,17 @@ TEST_F(Limits, StopManySmallClaimsInTime) {
   }
   std::vector<std::shared_ptr<void>> kept;
   kept.reserve(1 << 20);
-  while (true) {
-    const StatusOr<std::shared_ptr<void>> block = AllocateAligned(800);
-    if (!block.ok()) _exit(block.status().code() == StatusCode::kResourceExhausted ? 0 : 2);
-    kept.push_back(*block);
-  }
+  const auto fill = [&] {
+    while (true) {
+      const StatusOr<std::shared_ptr<void>> block = AllocateAligned(800);
+      if (block.status().code() == StatusCode::kResourceExhausted) return kept.size();
+      kept.push_back(*block);
+    }
+  };
+  const size_t first = fill();
+  // The last keeps the heap from shrinking.
+  kept.erase(kept.begin(), kept.end() - 1);
+  _exit(fill() > first / 2 ? 0 : 2);
 }
 
 TEST(AllocateAlignedDeathTest, GivesAStatusUnderALimitOnTheAddressSpace) {

@@ -9,6 +9,7 @@ runnel_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
+    implementation_deps = ["//core/base:memory_budget"],
     deps = [
         "//cc:scope",
         "//core/base:thread_pool",

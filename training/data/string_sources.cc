@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "runnel/core/base/errors.h"
+#include "runnel/core/base/memory_budget.h"
 #include "runnel/core/framework/tensor_storage.h"
 #include "runnel/core/io/file_formats.h"
 #include "runnel/core/io/records.h"
@@ -69,7 +70,10 @@ class StringCursor : public internal::Cursor {
     if (item[0].dtype() != DType::kString || item[0].shape().rank() != 0 || !IsSoleOwner(item[0])) {
       RUNNEL_ASSIGN_OR_RETURN(item[0], AllocateTensor(DType::kString, {}));
     }
-    *static_cast<std::string*>(MutableData(item[0])) = *text;
+    std::string& kept = *static_cast<std::string*>(MutableData(item[0]));
+    if (text->size() > kept.capacity())
+      RUNNEL_RETURN_IF_ERROR(MemoryBudget::OfProcess().Claim(std::ssize(*text)));
+    kept = *text;
     return true;
   }
 
