@@ -12,6 +12,8 @@ FOLDERS = {
         "//core/runtime:rendezvous",
     ],
     "fused": [
+        ":nn",
+        "//core/compiler:lower",
         "//core/runtime:executor",
         "//kernels/simd:convolution",
         "//kernels/simd:gemm",
@@ -25,6 +27,7 @@ FOLDERS = {
     ],
     "nn": [
         "//kernels/simd:gemm",
+        "//kernels/simd:pooling",
         "//ops:window",
     ],
     "sparse": [":text"],
@@ -75,6 +78,7 @@ runnel_library(
     copts = ["-fno-strict-aliasing"],
     deps = [
         "//core/base:arithmetic",
+        "//core/compiler:widen",
         "//core/framework:kernel",
         "//core/runtime:resources",
         "//kernels/simd:elementwise",
@@ -87,6 +91,7 @@ runnel_test(
     size = "medium",
     srcs = [
         "boosted_trees_test.cc",
+        "large_inputs_test.cc",
         "ops_test.cc",
         "reference_test.cc",
     ],

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runnel/core/compiler/widen.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/runtime/weights.h"
 #include "runnel/passes/write_log.h"
@@ -19,7 +20,8 @@ bool MayBeInvariant(const Node& node, const WriteLog& writes) {
     return node.control_inputs.empty() && node.inputs[0].info().resource() != nullptr &&
            writes.LastWriteOf(node.inputs[0]) < 0 && node.outputs[0].shape.is_fully_defined() &&
            runnel::IsPlain(node.outputs[0].dtype);
-  if (node.def->recipe != nullptr) return RecipeOf<Packing>(*node.def) != nullptr;
+  if (node.def->recipe != nullptr && RecipeOf<PiecewiseRecipe>(*node.def) == nullptr)
+    return RecipeOf<Packing>(*node.def) != nullptr;
   return IsPlain(node) && std::ranges::all_of(node.outputs, runnel::IsPlain, &ValueInfo::dtype);
 }
 

@@ -47,6 +47,20 @@ double ResidentBytes() {
   return pages * 4096;
 }
 
+// By how much the resident memory is at its highest above what it was before.
+template <typename Body>
+double PeakBytesOf(const Body& body) {
+  const double before = ResidentBytes();
+  std::ofstream("/proc/self/clear_refs") << 5;
+  body();
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "VmHWM:") continue;
+  double kilobytes = 0;
+  status >> kilobytes;
+  return kilobytes * 1024 - before;
+}
+
 template <typename Body>
 int64_t AllocationsOf(const Body& body) {
   for (int warm = 0; warm < 3; ++warm) body();
@@ -157,6 +171,42 @@ TEST(Weights, RunsSeeWholeVersionsWhileAnotherThreadWrites) {
     });
   }
   for (int i = 0; i < 200; ++i) EXPECT_OK(session.RunTarget(step));
+}
+
+TEST(Memory, ANarrowTypeIsNotWidenedWhole) {
+  if (!kCanMeasureMemory) GTEST_SKIP();
+  using Op = Output (*)(const Scope&, const Output&);
+  // Each with how many times the input's size its result has.
+  const std::vector<std::pair<Op, double>> cases = {
+      {[](const Scope& s, const Output& x) { return ops::Max(s, x, {0, 1}); }, 0},
+      {[](const Scope& s, const Output& x) { return ops::Mean(s, x, 0); }, 0},
+      {[](const Scope& s, const Output& x) { return ops::ArgMin(s, x, 1); }, 0},
+      {[](const Scope& s, const Output& x) { return ops::TopKV2(s, x, 3).values; }, 0},
+      {[](const Scope& s, const Output& x) { return ops::Where(s, x); }, 0},
+      {[](const Scope& s, const Output& x) { return ops::Cumsum(s, x, 0); }, 1},
+      {[](const Scope& s, const Output& x) { return ops::FloorDiv(s, x, 3); }, 1},
+      {[](const Scope& s, const Output& x) { return ops::ClipByValue(s, x, 1, 2); }, 1}};
+  const Shape shape = {1024, 12 << 10};
+  for (const DType dtype : {DType::kUInt8, DType::kBFloat16}) {
+    // A conversion writes every page.
+    const Tensor zeros = *Tensor::Zeros(DType::kInt8, shape)->ConvertTo(dtype);
+    const double bytes =
+        static_cast<double>(shape.num_elements()) * (dtype == DType::kUInt8 ? 1 : 2);
+    for (const auto& [op, results] : cases) {
+      const double most = (results + 0.9) * bytes;
+      const Scope s = Scope::NewRootScope();
+      const Output x = ops::Placeholder(s, dtype);
+      const Output y = op(s, x);
+      for (const bool optimize : {false, true}) {
+        const Session session = test::NewSession(s, {.optimize = optimize});
+        EXPECT_LT(PeakBytesOf([&] { EXPECT_OK(session.Fetch(y, {{x, zeros}})); }), most)
+            << y.name();
+      }
+      const Scope eager = Scope::NewEagerScope();
+      const Output value = eager.AsOutput(zeros);
+      EXPECT_LT(PeakBytesOf([&] { EXPECT_TRUE(op(eager, value).ok()); }), most) << y.name();
+    }
+  }
 }
 
 TEST(Memory, LevelsOffWhenShapesKeepChanging) {

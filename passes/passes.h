@@ -10,6 +10,7 @@ std::span<const Pass> AllPasses();
 
 FunctionBody Specialize(const FunctionBody& function, const PassContext& context);
 FunctionBody Unroll(const FunctionBody& function, const PassContext& context);
+FunctionBody WidenSmall(const FunctionBody& function, const PassContext& context);
 FunctionBody HoistFromLoops(const FunctionBody& function, const PassContext& context);
 FunctionBody RelaxControls(const FunctionBody& function, const PassContext& context);
 FunctionBody Simplify(const FunctionBody& function, const PassContext& context);

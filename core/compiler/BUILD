@@ -20,7 +20,11 @@ runnel_library(
     name = "widen",
     srcs = ["widen.cc"],
     hdrs = ["widen.h"],
-    deps = ["//core/graph"],
+    deps = [
+        "//core/framework:registry",
+        "//core/graph",
+        "//core/graph:graph_text",
+    ],
 )
 
 runnel_library(

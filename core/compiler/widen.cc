@@ -5,21 +5,39 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/framework/op_registry.h"
+#include "runnel/core/framework/registry.h"
+#include "runnel/core/graph/graph_text.h"
 
 namespace runnel {
 namespace {
 
-DType Wider(DType dtype) {
-  if (dtype == DType::kUInt32) return DType::kInt64;
-  if (SizeOf(dtype) > 2 || dtype == DType::kBool) return dtype;
-  return IsFloating(dtype) ? DType::kFloat : DType::kInt32;
+RUNNEL_OP("_Piecewise")
+    .Doc("An op on a narrow type, widened a piece at a time.")
+    .With(FollowsRecipe)
+    .ShapeFn([](ShapeContext& c) -> Status {
+      internal::InferenceCall& call = c.call();
+      const auto* recipe = RecipeOf<PiecewiseRecipe>(call.node);
+      if (recipe == nullptr) return InvalidArgument("only the compiler can add this op");
+      RUNNEL_ASSIGN_OR_RETURN(call.result,
+                              InferOutputs(*recipe->narrow, call.inputs, call.values_vary));
+      return OkStatus();
+    });
+
+Registry<Widening>& Widenings() {
+  static auto* const kWidenings = new Registry<Widening>;
+  return *kWidenings;
+}
+
+bool IsWidened(const Node& node, Widening how) {
+  const Widening* widening = Widenings().Find(node.op().name);
+  return widening != nullptr && *widening == how && !IsSmallEnoughToWiden(node);
 }
 
 // An attribute that allows any type belongs to values that are only moved.
 bool IsNarrowAttr(const Node& node, const AttrDef& attr) {
   if (attr.kind != AttrKind::kType || attr.allowed_types.empty()) return false;
   const DType dtype = node.def->attrs.Get<DType>(attr.name);
-  return Wider(dtype) != dtype;
+  return Wider(dtype) != dtype && !(attr.name == "T" && IsWidened(node, Widening::kInKernel));
 }
 
 StatusOr<Endpoint> Cast(Graph& graph, const Node& beside, Endpoint value, DType dtype) {
@@ -36,6 +54,29 @@ StatusOr<Endpoint> Cast(Graph& graph, const Node& beside, Endpoint value, DType 
 
 }  // namespace
 
+DType Wider(DType dtype) {
+  if (dtype == DType::kUInt32) return DType::kInt64;
+  if (SizeOf(dtype) > 2 || dtype == DType::kBool) return dtype;
+  return IsFloating(dtype) ? DType::kFloat : DType::kInt32;
+}
+
+WideningRegistration::WideningRegistration(std::string_view op, Widening widening) {
+  Widenings().Add(op, widening);
+}
+
+std::string PiecewiseRecipe::ToString() const {
+  return narrow->op->name + "{" + SettingsText(*narrow) + "}";
+}
+
+bool IsSmallEnoughToWiden(const Node& node) {
+  constexpr int64_t kMostElements = 1 << 20;
+  const auto is_small = [](const ValueInfo& value) {
+    return value.shape.is_fully_defined() && value.shape.num_elements() <= kMostElements;
+  };
+  return std::ranges::all_of(node.inputs, is_small, &Endpoint::info) &&
+         std::ranges::all_of(node.outputs, is_small);
+}
+
 bool IsNarrow(const Node& node) {
   return node.op().Has(OpTrait::kWidened) &&
          std::ranges::any_of(node.op().attrs,
@@ -43,6 +84,20 @@ bool IsNarrow(const Node& node) {
 }
 
 StatusOr<std::vector<Endpoint>> Widen(Graph& graph, const Node& node) {
+  if (!IsWidened(node, Widening::kPiecewise)) return WidenWhole(graph, node);
+  RUNNEL_ASSIGN_OR_RETURN(const OpDef* op, FindOp("_Piecewise"));
+  const auto recipe = std::make_shared<PiecewiseRecipe>();
+  recipe->narrow = node.def;
+  recipe->parts = {node.op().name};
+  const Attrs attrs = {{"Tin", DTypesOf(node.inputs)}, {"Tout", DTypesOf(OutputsOf(node))}};
+  RUNNEL_ASSIGN_OR_RETURN(
+      const Node* piecewise,
+      graph.AddNode(std::make_shared<NodeDef>(node.name(), op, attrs, node.def->location, recipe),
+                    node.inputs, node.control_inputs));
+  return OutputsOf(*piecewise);
+}
+
+StatusOr<std::vector<Endpoint>> WidenWhole(Graph& graph, const Node& node) {
   auto def = std::make_shared<NodeDef>(*node.def);
   for (const AttrDef& attr : node.op().attrs) {
     if (!IsNarrowAttr(node, attr)) continue;

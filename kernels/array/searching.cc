@@ -7,29 +7,31 @@
 
 #include "runnel/kernels/common.h"
 #include "runnel/kernels/gather.h"
+#include "runnel/kernels/wide_reader.h"
 
 namespace runnel {
 namespace {
 
 template <typename T>
 Status Where(KernelContext& ctx) {
-  const std::span<const T> input = ctx.input<T>(0);
+  WideReader<T> input(ctx.input(0));
   const Shape& shape = ctx.input(0).shape();
-  const int64_t found = std::ssize(input) - std::ranges::count(input, T{0});
+  int64_t found = 0;
+  input.ForEach(0, shape.num_elements(), [&](int64_t, T value) { found += value != T{0} ? 1 : 0; });
   RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(0, {found, shape.rank()}));
   int64_t* coordinates = ctx.output<int64_t>(0).data();
   const std::span<const int64_t> dims = shape.dims();
   Integers position(dims.size());
-  for (const T value : input) {
+  input.ForEach(0, shape.num_elements(), [&](int64_t, T value) {
     if (value != T{0}) coordinates = std::ranges::copy(position, coordinates).out;
     for (size_t axis = dims.size(); axis-- > 0; position[axis] = 0) {
       if (++position[axis] < dims[axis]) break;
     }
-  }
+  });
   return OkStatus();
 }
 using WhereTypes = TypeList<bool, float, double, int32_t, int64_t, uint64_t>;
-RUNNEL_TYPED_KERNEL("Where", Where, WhereTypes);
+RUNNEL_TYPED_WIDENING_KERNEL("Where", Where, WhereTypes);
 
 // Bytes that are the same for equal elements: 0 and -0 get the same, and no two NaNs do.
 class KeyMaker {
@@ -142,11 +144,11 @@ RUNNEL_TYPED_KERNEL("Bucketize", Bucketize, NumberTypes);
 
 template <typename T>
 Status TopK(KernelContext& ctx) {
-  const std::span<T> values = ctx.output<T>(0);
-  if (values.empty()) return OkStatus();
+  const int64_t results = ctx.output(0).num_elements();
+  if (results == 0) return OkStatus();
   const int64_t size = ctx.input(0).shape().dim(-1);
   const int64_t k = ctx.output(0).shape().dim(-1);
-  const T* const input = ctx.input<T>(0).data();
+  const Converter store = FindConverter(kDTypeOf<T>, ctx.output(0).dtype());
   const IndexWriter indices(ctx, 1);
   using Entry = std::pair<T, int64_t>;
   // NaN counts as the largest, so that the order is total.
@@ -154,23 +156,30 @@ Status TopK(KernelContext& ctx) {
     if (a.first > b.first || a.first < b.first) return a.first > b.first;
     return std::isnan(a.first) == std::isnan(b.first) ? a.second < b.second : std::isnan(a.first);
   };
-  ctx.ParallelFor(std::ssize(values) / k, 4 * size + 40 * k, [&](int64_t begin, int64_t end) {
-    std::vector<Entry> entries(size);
+  // A heap passes over most elements with one comparison, but sorts slowly.
+  const int64_t held = 8 * k < size ? k : size;
+  ctx.ParallelFor(results / k, 4 * size + 40 * k, [&](int64_t begin, int64_t end) {
+    WideReader<T> input(ctx.input(0));
+    std::vector<Entry> entries(held);
     for (int64_t row = begin; row < end; ++row) {
-      for (int64_t i = 0; i < size; ++i) entries[i] = {input[row * size + i], i};
-      // A heap passes over most elements with one comparison, but sorts slowly.
-      8 * k < size
-          ? std::partial_sort(entries.begin(), entries.begin() + k, entries.end(), precedes)
-          : std::sort(entries.begin(), entries.end(), precedes);
+      input.ForEach(row * size, held, [&](int64_t i, T value) { entries[i] = {value, i}; });
+      if (held < size) std::ranges::make_heap(entries, precedes);
+      input.ForEach(row * size + held, size - held, [&](int64_t i, T value) {
+        if (!precedes({value, held + i}, entries.front())) return;
+        std::ranges::pop_heap(entries, precedes);
+        entries.back() = {value, held + i};
+        std::ranges::push_heap(entries, precedes);
+      });
+      std::ranges::sort(entries, precedes);
       for (int64_t i = 0; i < k; ++i) {
-        values[row * k + i] = entries[i].first;
+        store(&entries[i].first, OutputAt(ctx, 0, row * k + i), 1);
         indices.Set(row * k + i, entries[i].second);
       }
     }
   });
   return OkStatus();
 }
-RUNNEL_TYPED_KERNEL("TopKV2", TopK, NumberTypes);
+RUNNEL_TYPED_WIDENING_KERNEL("TopKV2", TopK, NumberTypes);
 
 Status InTopK(KernelContext& ctx) {
   const int64_t classes = ctx.input(0).shape().dim(1);

@@ -17,22 +17,22 @@ class ProgramKernel {
       : program_(RecipeOf<ProgramRecipe>(ctx.call().node)->program), runner_(program_) {
     const int64_t size = program_.rows * program_.columns;
     parts_ = ctx.TasksFor(size, runner_.cost());
-    // Many short sums round less than a long one, so their number does not depend on the threads.
+    // The number of partial sums, and so the rounding, does not depend on the threads.
     if (runner_.num_sums() > 0)
       parts_ = std::clamp<int64_t>(
           std::min(size / kElementsPerSum, kMaxPartialSums / runner_.num_sums()), 1, kMaxParts);
     by_rows_ =
         program_.NeedsWholeRows() || program_.rows >= 4 * parts_ || program_.rows % parts_ == 0;
     tasks_ = static_cast<int>(std::min<int64_t>(parts_, ctx.TasksFor(size, runner_.cost())));
-    sums_stride_ = RoundUp(runner_.num_sums(), kAlignment / sizeof(float));
+    sums_stride_ = RoundUp(runner_.num_sums(), kAlignment / sizeof(double));
     ctx.RequestScratch(tasks_ * runner_.workspace_bytes() +
-                       parts_ * sums_stride_ * int64_t{sizeof(float)});
+                       parts_ * sums_stride_ * int64_t{sizeof(double)});
   }
 
   // `anchor` is null unless the program has one.
   void Run(const KernelContext& ctx, Tensor* anchor) const {
     char* const scratch = static_cast<char*>(ctx.scratch());
-    auto* const sums = reinterpret_cast<float*>(scratch + tasks_ * runner_.workspace_bytes());
+    auto* const sums = reinterpret_cast<double*>(scratch + tasks_ * runner_.workspace_bytes());
     ctx.RunTasks(tasks_, [&](int task) {
       char* const workspace = scratch + task * runner_.workspace_bytes();
       runner_.Begin(ctx, workspace);
@@ -40,7 +40,7 @@ class ProgramKernel {
       for (int64_t part = parts.begin; part < parts.end; ++part) {
         ProgramRunner::Region region = RegionOf(part);
         region.sums = sums + part * sums_stride_;
-        std::fill_n(region.sums, runner_.num_sums(), 0.0F);
+        std::fill_n(region.sums, runner_.num_sums(), 0.0);
         if (anchor != nullptr)
           region.anchor = const_cast<void*>(
               ElementAt(*anchor, region.rows.begin * program_.columns + region.columns.begin));
@@ -48,7 +48,7 @@ class ProgramKernel {
       }
     });
     if (runner_.num_sums() == 0) return;
-    simd::GetFusedRows<float>().add_rows(
+    simd::GetFusedRows<double>().add_rows(
         {sums + sums_stride_, sums_stride_, parts_ - 1, runner_.num_sums()}, sums);
     runner_.StoreSums(ctx, sums);
   }

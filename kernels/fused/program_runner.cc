@@ -149,7 +149,8 @@ int64_t ProgramRunner::Locate(const Region& region, int64_t row, IndexRange colu
       place.data = static_cast<char*>(region.anchor) + (row - region.rows.begin) * place.row_bytes +
                    along - region.columns.begin * location.element_bytes;
     } else if (location.kind == Location::kSums) {
-      place.data = reinterpret_cast<char*>(region.sums + location.index) + along;
+      place.data = reinterpret_cast<char*>(region.sums + location.index +
+                                           (location.per_row ? 0 : columns.begin));
     } else if (location.access == nullptr) {
       place.data = place.base + row * location.row_bytes + along;
       place.row_bytes = location.row_bytes;
@@ -218,12 +219,16 @@ void ProgramRunner::RunStep(const Step& step, const Place* places, int64_t rows,
       }
       return;
     case Action::kSumEachColumn:
-      return simd::GetFusedRows<float>().add_rows(
-          {floats(from, 0), from.row_bytes / 4, rows, columns}, reinterpret_cast<float*>(to.data));
-    case Action::kSumAll:
-      if (from.row_bytes == columns * 4)
-        return step.entry->fold(from.data, rows * columns, to.data);
-      for (int64_t i = 0; i < rows; ++i) step.entry->fold(floats(from, i), columns, to.data);
+      return simd::GetFusedRows<float>().add_rows_to_doubles(
+          {floats(from, 0), from.row_bytes / 4, rows, columns}, reinterpret_cast<double*>(to.data));
+    case Action::kSumAll: {
+      const bool is_flat = from.row_bytes == columns * 4;
+      for (int64_t i = 0; i < (is_flat ? 1 : rows); ++i) {
+        float total = 0;
+        step.entry->fold(floats(from, i), is_flat ? rows * columns : columns, &total);
+        *reinterpret_cast<double*>(to.data) += total;
+      }
+    }
   }
 }
 
@@ -242,12 +247,12 @@ void ProgramRunner::Run(const Region& region, void* workspace) const {
   }
 }
 
-void ProgramRunner::StoreSums(const KernelContext& ctx, const float* sums) const {
+void ProgramRunner::StoreSums(const KernelContext& ctx, const double* sums) const {
   for (const Step& step : steps_) {
     if (locations_[step.result].kind != Location::kSums) continue;
-    const float* sum = sums + locations_[step.result].index;
+    const double* sum = sums + locations_[step.result].index;
     for (float& result : ctx.output<float>(program_.values[step.result].output))
-      result = *sum++ / static_cast<float>(step.divisor);
+      result = static_cast<float>(*sum++ / static_cast<double>(step.divisor));
   }
 }
 

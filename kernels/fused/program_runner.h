@@ -19,7 +19,7 @@ class ProgramRunner {
     void* anchor = nullptr;
     int64_t anchor_stride = 0;
     // What sums across rows are added to.
-    float* sums = nullptr;
+    double* sums = nullptr;
   };
 
   // The program must outlive it.
@@ -35,7 +35,7 @@ class ProgramRunner {
   void Begin(const KernelContext& ctx, void* workspace, int first_input = 0) const;
   void Run(const Region& region, void* workspace) const;
   // Writes the outputs that are sums across rows.
-  void StoreSums(const KernelContext& ctx, const float* sums) const;
+  void StoreSums(const KernelContext& ctx, const double* sums) const;
 
  private:
   struct Place;

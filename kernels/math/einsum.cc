@@ -1,6 +1,6 @@
 // Einsum as a batched matrix product. Each operand is copied into the order [batch, own, summed]
 // unless it has that already, and the result into the output's order. A label that only one operand
-// has and the output lacks is summed first, as a product with ones.
+// has and the output lacks is summed first.
 
 #include "runnel/ops/einsum.h"
 
@@ -10,6 +10,7 @@
 #include "runnel/kernels/combiner.h"
 #include "runnel/kernels/common.h"
 #include "runnel/kernels/math/batched_product.h"
+#include "runnel/kernels/math/reduction.h"
 
 namespace runnel {
 namespace {
@@ -118,16 +119,24 @@ class EinsumPlanner {
   StatusOr<Labelled> SumAllBut(const Labelled& tensor, const std::string& kept) {
     const std::string summed = Filter(tensor.labels, [&](char label) { return !Has(kept, label); });
     if (summed.empty()) return tensor;
-    RUNNEL_ASSIGN_OR_RETURN(const Labelled ones, Temporary(summed));
-    stages_.emplace_back([ones, one = NeutralElement("Mul", dtype_, {})](const KernelContext& run) {
-      FillElements(one.dtype(), one.data(), ones.Data(run), ones.shape.num_elements());
-    });
-    return Multiply(tensor, ones, kept, /*is_last=*/ctx_.num_inputs() == 1);
+    const std::string distinct = Filter(tensor.labels, [](char) { return true; });
+    RUNNEL_ASSIGN_OR_RETURN(const Labelled dense, LayOut(tensor, distinct));
+    RUNNEL_ASSIGN_OR_RETURN(
+        Labelled sums, Temporary(Filter(distinct, [&](char label) { return Has(kept, label); })));
+    if (sums.shape.num_elements() == 0) return sums;
+    Shape left;
+    for (const char label : distinct) left.Append(Has(kept, label) ? SizeOver({&label, 1}) : 1);
+    const Reduction reduction(dense.shape, left, {"AddV2", NeutralElement("AddV2", dtype_, {})});
+    stages_.emplace_back(
+        [=, offset = Reserve(reduction.scratch_bytes())](const KernelContext& run) {
+          reduction.Run(run, dense.Data(run), sums.Data(run),
+                        static_cast<char*>(run.scratch()) + offset);
+        });
+    return sums;
   }
 
   // Sums over the labels that are not in `kept`, which both operands must have.
-  StatusOr<Labelled> Multiply(const Labelled& a, const Labelled& b, const std::string& kept,
-                              bool is_last = true) {
+  StatusOr<Labelled> Multiply(const Labelled& a, const Labelled& b, const std::string& kept) {
     const std::string batch =
         Filter(kept, [&](char c) { return Has(a.labels, c) && Has(b.labels, c); });
     const std::string rows = Filter(a.labels, [&](char c) { return !Has(b.labels, c); });
@@ -140,7 +149,7 @@ class EinsumPlanner {
     RUNNEL_ASSIGN_OR_RETURN(const Labelled right, flip_b ? b : LayOut(b, batch + summed + columns));
     const std::string order = batch + rows + columns;
     RUNNEL_ASSIGN_OR_RETURN(Labelled result,
-                            is_last && order == terms_.output
+                            order == terms_.output
                                 ? Labelled{Labelled::Home::kOutput, 0, order, ctx_.output_shape(0)}
                                 : Temporary(order));
     RUNNEL_ASSIGN_OR_RETURN(

@@ -1,94 +1,113 @@
-// Reductions. The output is an operand that broadcasts to the input, so the broadcast iterator
-// walks the input once, in order, and folds each row into its place.
+// Sums, means, products and extremes along axes.
 
-#include "runnel/kernels/broadcast_iterator.h"
+#include "runnel/kernels/math/reduction.h"
+
 #include "runnel/kernels/combiner.h"
 #include "runnel/kernels/common.h"
+#include "runnel/kernels/wide_reader.h"
 
 namespace runnel {
-namespace {
 
-class Reduction {
- public:
-  // `kept` is the input's shape with 1 on the reduced axes. `neutral` is a scalar.
-  Reduction(PrepareContext& ctx, const Shape& kept, std::string_view loop, Tensor neutral)
-      : iterator_(ctx.input_shape(0), std::span(&kept, 1)),
-        loops_(*simd::FindLoop(loop, neutral.dtype())),
-        neutral_(std::move(neutral)),
-        element_bytes_(SizeOf(neutral_.dtype())),
-        output_size_(kept.num_elements()) {
-    if (iterator_.size() > 0 && iterator_.repeats_along_outer(0)) {
-      parts_ = std::clamp<int64_t>(
-          std::min(iterator_.size() / kMinPartSize, kMaxPartialElements / output_size_), 1,
-          std::min(kMaxParts, iterator_.outer_size()));
-      ctx.RequestScratch((parts_ - 1) * output_size_ * element_bytes_);
-    }
-  }
-
-  Status operator()(KernelContext& ctx) const {
-    const auto* input = static_cast<const char*>(ctx.input(0).data());
-    char* const output = static_cast<char*>(ctx.output_data(0));
-    if (iterator_.size() == output_size_) {
-      CopyElements(neutral_.dtype(), input, output, output_size_);
-    } else if (parts_ > 0) {
-      ReduceInParts(ctx, input, output);
+Reduction::Reduction(const Shape& input, const Shape& kept, const Folding& folding,
+                     std::optional<double> divisor)
+    : folding_(folding), divisor_(divisor), outputs_(kept.num_elements()) {
+  constexpr int64_t kPartElements = 32768;
+  constexpr int64_t kMostTasks = 256;
+  int64_t stride = 1;
+  for (int axis = input.rank() - 1; axis >= 0 && input.num_elements() > 0;
+       stride *= input.dim(axis--)) {
+    const int64_t size = input.dim(axis);
+    const bool reduces = kept.dim(axis) == 1;
+    Axes& axes = reduces ? reduced_ : kept_;
+    if (size == 1) continue;
+    if (reduces && stride == run_) {
+      run_ *= size;
+    } else if (!reduces && stride == run_ * columns_) {
+      columns_ *= size;
+    } else if (!axes.empty() && axes.back().size * axes.back().stride == stride) {
+      axes.back().size *= size;
     } else {
-      Reset(output);
-      if (iterator_.size() == 0) return OkStatus();
-      ctx.ParallelFor(iterator_.outer_size(), slab_size(),
-                      [&](int64_t begin, int64_t end) { Fold({begin, end}, input, output); });
-    }
-    return OkStatus();
-  }
-
- private:
-  // Many short sums also round less than one long one, so the parts do not depend on the threads.
-  static constexpr int64_t kMinPartSize = 32768;
-  static constexpr int64_t kMaxParts = 256;
-  static constexpr int64_t kMaxPartialElements = 1 << 18;
-
-  int64_t slab_size() const { return iterator_.size() / iterator_.outer_size(); }
-
-  void Reset(char* totals) const {
-    FillElements(neutral_.dtype(), neutral_.data(), totals, output_size_);
-  }
-
-  void Fold(IndexRange slabs, const char* input, char* totals) const {
-    const bool row_to_one = iterator_.repeats_in_row(0);
-    iterator_.ForEachRow(slabs.begin * slab_size(), slabs.end * slab_size(),
-                         [&](const BroadcastIterator::Row& row) {
-                           const char* from = input + row.position * element_bytes_;
-                           char* to = totals + row.offsets[0] * element_bytes_;
-                           row_to_one ? loops_.fold(from, row.count, to)
-                                      : simd::Apply(loops_.loop, to, from, to, row.count);
-                         });
-  }
-
-  // Every slab touches the same outputs, so each part has its own, which are combined in order.
-  void ReduceInParts(KernelContext& ctx, const char* input, char* output) const {
-    const auto totals_of = [&](int64_t part) {
-      return part == 0
-                 ? output
-                 : static_cast<char*>(ctx.scratch()) + (part - 1) * output_size_ * element_bytes_;
-    };
-    ctx.ParallelFor(parts_, iterator_.size() / parts_, [&](int64_t begin, int64_t end) {
-      for (int64_t part = begin; part < end; ++part) {
-        Reset(totals_of(part));
-        Fold(SplitEvenly(iterator_.outer_size(), parts_, part), input, totals_of(part));
-      }
-    });
-    for (int64_t part = 1; part < parts_; ++part) {
-      simd::Apply(loops_.loop, output, totals_of(part), output, output_size_);
+      axes.push_back({size, stride});
     }
   }
+  if (input.num_elements() == 0) columns_ = outputs_;
+  if (reduced_.empty()) reduced_.push_back({input.num_elements() == 0 ? 0 : 1, 0});
+  for (const Axis& axis : reduced_) rows_ *= axis.size;
+  cuts_ = CeilDiv(columns_, std::clamp<int64_t>(kPartElements / run_, 1, folding.most_columns()));
+  const int64_t stretches = outputs_ / columns_ * cuts_;
+  parts_ =
+      std::clamp<int64_t>(std::min(input.num_elements() / kPartElements, kMostTasks) / stretches, 1,
+                          std::max(rows_, run_));
+}
 
-  BroadcastIterator iterator_;
-  simd::LoopEntry loops_;
-  Tensor neutral_;
-  int64_t element_bytes_;
-  int64_t output_size_;
-  int64_t parts_ = 0;
-};
+int64_t Reduction::scratch_bytes() const {
+  return parts_ > 1 ? parts_ * outputs_ * folding_.total_bytes() : 0;
+}
+
+int64_t Reduction::OffsetOf(const Axes& axes, int64_t index) {
+  int64_t offset = 0;
+  for (size_t axis = 0; index > 0; index /= axes[axis++].size)
+    offset += index % axes[axis].size * axes[axis].stride;
+  return offset;
+}
+
+IndexRange Reduction::OutputsOf(int64_t stretch) const {
+  const IndexRange columns = SplitEvenly(columns_, cuts_, stretch % cuts_);
+  const int64_t first = stretch / cuts_ * columns_;
+  return {first + columns.begin, first + columns.end};
+}
+
+void Reduction::Fold(const char* input, int64_t first_output, int64_t part, Totals& totals) const {
+  const bool cuts_runs = run_ > rows_ && parts_ > 1;
+  const IndexRange rows = cuts_runs ? IndexRange{0, rows_} : SplitEvenly(rows_, parts_, part);
+  const IndexRange run = cuts_runs ? SplitEvenly(run_, parts_, part) : IndexRange{0, run_};
+  const int64_t first =
+      OffsetOf(kept_, first_output / columns_) + first_output % columns_ * run_ + run.begin;
+  const Axis& inner = reduced_.front();
+  for (int64_t row = rows.begin, count = 0; row < rows.end; row += count) {
+    const char* const from = input + (first + OffsetOf(reduced_, row)) * folding_.element_bytes();
+    count = run_ > 1 ? 1 : std::min(inner.size - row % inner.size, rows.end - row);
+    run_ > 1 ? totals.AddRuns(from, run.size(), run_) : totals.AddRows(from, count, inner.stride);
+  }
+}
+
+void Reduction::Store(Totals& totals, IndexRange outputs, char* output) const {
+  void* const row = totals.Finish();
+  if (divisor_) folding_.Divide(row, outputs.size(), *divisor_);
+  folding_.Store(row, output + outputs.begin * folding_.element_bytes(), outputs.size());
+}
+
+void Reduction::Run(const KernelContext& ctx, const void* input, void* output,
+                    void* scratch) const {
+  const int64_t stretches = outputs_ / columns_ * cuts_;
+  const auto partial = [&](int64_t part, IndexRange outputs) {
+    return static_cast<char*>(scratch) + (part * outputs_ + outputs.begin) * folding_.total_bytes();
+  };
+  ctx.ParallelFor(stretches * parts_, CeilDiv(columns_ / cuts_ * rows_ * run_ + 1, parts_),
+                  [&](int64_t begin, int64_t end) {
+                    for (int64_t task = begin; task < end; ++task) {
+                      const int64_t part = task / stretches;
+                      const IndexRange outputs = OutputsOf(task % stretches);
+                      Totals totals(folding_, outputs.size());
+                      Fold(static_cast<const char*>(input), outputs.begin, part, totals);
+                      if (parts_ == 1) {
+                        Store(totals, outputs, static_cast<char*>(output));
+                      } else {
+                        std::copy_n(static_cast<const char*>(totals.Finish()),
+                                    outputs.size() * folding_.total_bytes(),
+                                    partial(part, outputs));
+                      }
+                    }
+                  });
+  for (int64_t stretch = 0; stretch < stretches && parts_ > 1; ++stretch) {
+    const IndexRange outputs = OutputsOf(stretch);
+    Totals totals(folding_, outputs.size());
+    for (int64_t part = 0; part < parts_; ++part) totals.AddTotals(partial(part, outputs));
+    Store(totals, outputs, static_cast<char*>(output));
+  }
+}
+
+namespace {
 
 Shape KeptShape(const PrepareContext& ctx) {
   const Shape& input = ctx.input_shape(0);
@@ -98,40 +117,46 @@ Shape KeptShape(const PrepareContext& ctx) {
   return Shape(dims);
 }
 
-StatusOr<Kernel> Reduce(PrepareContext& ctx, const Shape& kept, std::string_view loop) {
-  return Reduction(ctx, kept, loop, NeutralElement(loop, ctx.input_dtype(0), ctx.attrs()));
+StatusOr<Kernel> Reduce(PrepareContext& ctx, const Shape& kept, std::string_view loop,
+                        bool is_mean = false) {
+  if (kept.num_elements() == 0) return DoNothing;
+  const DType dtype = ctx.input_dtype(0);
+  const int64_t count = ctx.input_shape(0).num_elements() / kept.num_elements();
+  if (count == 1) {
+    return [dtype](KernelContext& run) {
+      CopyElements(dtype, run.input(0).data(), run.output_data(0), run.input(0).num_elements());
+      return OkStatus();
+    };
+  }
+  std::optional<double> divisor;
+  if (is_mean) divisor = count == 0 && IsInteger(dtype) ? 1 : static_cast<double>(count);
+  const Reduction reduction(ctx.input_shape(0), kept,
+                            {loop, NeutralElement(loop, dtype, ctx.attrs()), is_mean}, divisor);
+  ctx.RequestScratch(reduction.scratch_bytes());
+  return [reduction](KernelContext& run) {
+    reduction.Run(run, run.input(0).data(), run.output_data(0), run.scratch());
+    return OkStatus();
+  };
 }
 
 PrepareFunction OverAxes(std::string_view loop) {
   return [loop](PrepareContext& ctx) { return Reduce(ctx, KeptShape(ctx), loop); };
 }
-RUNNEL_KERNEL("Sum", OverAxes("AddV2"));
-RUNNEL_KERNEL("Prod", OverAxes("Mul"));
-RUNNEL_KERNEL("Max", OverAxes("Maximum"));
-RUNNEL_KERNEL("Min", OverAxes("Minimum"));
+RUNNEL_WIDENING_KERNEL("Sum", OverAxes("AddV2"));
+RUNNEL_WIDENING_KERNEL("Prod", OverAxes("Mul"));
+RUNNEL_WIDENING_KERNEL("Max", OverAxes("Maximum"));
+RUNNEL_WIDENING_KERNEL("Min", OverAxes("Minimum"));
 RUNNEL_KERNEL("All", OverAxes("LogicalAnd"));
 RUNNEL_KERNEL("Any", OverAxes("LogicalOr"));
 
-RUNNEL_KERNEL("BiasAddGrad", [](PrepareContext& ctx) {
+RUNNEL_WIDENING_KERNEL("BiasAddGrad", [](PrepareContext& ctx) {
   const Shape& input = ctx.input_shape(0);
   const int axis = ctx.attrs().Get<std::string>("data_format") == "NCHW" ? 1 : -1;
   return Reduce(ctx, WithDim(Shape(Integers(input.rank(), 1)), axis, input.dim(axis)), "AddV2");
 });
 
-RUNNEL_KERNEL("Mean", [](PrepareContext& ctx) -> StatusOr<Kernel> {
-  const DType dtype = ctx.input_dtype(0);
-  const int64_t outputs = ctx.output_shape(0).num_elements();
-  if (outputs == 0) return DoNothing;
-  const int64_t count =
-      std::max<int64_t>(ctx.input_shape(0).num_elements() / outputs, IsInteger(dtype) ? 1 : 0);
-  if (dtype == DType::kInt32 && count > INT32_MAX)
-    return InvalidArgument("there are more elements than an int32 can count");
-  return [sum = *OverAxes("AddV2")(ctx), divide = *Combiner::For("Div", dtype), outputs,
-          divisor = *Tensor::Scalar(count).ConvertTo(dtype)](KernelContext& run) {
-    RUNNEL_RETURN_IF_ERROR(sum(run));
-    divide(run.output_data(0), divisor.data(), outputs, /*repeats=*/true);
-    return OkStatus();
-  };
+RUNNEL_WIDENING_KERNEL("Mean", [](PrepareContext& ctx) {
+  return Reduce(ctx, KeptShape(ctx), "AddV2", /*is_mean=*/true);
 });
 
 }  // namespace

@@ -1,48 +1,86 @@
 // Reductions over rows that share an id, and counts.
 
 #include <cmath>
+#include <numeric>
 
 #include "runnel/kernels/common.h"
 #include "runnel/kernels/gather.h"
+#include "runnel/kernels/totals.h"
+#include "runnel/kernels/wide_reader.h"
 
 namespace runnel {
 namespace {
 
+// What a segment's total is divided by.
+enum class Divisor { kOne, kCount, kRootOfCount };
+
+double NumberOf(Divisor divisor, int64_t count) {
+  return divisor == Divisor::kCount ? static_cast<double>(count) : std::sqrt(count);
+}
+
+// Folds the rows of input 0 that `row_at` gives for some positions into a row of the output.
+template <typename RowAt>
+void FoldSegment(const KernelContext& ctx, const Folding& folding, Divisor divisor, int64_t segment,
+                 IndexRange positions, const RowAt& row_at) {
+  const int64_t size = RowSize(ctx.output(0).shape());
+  const auto* const data = static_cast<const char*>(ctx.input(0).data());
+  for (int64_t first = 0; first < size; first += folding.most_columns()) {
+    const int64_t columns = std::min(folding.most_columns(), size - first);
+    Totals totals(folding, columns);
+    for (int64_t i = positions.begin; i < positions.end; ++i)
+      totals.AddRow(data + (row_at(i) * size + first) * folding.element_bytes());
+    void* const row = totals.Finish();
+    if (divisor != Divisor::kOne) folding.Divide(row, columns, NumberOf(divisor, positions.size()));
+    folding.Store(row, OutputAt(ctx, 0, segment * size + first), columns);
+  }
+}
+
+// Sorts the rows' numbers by id, so that each segment can be folded by itself.
 PrepareFunction Unsorted(std::string_view loop) {
   return [loop](PrepareContext& ctx) -> StatusOr<Kernel> {
     const DType dtype = ctx.input_dtype(0);
-    RUNNEL_ASSIGN_OR_RETURN(const Combiner combine, Combiner::For(loop, dtype));
-    return [=, split = AxisSplit(ctx.output_shape(0), 0),
-            neutral = NeutralElement(loop, dtype, ctx.attrs(), /*may_be_infinite=*/false)](
-               KernelContext& run) {
+    const AxisSplit split(ctx.output_shape(0), 0);
+    const Tensor neutral = NeutralElement(loop, dtype, ctx.attrs(), /*may_be_infinite=*/false);
+    if (split.inner > 0)
+      ctx.RequestScratch((split.size + 2 + ctx.input_shape(1).num_elements()) *
+                         int64_t{sizeof(int64_t)});
+    return [=, folding = Folding(loop, neutral)](KernelContext& run) {
       const Indices ids(run.input(1));
       for (int64_t i = 0; i < ids.size(); ++i) {
         if (ids[i] >= split.size)
           return InvalidArgument("segment_ids[", i, "] = ", ids[i], " is not below ", split.size);
       }
-      // Each task owns some segments, and picks out their rows.
+      if (split.inner == 0) return OkStatus();
+      // Each start is counted two places on, and moves back by one as the rows are placed.
+      const std::span starts(static_cast<int64_t*>(run.scratch()), split.size + 2);
+      int64_t* const rows = starts.data() + starts.size();
+      std::ranges::fill(starts, 0);
+      for (int64_t i = 0; i < ids.size(); ++i) {
+        if (ids[i] >= 0) ++starts[ids[i] + 2];
+      }
+      std::partial_sum(starts.begin(), starts.end(), starts.begin());
+      for (int64_t i = 0; i < ids.size(); ++i) {
+        if (ids[i] >= 0) rows[starts[ids[i] + 1]++] = i;
+      }
       const int64_t cost =
           run.input(0).num_elements() / std::max<int64_t>(split.size, 1) + split.inner;
       run.ParallelFor(split.size, cost, [&](int64_t begin, int64_t end) {
         FillElements(dtype, neutral.data(), OutputAt(run, 0, begin * split.inner),
                      (end - begin) * split.inner);
-        for (int64_t i = 0; i < ids.size(); ++i) {
-          if (ids[i] < begin || ids[i] >= end) continue;
-          combine(OutputAt(run, 0, ids[i] * split.inner), ElementAt(run.input(0), i * split.inner),
-                  split.inner);
+        for (int64_t id = begin; id < end; ++id) {
+          if (starts[id] < starts[id + 1])
+            FoldSegment(run, folding, Divisor::kOne, id, {starts[id], starts[id + 1]},
+                        [&](int64_t i) { return rows[i]; });
         }
       });
       return OkStatus();
     };
   };
 }
-RUNNEL_KERNEL("UnsortedSegmentSum", Unsorted("AddV2"));
-RUNNEL_KERNEL("UnsortedSegmentProd", Unsorted("Mul"));
-RUNNEL_KERNEL("UnsortedSegmentMax", Unsorted("Maximum"));
-RUNNEL_KERNEL("UnsortedSegmentMin", Unsorted("Minimum"));
-
-// What a segment's total is divided by.
-enum class Divisor { kOne, kCount, kRootOfCount };
+RUNNEL_WIDENING_KERNEL("UnsortedSegmentSum", Unsorted("AddV2"));
+RUNNEL_WIDENING_KERNEL("UnsortedSegmentProd", Unsorted("Mul"));
+RUNNEL_WIDENING_KERNEL("UnsortedSegmentMax", Unsorted("Maximum"));
+RUNNEL_WIDENING_KERNEL("UnsortedSegmentMin", Unsorted("Minimum"));
 
 class Divider {
  public:
@@ -53,8 +91,7 @@ class Divider {
 
   void operator()(void* row, int64_t size, int64_t count) const {
     if (divisor_ == Divisor::kOne) return;
-    const double number =
-        divisor_ == Divisor::kCount ? static_cast<double>(count) : std::sqrt(count);
+    const double number = NumberOf(divisor_, count);
     alignas(double) std::array<char, sizeof(double)> element;
     convert_(&number, element.data(), 1);
     divide_(row, element.data(), size, /*repeats=*/true);
@@ -84,8 +121,9 @@ StatusOr<Integers> FindRuns(const Indices& ids, int64_t limit) {
 PrepareFunction Sorted(std::string_view loop, Divisor divisor = Divisor::kOne) {
   return [=](PrepareContext& ctx) -> StatusOr<Kernel> {
     const DType dtype = ctx.input_dtype(0);
-    RUNNEL_ASSIGN_OR_RETURN(const Combiner combine, Combiner::For(loop, dtype));
-    return [=, divide = Divider(divisor, dtype),
+    return [=,
+            folding =
+                Folding(loop, NeutralElement(loop, dtype, ctx.attrs()), divisor != Divisor::kOne),
             is_sparse = ctx.attrs().Find("Tsegmentids") != nullptr,
             given = ctx.output_shape(0).dim(0),
             empty = NeutralElement(loop == "Mul" ? loop : "AddV2", dtype, ctx.attrs())](
@@ -101,35 +139,28 @@ PrepareFunction Sorted(std::string_view loop, Divisor divisor = Divisor::kOne) {
       RUNNEL_RETURN_IF_ERROR(run.AllocateOutput(0, WithDim(data.shape(), 0, segments)));
       FillElements(dtype, empty.data(), run.output_data(0), run.output(0).num_elements());
       const int64_t size = RowSize(data.shape());
-      const auto row = [&](int64_t i) {
-        return ElementAt(data, (is_sparse ? picks[i] : i) * size);
-      };
       run.ParallelFor(std::ssize(runs) - 1, (size + 16) * (ids.size() / std::ssize(runs) + 1),
                       [&](int64_t begin, int64_t end) {
-                        for (int64_t r = begin; r < end; ++r) {
-                          void* const total = OutputAt(run, 0, ids[runs[r]] * size);
-                          CopyElements(dtype, row(runs[r]), total, size);
-                          for (int64_t i = runs[r] + 1; i < runs[r + 1]; ++i)
-                            combine(total, row(i), size);
-                          divide(total, size, runs[r + 1] - runs[r]);
-                        }
+                        for (int64_t r = begin; r < end; ++r)
+                          FoldSegment(run, folding, divisor, ids[runs[r]], {runs[r], runs[r + 1]},
+                                      [&](int64_t i) { return is_sparse ? picks[i] : i; });
                       });
       return OkStatus();
     };
   };
 }
-RUNNEL_KERNEL("SegmentSum", Sorted("AddV2"));
-RUNNEL_KERNEL("SegmentSumV2", Sorted("AddV2"));
-RUNNEL_KERNEL("SegmentProd", Sorted("Mul"));
-RUNNEL_KERNEL("SegmentMean", Sorted("AddV2", Divisor::kCount));
-RUNNEL_KERNEL("SegmentMax", Sorted("Maximum"));
-RUNNEL_KERNEL("SegmentMin", Sorted("Minimum"));
-RUNNEL_KERNEL("SparseSegmentSum", Sorted("AddV2"));
-RUNNEL_KERNEL("SparseSegmentMean", Sorted("AddV2", Divisor::kCount));
-RUNNEL_KERNEL("SparseSegmentSqrtN", Sorted("AddV2", Divisor::kRootOfCount));
-RUNNEL_KERNEL("SparseSegmentSumWithNumSegments", Sorted("AddV2"));
-RUNNEL_KERNEL("SparseSegmentMeanWithNumSegments", Sorted("AddV2", Divisor::kCount));
-RUNNEL_KERNEL("SparseSegmentSqrtNWithNumSegments", Sorted("AddV2", Divisor::kRootOfCount));
+RUNNEL_WIDENING_KERNEL("SegmentSum", Sorted("AddV2"));
+RUNNEL_WIDENING_KERNEL("SegmentSumV2", Sorted("AddV2"));
+RUNNEL_WIDENING_KERNEL("SegmentProd", Sorted("Mul"));
+RUNNEL_WIDENING_KERNEL("SegmentMean", Sorted("AddV2", Divisor::kCount));
+RUNNEL_WIDENING_KERNEL("SegmentMax", Sorted("Maximum"));
+RUNNEL_WIDENING_KERNEL("SegmentMin", Sorted("Minimum"));
+RUNNEL_WIDENING_KERNEL("SparseSegmentSum", Sorted("AddV2"));
+RUNNEL_WIDENING_KERNEL("SparseSegmentMean", Sorted("AddV2", Divisor::kCount));
+RUNNEL_WIDENING_KERNEL("SparseSegmentSqrtN", Sorted("AddV2", Divisor::kRootOfCount));
+RUNNEL_WIDENING_KERNEL("SparseSegmentSumWithNumSegments", Sorted("AddV2"));
+RUNNEL_WIDENING_KERNEL("SparseSegmentMeanWithNumSegments", Sorted("AddV2", Divisor::kCount));
+RUNNEL_WIDENING_KERNEL("SparseSegmentSqrtNWithNumSegments", Sorted("AddV2", Divisor::kRootOfCount));
 
 template <Divisor By>
 Status SparseGradient(KernelContext& ctx) {
@@ -164,20 +195,25 @@ Status CountInBins(const KernelContext& ctx, int input, FunctionRef<int64_t(int6
   }
   const bool is_binary =
       ctx.attrs().Find("binary_output") && ctx.attrs().Get<bool>("binary_output");
-  RUNNEL_ASSIGN_OR_RETURN(const Combiner count,
-                          Combiner::For(is_binary ? kReplace : "AddV2", weights.dtype()));
-  const Tensor one = NeutralElement("Mul", weights.dtype(), {});
+  // A float would stop counting at 2^24.
   const Shape& shape = ctx.output(0).shape();
-  ClearOutput(ctx, 0);
+  const DType dtype = weights.dtype() == DType::kFloat ? DType::kDouble : weights.dtype();
+  RUNNEL_ASSIGN_OR_RETURN(const Combiner count,
+                          Combiner::For(is_binary ? kReplace : "AddV2", dtype));
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor bins, Tensor::Zeros(dtype, shape));
+  const Converter widen = FindConverter(weights.dtype(), dtype);
+  Tensor weight = NeutralElement("Mul", dtype, {});
   for (int64_t i = 0; i < values.size(); ++i) {
     const int64_t row = shape.rank() == 2 ? row_of(i) : 0;
     if (values[i] < 0) return InvalidArgument("cannot count the negative number ", values[i]);
     if (shape.rank() == 2 && (row < 0 || row >= shape.dim(0)))
       return InvalidArgument("number ", i, " is in no row");
     if (values[i] >= shape.dim(-1)) continue;
-    count(OutputAt(ctx, 0, row * shape.dim(-1) + values[i]),
-          is_binary || weights.num_elements() == 0 ? one.data() : ElementAt(weights, i), 1);
+    if (!is_binary && weights.num_elements() > 0)
+      widen(ElementAt(weights, i), MutableData(weight), 1);
+    count(const_cast<void*>(ElementAt(bins, row * shape.dim(-1) + values[i])), weight.data(), 1);
   }
+  FindConverter(dtype, weights.dtype())(bins.data(), ctx.output_data(0), bins.num_elements());
   return OkStatus();
 }
 

@@ -1,10 +1,11 @@
 // Pooling. Each loop runs over the channels of one pixel, which are contiguous.
 
-#include "runnel/core/base/memory.h"
+#include "runnel/kernels/combiner.h"
 #include "runnel/kernels/common.h"
 #include "runnel/kernels/nn/patches.h"
-#include "runnel/kernels/simd/elementwise.h"
 #include "runnel/kernels/simd/fused_rows.h"
+#include "runnel/kernels/simd/pooling_rows.h"
+#include "runnel/kernels/totals.h"
 
 namespace runnel {
 namespace {
@@ -21,23 +22,41 @@ class Footprint {
 
   int64_t size() const { return planes_.size() * rows_.size() * columns_.size(); }
 
+  // Gives each line's offset in the input, and how many of its pixels there are.
+  template <typename Visitor>
+  void ForEachLine(const Visitor& visit) const {
+    for (int64_t z = planes_.begin; z < planes_.end; ++z) {
+      for (int64_t y = rows_.begin; y < rows_.end; ++y)
+        visit(OffsetOf(z, y, columns_.begin), columns_.size());
+    }
+  }
+
   // Gives each pixel's offset in the input, in row-major order.
   template <typename Visitor>
   void ForEach(const Visitor& visit) const {
-    for (int64_t z = planes_.begin; z < planes_.end; ++z) {
-      for (int64_t y = rows_.begin; y < rows_.end; ++y) {
-        const int64_t row =
-            ((image_ * window_.depth.input + z) * window_.height.input + y) * window_.width.input;
-        for (int64_t x = columns_.begin; x < columns_.end; ++x)
-          visit((row + x) * window_.in_channels);
-      }
-    }
+    ForEachLine([&](int64_t line, int64_t pixels) {
+      for (int64_t x = 0; x < pixels; ++x) visit(line + x * window_.in_channels);
+    });
+  }
+
+  // Of the whole row of output pixels, with the offset of its first line.
+  std::pair<simd::PoolingRow, int64_t> Row() const {
+    const WindowAxis& width = window_.width;
+    const int64_t line = width.input * window_.in_channels;
+    return {{planes_.size(), window_.height.input * line, rows_.size(), line, window_.in_channels,
+             width.input, width.output, width.size, width.stride, width.pad_before},
+            OffsetOf(planes_.begin, rows_.begin, 0)};
   }
 
  private:
   static IndexRange Clip(const WindowAxis& axis, int64_t position) {
     return {std::max<int64_t>(axis.InputAt(position, 0), 0),
             std::min(axis.InputAt(position, axis.size), axis.input)};
+  }
+
+  int64_t OffsetOf(int64_t z, int64_t y, int64_t x) const {
+    const int64_t line = (image_ * window_.depth.input + z) * window_.height.input + y;
+    return (line * window_.width.input + x) * window_.in_channels;
   }
 
   const Window& window_;
@@ -56,6 +75,16 @@ void ForEachOutput(const Window& window, IndexRange pixels, const Visitor& visit
     visit(pixel * window.in_channels, Footprint(window, at));
 }
 
+// The same for a range of rows, each with the offsets of its first input and its first output.
+template <typename Visitor>
+void ForEachRow(const Window& window, IndexRange rows, const Visitor& visit) {
+  for (int64_t i = rows.begin; i < rows.end; ++i) {
+    const int64_t pixel = i * window.width.output;
+    const auto [row, in] = Footprint(window, {window, pixel}).Row();
+    visit(row, in, pixel * window.in_channels);
+  }
+}
+
 int64_t CostPerPixel(const Window& window) {
   int64_t cost = window.in_channels;
   for (const WindowAxis& axis : {window.depth, window.height, window.width})
@@ -63,90 +92,92 @@ int64_t CostPerPixel(const Window& window) {
   return cost;
 }
 
-// `pool` computes one output pixel.
-template <typename T, typename Pool>
-Kernel Forward(const PrepareContext& ctx, Pool pool) {
-  const Window window = ForForwardOp(ctx.attrs(), *PoolingWindow(ctx.attrs(), ctx.input_shape(0)));
-  return [window, pool](KernelContext& run) {
-    const T* input = run.input<T>(0).data();
-    const std::span<T> output = run.output<T>(0);
-    if (output.empty()) return OkStatus();
-    run.ParallelFor(window.batch * window.output_pixels(), CostPerPixel(window),
-                    [&](int64_t begin, int64_t end) {
-                      ForEachOutput(
-                          window, {begin, end}, [&](int64_t out, const Footprint& footprint) {
-                            pool(input, footprint, output.subspan(out, window.in_channels));
-                          });
-                    });
-    return OkStatus();
-  };
+Window ForwardWindow(const PrepareContext& ctx) {
+  return ForForwardOp(ctx.attrs(), *PoolingWindow(ctx.attrs(), ctx.input_shape(0)));
 }
 
 template <typename T>
 StatusOr<Kernel> PrepareMaxPool(PrepareContext& ctx) {
-  return Forward<T>(ctx, [larger = simd::FindLoop("Maximum", kDTypeOf<T>)->loop](
-                             const T* input, const Footprint& footprint, std::span<T> out) {
-    const T* so_far = nullptr;
-    footprint.ForEach([&](int64_t in) {
-      simd::Apply(larger, so_far ? so_far : input + in, input + in, out.data(), std::ssize(out));
-      so_far = out.data();
-    });
-  });
+  if (ctx.output_shape(0).num_elements() == 0) return DoNothing;
+  return [window = ForwardWindow(ctx),
+          maximum = simd::GetPoolingLoops<T>().maximum](KernelContext& run) {
+    const T* const x = run.input<T>(0).data();
+    T* const y = run.output<T>(0).data();
+    run.ParallelFor(window.batch * window.depth.output * window.height.output,
+                    MultiplySizes(window.width.output, CostPerPixel(window)),
+                    [&](int64_t begin, int64_t end) {
+                      ForEachRow(window, {begin, end},
+                                 [&](const simd::PoolingRow& row, int64_t in, int64_t out) {
+                                   maximum(row, x + in, y + out);
+                                 });
+                    });
+    return OkStatus();
+  };
 }
 RUNNEL_TYPED_KERNEL("MaxPool", PrepareMaxPool, NumberTypes);
 RUNNEL_TYPED_KERNEL("MaxPool3D", PrepareMaxPool, FloatTypes);
 
 template <typename T>
 StatusOr<Kernel> PrepareAvgPool(PrepareContext& ctx) {
-  return Forward<T>(ctx, [add_scaled = simd::GetFusedRows<T>().add_scaled](
-                             const T* input, const Footprint& footprint, std::span<T> out) {
-    std::ranges::fill(out, T{0});
-    const T share = T{1} / static_cast<T>(footprint.size());
-    footprint.ForEach(
-        [&](int64_t in) { add_scaled(share, input + in, out.data(), std::ssize(out)); });
-  });
+  if (ctx.output_shape(0).num_elements() == 0) return DoNothing;
+  return [window = ForwardWindow(ctx),
+          folding = Folding("AddV2", NeutralElement("AddV2", kDTypeOf<T>, {}),
+                            /*divides=*/true)](KernelContext& run) {
+    const T* const x = run.input<T>(0).data();
+    T* const y = run.output<T>(0).data();
+    const int64_t channels = window.in_channels;
+    const auto average = [&](int64_t out, const Footprint& footprint) {
+      for (int64_t first = 0; first < channels; first += folding.most_columns()) {
+        const int64_t count = std::min(folding.most_columns(), channels - first);
+        Totals totals(folding, count);
+        footprint.ForEachLine(
+            [&](int64_t in, int64_t pixels) { totals.AddRows(x + in + first, pixels, channels); });
+        void* const sums = totals.Finish();
+        folding.Divide(sums, count, static_cast<double>(footprint.size()));
+        std::copy_n(static_cast<const T*>(sums), count, y + out + first);
+      }
+    };
+    run.ParallelFor(
+        window.batch * window.output_pixels(), CostPerPixel(window),
+        [&](int64_t begin, int64_t end) { ForEachOutput(window, {begin, end}, average); });
+    return OkStatus();
+  };
 }
 RUNNEL_TYPED_KERNEL("AvgPool", PrepareAvgPool, FloatTypes);
 RUNNEL_TYPED_KERNEL("AvgPool3D", PrepareAvgPool, FloatTypes);
 
-// `make_spread(run, dx, scratch)` gives what adds one output pixel's gradient to dx, with one pixel
-// of scratch. Windows overlap, so tasks take whole images.
-template <typename T, typename MakeSpread>
-Kernel Backward(PrepareContext& ctx, MakeSpread make_spread) {
-  const Window window = *PoolingWindow(ctx.attrs(), ctx.output_shape(0));
-  const int tasks =
-      ctx.TasksFor(window.batch, MultiplySizes(window.output_pixels(), CostPerPixel(window)));
-  const int64_t scratch_size = RoundUp(window.in_channels, kAlignment);
-  ctx.RequestScratch(tasks * scratch_size * int64_t{sizeof(T)});
-  return [=](KernelContext& run) {
+// `spread(run, window, image, dx)` adds one image's gradients to dx. Windows overlap, so tasks take
+// whole images.
+template <typename T, typename Spread>
+Kernel Backward(const PrepareContext& ctx, Spread spread) {
+  if (ctx.output_shape(0).num_elements() == 0) return DoNothing;
+  return [spread, window = *PoolingWindow(ctx.attrs(), ctx.output_shape(0))](KernelContext& run) {
     const std::span<T> dx = run.output<T>(0);
-    if (dx.empty()) return OkStatus();
     const int64_t image_size = std::ssize(dx) / window.batch;
-    run.RunTasks(tasks, [&](int task) {
-      const auto spread =
-          make_spread(run, dx.data(), static_cast<T*>(run.scratch()) + task * scratch_size);
-      const IndexRange images = SplitEvenly(window.batch, tasks, task);
-      for (int64_t image = images.begin; image < images.end; ++image) {
-        std::ranges::fill(dx.subspan(image * image_size, image_size), T{0});
-        ForEachOutput(
-            window, {image * window.output_pixels(), (image + 1) * window.output_pixels()}, spread);
-      }
-    });
+    run.ParallelFor(window.batch, MultiplySizes(window.output_pixels(), CostPerPixel(window)),
+                    [&](int64_t begin, int64_t end) {
+                      for (int64_t image = begin; image < end; ++image) {
+                        std::ranges::fill(dx.subspan(image * image_size, image_size), T{0});
+                        if (window.output_pixels() > 0) spread(run, window, image, dx.data());
+                      }
+                    });
     return OkStatus();
   };
 }
 
 template <typename T>
 StatusOr<Kernel> PrepareMaxPoolGrad(PrepareContext& ctx) {
-  const int64_t channels = ctx.output_shape(0).dim(-1);
-  const auto route = simd::GetFusedRows<T>().route_to_largest;
-  return Backward<T>(ctx, [=](const KernelContext& run, T* dx, T* pending) {
-    return [=, x = run.input<T>(0).data(), y = run.input<T>(1).data(), dy = run.input<T>(2).data()](
-               int64_t out, const Footprint& footprint) {
-      std::copy_n(dy + out, channels, pending);
-      footprint.ForEach([&](int64_t in) { route(x + in, y + out, pending, dx + in, channels); });
-    };
-  });
+  const auto route = simd::GetPoolingLoops<T>().maximum_gradient;
+  return Backward<T>(ctx,
+                     [=](const KernelContext& run, const Window& window, int64_t image, T* dx) {
+                       const T* const x = run.input<T>(0).data();
+                       const T* const dy = run.input<T>(2).data();
+                       const int64_t rows = window.depth.output * window.height.output;
+                       ForEachRow(window, {image * rows, (image + 1) * rows},
+                                  [&](const simd::PoolingRow& row, int64_t in, int64_t out) {
+                                    route(row, x + in, dy + out, dx + in);
+                                  });
+                     });
 }
 RUNNEL_TYPED_KERNEL("MaxPoolGrad", PrepareMaxPoolGrad, FloatTypes);
 RUNNEL_TYPED_KERNEL("MaxPool3DGrad", PrepareMaxPoolGrad, FloatTypes);
@@ -174,14 +205,19 @@ RUNNEL_TYPED_KERNEL("MaxPool3DGradGrad", MaxPoolGradGrad, FloatTypes);
 
 template <typename T>
 StatusOr<Kernel> PrepareAvgPoolGrad(PrepareContext& ctx) {
-  const int64_t channels = ctx.output_shape(0).dim(-1);
   const auto add_scaled = simd::GetFusedRows<T>().add_scaled;
-  return Backward<T>(ctx, [=](const KernelContext& run, T* dx, T* /*scratch*/) {
-    return [=, dy = run.input<T>(1).data()](int64_t out, const Footprint& footprint) {
-      const T share = T{1} / static_cast<T>(footprint.size());
-      footprint.ForEach([&](int64_t in) { add_scaled(share, dy + out, dx + in, channels); });
-    };
-  });
+  return Backward<T>(ctx,
+                     [=](const KernelContext& run, const Window& window, int64_t image, T* dx) {
+                       const T* const dy = run.input<T>(1).data();
+                       const int64_t pixels = window.output_pixels();
+                       ForEachOutput(window, {image * pixels, (image + 1) * pixels},
+                                     [&](int64_t out, const Footprint& footprint) {
+                                       const T share = T{1} / static_cast<T>(footprint.size());
+                                       footprint.ForEach([&](int64_t in) {
+                                         add_scaled(share, dy + out, dx + in, window.in_channels);
+                                       });
+                                     });
+                     });
 }
 RUNNEL_TYPED_KERNEL("AvgPoolGrad", PrepareAvgPoolGrad, FloatTypes);
 RUNNEL_TYPED_KERNEL("AvgPool3DGrad", PrepareAvgPoolGrad, FloatTypes);

@@ -88,3 +88,10 @@ runnel_library(
         "//core/base:arithmetic",
     ],
 )
+
+runnel_library(
+    name = "pooling",
+    srcs = ["pooling_rows.cc"],
+    hdrs = ["pooling_rows.h"],
+    deps = [":highway"],
+)

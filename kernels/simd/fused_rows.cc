@@ -1,5 +1,6 @@
 #include "runnel/kernels/simd/fused_rows.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "runnel/kernels/simd/targets.h"
@@ -23,13 +24,19 @@ std::pair<T, T> Normalize(const T* x, T* y, int64_t count) {
       count, [&](auto lanes) HWY_ATTR { largest = hn::Max(largest, lanes.LoadOr(lowest, x)); });
   largest = hn::MaxOfLanes(d, largest);
 
-  auto sum = hn::Zero(d);
-  ForEachVector<T>(count, [&](auto lanes) HWY_ATTR {
-    const auto exponential = Exponential(hn::Sub(lanes.LoadOr(lowest, x), largest));
-    sum = hn::Add(sum, exponential);
-    lanes.Store(exponential, y);
-  });
-  sum = hn::SumOfLanes(d, sum);
+  // A long row is summed in runs, so that no sum grows far beyond its terms.
+  constexpr int64_t kLongestRun = 1024;
+  double total = 0;
+  for (int64_t first = 0; first < count; first += kLongestRun) {
+    auto run = hn::Zero(d);
+    ForEachVector<T>(std::min(kLongestRun, count - first), [&](auto lanes) HWY_ATTR {
+      const auto exponential = Exponential(hn::Sub(lanes.LoadOr(lowest, x + first), largest));
+      run = hn::Add(run, exponential);
+      lanes.Store(exponential, y + first);
+    });
+    total += hn::ReduceSum(d, run);
+  }
+  const auto sum = hn::Set(d, static_cast<T>(total));
 
   const auto scale = hn::Div(hn::Set(d, 1), sum);
   ForEachVector<T>(count,
@@ -49,29 +56,48 @@ void SoftmaxRows(const Rows<T>& x, T* y, int64_t y_stride) {
     Normalize(x.data + i * x.stride, y + i * y_stride, x.columns);
 }
 
+template <typename T, typename L>
+HWY_INLINE L::V SumOfRows(const L& lanes, const T* row, int64_t rows, int64_t stride) {
+  auto even = hn::Zero(hn::ScalableTag<T>());
+  auto odd = even;
+  for (int64_t i = 1; i < rows; i += 2, row += 2 * stride) {
+    even = hn::Add(even, lanes.Load(row));
+    odd = hn::Add(odd, lanes.Load(row + stride));
+  }
+  if (rows % 2 != 0) even = hn::Add(even, lanes.Load(row));
+  return hn::Add(even, odd);
+}
+
 template <typename T>
 void AddRows(const Rows<T>& x, T* y) {
   ForEachVector<T>(x.columns, [&](auto lanes) HWY_ATTR {
-    auto even = hn::Zero(hn::ScalableTag<T>());
-    auto odd = even;
-    const T* row = x.data;
-    for (int64_t i = 1; i < x.rows; i += 2, row += 2 * x.stride) {
-      even = hn::Add(even, lanes.Load(row));
-      odd = hn::Add(odd, lanes.Load(row + x.stride));
-    }
-    if (x.rows % 2 != 0) even = hn::Add(even, lanes.Load(row));
-    lanes.Store(hn::Add(lanes.Load(y), hn::Add(even, odd)), y);
+    lanes.Store(hn::Add(lanes.Load(y), SumOfRows(lanes, x.data, x.rows, x.stride)), y);
   });
 }
 
 template <typename T>
-void RouteToLargest(const T* x, const T* largest, T* pending, T* dx, int64_t count) {
-  ForEachVector<T>(count, [&](auto lanes) HWY_ATTR {
-    const auto found = hn::Eq(lanes.Load(x), lanes.Load(largest));
-    const auto gradient = lanes.Load(pending);
-    lanes.Store(hn::Add(lanes.Load(dx), hn::IfThenElseZero(found, gradient)), dx);
-    lanes.Store(hn::IfThenZeroElse(found, gradient), pending);
-  });
+void AddRowsToDoubles(const Rows<T>& x, double* y) {
+  constexpr int64_t kBlockRows = 128;
+  const hn::ScalableTag<double> wide;
+  const size_t half = hn::Lanes(wide);
+  for (int64_t first = 0; first < x.rows; first += kBlockRows) {
+    ForEachVector<T>(x.columns, [&](auto lanes) HWY_ATTR {
+      const auto sum = SumOfRows(lanes, x.data + first * x.stride,
+                                 std::min(kBlockRows, x.rows - first), x.stride);
+      const auto add = [&](auto part, size_t skipped) HWY_ATTR {
+        double* const to = y + lanes.offset + skipped;
+        const size_t count = std::min(lanes.count - skipped, half);
+        count == half ? hn::StoreU(hn::Add(hn::LoadU(wide, to), part), wide, to)
+                      : StoreFirst(hn::Add(hn::LoadN(wide, to, count), part), to, count);
+      };
+      if constexpr (std::is_same_v<T, double>) {
+        add(sum, 0);
+      } else {
+        add(hn::PromoteLowerTo(wide, sum), 0);
+        if (lanes.count > half) add(hn::PromoteUpperTo(wide, sum), half);
+      }
+    });
+  }
 }
 
 template <typename T>
@@ -99,7 +125,7 @@ void SumProducts(std::span<const RowPair<T>> pairs, T* y, int64_t count) {
 }
 
 template <typename T>
-constexpr FusedRows<T> kRows = {Softmax<T>,   SoftmaxRows<T>, AddRows<T>,    RouteToLargest<T>,
+constexpr FusedRows<T> kRows = {Softmax<T>,   SoftmaxRows<T>, AddRows<T>,    AddRowsToDoubles<T>,
                                 AddScaled<T>, AddProduct<T>,  SumProducts<T>};
 
 const FusedRows<float>& FloatRows() { return kRows<float>; }

@@ -34,8 +34,8 @@ struct FusedRows {
   void (*softmax_rows)(const Rows<T>& x, T* y, int64_t y_stride);
   // y += the sum of the rows.
   void (*add_rows)(const Rows<T>& x, T* y);
-  // Where x equals `largest`, moves the value in `pending` into `dx`.
-  void (*route_to_largest)(const T* x, const T* largest, T* pending, T* dx, int64_t count);
+  // The same for any number of rows and calls, which the wider sums keep from losing precision.
+  void (*add_rows_to_doubles)(const Rows<T>& x, double* y);
 
   // y += factor * x.
   void (*add_scaled)(T factor, const T* x, T* y, int64_t count);

@@ -13,6 +13,8 @@ constexpr int64_t kMaxBlockDepth = 512;
 constexpr int64_t kWidestPanel = 64;
 constexpr int64_t kFloatBytes = sizeof(float);
 constexpr int64_t kLineFloats = 16;
+// A sum over more depths than this is made of shorter ones, which round less.
+constexpr int64_t kSectionDepth = 16384;
 // Of a left operand that is copied.
 constexpr int64_t kMaxCopiedRows = 85 * kTileRows;
 constexpr int64_t kMaxCopiedDepth = 256;
@@ -87,7 +89,8 @@ class Multiplier {
     strips_.c_row_stride = product.c_row_stride;
     strips_.is_whole_product = product.m <= 2;
     const bool fits = FitsOneBlock(product.k, product.n);
-    if (!copies_ && (fits || (product.panels != nullptr && product.m <= 2))) return;
+    const bool streams = product.panels != nullptr && product.m <= 2 && product.k <= kSectionDepth;
+    if (!copies_ && (fits || streams)) return;
     constexpr int64_t kLeftFloats = 1 << 19;
     const int64_t deepest = copies_                       ? kMaxCopiedDepth
                             : product.k <= kMaxBlockDepth ? kMaxBlockDepth
@@ -249,6 +252,46 @@ class Multiplier {
   const float* left_ = nullptr;
 };
 
+// Each section but the last is summed by itself, a tile of the result at a time, and then added.
+void MultiplyInSections(const GemmTiles& tiles, const FloatProduct& product, void* scratch) {
+  constexpr int64_t kRows = 16 * kTileRows;
+  constexpr int64_t kColumns = 2 * kWidestPanel;
+  const auto from_depth = [&](int64_t first) {
+    FloatProduct rest = product;
+    rest.k -= first;
+    rest.a.data += first * product.a.step;
+    rest.b = product.b.From(first, 0);
+    return rest;
+  };
+  const int64_t last = (product.k - 1) / kSectionDepth * kSectionDepth;
+  std::array<float, kRows * kColumns> sums;
+  for (int64_t first = 0; first < last; first += kSectionDepth) {
+    const FloatProduct rest = from_depth(first);
+    const bool adds = first > 0 || product.accumulate;
+    for (int64_t i = 0; i < product.m; i += kRows) {
+      for (int64_t j = 0; j < product.n; j += kColumns) {
+        FloatProduct tile = {.m = std::min(kRows, product.m - i),
+                             .n = std::min(kColumns, product.n - j),
+                             .k = kSectionDepth,
+                             .a = rest.a,
+                             .b = rest.b.From(0, j),
+                             .c = sums.data(),
+                             .c_row_stride = kColumns};
+        tile.a.rows.first += i;
+        Multiplier(tiles, tile, scratch).Run();
+        for (int64_t row = 0; row < tile.m; ++row) {
+          float* const c = product.c + (i + row) * product.c_row_stride + j;
+          for (int64_t column = 0; column < tile.n; ++column)
+            c[column] = (adds ? c[column] : 0) + sums[row * kColumns + column];
+        }
+      }
+    }
+  }
+  FloatProduct rest = from_depth(last);
+  rest.accumulate = true;
+  Multiplier(tiles, rest, scratch).Run();
+}
+
 }  // namespace
 
 bool FitsOneBlock(int64_t k, int64_t n) {
@@ -265,6 +308,9 @@ int64_t GemmScratchBytes(int64_t m, int64_t n, int64_t k, int64_t a_step, bool h
 }
 
 void Gemm(const GemmTiles& tiles, const FloatProduct& product, void* scratch) {
+  constexpr int64_t kLongestDepth = 8 * kSectionDepth;
+  if (product.k > kLongestDepth && product.panels == nullptr && product.a.stretches.empty())
+    return MultiplyInSections(tiles, product, scratch);
   Multiplier(tiles, product, scratch).Run();
 }
 

@@ -50,6 +50,9 @@ class MatMul : public Pipeline {
     if (std::accumulate(result.begin(), result.end(), depth, std::multiplies<double>()) <
         kFewestProducts)
       throw plugin::Decline("the product is small");
+    // oneDNN adds up a sum in one run, whose error grows with its length.
+    constexpr double kLongestSum = 1 << 17;
+    if (depth > kLongestSum) throw plugin::Decline("the sums are long");
     if (result.size() > DNNL_MAX_NDIMS) throw plugin::Decline("too many dimensions");
     const Layout a = MatricesLayout(left, result.size(), flip_a);
     const Layout b = MatricesLayout(right, result.size(), flip_b);

@@ -1,0 +1,41 @@
+// Widens whole the narrow tensors that have turned out to be small, so that their ops fold and
+// fuse.
+
+#include "runnel/core/compiler/widen.h"
+
+#include <algorithm>
+
+#include "runnel/core/compiler/lower.h"
+#include "runnel/core/graph/prune.h"
+#include "runnel/core/graph/rewriter.h"
+#include "runnel/passes/passes.h"
+
+namespace runnel::passes {
+namespace {
+
+const PiecewiseRecipe* NeedlesslyPiecewise(const Node& node) {
+  const auto* recipe = RecipeOf<PiecewiseRecipe>(*node.def);
+  return recipe != nullptr && IsSmallEnoughToWiden(node) ? recipe : nullptr;
+}
+
+}  // namespace
+
+FunctionBody WidenSmall(const FunctionBody& function, const PassContext& context) {
+  if (std::ranges::none_of(function.graph->nodes(), [](const Node* node) {
+        return IsNarrow(*node) || NeedlesslyPiecewise(*node) != nullptr;
+      }))
+    return function;
+  Rewriter rewriter(function);
+  for (const Node* node : LiveNodes(function)) {
+    if (const PiecewiseRecipe* recipe = NeedlesslyPiecewise(*node)) {
+      const Node* narrow = *rewriter.graph()->AddNode(recipe->narrow, rewriter.Map(node->inputs),
+                                                      rewriter.Map(node->control_inputs));
+      rewriter.Replace(*node, OutputsOf(*narrow));
+    } else {
+      rewriter.Keep(*node);
+    }
+  }
+  return Specialize(*LowerNodes(rewriter.Finish()), context);
+}
+
+}  // namespace runnel::passes
