@@ -1,6 +1,9 @@
 #include "runnel/kernels/fused/convolution_stage.h"
 
+#include <cmath>
+
 #include "runnel/kernels/simd/depthwise_rows.h"
+#include "runnel/kernels/simd/fused_rows.h"
 
 namespace runnel::fused {
 
@@ -10,7 +13,8 @@ ConvolutionStage::ConvolutionStage(const ConvolutionRecipe& recipe, int first_in
       images_(window_),
       packed_for_(recipe.packed_for),
       tiles_(packed_for_ != nullptr ? *packed_for_ : simd::GetGemmTiles()),
-      epilogue_(recipe.epilogue, first_input) {
+      epilogue_(recipe.epilogue, first_input),
+      sum_(simd::FindLoop("AddV2", DType::kFloat)->fold) {
   const int64_t pieces = window_.width.dilation == 1 ? 1 : window_.width.size;
   for (int64_t y = 0; y < window_.height.size && window_.groups == 1; ++y) {
     for (int64_t x = 0; x < pieces; ++x)
@@ -35,8 +39,10 @@ int64_t ConvolutionStage::workspace_bytes() const {
 }
 
 ConvolutionStage::Bound ConvolutionStage::Begin(const KernelContext& ctx, void* workspace) const {
-  return {static_cast<const float*>(ctx.input(first_input_ + 1).data()),
-          epilogue_.Begin(ctx, workspace), workspace};
+  const auto* const filter = static_cast<const float*>(ctx.input(first_input_ + 1).data());
+  float total = 0;
+  if (window_.groups > 1) sum_(filter, window_.taps() * window_.in_channels, &total);
+  return {filter, epilogue_.Begin(ctx, workspace), workspace, std::isfinite(total)};
 }
 
 void ConvolutionStage::Direct(const Bound& bound, const float* images, int64_t origin,
@@ -63,6 +69,21 @@ void ConvolutionStage::Direct(const Bound& bound, const float* images, int64_t o
       bound.finish, pixels.begin * n + channels.begin, n, bound.workspace);
 }
 
+// Each such term is 0 or NaN, so it makes no difference that it comes after the Finish.
+void ConvolutionStage::MultiplyPadding(const float* filter, int64_t line, float* result) const {
+  const WindowAxis& height = window_.height;
+  const WindowAxis& width = window_.width;
+  const int64_t channels = window_.in_channels;
+  for (int64_t tap = 0; tap < window_.taps(); ++tap) {
+    const bool has_line = height.IsInside(height.InputAt(line % height.output, tap / width.size));
+    for (int64_t x = 0; x < width.output; ++x) {
+      if (!has_line || !width.IsInside(width.InputAt(x, tap % width.size)))
+        simd::GetFusedRows<float>().add_scaled(0, filter + tap * channels, result + x * channels,
+                                               channels);
+    }
+  }
+}
+
 void ConvolutionStage::Depthwise(const Bound& bound, FunctionRef<const float*(int64_t)> input,
                                  int64_t line, float* result) const {
   const WindowAxis& height = window_.height;
@@ -87,6 +108,7 @@ void ConvolutionStage::Depthwise(const Bound& bound, FunctionRef<const float*(in
     row.filters[row.rows++] = bound.filter + tap * width.size * channels;
   }
   simd::ConvolveDepthwise(row);
+  if (!bound.skips_padding) MultiplyPadding(bound.filter, line, result);
   epilogue_.Run({{line * width.output, (line + 1) * width.output}, {0, channels}, result, channels},
                 bound.workspace);
 }

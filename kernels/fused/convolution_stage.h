@@ -17,6 +17,8 @@ class ConvolutionStage {
     const float* filter;
     simd::Finish finish;
     void* workspace;
+    // Whether a depthwise filter is finite, so that its taps on padding can be left out.
+    bool skips_padding;
   };
 
   const Window& window() const { return window_; }
@@ -35,12 +37,15 @@ class ConvolutionStage {
                  float* result) const;
 
  private:
+  void MultiplyPadding(const float* filter, int64_t line, float* result) const;
+
   const Window& window_;
   int first_input_;
   PaddedImages images_;
   const simd::GemmTiles* packed_for_;
   const simd::GemmTiles& tiles_;
   EpilogueRunner epilogue_;
+  simd::FoldLoop sum_;
   std::vector<int64_t> stretches_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "runnel/plugins/onednn/geometry.h"
 #include "runnel/plugins/onednn/kernels.h"
+#include "runnel/plugins/onednn/padding.h"
 
 namespace runnel::onednn {
 namespace {
@@ -17,7 +18,8 @@ struct Convolution {
         any_filter(FloatLayout(filter.get_dims(), Tag::any)),
         output(ImageLayout(output_tensor)),
         window(context, input, output, {filter_tensor.dims[0], filter_tensor.dims[1]},
-               SpatialAttr(context, "dilations")) {}
+               SpatialAttr(context, "dilations")),
+        padding(window, input_tensor, filter_tensor, output_tensor) {}
 
   // The arguments are the members, in the types in which they are to be multiplied.
   dnnl::convolution_forward::primitive_desc Forward(const Layout& x, const Layout& w,
@@ -58,48 +60,76 @@ struct Convolution {
   Layout any_filter;
   Layout output;
   Window window;
+  PaddingTerms padding;
 };
+
+float* FloatsOf(const plugin::Tensor& tensor) { return static_cast<float*>(tensor.data); }
 
 class Forward : public Pipeline {
  public:
-  explicit Forward(const plugin::Context& context) : Pipeline(context) {
-    const Convolution conv(context, context.input(0), context.input(1), context.output(0));
+  explicit Forward(const plugin::Context& context)
+      : Pipeline(context), conv_(context, context.input(0), context.input(1), context.output(0)) {
     const auto description =
-        Optimized(conv.Forward(AsFactor(conv.input), AsFactor(conv.any_filter), conv.output));
-    const Buffer filter = InLayout(InputBuffer(1, conv.filter), description.weights_desc());
-    Add(description, {{DNNL_ARG_SRC, InLayout(InputBuffer(0, conv.input), AsFactor(conv.input))},
+        Optimized(conv_.Forward(AsFactor(conv_.input), AsFactor(conv_.any_filter), conv_.output));
+    const Buffer filter = InLayout(InputBuffer(1, conv_.filter), description.weights_desc());
+    Add(description, {{DNNL_ARG_SRC, InLayout(InputBuffer(0, conv_.input), AsFactor(conv_.input))},
                       {DNNL_ARG_WEIGHTS, filter},
-                      {DNNL_ARG_DST, OutputBuffer(conv.output)}});
+                      {DNNL_ARG_DST, OutputBuffer(conv_.output)}});
   }
+
+  void Run(const plugin::Context& context) const {
+    Pipeline::Run(context);
+    conv_.padding.AddToOutput(FloatsOf(context.input(1)), FloatsOf(context.output(0)));
+  }
+
+ private:
+  Convolution conv_;
 };
 
 class InputGradient : public Pipeline {
  public:
-  explicit InputGradient(const plugin::Context& context) : Pipeline(context) {
-    const Convolution conv(context, context.output(0), context.input(1), context.input(2));
-    const auto description = Optimized(conv.Backward<dnnl::convolution_backward_data>(
-        conv.input, AsFactor(conv.any_filter), AsFactor(conv.output)));
-    const Buffer filter = InLayout(InputBuffer(1, conv.filter), description.weights_desc());
+  explicit InputGradient(const plugin::Context& context)
+      : Pipeline(context), conv_(context, context.output(0), context.input(1), context.input(2)) {
+    const auto description = Optimized(conv_.Backward<dnnl::convolution_backward_data>(
+        conv_.input, AsFactor(conv_.any_filter), AsFactor(conv_.output)));
+    const Buffer filter = InLayout(InputBuffer(1, conv_.filter), description.weights_desc());
     Add(description,
-        {{DNNL_ARG_DIFF_DST, InLayout(InputBuffer(2, conv.output), AsFactor(conv.output))},
+        {{DNNL_ARG_DIFF_DST, InLayout(InputBuffer(2, conv_.output), AsFactor(conv_.output))},
          {DNNL_ARG_WEIGHTS, filter},
-         {DNNL_ARG_DIFF_SRC, OutputBuffer(conv.input)}});
+         {DNNL_ARG_DIFF_SRC, OutputBuffer(conv_.input)}});
   }
+
+  void Run(const plugin::Context& context) const {
+    Pipeline::Run(context);
+    conv_.padding.RemoveFromInputGradient(FloatsOf(context.input(1)), FloatsOf(context.input(2)),
+                                          FloatsOf(context.output(0)));
+  }
+
+ private:
+  Convolution conv_;
 };
 
 class FilterGradient : public Pipeline {
  public:
-  explicit FilterGradient(const plugin::Context& context) : Pipeline(context) {
-    const Convolution conv(context, context.input(0), context.output(0), context.input(2));
-    const auto description = Optimized(conv.Backward<dnnl::convolution_backward_weights>(
-        AsFactor(conv.input), conv.any_filter, AsFactor(conv.output)));
+  explicit FilterGradient(const plugin::Context& context)
+      : Pipeline(context), conv_(context, context.input(0), context.output(0), context.input(2)) {
+    const auto description = Optimized(conv_.Backward<dnnl::convolution_backward_weights>(
+        AsFactor(conv_.input), conv_.any_filter, AsFactor(conv_.output)));
     const Buffer gradient = Temporary(description.diff_weights_desc());
     Add(description,
-        {{DNNL_ARG_SRC, InLayout(InputBuffer(0, conv.input), AsFactor(conv.input))},
-         {DNNL_ARG_DIFF_DST, InLayout(InputBuffer(2, conv.output), AsFactor(conv.output))},
+        {{DNNL_ARG_SRC, InLayout(InputBuffer(0, conv_.input), AsFactor(conv_.input))},
+         {DNNL_ARG_DIFF_DST, InLayout(InputBuffer(2, conv_.output), AsFactor(conv_.output))},
          {DNNL_ARG_DIFF_WEIGHTS, gradient}});
-    Reorder(gradient, OutputBuffer(conv.filter));
+    Reorder(gradient, OutputBuffer(conv_.filter));
   }
+
+  void Run(const plugin::Context& context) const {
+    Pipeline::Run(context);
+    conv_.padding.AddToFilterGradient(FloatsOf(context.input(2)), FloatsOf(context.output(0)));
+  }
+
+ private:
+  Convolution conv_;
 };
 
 }  // namespace

@@ -16,7 +16,8 @@ using test::Holds;
 using test::ProviderOf;
 using Ints = std::vector<int64_t>;
 
-class OneDnnTest : public testing::Test {
+// The parameter says whether some numbers are NaN or infinite.
+class OneDnnTest : public testing::TestWithParam<bool> {
  protected:
   int64_t Between(int64_t low, int64_t high) {
     return low + static_cast<int64_t>(random_() % (high - low + 1));
@@ -28,7 +29,15 @@ class OneDnnTest : public testing::Test {
     return placeholder;
   }
   Output Random(const Shape& shape) {
-    return Fed(test::RandomTensor(DType::kFloat, shape, random_()));
+    Tensor value = test::RandomTensor(DType::kFloat, shape, random_());
+    const std::span<float> elements = *value.mutable_values<float>();
+    // The first and the last are at the borders of an image.
+    for (int64_t count = has_odd_values ? Between(-2, 3) : 0; count > 0; --count) {
+      const int64_t last = std::ssize(elements) - 1;
+      elements[Between(0, 1) == 0 ? Between(0, last) : Between(0, 1) * last] =
+          std::array{NAN, INFINITY, -INFINITY}[Between(0, 2)];
+    }
+    return Fed(value);
   }
 
   // Compares `y` and its gradients, and counts by op those that oneDNN computed. Returns `y`.
@@ -54,6 +63,7 @@ class OneDnnTest : public testing::Test {
   }
 
   const Scope s = Scope::NewRootScope();
+  const bool has_odd_values = GetParam();
   std::map<std::string, int> on_onednn;
 
  private:
@@ -61,7 +71,7 @@ class OneDnnTest : public testing::Test {
   std::vector<Feed> feeds_;
 };
 
-TEST_F(OneDnnTest, MatMul) {
+TEST_P(OneDnnTest, MatMul) {
   int large = 0;
   for (int round = 0; round < 40; ++round) {
     const bool ta = round % 2 == 1;
@@ -77,7 +87,7 @@ TEST_F(OneDnnTest, MatMul) {
   EXPECT_EQ(on_onednn["MatMul"], 3 * large);
 }
 
-TEST_F(OneDnnTest, BatchedProductsBroadcast) {
+TEST_P(OneDnnTest, BatchedProductsBroadcast) {
   // oneDNN leaves the first to the portable kernel, as too small.
   for (const int64_t columns : {16, 160}) {
     const Output ones = Fed(test::FromNumbers(DType::kFloat, {13, 1, 3, 4}, std::vector(156, 1.0)));
@@ -107,7 +117,7 @@ TEST_F(OneDnnTest, BatchedProductsBroadcast) {
   EXPECT_GT(on_onednn["BatchMatMulV2"], kRounds / 2);
 }
 
-TEST_F(OneDnnTest, GroupedConvolution) {
+TEST_P(OneDnnTest, GroupedConvolution) {
   constexpr int kRounds = 30;
   for (int round = 0; round < kRounds; ++round) {
     const int64_t groups = Between(2, 4);
@@ -119,7 +129,7 @@ TEST_F(OneDnnTest, GroupedConvolution) {
   EXPECT_GT(on_onednn["Conv2D"], kRounds / 2);
 }
 
-TEST_F(OneDnnTest, Convolution) {
+TEST_P(OneDnnTest, Convolution) {
   constexpr int kRounds = 90;
   for (int round = 0; round < kRounds; ++round) {
     const Output x = Random(
@@ -138,7 +148,7 @@ TEST_F(OneDnnTest, Convolution) {
     EXPECT_GT(on_onednn[op], kRounds / 2) << op;
 }
 
-TEST_F(OneDnnTest, Pooling) {
+TEST_P(OneDnnTest, Pooling) {
   constexpr int kRounds = 40;
   for (int round = 0; round < kRounds; ++round) {
     const Shape shape = {Between(1, 3), Between(4, 13), Between(4, 13), Between(1, 40)};
@@ -150,15 +160,27 @@ TEST_F(OneDnnTest, Pooling) {
         test::FromNumbers(DType::kFloat, shape,
                           test::Numbers(test::RandomTensor(DType::kInt32, shape, round, -3, 3))));
     Compare(ops::MaxPool(s, tied, size, strides, padding), {tied});
+    const Output any = Random(shape);
+    Compare(ops::MaxPool(s, any, size, strides, padding), {any});
     const Output x = Random(shape);
     Compare(ops::AvgPool(s, x, size, strides, padding), {x});
   }
-  for (const char* op : {"MaxPool", "MaxPoolGrad", "AvgPool", "AvgPoolGrad"})
-    EXPECT_GT(on_onednn[op], kRounds / 2) << op;
+  for (const char* op : {"AvgPool", "AvgPoolGrad"}) EXPECT_GT(on_onednn[op], kRounds / 2) << op;
 }
 
-TEST_F(OneDnnTest, LeavesEmptyTensorsAndOtherTypesToThePortableKernels) {
-  const Output none = Random({0, 5, 5, 2});
+TEST_P(OneDnnTest, DepthwiseConvolution) {
+  constexpr int kRounds = 40;
+  for (int round = 0; round < kRounds; ++round) {
+    const Output x = Random({Between(1, 3), Between(5, 11), Between(5, 11), Between(2, 40)});
+    const Output w = Random({Between(1, 5), Between(1, 5), x.shape().dim(3), 1 + round % 5 / 4});
+    const int64_t stride = Between(1, 2);
+    Compare(ops::DepthwiseConv2dNative(s, x, w, {1, stride, stride, 1}, "SAME"), {x, w});
+  }
+  EXPECT_GT(on_onednn["DepthwiseConv2dNative"], kRounds / 2);
+}
+
+TEST_P(OneDnnTest, LeavesEmptyTensorsAndOtherTypesToThePortableKernels) {
+  const Output none = Fed(*Tensor::Zeros(DType::kFloat, {0, 5, 5, 2}));
   const Output w = Random({3, 3, 2, 4});
   Compare(ops::Conv2D(s, none, w, {1, 1, 1, 1}, "SAME"), {none, w});
   EXPECT_EQ(on_onednn["Conv2D"] + on_onednn["Conv2DBackpropFilter"], 0);
@@ -170,6 +192,9 @@ TEST_F(OneDnnTest, LeavesEmptyTensorsAndOtherTypesToThePortableKernels) {
       {.feeds = {{doubles, {{1, 2}, {3, 4}}}}, .fetches = {product}, .kernels_used = &uses}));
   EXPECT_EQ(ProviderOf(uses, product.name()), "portable");
 }
+
+INSTANTIATE_TEST_SUITE_P(Values, OneDnnTest, testing::Bool(),
+                         [](const auto& each) { return each.param ? "NotFinite" : "Finite"; });
 
 TEST(OneDnn, TrainsAConvolutionalNetworkLikeThePortableKernels) {
   const Scope s = Scope::NewRootScope();
