@@ -32,10 +32,14 @@ RUNNEL_OP("_Pack").Doc("A matrix, laid out as a product reads it.").With(Follows
 
 void OfFloat(OpBuilder& op) { op.Input("x: float").Output("y: float").ShapeFn(SameAsFirstInput); }
 
-RUNNEL_OP("_Bfloat16High").Doc("The nearest bfloat16 number.").With(OfFloat);
+RUNNEL_OP("_Bfloat16High").Doc("The nearest bfloat16 number that is finite if x is.").With(OfFloat);
 RUNNEL_OP("_Bfloat16Low")
     .Doc("The bfloat16 number nearest to what _Bfloat16High leaves.")
     .With(OfFloat);
+RUNNEL_OP("_AddCorrection")
+    .Doc("x + correction where x is finite, and x elsewhere.")
+    .With(OfFloat)
+    .Input("correction: float");
 
 }  // namespace
 }  // namespace runnel

@@ -20,6 +20,7 @@ runnel_test(
     size = "medium",
     srcs = [
         "dump_test.cc",
+        "exactness_test.cc",
         "passes_test.cc",
         "random_graphs_test.cc",
     ],

@@ -4,6 +4,8 @@
 
 namespace runnel::passes {
 
+using simd::Finish;
+
 bool FinishChain::TryClamp(const Node& node, std::string_view loop, Endpoint other) {
   float low = loop == "Relu" || loop == "Relu6" ? 0 : limits_.low;
   float high = loop == "Relu6" ? 6 : limits_.high;
@@ -26,6 +28,12 @@ bool FinishChain::IsVector(const Node& node, int input) const {
          own.BroadcastTo(node.outputs[0].shape).MergedAxes()[0] == fused::RowAxis{columns_, 1};
 }
 
+Finish::Step FinishChain::NextStep(bool scales) const {
+  if (scales) return next_step_ <= Finish::kScale ? Finish::kScale : Finish::kSteps;
+  if (next_step_ == Finish::kResidual) return Finish::kSteps;
+  return next_step_ == Finish::kScale ? Finish::kBias : static_cast<Finish::Step>(next_step_);
+}
+
 bool FinishChain::TryAdd(Uses::Use use, const Layouts& layouts, const Invariance& invariance) {
   const Node& node = *use.node;
   const std::string_view loop = LoopOf(node);
@@ -35,19 +43,20 @@ bool FinishChain::TryAdd(Uses::Use use, const Layouts& layouts, const Invariance
   const int other = static_cast<int>(node.inputs.size()) - 1 - use.input;
   const bool adds = node.inputs.size() == 2 && (loop == "AddV2" || loop == "AddN");
   if (!TryClamp(node, loop, node.inputs[other])) {
-    if (limits_.low != -simd::Finish::kNoLimit || limits_.high != simd::Finish::kNoLimit)
-      return false;
+    if (limits_.low != -Finish::kNoLimit || limits_.high != Finish::kNoLimit) return false;
     const bool may_be_residual =
         adds && !residual_ &&
         node.inputs[other].info().shape.num_elements() == node.outputs[0].shape.num_elements();
-    // A single row can be either. As a bias, it would take a step to add it to the next one.
+    const Finish::Step step = NextStep(/*scales=*/loop == "Mul");
+    // A single row can be either. One that varies is taken as a residual, as a batch of them is.
     const bool prefers_residual =
         may_be_residual && !invariance.IsInvariant(*node.inputs[other].node);
-    if (!prefers_residual &&
-        (adds || (loop == "Sub" && other == 1) || (loop == "Mul" && !residual_)) &&
-        IsVector(node, other)) {
-      links_.push_back({&node, adds ? "AddV2" : loop, node.inputs[other]});
+    if (!prefers_residual && step != Finish::kSteps &&
+        (adds || (loop == "Sub" && other == 1) || loop == "Mul") && IsVector(node, other)) {
+      links_.push_back({&node, step, loop == "Sub", node.inputs[other]});
+      next_step_ = step + 1;
     } else if (may_be_residual) {
+      next_step_ = Finish::kResidual + 1;
       residual_ = layouts.Of(node.inputs[other]);
       if (!residual_->IsContiguous()) residual_ = Layout::Dense(node.inputs[other]);
     } else {
@@ -61,30 +70,21 @@ bool FinishChain::TryAdd(Uses::Use use, const Layouts& layouts, const Invariance
 
 void FinishChain::Describe(Rewriter& rewriter, fused::EpilogueRecipe& recipe,
                            Values& inputs) const {
-  std::optional<Endpoint> scale;
-  std::optional<Endpoint> bias;
-  for (const auto& [node, loop, given] : links_) {
+  fused::Epilogue& epilogue = recipe.epilogue;
+  const auto add_operand = [&](Finish::Step step, Endpoint value) {
+    epilogue.operands[step] = static_cast<int>(inputs.size());
+    inputs.push_back(value);
+  };
+  for (const auto& [node, step, subtracts, given] : links_) {
     const Builder builder(*rewriter.graph(), *node);
     Endpoint vector =
         builder.Reshape(BehindViews(rewriter.Map(given)), {given.info().shape.num_elements()});
     if (vector.info().shape.dim(0) < columns_)
       vector = builder.Add("BroadcastTo", {vector, builder.Vector({&columns_, 1})});
-    if (loop == "Mul") scale = scale ? builder.Add(loop, {*scale, vector}) : vector;
-    if (bias) {
-      bias = builder.Add(loop, {*bias, vector});
-    } else if (loop != "Mul") {
-      bias = loop == "Sub" ? builder.Add("Neg", {vector}) : vector;
-    }
+    add_operand(step, subtracts ? builder.Add("Neg", {vector}) : vector);
   }
-  const auto add_input = [&](Endpoint value) {
-    inputs.push_back(value);
-    return static_cast<int>(inputs.size()) - 1;
-  };
-  fused::Epilogue& epilogue = recipe.epilogue;
-  if (scale) epilogue.scale = add_input(*scale);
-  if (bias) epilogue.bias = add_input(*bias);
   if (residual_) {
-    epilogue.residual = add_input(rewriter.Map(residual_->base));
+    add_operand(Finish::kResidual, rewriter.Map(residual_->base));
     epilogue.residual_offset = residual_->offset;
   }
   epilogue.low = limits_.low;

@@ -9,7 +9,8 @@
 namespace runnel::passes {
 
 // The ops after a product that its kernel can do in registers: scaling and shifting its columns, as
-// biases and batch norms do, adding a residual, and clamping.
+// biases and batch norms do, adding a residual, and clamping. It does them one by one, in their
+// order: merging two constants would lose what the first cancels, as in (x + 1) + 1e-9.
 class FinishChain {
  public:
   // `last` gives the product, whose rows have that many columns.
@@ -20,23 +21,26 @@ class FinishChain {
   // Takes in the op if it can. It must be the only use of the last one.
   bool TryAdd(Uses::Use use, const Layouts& layouts, const Invariance& invariance);
 
-  // Adds the nodes that work out the scale and the bias, and the inputs that the epilogue refers
-  // to.
+  // Adds the inputs that the epilogue refers to, and the nodes that give them its shapes.
   void Describe(Rewriter& rewriter, fused::EpilogueRecipe& recipe, Values& inputs) const;
 
  private:
   struct Link {
     const Node* node;
-    // "Mul", "AddV2" or "Sub".
-    std::string_view loop;
+    simd::Finish::Step step;
+    bool subtracts;
     Endpoint vector;
   };
 
   bool TryClamp(const Node& node, std::string_view loop, Endpoint other);
   bool IsVector(const Node& node, int input) const;
+  // The first step that is left for scaling or for shifting the columns, or kSteps.
+  simd::Finish::Step NextStep(bool scales) const;
 
   const Node* last_;
   int64_t columns_;
+  // The steps before this one are taken, or passed over.
+  int next_step_ = 0;
   std::vector<Link> links_;
   std::vector<std::string_view> parts_;
   std::optional<Layout> residual_;

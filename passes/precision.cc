@@ -35,7 +35,8 @@ Endpoint InBfloat16(const Node& node, std::array<int, 2> factors, Rewriter& rewr
   const Endpoint corrections =
       builder.Add("AddV2", {multiply(a, builder.Add("_Bfloat16Low", {inputs[factors[1]]})),
                             multiply(builder.Add("_Bfloat16Low", {inputs[factors[0]]}), b)});
-  return builder.Add("AddV2", {multiply(a, b), corrections});
+  // Where an infinity takes part, the corrections are NaN.
+  return builder.Add("_AddCorrection", {multiply(a, b), corrections});
 }
 
 // oneDNN has no Einsum and no convolution in three dimensions, and a small product gains nothing.

@@ -177,13 +177,13 @@ class ProductFuser {
     auto filter = std::make_shared<fused::WinogradFilterRecipe>();
     filter->in_channels = window.in_channels;
     filter->out_channels = window.out_channels;
-    filter->is_reversed = node.op().name == "Conv2DBackpropInput";
+    filter->is_reversed = recipe->is_reversed = node.op().name == "Conv2DBackpropInput";
     filter->tiles = recipe->packed_for = &simd::GetGemmTiles();
     filter->winograd = recipe->winograd =
         &simd::GetWinogradLoops(node.def->attrs.Get<int64_t>(kWinogradAttr));
     filter->outputs = {
         {DType::kFloat,
-         {filter->winograd->positions,
+         {filter->winograd->positions + fused::WinogradFilterRecipe::kTaps,
           simd::PanelsSize(*filter->tiles, window.in_channels, window.out_channels)}}};
     return {&node,
             "_Convolution",

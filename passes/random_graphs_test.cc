@@ -16,11 +16,12 @@ using Outputs = std::vector<Output>;
 
 class RandomGraph {
  public:
-  explicit RandomGraph(uint64_t seed) : random_(seed) {
+  // With `has_odd_values`, its first input has a NaN or an infinity, and some constants cancel.
+  RandomGraph(uint64_t seed, bool has_odd_values) : random_(seed), has_odd_values_(has_odd_values) {
     Shape shape;
     for (int64_t rank = Between(2, 4); rank > 0; --rank)
       shape.Append(rank == 1 ? Width() : Between(1, 7));
-    values_ = {Fed(shape)};
+    values_ = {has_odd_values ? Odd(Fed(shape)) : Fed(shape)};
     for (int64_t count = Between(4, 22); count > 0; --count) {
       const Output y = Step(Between(0, 3) == 0 ? Any() : values_.back());
       EXPECT_OK(s.status());
@@ -53,6 +54,31 @@ class RandomGraph {
     Output x = ops::Placeholder(s, DType::kFloat, {.shape = shape});
     request.feeds.push_back({x, Numbers(shape, bound)});
     return x;
+  }
+
+  // Replaces an element with NaN or an infinity. A huge number would make the rounding of later
+  // sums huge too, so exactness_test.cc has those.
+  Output Odd(const Output& x) {
+    std::vector<double> marks(x.shape().num_elements());
+    marks[Between(0, std::ssize(marks) - 1)] = 1;
+    const Output mask = ops::Placeholder(s, DType::kBool, {.shape = x.shape()});
+    request.feeds.push_back({mask, test::FromNumbers(DType::kBool, x.shape(), marks)});
+    const float odd = std::array{NAN, INFINITY, -INFINITY}[Between(0, 2)];
+    return ops::SelectV2(s, mask, odd, x);
+  }
+
+  // What each gives hardly depends on the last bits of x, but does on the order of its steps.
+  Output Cancelling(const Output& x) {
+    switch (Between(0, 3)) {
+      case 0:
+        return ((x + 1e30) - 1e30) + 0.5;
+      case 1:
+        return x * 1e30 * 1e-30 * 1e-30 * 1e30;
+      case 2:
+        return ops::Log(s, (x * 0 + 1 - 1) + 1e-9) * 0.05;
+      default:
+        return ops::Tanh(s, (x + 1e10) * INFINITY);
+    }
   }
 
   Output Weight(const Ints& dims, int64_t fan = 1) {
@@ -206,6 +232,8 @@ class RandomGraph {
   }
 
   Output Step(const Output& x) {
+    if (has_odd_values_ && Between(0, 7) == 0)
+      return Cancelling(Coin() ? Multiply(x) : Convolve(x));
     const int64_t kind = Between(0, 19);
     return kind < 9    ? Elementwise(x)
            : kind < 11 ? Reduce(x)
@@ -228,13 +256,14 @@ class RandomGraph {
   }
 
   std::mt19937_64 random_;
+  bool has_odd_values_;
   Outputs values_;
   std::vector<Variable> variables_;
 };
 
-void ExpectSameResults(uint64_t seed, const SessionOptions& options) {
+void ExpectSameResults(uint64_t seed, const SessionOptions& options, bool has_odd_values = false) {
   SCOPED_TRACE(testing::Message() << "seed " << seed);
-  const RandomGraph graph(seed);
+  const RandomGraph graph(seed, has_odd_values);
   const Session plain =
       test::InitializedSession(graph.s, {.use_plugins = false, .optimize = false});
   const Session optimized = test::InitializedSession(graph.s, options);
@@ -254,6 +283,12 @@ TEST(RandomGraphs, GiveTheSameResultsOptimized) {
     ExpectSameResults(seed, {.threads = 1 + seed % 3});
 }
 
+TEST(RandomGraphs, GiveTheSameResultsWithOddValues) {
+  const char* const count = std::getenv("RANDOM_GRAPHS");
+  for (int seed = 0; seed < (count != nullptr ? std::stoi(count) : 400); ++seed)
+    ExpectSameResults(seed, {.threads = 1 + seed % 3}, /*has_odd_values=*/true);
+}
+
 TEST(RandomGraphs, GiveTheSameResultsWithoutAnyOnePass) {
   for (uint64_t seed = 1000; const Pass& pass : passes::AllPasses()) {
     SCOPED_TRACE(pass.name);
@@ -262,9 +297,14 @@ TEST(RandomGraphs, GiveTheSameResultsWithoutAnyOnePass) {
   }
 }
 
-TEST(RandomGraphs, GiveTheSameResultsOnTheOldestInstructionSet) {
-  hwy::SetSupportedTargetsForTest(HWY_SSE2);
-  for (uint64_t seed = 2000; seed < 2060; ++seed) ExpectSameResults(seed, {});
+TEST(RandomGraphs, GiveTheSameResultsOnOlderInstructionSets) {
+  for (const int64_t target : {HWY_SSE2, HWY_AVX2}) {
+    hwy::SetSupportedTargetsForTest(0);
+    if ((hwy::SupportedTargets() & target) == 0) continue;
+    hwy::SetSupportedTargetsForTest(target);
+    for (uint64_t seed = 2000; seed < 2060; ++seed)
+      ExpectSameResults(seed, {}, /*has_odd_values=*/seed % 3 == 0);
+  }
   hwy::SetSupportedTargetsForTest(0);
 }
 

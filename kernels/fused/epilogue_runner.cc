@@ -8,13 +8,13 @@ EpilogueRunner::EpilogueRunner(const Epilogue& epilogue, int first_input)
 }
 
 simd::Finish EpilogueRunner::Begin(const KernelContext& ctx, void* workspace) const {
-  const auto floats = [&](int input, int64_t offset) {
-    return input < 0 ? nullptr
-                     : static_cast<const float*>(ctx.input(first_input_ + input).data()) + offset;
-  };
   if (program_) program_->Begin(ctx, workspace, first_input_);
-  return {floats(epilogue_.scale, 0), floats(epilogue_.bias, 0),
-          floats(epilogue_.residual, epilogue_.residual_offset), epilogue_.low, epilogue_.high};
+  simd::Finish finish = {.low = epilogue_.low, .high = epilogue_.high};
+  for (int step = 0; step < simd::Finish::kSteps; ++step) {
+    if (const std::optional<int> input = epilogue_.operands[step])
+      finish.operands[step] = static_cast<const float*>(ctx.input(first_input_ + *input).data());
+  }
+  return finish.From(epilogue_.residual_offset, 0);
 }
 
 void EpilogueRunner::Multiply(const simd::GemmTiles& tiles, simd::FloatProduct product,

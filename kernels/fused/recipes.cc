@@ -4,12 +4,27 @@
 #include "absl/strings/str_format.h"
 
 namespace runnel::fused {
+namespace {
+
+void UnpackPanels(const float* panel, int64_t width, int64_t k, int64_t n,
+                  const Contraction::Operand& matrix, void* original) {
+  float* const first_row = static_cast<float*>(original) + matrix.offset;
+  for (int64_t first = 0; first < n; first += width, panel += k * width) {
+    for (int64_t p = 0; p < k; ++p) {
+      for (int64_t j = first; j < std::min(first + width, n); ++j)
+        first_row[p * matrix.row_stride + j * matrix.column_stride] = panel[p * width + j - first];
+    }
+  }
+}
+
+}  // namespace
 
 std::string Epilogue::ToString() const {
   std::string text;
-  if (scale >= 0) absl::StrAppend(&text, " *in", scale);
-  if (bias >= 0) absl::StrAppend(&text, " +in", bias);
-  if (residual >= 0) absl::StrAppend(&text, " +in", residual);
+  for (int step = 0; step < simd::Finish::kSteps; ++step) {
+    if (const std::optional<int> input = operands[step])
+      absl::StrAppend(&text, step == simd::Finish::kScale ? " *in" : " +in", *input);
+  }
   if (low != -simd::Finish::kNoLimit) absl::StrAppend(&text, " >=", low);
   if (high != simd::Finish::kNoLimit) absl::StrAppend(&text, " <=", high);
   if (program) absl::StrAppend(&text, " then ", program->ToString());
@@ -51,13 +66,13 @@ bool ProductRecipe::CanRun(const Program& program) const {
 }
 
 bool ProductRecipe::MayOverwrite(int output, int input) const {
-  return output == 0 && input == epilogue.residual &&
+  return output == 0 && input == epilogue.operands[simd::Finish::kResidual] &&
          simd::WritesOnce(product.k, product.a.column_stride);
 }
 
 bool ConvolutionRecipe::MayOverwrite(int output, int input) const {
-  return output == 0 && input == epilogue.residual && window.groups == 1 && winograd == nullptr &&
-         simd::WritesOnce(window.taps() * window.in_channels, 1);
+  return output == 0 && input == epilogue.operands[simd::Finish::kResidual] && window.groups == 1 &&
+         winograd == nullptr && simd::WritesOnce(window.taps() * window.in_channels, 1);
 }
 
 bool ConvolutionRecipe::CanRun(const Program& program) const { return !program.NeedsWholeRows(); }
@@ -96,16 +111,22 @@ std::string WinogradFilterRecipe::ToString() const {
                          is_reversed ? " reversed" : "", winograd->tile, tiles->panel_columns);
 }
 
+Contraction::Operand WinogradFilterRecipe::MatrixOf(int64_t tap) const {
+  const int64_t size = in_channels * out_channels;
+  return is_reversed ? Contraction::Operand{(kTaps - 1 - tap) * size, 1, in_channels}
+                     : Contraction::Operand{tap * size, out_channels, 1};
+}
+
+void WinogradFilterRecipe::Unpack(const Tensor& packed, void* original) const {
+  const int64_t size = simd::PanelsSize(*tiles, in_channels, out_channels);
+  for (int64_t tap = 0; tap < kTaps; ++tap)
+    UnpackPanels(static_cast<const float*>(packed.data()) + (winograd->positions + tap) * size,
+                 tiles->panel_columns, in_channels, out_channels, MatrixOf(tap), original);
+}
+
 void PanelsRecipe::Unpack(const Tensor& packed, void* original) const {
-  const auto* panel = static_cast<const float*>(packed.data());
-  const int64_t width = tiles->panel_columns;
-  for (int64_t first = 0; first < n; first += width, panel += k * width) {
-    for (int64_t p = 0; p < k; ++p) {
-      for (int64_t j = first; j < std::min(first + width, n); ++j)
-        static_cast<float*>(original)[p * matrix.row_stride + j * matrix.column_stride] =
-            panel[p * width + j - first];
-    }
-  }
+  UnpackPanels(static_cast<const float*>(packed.data()), tiles->panel_columns, k, n, matrix,
+               original);
 }
 
 std::string PanelsRecipe::ToString() const {

@@ -24,10 +24,8 @@ struct ProgramRecipe : Recipe {
 
 // What follows a product while it is at hand. The product goes to output 0, which is the anchor.
 struct Epilogue {
-  // A simd::Finish. These three are the node's inputs, or -1.
-  int scale = -1;
-  int bias = -1;
-  int residual = -1;
+  // A simd::Finish, with the node's inputs as its operands.
+  std::array<std::optional<int>, simd::Finish::kSteps> operands = {};
   int64_t residual_offset = 0;
   float low = -simd::Finish::kNoLimit;
   float high = simd::Finish::kNoLimit;
@@ -35,7 +33,7 @@ struct Epilogue {
   std::optional<Program> program = {};
 
   bool is_empty() const {
-    return scale < 0 && bias < 0 && residual < 0 && low == -simd::Finish::kNoLimit &&
+    return operands == decltype(operands)() && low == -simd::Finish::kNoLimit &&
            high == simd::Finish::kNoLimit && !program;
   }
   std::string ToString() const;
@@ -118,6 +116,8 @@ struct ConvolutionRecipe : EpilogueRecipe {
   const simd::GemmTiles* packed_for = nullptr;
   // If set, input 1 is what _TransformFilter made.
   const simd::WinogradLoops* winograd = nullptr;
+  // Whether it stands for the gradient of an input, whose padding has no terms, not terms of 0.
+  bool is_reversed = false;
 };
 
 // Of _DepthwiseBlock. Either of the outer stages may be null, and the last is pointwise.
@@ -140,8 +140,15 @@ struct FilterGradientRecipe : Recipe {
   const simd::WinogradLoops* winograd = nullptr;
 };
 
-// Of _TransformFilter, which makes panels for each position of Winograd's transform.
+// Of _TransformFilter, which makes panels for each position of Winograd's transform, and then for
+// each tap as it is.
 struct WinogradFilterRecipe : Packing {
+  static constexpr int64_t kTaps = 9;
+
+  // Where a tap's matrix, from the input's channels to the result's, is in the filter.
+  Contraction::Operand MatrixOf(int64_t tap) const;
+  bool is_reversible() const override { return true; }
+  void Unpack(const Tensor& packed, void* original) const override;
   std::string ToString() const override;
 
   int64_t in_channels = 0;

@@ -7,6 +7,7 @@
 #include "runnel/kernels/common.h"
 #include "runnel/kernels/fused/epilogue_runner.h"
 #include "runnel/kernels/fused/sharing.h"
+#include "runnel/kernels/fused/winograd_repair.h"
 #include "runnel/kernels/simd/fused_rows.h"
 
 namespace runnel::fused {
@@ -104,6 +105,7 @@ class Convolution {
         tiles_(*recipe.packed_for),
         tiling_(window_, loops_),
         epilogue_(recipe.epilogue, 0),
+        repair_(recipe),
         panels_size_(simd::PanelsSize(tiles_, window_.in_channels, window_.out_channels)),
         tasks_(ctx.TasksFor(tiling_.size() * loops_.positions, panels_size_ / 4)) {
     // Each block reads the whole filter, so the farther away that is, the more tiles must share it.
@@ -118,8 +120,7 @@ class Convolution {
     input_stride_ = PositionStride(largest * window_.in_channels);
     product_stride_ = PositionStride(largest * window_.out_channels);
     block_bytes_ = loops_.positions * (input_stride_ + product_stride_) * kFloatBytes;
-    ctx.RequestScratch(tasks_ * epilogue_.workspace_bytes() +
-                       (shares_block_ ? 1 : tasks_) * block_bytes_);
+    ctx.RequestScratch(tasks_ * workspace_bytes() + (shares_block_ ? 1 : tasks_) * block_bytes_);
   }
 
   Status operator()(KernelContext& ctx) const {
@@ -144,8 +145,11 @@ class Convolution {
   }
 
  private:
+  int64_t workspace_bytes() const {
+    return epilogue_.workspace_bytes() + repair_.workspace_bytes();
+  }
   char* WorkspaceOf(const KernelContext& ctx, int task) const {
-    return static_cast<char*>(ctx.scratch()) + task * epilogue_.workspace_bytes();
+    return static_cast<char*>(ctx.scratch()) + task * workspace_bytes();
   }
   float* BlockOf(const KernelContext& ctx, int task) const {
     return reinterpret_cast<float*>(WorkspaceOf(ctx, tasks_) + task * block_bytes_);
@@ -194,17 +198,41 @@ class Convolution {
     const int64_t channels = window_.out_channels;
     const int64_t width = window_.width.output;
     char* const workspace = WorkspaceOf(ctx, task);
+    const auto run_program = [&](int64_t pixel, int64_t count) {
+      epilogue_.Run({{pixel, pixel + count}, {0, channels}, result + pixel * channels, channels},
+                    workspace);
+    };
+    std::array<int64_t, PixelRepair::kMostPixels> waiting;
+    size_t num_waiting = 0;
+    const auto repair = [&] {
+      const std::span<const int64_t> pixels(waiting.data(), std::exchange(num_waiting, 0));
+      repair_.Compute(ctx, pixels, finish, workspace + epilogue_.workspace_bytes());
+      for (const int64_t pixel : pixels) run_program(pixel, 1);
+    };
     tiling_.ForEach(tiles, [&](const Tiling::Corner& corner, int64_t i) {
       const int64_t first = (corner.image * window_.height.output + corner.y) * width + corner.x;
       const simd::ResultTile tile = {result, first * channels,
                                      std::min(loops_.tile, window_.height.output - corner.y),
                                      std::min(loops_.tile, width - corner.x), width * channels};
-      loops_.result(products + i * channels, product_stride_, channels, tile, finish);
-      for (int64_t pixel = first; pixel < first + tile.rows * width; pixel += width)
-        epilogue_.Run(
-            {{pixel, pixel + tile.columns}, {0, channels}, result + pixel * channels, channels},
-            workspace);
+      const bool is_trusted =
+          loops_.result(products + i * channels, product_stride_, channels, tile, finish);
+      for (int64_t y = 0; y < tile.rows; ++y) {
+        if (is_trusted) {
+          run_program(first + y * width, tile.columns);
+          continue;
+        }
+        for (int64_t x = 0; x < tile.columns; ++x) {
+          const int64_t pixel = first + y * width + x;
+          if (repair_.SeesNaN(ctx, pixel)) {
+            run_program(pixel, 1);
+          } else {
+            waiting[num_waiting++] = pixel;
+            if (num_waiting == waiting.size()) repair();
+          }
+        }
+      }
     });
+    if (num_waiting > 0) repair();
   }
 
   const Window& window_;
@@ -212,6 +240,7 @@ class Convolution {
   const simd::GemmTiles& tiles_;
   Tiling tiling_;
   EpilogueRunner epilogue_;
+  PixelRepair repair_;
   int64_t panels_size_;
   int tasks_;
   bool shares_block_;
@@ -237,8 +266,10 @@ class FilterGradient {
         gradient_stride_(PositionStride(block_ * out_)),
         sum_stride_(PositionStride(in_ * out_)),
         task_floats_(loops_.positions * (sum_stride_ + input_stride_ + gradient_stride_) +
-                     simd::GemmScratchBytes(in_, out_, block_, in_, false) / kFloatBytes) {
-    ctx.RequestScratch(tasks_ * task_floats_ * kFloatBytes);
+                     simd::GemmScratchBytes(in_, out_, block_, in_, false) / kFloatBytes),
+        repair_(recipe, tasks_) {
+    ctx.RequestScratch(
+        std::max(tasks_ * task_floats_ * kFloatBytes, repair_.scratch_bytes(sum_stride_)));
   }
 
   Status operator()(KernelContext& ctx) const {
@@ -255,6 +286,7 @@ class FilterGradient {
       loops_.filter_gradient(sums + begin * out_, sum_stride_, (end - begin) * out_,
                              ctx.output<float>(0).data() + begin * out_, in_ * out_);
     });
+    repair_.Run(ctx, sum_stride_);
     return OkStatus();
   }
 
@@ -293,6 +325,7 @@ class FilterGradient {
   int64_t gradient_stride_;
   int64_t sum_stride_;
   int64_t task_floats_;
+  FilterGradientRepair repair_;
 };
 
 RUNNEL_KERNEL("_FilterGradient", [](PrepareContext& ctx) -> StatusOr<Kernel> {
@@ -300,8 +333,7 @@ RUNNEL_KERNEL("_FilterGradient", [](PrepareContext& ctx) -> StatusOr<Kernel> {
 });
 
 Status TransformFilter(KernelContext& ctx) {
-  constexpr int64_t kTaps = 9;
-  constexpr int64_t kWidestPanel = 64;
+  constexpr int64_t kTaps = WinogradFilterRecipe::kTaps;
   constexpr int64_t kDepths = 16;
   const WinogradFilterRecipe& recipe = *RecipeOf<WinogradFilterRecipe>(ctx.call().node);
   const int64_t k = recipe.in_channels;
@@ -310,27 +342,26 @@ Status TransformFilter(KernelContext& ctx) {
   const int64_t parts = CeilDiv(k, kDepths);
   const float* const filter = ctx.input<float>(0).data();
   float* const result = ctx.output<float>(0).data();
-  ctx.ParallelFor(CeilDiv(n, width) * parts, kDepths * width * recipe.winograd->positions * 4,
+  const int64_t positions = recipe.winograd->positions;
+  const int64_t panels_size = simd::PanelsSize(*recipe.tiles, k, n);
+  const auto transform_piece = [&](int64_t p, int64_t column) {
+    const int64_t depth = std::min(kDepths, k - p);
+    float* const piece = result + column * k + p * width;
+    std::array<const float*, kTaps> taps;
+    for (int64_t tap = 0; tap < kTaps; ++tap) {
+      const auto [offset, row_stride, column_stride] = recipe.MatrixOf(tap);
+      const simd::MatrixView<float> matrix = {filter + offset, row_stride, column_stride};
+      float* const packed = piece + (positions + tap) * panels_size;
+      if (n - column < width) std::fill_n(packed, depth * width, 0.0F);
+      recipe.tiles->pack(matrix.From(p, column), depth, std::min(width, n - column), packed);
+      taps[tap] = packed;
+    }
+    recipe.winograd->filter(taps.data(), depth * width, piece, panels_size);
+  };
+  ctx.ParallelFor(CeilDiv(n, width) * parts, kDepths * width * positions * 4,
                   [&](int64_t begin, int64_t end) {
-                    alignas(kAlignment) float pieces[kTaps][kDepths * kWidestPanel] = {};
-                    std::array<const float*, kTaps> taps;
-                    for (int64_t index = begin; index < end; ++index) {
-                      const int64_t column = index / parts * width;
-                      const int64_t p = index % parts * kDepths;
-                      const int64_t depth = std::min(kDepths, k - p);
-                      for (int64_t tap = 0; tap < kTaps; ++tap) {
-                        const simd::MatrixView<float> matrix =
-                            recipe.is_reversed
-                                ? simd::MatrixView<float>{filter + (kTaps - 1 - tap) * k * n, 1, k}
-                                : simd::MatrixView<float>{filter + tap * k * n, n, 1};
-                        recipe.tiles->pack(matrix.From(p, column), depth,
-                                           std::min(width, n - column), pieces[tap]);
-                        taps[tap] = pieces[tap];
-                      }
-                      recipe.winograd->filter(taps.data(), depth * width,
-                                              result + column * k + p * width,
-                                              simd::PanelsSize(*recipe.tiles, k, n));
-                    }
+                    for (int64_t index = begin; index < end; ++index)
+                      transform_piece(index % parts * kDepths, index / parts * width);
                   });
   return OkStatus();
 }

@@ -63,8 +63,15 @@ HWY_INLINE V NearestBfloat16(V x) {
   return KeepNaN(
       x, hn::BitCast(hn::DFromV<V>(), hn::And(hn::Add(bits, half), hn::Set(d, 0xFFFF0000))));
 }
-RUNNEL_VECTOR_FUNCTION(Bfloat16High, (V x), NearestBfloat16(x));
-RUNNEL_VECTOR_FUNCTION(Bfloat16Low, (V x), NearestBfloat16(hn::Sub(x, NearestBfloat16(x))));
+// The largest floats would round to an infinity.
+constexpr double kLargestBfloat16 = 0x1.FEp127;
+RUNNEL_VECTOR_FUNCTION(Bfloat16High, (V x),
+                       hn::IfThenElse(hn::IsInf(x), x,
+                                      NearestBfloat16(Within(-kLargestBfloat16, kLargestBfloat16,
+                                                             x))));
+RUNNEL_VECTOR_FUNCTION(Bfloat16Low, (V x), NearestBfloat16(hn::Sub(x, Bfloat16High::Of(x))));
+RUNNEL_VECTOR_FUNCTION(AddCorrection, (V x, V y),
+                       hn::IfThenElse(hn::IsFinite(x), hn::Add(x, y), x));
 
 // Its input has the output's shape, so it repeats only in a row of one element.
 template <typename F, typename T>
@@ -307,7 +314,8 @@ LoopTable MakeTable() {
       {"SelectV2", DType::kInt32, Select<int32_t>},
       {"SelectV2", DType::kInt64, Select<int64_t>}};
   table.insert(table.end(), {{"_Bfloat16High", DType::kFloat, Unary<Bfloat16High, float>},
-                             {"_Bfloat16Low", DType::kFloat, Unary<Bfloat16Low, float>}});
+                             {"_Bfloat16Low", DType::kFloat, Unary<Bfloat16Low, float>},
+                             {"_AddCorrection", DType::kFloat, Binary<AddCorrection, float>}});
   AddFloatLoops<float>(table);
   for (const auto& [op, block] :
        {std::pair("AddV2", BinaryBlock<Add>), std::pair("Sub", BinaryBlock<Sub>),

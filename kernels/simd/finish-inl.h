@@ -38,28 +38,37 @@ HWY_INLINE void Accumulate(Vector a, Vector b, Vector& sum) {
 #endif
 }
 
+// False if the step has no operand.
+template <Finish::Step Step, int Rows, int Vectors>
+HWY_INLINE bool ApplyToColumns(Vector (&sums)[Rows][Vectors], const Finish& finish,
+                               int64_t column) {
+  const float* const operand = finish.operands[Step];
+  if (operand == nullptr) return false;
+  RUNNEL_UNROLLED (j, Vectors) {
+    const Vector value = hn::LoadU(Floats(), operand + column + j * kLanes);
+    RUNNEL_UNROLLED (i, Rows)
+      sums[i][j] = Step == Finish::kScale ? hn::Mul(sums[i][j], value) : hn::Add(sums[i][j], value);
+  }
+  return true;
+}
+
 // Finishes and stores a tile of whole vectors, whose corner is `offset` elements into the result
 // and in that column.
 template <int Rows, int Vectors>
 HWY_INLINE void StoreFinished(Vector (&sums)[Rows][Vectors], const Finish& finish, float* result,
                               int64_t offset, int64_t column, int64_t row_stride) {
   const Floats d;
-  if (finish.scale != nullptr || finish.bias != nullptr) {
-    RUNNEL_UNROLLED (j, Vectors) {
-      const Vector scale = finish.scale != nullptr
-                               ? hn::LoadU(d, finish.scale + column + j * kLanes)
-                               : hn::Set(d, 1);
-      const Vector bias =
-          finish.bias != nullptr ? hn::LoadU(d, finish.bias + column + j * kLanes) : hn::Zero(d);
-      RUNNEL_UNROLLED (i, Rows) sums[i][j] = hn::MulAdd(sums[i][j], scale, bias);
-    }
-  }
-  if (finish.residual != nullptr) {
-    const float* row = finish.residual + offset;
+  if (ApplyToColumns<Finish::kShift>(sums, finish, column))
+    ApplyToColumns<Finish::kSecondShift>(sums, finish, column);
+  ApplyToColumns<Finish::kScale>(sums, finish, column);
+  ApplyToColumns<Finish::kBias>(sums, finish, column);
+  if (finish.operands[Finish::kResidual] != nullptr) {
+    const float* row = finish.operands[Finish::kResidual] + offset;
     RUNNEL_UNROLLED (i, Rows) {
       RUNNEL_UNROLLED (j, Vectors) sums[i][j] = hn::Add(sums[i][j], hn::LoadU(d, row + j * kLanes));
       row += row_stride;
     }
+    ApplyToColumns<Finish::kLastBias>(sums, finish, column);
   }
   if (finish.low > -Finish::kNoLimit) {
     const Vector low = hn::Set(d, finish.low);
@@ -82,12 +91,12 @@ HWY_INLINE void StoreFinished(Vector (&sums)[Rows][Vectors], const Finish& finis
 HWY_INLINE void StorePartFinished(Vector sum, const Finish& finish, float* result, int64_t offset,
                                   int64_t column, int64_t count) {
   const Floats d;
-  if (finish.scale != nullptr || finish.bias != nullptr) {
-    sum = hn::MulAdd(
-        sum, finish.scale != nullptr ? hn::LoadN(d, finish.scale + column, count) : hn::Set(d, 1),
-        finish.bias != nullptr ? hn::LoadN(d, finish.bias + column, count) : hn::Zero(d));
+  RUNNEL_UNROLLED (step, Finish::kSteps) {
+    if (finish.operands[step] == nullptr) continue;
+    const Vector value =
+        hn::LoadN(d, finish.operands[step] + (step == Finish::kResidual ? offset : column), count);
+    sum = step == Finish::kScale ? hn::Mul(sum, value) : hn::Add(sum, value);
   }
-  if (finish.residual != nullptr) sum = hn::Add(sum, hn::LoadN(d, finish.residual + offset, count));
   StoreFirst(AtMost(hn::Set(d, finish.high), AtLeast(hn::Set(d, finish.low), sum)), result + offset,
              count);
 }

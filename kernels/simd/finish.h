@@ -1,28 +1,33 @@
 
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 
 namespace runnel::simd {
 
-// What is done to sums while they are in registers: clamp(sum * scale + bias + residual). Any of
-// the three may be null. NaN stays NaN.
+// What is done to sums while they are in registers: the steps that have an operand, and then a
+// clamp. Each step is rounded, as the op that it stands for would be. NaN stays NaN.
 struct Finish {
   static constexpr float kNoLimit = std::numeric_limits<float>::infinity();
 
-  // One for each column.
-  const float* scale = nullptr;
-  const float* bias = nullptr;
-  // Laid out as the result is.
-  const float* residual = nullptr;
+  // In order. They suffice for a bias, a batch norm and a residual. kScale multiplies, and the
+  // others add. kSecondShift only follows kShift, and kLastBias only kResidual.
+  enum Step { kShift, kSecondShift, kScale, kBias, kResidual, kLastBias, kSteps };
+
+  // The residual is laid out as the result is. The others have a number for each column.
+  std::array<const float*, kSteps> operands = {};
   float low = -kNoLimit;
   float high = kNoLimit;
 
   // For the part of the result that begins that many elements on, in that column.
   Finish From(int64_t offset, int64_t column) const {
-    return {scale != nullptr ? scale + column : nullptr, bias != nullptr ? bias + column : nullptr,
-            residual != nullptr ? residual + offset : nullptr, low, high};
+    Finish part = *this;
+    for (int step = 0; step < kSteps; ++step) {
+      if (operands[step] != nullptr) part.operands[step] += step == kResidual ? offset : column;
+    }
+    return part;
   }
 };
 

@@ -77,8 +77,8 @@ void MultiplyTile(const Strips& strips, int64_t shift, const float* b, const cha
                          : Known == Steps::kRowMajor ? 1
                                                      : kTileRows;
   const int64_t b_step = Known == Steps::kAny ? strips.b_step : kPanelColumns;
-  const float* wanted = (strips.finish.residual != nullptr ? strips.finish.residual : strips.c) +
-                        strips.offset + column;
+  const float* const residual = strips.finish.operands[Finish::kResidual];
+  const float* wanted = (residual != nullptr ? residual : strips.c) + strips.offset + column;
   const float* a[Rows];
   Vector sums[Chains][Rows][Vectors];
   RUNNEL_UNROLLED (i, Rows) {

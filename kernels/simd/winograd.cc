@@ -1,6 +1,7 @@
 #include "runnel/kernels/simd/winograd.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "runnel/kernels/simd/targets.h"
 
@@ -143,14 +144,81 @@ void Forward(const float* const* pixels, int64_t channels, float* transformed, i
           RUNNEL_INLINE_LAMBDA { StoreRow<To>(row, transformed + i * To * stride + c, stride); });
 }
 
+// A pixel's rounding error is in proportion to the whole tile's values, so none may be far smaller
+// than those: by about 25 times, in the root mean square. A pixel's square is held against this
+// share of the tile's squares in one channel.
+constexpr float kLeastShare = 1.0F / 4096;
+
+// Adds the squares of a few products, which show what is huge even if the filter cancels it.
+template <int Tile>
+HWY_INLINE Vector WithProducts(Vector squares, const float* products, int64_t stride) {
+  constexpr int64_t kSide = Tile + 2;
+  constexpr int64_t kWatched[] = {1, kSide, kSide + 1, 2 * kSide - 1, (kSide - 1) * kSide + 1};
+  RUNNEL_UNROLLED (i, std::ssize(kWatched)) {
+    const Vector product = hn::LoadU(Floats(), products + kWatched[i] * stride);
+    squares = hn::MulAdd(product, product, squares);
+  }
+  return squares;
+}
+
+// Whether each pixel is large enough in some channels. `squares` is the sum of the tile's. A blank
+// background is common, so beside ordinary values, what is 0 but for rounding passes too.
 template <typename F>
-void Result(const float* transformed, int64_t stride, int64_t channels, const ResultTile& given,
+HWY_NOINLINE bool IsEachPixelLarge(const float* transformed, int64_t stride, int64_t channels,
+                                   const ResultTile& tile, float squares) {
+  // That is a root mean square of about 16, and errors of about 1e-5.
+  constexpr float kOrdinarySquares = 1e4F;
+  constexpr float kRoundingShare = 1e-11F;
+  const Floats d;
+  Vector pixels[F::kTile][F::kTile];
+  RUNNEL_UNROLLED (i, F::kTile)
+    RUNNEL_UNROLLED (j, F::kTile) pixels[i][j] = hn::Zero(d);
+  OverSquare<F::kTile + 2, F::kTile, F::Result>(
+      channels, [&](int64_t at) RUNNEL_INLINE_LAMBDA { return transformed + at * stride; },
+      [&](int64_t i, int64_t /*c*/, const Vector* row) RUNNEL_INLINE_LAMBDA {
+        RUNNEL_UNROLLED (j, F::kTile) pixels[i][j] = hn::MulAdd(row[j], row[j], pixels[i][j]);
+      });
+  const Vector least = hn::Set(d, squares * kLeastShare / kLanes);
+  const bool is_ordinary = squares < kOrdinarySquares * static_cast<float>(channels);
+  const Vector blank = hn::Set(d, is_ordinary ? squares * kRoundingShare / kLanes : 0);
+  for (int64_t i = 0; i < tile.rows; ++i) {
+    for (int64_t j = 0; j < tile.columns; ++j) {
+      if (hn::AllFalse(d, hn::Ge(pixels[i][j], least)) &&
+          !hn::AllTrue(d, hn::Lt(pixels[i][j], blank)))
+        return false;
+    }
+  }
+  return true;
+}
+
+// Nearly always, one channel is large in all pixels, which is cheaper to find. The smallest of many
+// is seldom typical, so it is held against a lower bar.
+template <typename F>
+bool Result(const float* transformed, int64_t stride, int64_t channels, const ResultTile& given,
             const Finish& given_finish) {
+  const Floats d;
   const ResultTile tile = given;
   const Finish finish = given_finish;
+  Vector squares = hn::Zero(d);
+  Vector smallest = squares;
+  Vector best = squares;
   OverSquare<F::kTile + 2, F::kTile, F::Result>(
       channels, [&](int64_t at) RUNNEL_INLINE_LAMBDA { return transformed + at * stride; },
       [&](int64_t i, int64_t c, const Vector* row) RUNNEL_INLINE_LAMBDA {
+        // Whatever any pixel of a row sees, so does its first or its last.
+        const Vector first = hn::Mul(row[0], row[0]);
+        const Vector last = hn::Mul(row[F::kTile - 1], row[F::kTile - 1]);
+        squares = Add(squares, Add(first, last));
+        if (i < tile.rows) {
+          smallest = i == 0 ? first : hn::Min(smallest, first);
+          RUNNEL_UNROLLED (j, F::kTile - 1) {
+            if (j + 1 < tile.columns) smallest = hn::Min(smallest, hn::Mul(row[j + 1], row[j + 1]));
+          }
+        }
+        if (i == F::kTile - 1) {
+          best = hn::Max(best, smallest);
+          squares = WithProducts<F::kTile>(squares, transformed + c, stride);
+        }
         if (i >= tile.rows) return;
         const int64_t offset = tile.offset + i * tile.row_stride + c;
         Vector sums[F::kTile][1];
@@ -163,6 +231,28 @@ void Result(const float* transformed, int64_t stride, int64_t channels, const Re
             StoreFinished(one, finish, tile.result, offset + j * channels, c, 0);
         }
       });
+  const float total = hn::ReduceSum(d, squares);
+  const Vector scaled = hn::Mul(best, hn::Set(d, static_cast<float>(channels) * (4 / kLeastShare)));
+  return std::isfinite(total) && (!hn::AllFalse(d, hn::Ge(scaled, hn::Set(d, total))) ||
+                                  IsEachPixelLarge<F>(transformed, stride, channels, given, total));
+}
+
+bool HasNaN(const float* pixel, int64_t channels) {
+  const Floats d;
+  for (int64_t next = 0; next < channels; next += kLanes) {
+    if (!hn::AllFalse(d, hn::IsNaN(hn::LoadU(d, pixel + std::min(next, channels - kLanes)))))
+      return true;
+  }
+  return false;
+}
+
+void StorePixel(const float* sums, int64_t channels, float* result, int64_t offset,
+                const Finish& finish) {
+  for (int64_t next = 0; next < channels; next += kLanes) {
+    const int64_t c = std::min(next, channels - kLanes);
+    Vector one[1][1] = {{hn::LoadU(Floats(), sums + c)}};
+    StoreFinished(one, finish, result, offset + c, c, 0);
+  }
 }
 
 template <typename F>
@@ -181,7 +271,9 @@ constexpr WinogradLoops kLoops = {F::kTile,
                                   Forward<3, Size, F::Filter>,
                                   Result<F>,
                                   Forward<F::kTile, Size, F::ResultGradient>,
-                                  FilterGradient<F>};
+                                  FilterGradient<F>,
+                                  HasNaN,
+                                  StorePixel};
 
 const WinogradLoops& OwnLoops(int64_t tile) { return tile == 2 ? kLoops<ByTwo> : kLoops<ByFour>; }
 

@@ -33,12 +33,19 @@ struct WinogradLoops {
   int64_t positions;
   Forward input;
   Forward filter;
-  void (*result)(const float* transformed, int64_t stride, int64_t channels, const ResultTile& tile,
+  // False if the tile is in doubt. The transforms mix its values, so what is huge or not finite
+  // spoils pixels that do not see it.
+  bool (*result)(const float* transformed, int64_t stride, int64_t channels, const ResultTile& tile,
                  const Finish& finish);
   // The transposes of those two, for the filter's gradient. Its nine taps are `tap_stride` apart.
   Forward result_gradient;
   void (*filter_gradient)(const float* transformed, int64_t stride, int64_t channels, float* taps,
                           int64_t tap_stride);
+
+  // For pixels that are computed again by the direct method.
+  bool (*has_nan)(const float* pixel, int64_t channels);
+  void (*store)(const float* sums, int64_t channels, float* result, int64_t offset,
+                const Finish& finish);
 };
 
 // For a tile of 2 or 4, and the best instruction set that the CPU has.

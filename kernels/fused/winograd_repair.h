@@ -1,0 +1,58 @@
+// The direct method, for what Winograd's leaves in doubt. Its transforms mix the values of a tile,
+// so one that is huge or not finite reaches results that do not depend on it.
+
+#pragma once
+
+#include "runnel/core/framework/kernel.h"
+#include "runnel/kernels/fused/recipes.h"
+
+namespace runnel::fused {
+
+// Computes single pixels of a convolution again.
+class PixelRepair {
+ public:
+  // As many as are worth one pass over the filter.
+  static constexpr int64_t kMostPixels = 48;
+
+  // The recipe must outlive it.
+  explicit PixelRepair(const ConvolutionRecipe& recipe) : recipe_(recipe) {}
+
+  // A multiple of 64.
+  int64_t workspace_bytes() const;
+
+  // Pixels are counted through the batch. One that sees a NaN is NaN by either method.
+  bool SeesNaN(const KernelContext& ctx, int64_t pixel) const;
+  void Compute(const KernelContext& ctx, std::span<const int64_t> pixels,
+               const simd::Finish& finish, void* workspace) const;
+
+ private:
+  const ConvolutionRecipe& recipe_;
+};
+
+// Checks the gradient of a filter, and computes again what belongs to input channels in doubt.
+class FilterGradientRepair {
+ public:
+  // The recipe must outlive it.
+  FilterGradientRepair(const FilterGradientRecipe& recipe, int tasks);
+
+  // It begins with the transformed gradient, whose positions are `stride` apart.
+  int64_t scratch_bytes(int64_t stride) const;
+  void Run(const KernelContext& ctx, int64_t stride) const;
+
+ private:
+  static constexpr int64_t kBlockPixels = 192;
+
+  int64_t task_floats() const;
+  // Writes their numbers to `channels`.
+  std::span<const int64_t> ChannelsInDoubt(const KernelContext& ctx, int64_t stride,
+                                           int64_t* channels) const;
+  void Sum(const KernelContext& ctx, std::span<const int64_t> channels, IndexRange pixels,
+           float* sums) const;
+
+  const FilterGradientRecipe& recipe_;
+  int64_t in_;
+  int64_t out_;
+  int tasks_;
+};
+
+}  // namespace runnel::fused
