@@ -1,5 +1,6 @@
 // Long sums stay accurate, and large tensors of narrow types give what small ones do.
 
+#include <algorithm>
 #include <cmath>
 
 #include "runnel/core/framework/tensor_storage.h"

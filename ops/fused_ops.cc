@@ -29,6 +29,16 @@ RUNNEL_OP("_Attention")
     .Doc("Two products and what is between them, which is never stored.")
     .With(FollowsRecipe);
 RUNNEL_OP("_Pack").Doc("A matrix, laid out as a product reads it.").With(FollowsRecipe);
+RUNNEL_OP("_Piecewise")
+    .Doc("An op on a narrow type, widened a piece at a time.")
+    .With(FollowsRecipe)
+    .ShapeFn([](ShapeContext& c) -> Status {
+      internal::InferenceCall& call = c.call();
+      const NodeDef* narrow = RecipeOf<NodeDef>(call.node);
+      if (narrow == nullptr) return InvalidArgument("only the compiler can add this op");
+      RUNNEL_ASSIGN_OR_RETURN(call.result, InferOutputs(*narrow, call.inputs, call.values_vary));
+      return OkStatus();
+    });
 
 void OfFloat(OpBuilder& op) { op.Input("x: float").Output("y: float").ShapeFn(SameAsFirstInput); }
 

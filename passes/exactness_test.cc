@@ -1,5 +1,6 @@
 // The passes keep the answer, whatever the values.
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 

@@ -13,23 +13,22 @@
 namespace runnel::passes {
 namespace {
 
-const PiecewiseRecipe* NeedlesslyPiecewise(const Node& node) {
-  const auto* recipe = RecipeOf<PiecewiseRecipe>(*node.def);
-  return recipe != nullptr && IsSmallEnoughToWiden(node) ? recipe : nullptr;
+bool IsNeedlesslyPiecewise(const Node& node) {
+  return NarrowNodeOf(*node.def) != nullptr && IsSmallEnoughToWiden(node);
 }
 
 }  // namespace
 
 FunctionBody WidenSmall(const FunctionBody& function, const PassContext& context) {
   if (std::ranges::none_of(function.graph->nodes(), [](const Node* node) {
-        return IsNarrow(*node) || NeedlesslyPiecewise(*node) != nullptr;
+        return IsNarrow(*node) || IsNeedlesslyPiecewise(*node);
       }))
     return function;
   Rewriter rewriter(function);
   for (const Node* node : LiveNodes(function)) {
-    if (const PiecewiseRecipe* recipe = NeedlesslyPiecewise(*node)) {
-      const Node* narrow = *rewriter.graph()->AddNode(recipe->narrow, rewriter.Map(node->inputs),
-                                                      rewriter.Map(node->control_inputs));
+    if (IsNeedlesslyPiecewise(*node)) {
+      const Node* narrow = *rewriter.graph()->AddNode(
+          NarrowNodeOf(*node->def), rewriter.Map(node->inputs), rewriter.Map(node->control_inputs));
       rewriter.Replace(*node, OutputsOf(*narrow));
     } else {
       rewriter.Keep(*node);

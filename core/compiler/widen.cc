@@ -11,18 +11,6 @@
 namespace runnel {
 namespace {
 
-RUNNEL_OP("_Piecewise")
-    .Doc("An op on a narrow type, widened a piece at a time.")
-    .With(FollowsRecipe)
-    .ShapeFn([](ShapeContext& c) -> Status {
-      internal::InferenceCall& call = c.call();
-      const auto* recipe = RecipeOf<PiecewiseRecipe>(call.node);
-      if (recipe == nullptr) return InvalidArgument("only the compiler can add this op");
-      RUNNEL_ASSIGN_OR_RETURN(call.result,
-                              InferOutputs(*recipe->narrow, call.inputs, call.values_vary));
-      return OkStatus();
-    });
-
 Registry<Widening>& Widenings() {
   static auto* const kWidenings = new Registry<Widening>;
   return *kWidenings;
@@ -64,9 +52,7 @@ WideningRegistration::WideningRegistration(std::string_view op, Widening widenin
   Widenings().Add(op, widening);
 }
 
-std::string PiecewiseRecipe::ToString() const {
-  return narrow->op->name + "{" + SettingsText(*narrow) + "}";
-}
+std::string PiecewiseRecipe::ToString() const { return op->name + "{" + SettingsText(*this) + "}"; }
 
 bool IsSmallEnoughToWiden(const Node& node) {
   constexpr int64_t kMostElements = 1 << 20;
@@ -86,9 +72,7 @@ bool IsNarrow(const Node& node) {
 StatusOr<std::vector<Endpoint>> Widen(Graph& graph, const Node& node) {
   if (!IsWidened(node, Widening::kPiecewise)) return WidenWhole(graph, node);
   RUNNEL_ASSIGN_OR_RETURN(const OpDef* op, FindOp("_Piecewise"));
-  const auto recipe = std::make_shared<PiecewiseRecipe>();
-  recipe->narrow = node.def;
-  recipe->parts = {node.op().name};
+  const auto recipe = std::make_shared<PiecewiseRecipe>(*node.def);
   const Attrs attrs = {{"Tin", DTypesOf(node.inputs)}, {"Tout", DTypesOf(OutputsOf(node))}};
   RUNNEL_ASSIGN_OR_RETURN(
       const Node* piecewise,

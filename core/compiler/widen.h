@@ -26,12 +26,17 @@ struct WideningRegistration {
   WideningRegistration(std::string_view op, Widening widening);
 };
 
-// Of _Piecewise, which has the inputs and outputs of the node that it stands for, in any shapes.
-struct PiecewiseRecipe : Recipe {
-  std::string ToString() const override;
+// Of _Piecewise. It is also the node that that stands for, whose inputs may have any shapes.
+struct PiecewiseRecipe : Recipe, NodeDef {
+  explicit PiecewiseRecipe(const NodeDef& narrow) : NodeDef(narrow) { parts = {op->name}; }
 
-  std::shared_ptr<const NodeDef> narrow;
+  std::string ToString() const override;
 };
+
+// Null unless the node is a _Piecewise.
+inline std::shared_ptr<const NodeDef> NarrowNodeOf(const NodeDef& node) {
+  return std::dynamic_pointer_cast<const PiecewiseRecipe>(node.recipe);
+}
 
 // Whether all its tensors are known to be so small that a wider copy does not matter.
 bool IsSmallEnoughToWiden(const Node& node);

@@ -188,7 +188,7 @@ class Piecewise {
 };
 
 RUNNEL_KERNEL("_Piecewise", [](PrepareContext& ctx) -> StatusOr<Kernel> {
-  return Piecewise(ctx, RecipeOf<PiecewiseRecipe>(ctx.call().node)->narrow);
+  return Piecewise(ctx, NarrowNodeOf(ctx.call().node));
 });
 
 }  // namespace

@@ -77,8 +77,7 @@ class Forward : public Pipeline {
                       {DNNL_ARG_DST, OutputBuffer(conv_.output)}});
   }
 
-  void Run(const plugin::Context& context) const {
-    Pipeline::Run(context);
+  void MendPadding(const plugin::Context& context) const {
     conv_.padding.AddToOutput(FloatsOf(context.input(1)), FloatsOf(context.output(0)));
   }
 
@@ -99,8 +98,7 @@ class InputGradient : public Pipeline {
          {DNNL_ARG_DIFF_SRC, OutputBuffer(conv_.input)}});
   }
 
-  void Run(const plugin::Context& context) const {
-    Pipeline::Run(context);
+  void MendPadding(const plugin::Context& context) const {
     conv_.padding.RemoveFromInputGradient(FloatsOf(context.input(1)), FloatsOf(context.input(2)),
                                           FloatsOf(context.output(0)));
   }
@@ -123,8 +121,7 @@ class FilterGradient : public Pipeline {
     Reorder(gradient, OutputBuffer(conv_.filter));
   }
 
-  void Run(const plugin::Context& context) const {
-    Pipeline::Run(context);
+  void MendPadding(const plugin::Context& context) const {
     conv_.padding.AddToFilterGradient(FloatsOf(context.input(2)), FloatsOf(context.output(0)));
   }
 
@@ -132,15 +129,29 @@ class FilterGradient : public Pipeline {
   Convolution conv_;
 };
 
+template <typename Primitives>
+class Mended {
+ public:
+  explicit Mended(const plugin::Context& context) : primitives_(context) {}
+
+  void Run(const plugin::Context& context) const {
+    primitives_.Run(context);
+    primitives_.MendPadding(context);
+  }
+
+ private:
+  Primitives primitives_;
+};
+
 }  // namespace
 
 void RegisterConvolution(RunnelRegistrar* registrar) {
-  plugin::RegisterKernel<Forward>(registrar, "Conv2D");
-  plugin::RegisterKernel<InputGradient>(registrar, "Conv2DBackpropInput");
-  plugin::RegisterKernel<FilterGradient>(registrar, "Conv2DBackpropFilter");
-  plugin::RegisterKernel<Forward>(registrar, "DepthwiseConv2dNative");
-  plugin::RegisterKernel<InputGradient>(registrar, "DepthwiseConv2dNativeBackpropInput");
-  plugin::RegisterKernel<FilterGradient>(registrar, "DepthwiseConv2dNativeBackpropFilter");
+  plugin::RegisterKernel<Mended<Forward>>(registrar, "Conv2D");
+  plugin::RegisterKernel<Mended<InputGradient>>(registrar, "Conv2DBackpropInput");
+  plugin::RegisterKernel<Mended<FilterGradient>>(registrar, "Conv2DBackpropFilter");
+  plugin::RegisterKernel<Mended<Forward>>(registrar, "DepthwiseConv2dNative");
+  plugin::RegisterKernel<Mended<InputGradient>>(registrar, "DepthwiseConv2dNativeBackpropInput");
+  plugin::RegisterKernel<Mended<FilterGradient>>(registrar, "DepthwiseConv2dNativeBackpropFilter");
 }
 
 }  // namespace runnel::onednn
