@@ -113,6 +113,10 @@ class FilterGradient : public Pipeline {
       : Pipeline(context), conv_(context, context.input(0), context.output(0), context.input(2)) {
     const auto description = Optimized(conv_.Backward<dnnl::convolution_backward_weights>(
         AsFactor(conv_.input), conv_.any_filter, AsFactor(conv_.output)));
+    // That code gathers strided pixels wrongly unless their channels fill whole vectors.
+    if (std::string_view(description.impl_info_str()) == "jit_1x1:avx2" &&
+        conv_.window.strides != Dims{1, 1} && context.input(0).dims[3] % 8 != 0)
+      throw plugin::Decline("oneDNN's result would be wrong");
     const Buffer gradient = Temporary(description.diff_weights_desc());
     Add(description,
         {{DNNL_ARG_SRC, InLayout(InputBuffer(0, conv_.input), AsFactor(conv_.input))},

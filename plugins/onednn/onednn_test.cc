@@ -168,6 +168,16 @@ TEST_P(OneDnnTest, Pooling) {
   for (const char* op : {"AvgPool", "AvgPoolGrad"}) EXPECT_GT(on_onednn[op], kRounds / 2) << op;
 }
 
+TEST_P(OneDnnTest, StridedPointwiseConvolution) {
+  for (int round = 0; round < 60; ++round) {
+    const Ints strides = {1, Between(1, 3), Between(2, 3), 1};
+    const Output x = Random({Between(1, 3), strides[1] * Between(2, 6), strides[2] * Between(2, 6),
+                             round % 2 == 0 ? Between(1, 20) : 8 * Between(1, 5)});
+    const Output w = Random({int64_t{1}, int64_t{1}, x.shape().dim(3), Between(1, 35)});
+    Compare(ops::Conv2D(s, x, w, strides, "VALID"), {x, w});
+  }
+}
+
 TEST_P(OneDnnTest, DepthwiseConvolution) {
   constexpr int kRounds = 40;
   for (int round = 0; round < kRounds; ++round) {
