@@ -9,7 +9,6 @@
 namespace runnel {
 namespace {
 
-using test::Holds;
 using Ints = std::vector<int64_t>;
 
 // The parameter says whether the passes run.

@@ -9,12 +9,17 @@ EpilogueRunner::EpilogueRunner(const Epilogue& epilogue, int first_input)
 
 simd::Finish EpilogueRunner::Begin(const KernelContext& ctx, void* workspace) const {
   if (program_) program_->Begin(ctx, workspace, first_input_);
-  simd::Finish finish = {.low = epilogue_.low, .high = epilogue_.high};
-  for (int step = 0; step < simd::Finish::kSteps; ++step) {
-    if (const std::optional<int> input = epilogue_.operands[step])
-      finish.operands[step] = static_cast<const float*>(ctx.input(first_input_ + *input).data());
-  }
-  return finish.From(epilogue_.residual_offset, 0);
+  using simd::Finish;
+  const auto floats = [&](Finish::Step step, int64_t offset = 0) -> const float* {
+    const std::optional<int>& input = epilogue_.operands[step];
+    if (!input) return nullptr;
+    return static_cast<const float*>(ctx.input(first_input_ + *input).data()) + offset;
+  };
+  return {{floats(Finish::kShift), floats(Finish::kSecondShift), floats(Finish::kScale),
+           floats(Finish::kBias), floats(Finish::kResidual, epilogue_.residual_offset),
+           floats(Finish::kLastBias)},
+          epilogue_.low,
+          epilogue_.high};
 }
 
 void EpilogueRunner::Multiply(const simd::GemmTiles& tiles, simd::FloatProduct product,

@@ -23,11 +23,14 @@ struct Finish {
 
   // For the part of the result that begins that many elements on, in that column.
   Finish From(int64_t offset, int64_t column) const {
-    Finish part = *this;
-    for (int step = 0; step < kSteps; ++step) {
-      if (operands[step] != nullptr) part.operands[step] += step == kResidual ? offset : column;
-    }
-    return part;
+    const auto moved = [&](Step step) {
+      const float* const operand = operands[step];
+      return operand == nullptr ? nullptr : operand + (step == kResidual ? offset : column);
+    };
+    return {{moved(kShift), moved(kSecondShift), moved(kScale), moved(kBias), moved(kResidual),
+             moved(kLastBias)},
+            low,
+            high};
   }
 };
 
