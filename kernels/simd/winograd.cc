@@ -193,12 +193,13 @@ HWY_NOINLINE bool IsEachPixelLarge(const float* transformed, int64_t stride, int
 
 // Nearly always, one channel is large in all pixels, which is cheaper to find. The smallest of many
 // is seldom typical, so it is held against a lower bar.
-template <typename F>
-bool Result(const float* transformed, int64_t stride, int64_t channels, const ResultTile& given,
-            const Finish& given_finish) {
+template <typename F, bool IsWhole, bool IsBare>
+HWY_NOINLINE bool StoreAndCheck(const float* transformed, int64_t stride, int64_t channels,
+                                const ResultTile& given, const Finish& given_finish) {
   const Floats d;
-  const ResultTile tile = given;
-  const Finish finish = given_finish;
+  const ResultTile tile = {given.result, given.offset, IsWhole ? F::kTile : given.rows,
+                           IsWhole ? F::kTile : given.columns, given.row_stride};
+  const Finish finish = IsBare ? Finish() : given_finish;
   Vector squares = hn::Zero(d);
   Vector smallest = squares;
   Vector best = squares;
@@ -235,6 +236,22 @@ bool Result(const float* transformed, int64_t stride, int64_t channels, const Re
   const Vector scaled = hn::Mul(best, hn::Set(d, static_cast<float>(channels) * (4 / kLeastShare)));
   return std::isfinite(total) && (!hn::AllFalse(d, hn::Ge(scaled, hn::Set(d, total))) ||
                                   IsEachPixelLarge<F>(transformed, stride, channels, given, total));
+}
+
+// With few channels, the branches on a tile's size and on its Finish would show.
+template <typename F>
+bool Result(const float* transformed, int64_t stride, int64_t channels, const ResultTile& tile,
+            const Finish& finish) {
+  const auto& operands = finish.operands;
+  const bool is_bare = operands[Finish::kShift] == nullptr && operands[Finish::kScale] == nullptr &&
+                       operands[Finish::kBias] == nullptr &&
+                       operands[Finish::kResidual] == nullptr && finish.low == -Finish::kNoLimit &&
+                       finish.high == Finish::kNoLimit;
+  const auto store = tile.rows < F::kTile || tile.columns < F::kTile
+                         ? StoreAndCheck<F, false, false>
+                     : is_bare ? StoreAndCheck<F, true, true>
+                               : StoreAndCheck<F, true, false>;
+  return store(transformed, stride, channels, tile, finish);
 }
 
 bool HasNaN(const float* pixel, int64_t channels) {
