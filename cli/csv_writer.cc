@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <charconv>
+#include <cstdio>
 #include <cstring>
 
 #include <absl/strings/numbers.h>
@@ -10,11 +11,25 @@
 #include "runnel/core/base/errors.h"
 
 namespace runnel::cli {
+namespace {
+
+constexpr size_t kBytesAtOnce = 1 << 16;
+
+template <typename... Arguments>
+void AppendNumber(std::string& row, Arguments... arguments) {
+  // Enough for any double without an exponent.
+  char text[400];
+  row.append(text, std::to_chars(text, std::end(text), arguments...).ptr);
+  row += ',';
+}
+
+}  // namespace
 
 StatusOr<CsvWriter> CsvWriter::Open(const std::string& path) {
-  if (path.empty()) return CsvWriter({stdout, std::fflush}, "standard output");
-  CsvWriter writer({std::fopen(path.c_str(), "we"), std::fclose}, path);
-  if (writer.stream_ == nullptr) return writer.Failure();
+  CsvWriter writer;
+  if (path.empty()) return writer;
+  RUNNEL_ASSIGN_OR_RETURN(ReplacingFile file, ReplacingFile::Create(path));
+  writer.file_.emplace(std::move(file));
   return writer;
 }
 
@@ -24,31 +39,35 @@ void CsvWriter::Text(std::string_view text) {
   const bool looks_like_formula =
       text.find_first_of("=+-@\t\r") == 0 && !absl::SimpleAtod(text, &number);
   const char* const quote = text.find_first_of(",;\t\"\r\n") != std::string_view::npos ? "\"" : "";
-  absl::StrAppend(&row_, quote, looks_like_formula ? "'" : "",
+  absl::StrAppend(&text_, quote, looks_like_formula ? "'" : "",
                   absl::StrReplaceAll(text, {{"\"", "\"\""}}), quote, ",");
 }
 
 void CsvWriter::Numbers(std::span<const float> numbers) {
-  for (const float number : numbers) {
-    char text[32];
-    row_.append(text, std::to_chars(text, std::end(text), number).ptr);
-    row_ += ',';
-  }
+  for (const float number : numbers) AppendNumber(text_, number);
 }
 
+void CsvWriter::Number(double number) { AppendNumber(text_, number, std::chars_format::fixed); }
+
 Status CsvWriter::EndRow() {
-  row_.back() = '\n';
-  const bool is_written = std::fwrite(row_.data(), row_.size(), 1, stream_.get()) == 1;
-  row_.clear();
-  return is_written ? OkStatus() : Failure();
+  text_.back() = '\n';
+  return text_.size() < kBytesAtOnce ? OkStatus() : Flush();
+}
+
+Status CsvWriter::Flush() {
+  Status status;
+  if (file_) {
+    status = file_->Append(text_);
+  } else if (std::fwrite(text_.data(), 1, text_.size(), stdout) < text_.size()) {
+    status = Unavailable("cannot write to standard output: ", std::strerror(errno));
+  }
+  text_.clear();
+  return status;
 }
 
 Status CsvWriter::Close() {
-  return stream_.get_deleter()(stream_.release()) == 0 ? OkStatus() : Failure();
-}
-
-Status CsvWriter::Failure() const {
-  return Unavailable("cannot write to ", name_, ": ", std::strerror(errno));
+  RUNNEL_RETURN_IF_ERROR(Flush());
+  return file_ ? file_->Commit() : OkStatus();
 }
 
 }  // namespace runnel::cli

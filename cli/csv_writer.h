@@ -1,35 +1,32 @@
 #pragma once
 
-#include <cstdio>
-#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
-#include "runnel/core/base/status.h"
+#include "runnel/core/base/file.h"
 
 namespace runnel::cli {
 
 // Writes CSV that a spreadsheet can open without running any of it.
 class CsvWriter {
  public:
-  // With no path, to standard output.
+  // With no path, to standard output. A file takes the place of any other when it is closed.
   static StatusOr<CsvWriter> Open(const std::string& path);
 
   void Text(std::string_view text);
   void Numbers(std::span<const float> numbers);
+  void Number(double number);
   Status EndRow();
   Status Close();
 
  private:
-  using Stream = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+  CsvWriter() = default;
+  Status Flush();
 
-  CsvWriter(Stream stream, std::string name) : stream_(std::move(stream)), name_(std::move(name)) {}
-  Status Failure() const;
-
-  Stream stream_;
-  std::string name_;
-  // Each cell is followed by a comma.
-  std::string row_;
+  std::optional<ReplacingFile> file_;
+  // What is not yet written. Each cell of the last row is followed by a comma.
+  std::string text_;
 };
 
 }  // namespace runnel::cli

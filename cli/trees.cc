@@ -1,9 +1,11 @@
 // `runnel trees`.
 
 #include <algorithm>
+#include <cstdio>
+#include <numeric>
 
 #include <absl/strings/str_format.h>
-#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
 
 #include "cli/command.h"
 #include "cli/csv_writer.h"
@@ -11,7 +13,6 @@
 #include "cli/measure.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
-#include "runnel/training/trees/features.h"
 
 namespace runnel::cli {
 namespace {
@@ -25,24 +26,12 @@ ColumnRequest LabelRequest(const std::string& name, bool is_class) {
           /*may_be_missing=*/false};
 }
 
-// Just these columns, and the weights if there are any.
-StatusOr<Table> ReadColumns(const TreesCommand& command, const std::string& path,
-                            std::vector<ColumnRequest> columns) {
+StatusOr<Table> ReadFor(const TreeModel& model, const TreesCommand& command, bool with_label) {
   trees::TableOptions options = command.table;
-  options.reads_other_columns = false;
-  options.columns = std::move(columns);
+  if (with_label) options.columns.push_back(LabelRequest(model.label(), !model.classes().empty()));
   if (!command.options.weight.empty())
     options.columns.push_back(LabelRequest(command.options.weight, false));
-  return ReadTable(path, options);
-}
-
-StatusOr<Table> ReadFor(const TreeModel& model, const TreesCommand& command, bool with_label) {
-  std::vector<ColumnRequest> columns;
-  for (const trees::Feature& feature : model.features())
-    columns.push_back(
-        {feature.name, feature.is_categorical ? ColumnRequest::kText : ColumnRequest::kNumbers});
-  if (with_label) columns.push_back(LabelRequest(model.label(), !model.classes().empty()));
-  return ReadColumns(command, command.data, std::move(columns));
+  return ReadTableFor(model, command.data, options);
 }
 
 StatusOr<Table> ReadTrainingSet(const TreesCommand& command) {
@@ -52,29 +41,24 @@ StatusOr<Table> ReadTrainingSet(const TreesCommand& command) {
   for (const std::string& name : command.ignored)
     options.columns.push_back({name, ColumnRequest::kIgnored});
   options.columns.push_back(LabelRequest(command.options.label, command.objective != "regression"));
+  options.columns.back().is_binary = command.objective == "binary";
   if (!command.options.weight.empty())
     options.columns.push_back(LabelRequest(command.options.weight, false));
-  RUNNEL_ASSIGN_OR_RETURN(Table table, ReadTable(command.data, options));
-  if (command.objective != "binary") return table;
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<int> label,
-                          trees::FindColumns(table, {&command.options.label, 1}));
-  const std::vector<std::string>& classes = table.columns[label[0]].categories;
-  if (classes.size() <= 2) return table;
-  return InvalidArgument("'", command.options.label, "' has ", classes.size(),
-                         " classes, such as '", absl::StrJoin(std::span(classes).first(3), "', '"),
-                         "'; correct them, or give --objective multiclass");
+  return ReadTable(command.data, options);
 }
 
 StatusOr<Table> ValidationSet(const TreesCommand& command, Table& training) {
-  if (command.validation_share > 0)
-    return training.SplitOff(command.validation_share, command.options.seed);
+  const trees::TreeOptions& given = command.options;
+  if (command.validation_share > 0) {
+    return training.HoldOut(command.validation_share, given.seed,
+                            command.objective == "regression" ? "" : given.label, given.weight);
+  }
   if (command.validation.empty()) return Table();
-  std::vector<ColumnRequest> columns;
-  columns.reserve(training.columns.size());
+  trees::TableOptions options = command.table;
+  options.reads_other_columns = false;
   for (const trees::Column& column : training.columns)
-    columns.push_back(
-        {column.name, column.is_text ? ColumnRequest::kText : ColumnRequest::kNumbers});
-  return ReadColumns(command, command.validation, std::move(columns));
+    options.columns.push_back({.name = column.name, .format = column.format});
+  return ReadTable(command.validation, options);
 }
 
 void PrintImportances(const TreeModel& model, size_t most) {
@@ -105,7 +89,11 @@ Status WritePredictions(const TreeModel& model, const trees::Predictions& predic
   const int64_t width = numbers.shape().dim(1);
   for (int64_t row = 0; row < numbers.shape().dim(0); ++row) {
     if (!classes.empty()) out.Text(classes[(*predictions.class_ids.values<int64_t>())[row]]);
-    out.Numbers(numbers.values<float>()->subspan(row * width, width));
+    if (model.offset() != 0 && classes.empty()) {
+      out.Number((*predictions.values.values<double>())[row]);
+    } else {
+      out.Numbers(numbers.values<float>()->subspan(row * width, width));
+    }
     RUNNEL_RETURN_IF_ERROR(out.EndRow());
   }
   return out.Close();
@@ -129,17 +117,33 @@ Status WriteContributions(const TreeModel& model, const Table& table, const Tree
   for (int64_t row = 0; row < table.rows(); ++row) {
     const int64_t logit = model.logits() == 1 ? 0 : (*predictions.class_ids.values<int64_t>())[row];
     if (classifies) out.Text(model.classes()[model.logits() == 1 ? 1 : logit]);
-    out.Numbers(predictions.logits.values<float>()->subspan(row * model.logits() + logit, 1));
-    out.Numbers(
-        contributions.values<float>()->subspan((row * model.logits() + logit) * width, width));
+    const std::span<const float> parts =
+        contributions.values<float>()->subspan((row * model.logits() + logit) * width, width);
+    if (model.offset() != 0 && !classifies) {
+      const double prediction = (*predictions.values.values<double>())[row];
+      out.Number(prediction);
+      out.Numbers(parts.first(width - 1));
+      out.Number(prediction - std::accumulate(parts.begin(), parts.end() - 1, 0.0));
+    } else {
+      out.Numbers(predictions.logits.values<float>()->subspan(row * model.logits() + logit, 1));
+      out.Numbers(parts);
+    }
     RUNNEL_RETURN_IF_ERROR(out.EndRow());
   }
   return out.Close();
 }
 
-}  // namespace
+// The inputs of an export that differ from their columns in name, or take doubles.
+void PrintUnusualInputs(const TreeModel& model) {
+  std::vector<std::vector<std::string>> rows;
+  for (const trees::Feature& feature : model.features()) {
+    if (feature.input != feature.name || feature.is_precise)
+      rows.push_back({feature.name, "as " + feature.input, feature.is_precise ? "in doubles" : ""});
+  }
+  PrintTable("The export takes", rows);
+}
 
-Status TrainTrees(const Command& command) {
+Status Train(const Command& command) {
   const TreesCommand& given = command.trees;
   const Stopwatch reading;
   RUNNEL_ASSIGN_OR_RETURN(Table table, ReadTrainingSet(given));
@@ -165,6 +169,13 @@ Status TrainTrees(const Command& command) {
       bar->Update(report.round, validates ? report.validation_loss : report.training_loss);
     };
   }
+  int64_t resumed_from = 0;
+  extras.after_resume = [&](int64_t rounds) {
+    resumed_from = rounds;
+    const std::string line =
+        absl::StrCat("Resuming from round ", rounds, " in ", given.options.model_dir);
+    std::fprintf(command.json ? stderr : stdout, "%s\n", Printable(line).c_str());
+  };
   const Stopwatch boosting;
   const StatusOr<TreeModel> model =
       given.objective == "regression"
@@ -179,15 +190,17 @@ Status TrainTrees(const Command& command) {
     PrintJson({{"read_ms", read_ms},
                {"train_ms", train_ms},
                {"trees", model->rounds()},
+               {"resumed_from", resumed_from},
                {"peak_rss_mb", PeakMegabytes()}});
     return OkStatus();
   }
   PrintLine(Printable(absl::StrCat("Saved ", model->rounds(), " rounds in ", given.model)) + "\n");
+  if (!given.export_folder.empty()) PrintUnusualInputs(*model);
   PrintImportances(*model, 10);
   return OkStatus();
 }
 
-Status PredictWithTrees(const Command& command) {
+Status Predict(const Command& command) {
   const TreesCommand& given = command.trees;
   RUNNEL_ASSIGN_OR_RETURN(const TreeModel model, TreeModel::Load(given.model));
   const Stopwatch reading;
@@ -204,7 +217,7 @@ Status PredictWithTrees(const Command& command) {
   return OkStatus();
 }
 
-Status EvaluateTrees(const Command& command) {
+Status Evaluate(const Command& command) {
   const TreesCommand& given = command.trees;
   RUNNEL_ASSIGN_OR_RETURN(const TreeModel model, TreeModel::Load(given.model));
   RUNNEL_ASSIGN_OR_RETURN(const Table table, ReadFor(model, given, /*with_label=*/true));
@@ -220,7 +233,7 @@ Status EvaluateTrees(const Command& command) {
   return OkStatus();
 }
 
-Status ExplainTrees(const Command& command) {
+Status Explain(const Command& command) {
   const TreesCommand& given = command.trees;
   RUNNEL_ASSIGN_OR_RETURN(const TreeModel model, TreeModel::Load(given.model));
   if (!given.data.empty()) {
@@ -236,5 +249,23 @@ Status ExplainTrees(const Command& command) {
                : PrintImportances(model, model.features().size());
   return OkStatus();
 }
+
+// An error about a table has a line for each problem. This prints all but the last, and returns it.
+Status LineByLine(const Status& status) {
+  if (status.ok()) return status;
+  const std::vector<std::string> lines = absl::StrSplit(status.message(), '\n');
+  for (size_t i = 0; i + 1 < lines.size(); ++i) PrintError({status.code(), lines[i]});
+  return {status.code(), lines.back()};
+}
+
+}  // namespace
+
+Status TrainTrees(const Command& command) { return LineByLine(Train(command)); }
+
+Status PredictWithTrees(const Command& command) { return LineByLine(Predict(command)); }
+
+Status EvaluateTrees(const Command& command) { return LineByLine(Evaluate(command)); }
+
+Status ExplainTrees(const Command& command) { return LineByLine(Explain(command)); }
 
 }  // namespace runnel::cli

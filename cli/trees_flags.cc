@@ -37,6 +37,9 @@ void AddReading(CLI::App& app, trees::TableOptions& table) {
   AddRepeated(app, "--missing", table.missing, "WORD",
               "Also stands for a missing value, as NA does")
       ->group(kReading);
+  AddRepeated(app, "--not-missing", table.not_missing, "WORD",
+              "Is a category, though it is a word such as NA")
+      ->group(kReading);
 }
 
 CLI::App& AddWithTable(CLI::App& trees, Command& command, const char* name,
@@ -96,7 +99,7 @@ void AddTraining(CLI::App& app, TreesCommand& command) {
   AddNumber<int64_t>(app, "--patience", options.patience, 0, INT32_MAX,
                      "Unless 0, stops after so many rounds without a lower validation loss");
   app.add_option("--logdir", options.model_dir,
-                 "For checkpoints and curves; a run that finds a checkpoint there resumes")
+                 "For checkpoints and curves; a run of the same data and settings resumes there")
       ->type_name("DIR");
   app.add_option("--export", command.export_folder, "Also writes a SavedModel")->type_name("DIR");
   AddRepeated(app, "--categorical", command.categorical, "COLUMN",

@@ -1,5 +1,8 @@
 // Runs `runnel trees` as a user would.
 
+#include <algorithm>
+#include <fstream>
+
 #include "runnel/testing/files.h"
 #include "runnel/testing/process.h"
 
@@ -55,6 +58,43 @@ TEST_F(TreesCommand, ExplainsMistakes) {
                   .Ends(1, "line 102, column 'kind'"));
   EXPECT_TRUE(Trees("train", Shapes(), {"--label", "kind", "--objective", "binary", "--depth", "0"})
                   .Ends(2, "--depth"));
+}
+
+TEST_F(TreesCommand, PredictsAsItWasTrainedAndRowForRow) {
+  std::string table = "day,a,y\n";
+  for (int i = 0; i < 200; ++i)
+    table += i % 2 == 0 ? "1/13/2024,-999,1700000000\n" : "6/13/2024,5,1700000001\n";
+  ASSERT_TRUE(Trees("train", table,
+                    {"--label", "y", "--objective", "regression", "--missing=-999", "--l2", "0",
+                     "--learning-rate", "1"})
+                  .Ends(0, "Saved"));
+  EXPECT_TRUE(Trees("predict", "day,a\n1/6/2024,-999\n,\n\n6/1/2024,5\n,\n", {"--json"})
+                  .Ends(0, "\"rows\":3}"));
+  EXPECT_TRUE(Trees("predict", "day,a\n1/6/2024,-999\n6/1/2024,5\n")
+                  .Ends(0, "prediction\n1700000000\n1700000001\n"));
+}
+
+TEST_F(TreesCommand, ReplacesItsOutputInOneStep) {
+  ASSERT_TRUE(
+      Trees("train", Shapes(), {"--label", "kind", "--objective", "binary"}).Ends(0, "Saved"));
+  const std::string out = test::NewFolder() + "/out.csv";
+  for (const char* action : {"predict", "explain"}) {
+    test::WriteBytes(out, "old");
+    std::ifstream reader(out);
+    ASSERT_TRUE(Trees(action, Shapes(), {"--out", out}).Ends(0, ""));
+    EXPECT_EQ(std::string(std::istreambuf_iterator<char>(reader), {}), "old");
+    EXPECT_EQ(std::ranges::count(test::ReadBytes(out), '\n'), 101);
+  }
+}
+
+TEST_F(TreesCommand, SaysThatItResumesAndTellsEveryProblem) {
+  const Strings flags = {"--label", "kind", "--objective", "binary", "--logdir", test::NewFolder()};
+  ASSERT_TRUE(Trees("train", Shapes(), flags).Ends(0, "Saved"));
+  EXPECT_TRUE(Trees("train", Shapes(), flags).Ends(0, "Resuming from round 100"));
+  EXPECT_TRUE(Trees("train", Shapes() + "1,red,=round\n", flags).Ends(1, "other training rows"));
+  const test::Process train = Trees("train", Shapes() + "?,red,=round\n3,red,\n", flags);
+  EXPECT_TRUE(train.Ends(1, "--categorical 'corners'\nerror: INVALID_ARGUMENT: "));
+  EXPECT_NE(train.output().find("line 103, column 'kind'"), std::string::npos);
 }
 
 }  // namespace

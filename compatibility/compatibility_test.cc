@@ -67,6 +67,26 @@ TEST_P(StoredFiles, TheTreesPredictAndGrowFurther) {
   EXPECT_EQ(resumed.Train(Rows())->rounds(), 5);
 }
 
+TEST_P(StoredFiles, TheTreesKnowTheirTable) {
+  if (GetParam() == "release_1") {
+    // Its trees read 55 as 2055, and must go on doing so.
+    EXPECT_EQ(trees::TreeModel::Load(folder + "/trees")->features()[0].format.first_year, 1969);
+    return;
+  }
+  const trees::TreeModel model = *trees::TreeModel::Load(folder + "/sales");
+  EXPECT_TRUE(Holds(Margins(model), Answer("margins", {14}), kTolerance));
+  EXPECT_EQ(model.features()[0].format, Sales().columns[0].format);
+  EXPECT_TRUE(model.features()[0].is_precise);
+  EXPECT_EQ(model.features()[1].categories.size(), 300);
+
+  trees::TreeOptions options = {
+      .label = "y", .rounds = 3, .model_dir = folder + "/sales_checkpoint"};
+  EXPECT_ERROR(kFailedPrecondition, "with depth 2, not 6;",
+               trees::BoostedTreesRegressor(options).Train(Sales()));
+  options.depth = 2;
+  EXPECT_EQ(trees::BoostedTreesRegressor(options).Train(Sales())->rounds(), 3);
+}
+
 INSTANTIATE_TEST_SUITE_P(Releases, StoredFiles, testing::Values("release_1", "today"),
                          [](const auto& each) { return each.param; });
 

@@ -31,6 +31,12 @@ Status WriteTrees(const std::string& folder, const Scope& answers) {
   RUNNEL_ASSIGN_OR_RETURN(const trees::TreeModel model, classifier.Train(Rows()));
   RUNNEL_RETURN_IF_ERROR(model.Save(folder + "/trees"));
   const Variable logits(answers, "logits", model.Predict(Rows())->logits);
+
+  const trees::BoostedTreesRegressor regressor(
+      {.label = "y", .rounds = 2, .depth = 2, .model_dir = folder + "/sales_checkpoint"});
+  RUNNEL_ASSIGN_OR_RETURN(const trees::TreeModel sales, regressor.Train(Sales()));
+  RUNNEL_RETURN_IF_ERROR(sales.Save(folder + "/sales"));
+  const Variable margins(answers, "margins", Margins(sales));
   return answers.status();
 }
 
@@ -59,6 +65,39 @@ trees::Table Rows() {
   }
   return {{trees::Column::OfNumbers("size", sizes), trees::Column::OfTexts("colour", colours),
            trees::Column::OfTexts("kind", kinds)}};
+}
+
+trees::Table Sales() {
+  std::vector<double> seconds;
+  std::vector<std::string> shops;
+  std::vector<double> sums;
+  for (int row = 0; row < 1200; ++row) {
+    seconds.push_back(row % 7 == 0 ? -1 : 1'700'000'000 + row % 7);
+    shops.push_back(std::to_string(row % 300));
+    sums.push_back(1e9 + row % 2 * 8 + (row % 7 == 0 || row % 7 > 4 ? 4 : 0));
+  }
+  trees::Table table = {{trees::Column::OfDoubles("time", seconds),
+                         trees::Column::OfTexts("shop", shops),
+                         trees::Column::OfDoubles("y", sums)}};
+  table.columns[0].format = {.kind = ColumnFormat::kNumbers,
+                             .missing = {"-1"},
+                             .not_missing = {"NA"},
+                             .missing_values = {-1},
+                             .delimiter = ';',
+                             .decimal = ',',
+                             .order = "dmy",
+                             .first_year = 1900,
+                             .is_precise = true,
+                             .namesakes = 2};
+  return table;
+}
+
+Tensor Margins(const trees::TreeModel& model) {
+  const Tensor values = model.Predict(Sales())->values;
+  std::vector<float> margins;
+  for (const double value : values.values<double>()->first(14))
+    margins.push_back(static_cast<float>(value - 1e9));
+  return *Tensor::FromValues<float>({14}, margins);
 }
 
 Status WriteSamples(const std::string& folder) {

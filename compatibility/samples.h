@@ -25,6 +25,13 @@ Tensor Batch();
 // Numbers, categories and missing values, and the three classes of the column "kind".
 trees::Table Rows();
 
+// From release 2 on: seconds since 1970 in which -1 is missing, 300 categories, and the label "y",
+// which is far from 0.
+trees::Table Sales();
+
+// What a model predicts for the first of those rows, less 10^9.
+Tensor Margins(const trees::TreeModel& model);
+
 // Trains the models, and writes their files. The checkpoint "answers" holds what they give.
 Status WriteSamples(const std::string& folder);
 

@@ -16,8 +16,8 @@ runnel::Status Main(const std::string& path, const std::string& label) {
   RUNNEL_ASSIGN_OR_RETURN(
       trees::Table table,
       trees::ReadTable(path, {.columns = {{label, trees::ColumnRequest::kText}}}));
-  const trees::Table test = table.SplitOff(0.2, /*seed=*/0);
-  const trees::Table validation = table.SplitOff(0.2, /*seed=*/1);
+  RUNNEL_ASSIGN_OR_RETURN(const trees::Table test, table.HoldOut(0.2, /*seed=*/0, label));
+  RUNNEL_ASSIGN_OR_RETURN(const trees::Table validation, table.HoldOut(0.2, /*seed=*/1, label));
 
   const trees::BoostedTreesClassifier classifier({.label = label, .rounds = 1000, .patience = 20});
   RUNNEL_ASSIGN_OR_RETURN(const trees::TreeModel model,

@@ -1,6 +1,7 @@
 // The first part is a checkpoint's index, with the second as its data. It is also a folder's state
 // file, a model of trees, and an ensemble of TensorFlow's.
 
+#include <algorithm>
 #include <cmath>
 
 #include "runnel/compatibility/samples.h"
@@ -28,6 +29,9 @@ std::vector<std::string> Seeds() {
   const std::string release = "compatibility/release_1/";
   std::vector<std::string> seeds = {test::ReadBytes(release + "checkpoint/checkpoint")};
   seeds.emplace_back(RecordReader::Open(release + "trees/trees.runnel")->Next()->value_or(""));
+  const trees::BoostedTreesRegressor regressor({.label = "y", .rounds = 1, .depth = 2});
+  if (regressor.Train(compatibility::Sales())->Save(ScratchPath("sales")).ok())
+    seeds.emplace_back(RecordReader::Open(ScratchPath("sales/trees.runnel"))->Next()->value_or(""));
   const EnsembleNode split = {.kind = EnsembleNode::kBucketized, .left = 1, .right = 2};
   seeds.push_back(*SerializeEnsemble({{{.nodes = {split, {.value = {1}}, {.value = {2}}}}}}));
 
@@ -60,11 +64,13 @@ bool UseTrees(const std::string& forest) {
   ScratchFile("trees/trees.runnel", record);
   const auto model = trees::TreeModel::Load(ScratchPath("trees"));
   if (!model.ok()) return false;
-  static const trees::Table kRows = compatibility::Rows();
+  static const trees::Table kRows[] = {compatibility::Rows(), compatibility::Sales()};
   std::vector<float> logits(model->logits());
   for (const float value : {NAN, 2.0F})
     model->PredictRow(std::vector(model->features().size(), value), logits).IgnoreError();
-  return model->Predict(kRows, 1).ok() && model->Explain(kRows, 1).ok();
+  return std::ranges::any_of(kRows, [&](const trees::Table& rows) {
+    return model->Predict(rows, 1).ok() && model->Explain(rows, 1).ok();
+  });
 }
 
 bool Run(std::string_view input) {

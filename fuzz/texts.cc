@@ -15,6 +15,8 @@ std::vector<std::string> Seeds() {
           "Sales\r\n\r\nwhen;sum;share\r\n31.01.2020;1.234,5;12%\r\n1.2.2020;(3,5);7 %\r\n",
           "\xEF\xBB\xBFsep=|\nday|ok\n3 Jan 2020|true\nMarch 4, 2021|FALSE\n",
           std::string("\xFF\xFEx\0\t\0y\0\n\0001\0\t\0002\0\n\0", 18),
+          ",t,t\n0,9:05,59:30\n,,\n1,2:30 PM,1:02:03\n",
+          "wait,month\n1 days 02:00:00,2002 Jan\nPT1M,2002 Q2\n",
           "values: N * T",
           "T: {float, int32} = DT_FLOAT",
           "strides: list(int) >= 2 = [1, 1]",

@@ -181,7 +181,10 @@ runnel_library(
 runnel_library(
     name = "stored_forest",
     srcs = ["stored_forest.cc"],
-    hdrs = ["stored_forest.h"],
+    hdrs = [
+        "column_format.h",
+        "stored_forest.h",
+    ],
     deps = [
         ":messages",
         "//core/proto:forest",

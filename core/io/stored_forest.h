@@ -2,17 +2,19 @@
 
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "runnel/core/base/status.h"
+#include "runnel/core/io/column_format.h"
 
 namespace runnel {
 
-inline constexpr int kMaxCategories = 255;
+inline constexpr int kMaxCategories = 65'535;
 inline constexpr int kMaxTreeDepth = 24;
 inline constexpr int kMaxClasses = 1000;
 
@@ -20,14 +22,22 @@ struct ForestFeature {
   std::string name;
   bool is_categorical = false;
   std::vector<std::string> categories = {};
+  ColumnFormat format = {};
+  // The share of its values in training whose category came more than once.
+  float repeat_share = 0;
+  // For numbers that floats would blur, in rising order. The trees then see how many of these are
+  // below a value.
+  std::vector<double> cuts = {};
 };
 
 // Bit 0 is for a missing value, and bit i + 1 for category i.
 struct CategorySet {
+  static size_t WordsFor(size_t categories) { return std::max<size_t>(categories / 32 + 1, 8); }
+
   bool contains(int bit) const { return (words[bit / 32] >> bit % 32 & 1) != 0; }
   void insert(int bit) { words[bit / 32] |= 1U << bit % 32; }
 
-  std::array<uint32_t, 8> words = {};
+  std::vector<uint32_t> words = {};
 };
 
 struct ForestNode {
@@ -56,6 +66,12 @@ struct StoredForest {
   int64_t logits() const { return classes.size() > 2 ? std::ssize(classes) : 1; }
   int64_t rounds() const { return std::ssize(trees) / logits(); }
 
+  // Drops those after so many.
+  void KeepRounds(int64_t count) {
+    trees.resize(count * logits());
+    validation_losses.resize(count);
+  }
+
   std::string label;
   // None for a regression.
   std::vector<std::string> classes;
@@ -68,6 +84,11 @@ struct StoredForest {
   std::vector<float> validation_losses;
   // Whether predictions leave out the rounds after the least of those.
   bool keeps_best_round = false;
+  ColumnFormat label_format = {};
+  // For a regression whose labels are far from 0: what the bias and the trees are added to.
+  double offset = 0;
+  // In a checkpoint: the settings and the checksums of the data that a job must have to resume.
+  std::map<std::string, std::string> origin = {};
 };
 
 StatusOr<std::string> SerializeForest(const StoredForest& forest);

@@ -12,6 +12,41 @@ namespace {
 // An empty line counts as a whole row of empty cells, so bytes alone would not bound the memory.
 constexpr int kMostCellsAtOnce = 1 << 16;
 
+// The parser gives an empty line as a row of empty cells, or else leaves it out and loses count of
+// the lines. So where there are such rows, it parses both ways.
+arrow::Status FindBlankLines(std::string_view text, arrow::csv::ParseOptions options, int cells,
+                             CsvBlock& block) {
+  const auto rows = static_cast<int>(block.lines.size());
+  block.is_blank.assign(rows, false);
+  for (int row = 0; row < rows; ++row) {
+    int column = 0;
+    while (column < cells && block.cell(column, row).empty()) ++column;
+    block.is_blank[row] = column == cells;
+  }
+  if (std::ranges::count(block.is_blank, true) == 0) return arrow::Status::OK();
+
+  options.ignore_empty_lines = true;
+  options.invalid_row_handler = [](const auto&) { return arrow::csv::InvalidRowResult::Skip; };
+  arrow::csv::BlockParser parser(arrow::system_memory_pool(), options, cells, 0, rows);
+  uint32_t parsed = 0;
+  ARROW_RETURN_NOT_OK(parser.Parse(text, &parsed));
+  std::vector<bool> is_empty(parser.num_rows(), true);
+  for (int column = 0; column < cells; ++column) {
+    size_t row = 0;
+    ARROW_RETURN_NOT_OK(parser.VisitColumn(column, [&](const uint8_t*, uint32_t size, bool) {
+      if (size > 0) is_empty[row] = false;
+      ++row;
+      return arrow::Status::OK();
+    }));
+  }
+  for (size_t row = 0, other = 0; row < block.is_blank.size() && other < is_empty.size(); ++row) {
+    if (block.is_blank[row] && !is_empty[other]) continue;
+    block.is_blank[row] = false;
+    ++other;
+  }
+  return arrow::Status::OK();
+}
+
 }  // namespace
 
 std::string ParseCsv(std::string_view text, char delimiter, int cells, int64_t first_line,
@@ -59,7 +94,7 @@ std::string ParseCsv(std::string_view text, char delimiter, int cells, int64_t f
     (is_odd ? block.odd_rows[odd++].line : block.lines[even++]) = block.next_line;
     block.next_line += 1 + breaks;
   }
-  return "";
+  return FindBlankLines(text.substr(0, parsed), options, cells, block).message();
 }
 
 }  // namespace runnel::arrow_plugin

@@ -5,6 +5,7 @@
 #include <arrow/type_traits.h>
 #include <parquet/arrow/reader.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "runnel/plugins/arrow/formats.h"
@@ -17,30 +18,66 @@ arrow::Result<std::unique_ptr<parquet::arrow::FileReader>> Open(const std::strin
   return parquet::arrow::OpenFile(file, arrow::system_memory_pool());
 }
 
+ParquetColumn::Type TypeOf(arrow::Type::type type) {
+  if (type == arrow::Type::FLOAT) return ParquetColumn::kFloats;
+  if (arrow::is_numeric(type) || arrow::is_decimal(type) || type == arrow::Type::NA)
+    return ParquetColumn::kNumbers;
+  if (arrow::is_date(type) || type == arrow::Type::TIMESTAMP) return ParquetColumn::kDates;
+  return arrow::is_time(type) || type == arrow::Type::DURATION ? ParquetColumn::kTimes
+                                                               : ParquetColumn::kOther;
+}
+
+// How many of what a date, a time or a duration counts make a day or a second. 0 for other types.
+double TicksOf(const arrow::DataType& type) {
+  constexpr double kSecondsPerDay = 86'400;
+  const auto per_second = [](arrow::TimeUnit::type unit) {
+    return std::pow(1000.0, static_cast<int>(unit));
+  };
+  switch (type.id()) {
+    case arrow::Type::DATE32:
+      return 1;
+    case arrow::Type::DATE64:
+      return kSecondsPerDay * 1000;
+    case arrow::Type::TIMESTAMP:
+      return kSecondsPerDay * per_second(static_cast<const arrow::TimestampType&>(type).unit());
+    case arrow::Type::TIME32:
+    case arrow::Type::TIME64:
+      return per_second(static_cast<const arrow::TimeType&>(type).unit());
+    case arrow::Type::DURATION:
+      return per_second(static_cast<const arrow::DurationType&>(type).unit());
+    default:
+      return 0;
+  }
+}
+
 arrow::Status List(const std::string& path, std::vector<ParquetColumn>& columns) {
   ARROW_ASSIGN_OR_RAISE(const auto reader, Open(path));
   std::shared_ptr<arrow::Schema> schema;
   ARROW_RETURN_NOT_OK(reader->GetSchema(&schema));
-  for (const auto& field : schema->fields()) {
-    const arrow::Type::type type = field->type()->id();
-    columns.push_back({field->name(), arrow::is_numeric(type) || arrow::is_decimal(type) ||
-                                          type == arrow::Type::NA});
-  }
+  for (const auto& field : schema->fields())
+    columns.push_back({field->name(), TypeOf(field->type()->id())});
   return arrow::Status::OK();
 }
 
 arrow::Status Deliver(const arrow::Array& values, const ParquetReceiver& receiver) {
   ARROW_RETURN_NOT_OK(values.ValidateFull());
-  ARROW_ASSIGN_OR_RAISE(
-      const auto cast,
-      arrow::compute::Cast(values, receiver.numbers ? arrow::float64() : arrow::utf8(),
-                           arrow::compute::CastOptions::Unsafe()));
+  const double ticks = receiver.numbers ? TicksOf(*values.type()) : 0;
+  std::shared_ptr<arrow::Array> counts;
+  if (ticks > 0) {
+    ARROW_ASSIGN_OR_RAISE(
+        counts, values.View(values.type()->bit_width() == 32 ? arrow::int32() : arrow::int64()));
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto cast,
+                        arrow::compute::Cast(ticks > 0 ? *counts : values,
+                                             receiver.numbers ? arrow::float64() : arrow::utf8(),
+                                             arrow::compute::CastOptions::Unsafe()));
   std::vector<double> numbers;
   std::vector<std::string_view> texts;
   for (int64_t i = 0; i < cast->length(); ++i) {
     if (receiver.numbers) {
       numbers.push_back(cast->IsNull(i) ? NAN
-                                        : static_cast<const arrow::DoubleArray&>(*cast).Value(i));
+                                        : static_cast<const arrow::DoubleArray&>(*cast).Value(i) /
+                                              std::max(ticks, 1.0));
     } else {
       texts.push_back(cast->IsNull(i) ? ""
                                       : static_cast<const arrow::StringArray&>(*cast).GetView(i));

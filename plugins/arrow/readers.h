@@ -29,6 +29,8 @@ struct CsvBlock {
   std::vector<int64_t> lines;
   // Column by column, without their quotes.
   std::vector<std::string_view> cells;
+  // For each row, whether it is an empty line, and not a row of empty cells.
+  std::vector<bool> is_blank;
   std::vector<OddRow> odd_rows;
   // Of the whole rows that were read, which may not be all.
   size_t bytes = 0;
@@ -37,8 +39,11 @@ struct CsvBlock {
 };
 
 struct ParquetColumn {
+  // As numbers, dates are days since 1970, and times and durations are seconds.
+  enum Type { kOther, kNumbers, kFloats, kDates, kTimes };
+
   std::string name;
-  bool is_numeric;
+  Type type;
 };
 
 // To read one column, in batches. Null is NaN, or an empty text.

@@ -14,6 +14,7 @@ runnel_library(
         "//core/io:input_file",
         "//core/runtime:plugin_loader",
         "//plugins/arrow:readers",
+        "//third_party:re2",
         "//third_party:utf8proc",
     ],
 )
@@ -21,7 +22,7 @@ runnel_library(
 runnel_test(
     name = "tables_test",
     srcs = ["tables_test.cc"],
-    data = ["testdata/towns.parquet"],
+    data = glob(["testdata/*.parquet"]),
     deps = [
         ":tables",
         "//testing:files",

@@ -3,21 +3,23 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <span>
 
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
-#include <absl/time/time.h>
 #include <utf8proc.h>
+
+#include "runnel/training/trees/categories.h"
 
 namespace runnel::trees {
 namespace {
 
 constexpr std::string_view kNoBreakSpace = "\u00A0";
-// No number or date is longer.
+// No number is longer.
 constexpr size_t kLongestValue = 100;
 
 std::string_view WithoutSpaces(std::string_view text) {
@@ -94,11 +96,15 @@ bool IsUtf8(std::string_view text) {
                             std::ssize(text), nullptr, 0, UTF8PROC_STABLE) >= 0;
 }
 
+bool IsAmong(std::string_view cell, const std::vector<std::string>& words) {
+  return std::ranges::any_of(
+      words, [&](const std::string& word) { return absl::EqualsIgnoreCase(cell, word); });
+}
+
 bool IsMissing(std::string_view cell, const std::vector<std::string>& more_words) {
-  static constexpr std::string_view kWords[] = {"NA", "N/A", "#N/A", "NaN", "null"};
   const auto matches = [&](std::string_view word) { return absl::EqualsIgnoreCase(cell, word); };
   return cell.empty() ||
-         (!absl::ascii_isdigit(cell.back()) && std::ranges::any_of(kWords, matches)) ||
+         (!absl::ascii_isdigit(cell.back()) && std::ranges::any_of(kMissingWords, matches)) ||
          std::ranges::any_of(more_words, matches);
 }
 
@@ -111,33 +117,29 @@ std::optional<double> ParseNumber(std::string_view cell, char decimal) {
   return may_be_one ? ParseDecorated(cell, decimal) : std::nullopt;
 }
 
-std::optional<double> ParseDate(std::string_view cell, bool day_first) {
-  if (cell.size() < 6 || cell.size() > kLongestValue) return std::nullopt;
-  // A year has four digits, or else two, at the end.
-  static constexpr std::string_view kDays[] = {"%E4Y-%m-%d", "%E4Y/%m/%d", "%E4Y.%m.%d",
-                                               "%d %b %E4Y", "%d-%b-%E4Y", "%b %d, %E4Y",
-                                               "%d-%b-%y"};
-  static constexpr std::string_view kDayFirst[] = {"%d/%m/%E4Y", "%d.%m.%E4Y", "%d-%m-%E4Y",
-                                                   "%d/%m/%y"};
-  static constexpr std::string_view kMonthFirst[] = {"%m/%d/%E4Y", "%m-%d-%E4Y", "%m/%d/%y"};
-  static constexpr std::string_view kTimes[] = {"%ET%H:%M:%E*S",  " %H:%M:%E*S", "%ET%H:%M:%E*S%Ez",
-                                                " %H:%M:%E*S%Ez", "%ET%H:%M",    " %H:%M",
-                                                " %I:%M %p",      " %I:%M:%S %p"};
-  static constexpr std::string_view kNoTime[] = {""};
-  using Formats = std::span<const std::string_view>;
-  for (const Formats days :
-       {Formats(kDays), day_first ? Formats(kDayFirst) : Formats(kMonthFirst)}) {
-    for (const std::string_view day : days) {
-      for (const std::string_view time :
-           cell.find(':') == std::string_view::npos ? Formats(kNoTime) : Formats(kTimes)) {
-        if (absl::Time moment;
-            absl::ParseTime(absl::StrCat(day, time), cell, &moment, nullptr) &&
-            absl::AbsDuration(moment - absl::UnixEpoch()) < absl::InfiniteDuration())
-          return absl::ToDoubleHours(moment - absl::UnixEpoch()) / 24;
-      }
-    }
-  }
-  return std::nullopt;
+std::optional<std::string_view> SuffixOfNumber(std::string_view cell) {
+  // The digit of "m2" is not the number's.
+  const size_t last = cell.substr(0, cell.size() - 1).find_last_of("0123456789");
+  if (last == std::string_view::npos) return std::nullopt;
+  const std::string_view number = cell.substr(0, last + 1);
+  const std::string_view word = WithoutSpaces(cell.substr(last + 1));
+  if (word.empty() || absl::ascii_isdigit(word[0]) ||
+      (word.find(' ') != std::string_view::npos && !IsUnit(word)) ||
+      !(ParseNumber(number, '.') || ParseNumber(number, ',')))
+    return std::nullopt;
+  return cell.substr(last + 1);
+}
+
+bool IsUnit(std::string_view suffix) {
+  static const auto* const kUnits = new absl::flat_hash_set<std::string_view>(absl::StrSplit(
+      "mm,cm,m,km,in,inch,ft,feet,yd,mi,mile,meter,metre,m2,m²,m3,m³,km2,km²,sqft,sq ft,sqm,ha,"
+      "acre,µg,mg,g,kg,t,oz,lb,ton,ml,cl,l,cc,gal,mph,km/h,kmh,kph,m/s,mpg,kmpl,rpm,hp,bhp,w,kw,mw,"
+      "kwh,mwh,mah,v,hz,khz,mhz,ghz,kb,mb,gb,tb,kib,mib,gib,°,°c,°f,kcal,cal,psi,bar,hpa,kpa,ppm,"
+      "px,k,bn,usd,eur,gbp,chf,kr,day,week,month,year,yr",
+      ','));
+  const std::string lower = absl::AsciiStrToLower(WithoutSpaces(suffix));
+  const std::string_view unit = absl::StripSuffix(lower, ".");
+  return kUnits->contains(unit) || kUnits->contains(absl::StripSuffix(unit, "s"));
 }
 
 }  // namespace runnel::trees

@@ -14,13 +14,21 @@ std::string_view Trimmed(std::string_view cell);
 
 bool IsUtf8(std::string_view text);
 
+// Whether it is one of the words, in any letter case.
+bool IsAmong(std::string_view cell, const std::vector<std::string>& words);
+
+// Outside a column of text, where the usual words count in any letter case.
 bool IsMissing(std::string_view cell, const std::vector<std::string>& more_words);
 
 // With that decimal mark. It takes groups of thousands, a currency sign, a percent sign, and
 // parentheses for a negative amount.
 std::optional<double> ParseNumber(std::string_view cell, char decimal);
 
-// In days since 1970. `day_first` tells how to read one that ends in the year.
-std::optional<double> ParseDate(std::string_view cell, bool day_first);
+// What follows the number that the cell begins with, such as " kg". Nothing if there is none, or if
+// what follows is not one word.
+std::optional<std::string_view> SuffixOfNumber(std::string_view cell);
+
+// Whether that is a well-known unit of measure.
+bool IsUnit(std::string_view suffix);
 
 }  // namespace runnel::trees

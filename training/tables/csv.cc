@@ -9,6 +9,8 @@
 #include "runnel/training/tables/cells.h"
 #include "runnel/training/tables/csv_file.h"
 #include "runnel/training/tables/formats.h"
+#include "runnel/training/tables/requests.h"
+#include "runnel/training/tables/survey.h"
 #include "runnel/training/tables/text_column.h"
 
 namespace runnel::trees {
@@ -16,178 +18,154 @@ namespace {
 
 using arrow_plugin::CsvBlock;
 
-// With fewer different words beside numbers, they may as well be ways to say "missing".
-constexpr size_t kLeastCategories = 3;
-// With fewer different ones, texts such as "36 months" serve as well as categories.
-constexpr size_t kLeastAmounts = 10;
-
-// Whether it is a number with a unit after it.
-bool IsAmount(std::string_view cell) {
-  const size_t last_digit = cell.find_last_of("0123456789");
-  return last_digit != std::string_view::npos &&
-         (ParseNumber(cell.substr(0, last_digit + 1), '.') ||
-          ParseNumber(cell.substr(0, last_digit + 1), ','));
-}
-
-std::string Place(int64_t line, const std::string& column) {
-  return absl::StrCat("line ", line, ", column '", column, "'");
-}
-
-class ColumnSurvey {
+class CsvReader {
  public:
-  ColumnSurvey(const ColumnRequest& request, const TableOptions& options)
-      : request_(request), options_(options) {}
+  CsvReader(const CsvFile& file, const TableOptions& options, Problems& problems)
+      : file_(file),
+        options_(options),
+        problems_(problems),
+        requests_(RequestsFor(file.names(), options, problems)),
+        keeps_empty_rows_(std::ranges::all_of(requests_, &ColumnRequest::may_be_missing)) {}
 
-  Status See(std::string_view cell, int64_t line) {
-    if (IsMissing(cell, options_.missing))
-      return request_.may_be_missing
-                 ? OkStatus()
-                 : InvalidArgument(Place(line, request_.name), " has no value, and needs one");
-    if (request_.kind == ColumnRequest::kText) return OkStatus();
-    const std::optional<double> with_point =
-        options_.decimal == ',' ? std::nullopt : ParseNumber(cell, '.');
-    // Once a point is proven, only what fails with one needs another look.
-    const bool is_settled = options_.decimal == '.' || (with_point && readings_.only[0].exists());
-    const std::optional<double> with_comma = is_settled ? std::nullopt : ParseNumber(cell, ',');
-    const bool is_number = with_point || with_comma;
-    ++(is_number ? numbers_ : words_);
-    if (!is_number && some_words_.size() < kLeastAmounts) some_words_.emplace(cell);
-    Sighting* const sighting = is_number ? readings_.For(with_point, with_comma) : &first_word_;
-    if (sighting != nullptr && !sighting->exists())
-      *sighting = {Place(line, request_.name), std::string(cell)};
-    return OkStatus();
+  StatusOr<Table> Read() {
+    RUNNEL_RETURN_IF_ERROR(Survey());
+    Plan();
+    return Store();
   }
-
-  StatusOr<bool> HoldsNumbers() const {
-    if (some_words_.size() == kLeastAmounts && std::ranges::all_of(some_words_, IsAmount)) {
-      return InvalidArgument(
-          first_word_.ToString(),
-          ", which is a number with a unit; remove the units, or give --categorical '",
-          request_.name, "'");
-    }
-    if (request_.kind == ColumnRequest::kText || (words_ > 0 && numbers_ == 0)) return false;
-    if (words_ == 0) return true;
-    const bool is_free = request_.kind == ColumnRequest::kAny;
-    if (is_free && words_ > numbers_ && some_words_.size() >= kLeastCategories) return false;
-    return InvalidArgument(
-        first_word_.ToString(),
-        ", which is not a number as others there are; if it means a missing value, give --missing "
-        "'",
-        first_word_.text, "'",
-        is_free ? absl::StrCat(", and if the column holds categories, --categorical '",
-                               request_.name, "'")
-                : "");
-  }
-
-  const Readings& readings() const { return readings_; }
 
  private:
-  const ColumnRequest& request_;
+  Status Survey();
+  void SeeUnnamed(size_t column, int64_t line);
+  void Plan();
+  char UsualDecimal(const ColumnFormat& format, const Readings& readings) const;
+  StatusOr<Table> Store();
+
+  const CsvFile& file_;
   const TableOptions& options_;
-  int64_t numbers_ = 0;
-  int64_t words_ = 0;
-  std::set<std::string, std::less<>> some_words_;
-  Sighting first_word_;
-  Readings readings_;
+  Problems& problems_;
+  const std::vector<ColumnRequest> requests_;
+  const bool keeps_empty_rows_;
+
+  int64_t rows_ = 0;
+  std::vector<ColumnSurvey> surveys_;
+  std::set<size_t> unnamed_;
+
+  // Those to store, each with its place in the file.
+  std::vector<std::pair<size_t, NumberColumn>> numbers_;
+  std::vector<char> decimals_;
+  std::vector<size_t> text_places_;
+  std::vector<TextColumn> texts_;
 };
 
-struct Plan {
-  int64_t rows = 0;
-  char decimal = '.';
-  // For each column of the file.
-  std::vector<bool> holds_numbers;
-};
-
-Status CheckUnnamed(const CsvFile& file, size_t column, int64_t line, std::set<size_t>& reported) {
-  if (column >= file.header_cells())
-    return InvalidArgument("line ", line, " has more cells than the header has names");
-  if (reported.insert(column).second)
-    Warn(absl::StrCat("column ", column + 1, " has no name, and is left out"));
-  return OkStatus();
+void CsvReader::SeeUnnamed(size_t column, int64_t line) {
+  if (!unnamed_.insert(std::min(column, file_.header_cells())).second) return;
+  if (column >= file_.header_cells())
+    return problems_.Add(
+        InvalidArgument("line ", line, " has more cells than the header has names"));
+  Warn(absl::StrCat("column ", column + 1, " has no name, and is left out"));
 }
 
-StatusOr<Plan> Survey(const CsvFile& file, const std::vector<ColumnRequest>& requests,
-                      const TableOptions& options) {
-  std::vector<ColumnSurvey> surveys;
-  surveys.reserve(requests.size());
-  for (const ColumnRequest& request : requests) surveys.emplace_back(request, options);
-  Plan plan;
-  std::set<size_t> unnamed;
+Status CsvReader::Survey() {
+  surveys_.reserve(requests_.size());
+  for (const ColumnRequest& request : requests_) surveys_.emplace_back(request, options_.decimal);
   const auto see = [&](const CsvBlock& block, std::span<const size_t> rows) {
-    plan.rows += std::ssize(rows);
-    for (size_t column = 0; column < requests.size(); ++column) {
-      const bool is_named = !requests[column].name.empty();
-      if (is_named && requests[column].kind == ColumnRequest::kIgnored) continue;
+    rows_ += std::ssize(rows);
+    for (size_t column = 0; column < requests_.size(); ++column) {
+      const bool is_named = !requests_[column].name.empty();
+      if (is_named && !surveys_[column].is_needed()) continue;
       for (const size_t row : rows) {
         const std::string_view cell = block.cell(column, row);
-        if (is_named) RUNNEL_RETURN_IF_ERROR(surveys[column].See(cell, block.lines[row]));
-        if (!is_named && !cell.empty())
-          RUNNEL_RETURN_IF_ERROR(CheckUnnamed(file, column, block.lines[row], unnamed));
+        if (is_named) surveys_[column].See(cell, block.lines[row]);
+        if (!is_named && !cell.empty()) SeeUnnamed(column, block.lines[row]);
       }
     }
     return OkStatus();
   };
-  RUNNEL_RETURN_IF_ERROR(file.ForEachBlock(see));
+  return file_.ForEachBlock(keeps_empty_rows_, see, problems_);
+}
 
+// The mark of a column that fits both, if no cell of the file tells. 0 if nothing else does. The
+// one that it had in training holds, unless the delimiter has changed to the other convention's.
+char CsvReader::UsualDecimal(const ColumnFormat& format, const Readings& readings) const {
+  const bool has_changed = file_.names().size() > 1 && file_.delimiter() != format.delimiter;
+  // Between commas, a point is a decimal point.
+  if (file_.delimiter() == ',' && readings.either.text.find('.') != std::string::npos &&
+      (has_changed || format.decimal == 0))
+    return '.';
+  return has_changed && file_.delimiter() == ';' && format.decimal == '.' ? 0 : format.decimal;
+}
+
+void CsvReader::Plan() {
+  std::vector<size_t> numeric;
   Readings marks;
-  for (const ColumnSurvey& survey : surveys) {
-    RUNNEL_ASSIGN_OR_RETURN(const bool holds_numbers, survey.HoldsNumbers());
-    plan.holds_numbers.push_back(holds_numbers);
-    if (!holds_numbers) continue;
-    Readings readings = survey.readings();
-    // Between commas, a point is a decimal point.
-    if (file.delimiter() == ',' && readings.either.text.find('.') != std::string::npos)
-      readings.either = {};
+  for (size_t column = 0; column < requests_.size(); ++column) {
+    if (requests_[column].kind == ColumnRequest::kIgnored) continue;
+    const StatusOr<bool> holds_numbers = surveys_[column].HoldsNumbers();
+    problems_.Add(holds_numbers.status());
+    if (holds_numbers.ok() && !*holds_numbers) {
+      text_places_.push_back(column);
+      texts_.emplace_back(requests_[column], "line", rows_);
+      continue;
+    }
+    numeric.push_back(column);
+    Readings readings = surveys_[column].readings();
+    if (UsualDecimal(requests_[column].format, readings) != 0) readings.either = {};
     marks.Merge(readings);
   }
-  RUNNEL_ASSIGN_OR_RETURN(
-      const bool has_commas,
-      marks.IsSecond(
-          "give --decimal . or --decimal , for the whole file, or --categorical for the column"));
-  plan.decimal = options.decimal != 0 ? options.decimal : has_commas ? ',' : '.';
-  return plan;
+  const StatusOr<bool> has_commas = marks.IsSecond(
+      "give --decimal . or --decimal , for the whole file, or --categorical for the column");
+  problems_.Add(has_commas.status());
+  const char told =
+      marks.is_told() && has_commas.ok() ? (*has_commas ? ',' : '.') : options_.decimal;
+  for (const size_t column : numeric) {
+    ColumnFormat format = requests_[column].format;
+    format.decimal = told != 0 ? told : UsualDecimal(format, surveys_[column].readings());
+    format.kind = ColumnFormat::kNumbers;
+    format.delimiter = file_.delimiter();
+    format.is_precise |= surveys_[column].rounding().matters();
+    decimals_.push_back(format.decimal == ',' ? ',' : '.');
+    numbers_.emplace_back(column, NumberColumn(requests_[column], format, "line", rows_));
+  }
+}
+
+// It goes on in a file that has problems, since it may find more.
+StatusOr<Table> CsvReader::Store() {
+  const bool is_sound = problems_.status().ok();
+  const auto store = [&](const CsvBlock& block, std::span<const size_t> rows) {
+    for (size_t i = 0; i < numbers_.size(); ++i) {
+      auto& [place, column] = numbers_[i];
+      const std::vector<std::string>& missing = requests_[place].format.missing;
+      for (const size_t row : rows) {
+        const std::string_view cell = block.cell(place, row);
+        const std::optional<double> number =
+            IsMissing(cell, missing) ? NAN : ParseNumber(cell, decimals_[i]);
+        if (!number && is_sound) return FailedPrecondition("it changed while it was being read");
+        column.Add(number.value_or(0), block.lines[row]);
+      }
+    }
+    for (size_t i = 0; i < texts_.size(); ++i) {
+      for (const size_t row : rows)
+        texts_[i].Add(block.cell(text_places_[i], row), block.lines[row]);
+    }
+    return OkStatus();
+  };
+  Problems again;
+  RUNNEL_RETURN_IF_ERROR(file_.ForEachBlock(keeps_empty_rows_, store, again));
+  if (is_sound) RUNNEL_RETURN_IF_ERROR(again.status());
+
+  Table table = {std::vector<Column>(requests_.size())};
+  for (auto& [place, column] : numbers_) table.columns[place] = std::move(column).Finish(problems_);
+  std::vector<Column> texts = FinishTogether(std::move(texts_), options_, problems_);
+  for (size_t i = 0; i < texts.size(); ++i) table.columns[text_places_[i]] = std::move(texts[i]);
+  std::erase_if(table.columns, [](const Column& column) { return column.name.empty(); });
+  return table;
 }
 
 }  // namespace
 
-StatusOr<Table> ReadCsv(const std::string& path, const TableOptions& options) {
+StatusOr<Table> ReadCsv(const std::string& path, const TableOptions& options, Problems& problems) {
   RUNNEL_ASSIGN_OR_RETURN(const CsvFile file, CsvFile::Open(path, options));
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<ColumnRequest> requests,
-                          RequestsFor(file.names(), options));
-  RUNNEL_ASSIGN_OR_RETURN(const Plan plan, Survey(file, requests, options));
-  std::vector<size_t> chosen;
-  Table table;
-  std::vector<TextColumn> texts;
-  for (size_t column = 0; column < requests.size(); ++column) {
-    if (requests[column].kind == ColumnRequest::kIgnored) continue;
-    chosen.push_back(column);
-    table.columns.emplace_back(Column::OfNumbers(requests[column].name, {}))
-        .values.reserve(plan.holds_numbers[column] ? plan.rows : 0);
-    texts.emplace_back(requests[column].name, "line", plan.holds_numbers[column] ? 0 : plan.rows);
-  }
-  const auto store = [&](const CsvBlock& block, std::span<const size_t> rows) {
-    for (size_t i = 0; i < chosen.size(); ++i) {
-      for (const size_t row : rows) {
-        const std::string_view cell = block.cell(chosen[i], row);
-        const bool is_missing = IsMissing(cell, options.missing);
-        if (!plan.holds_numbers[chosen[i]]) {
-          is_missing ? texts[i].AddMissing() : texts[i].Add(cell, block.lines[row]);
-          continue;
-        }
-        const std::optional<double> number = is_missing ? NAN : ParseNumber(cell, plan.decimal);
-        if (!number) return FailedPrecondition("it changed while it was being read");
-        table.columns[i].values.push_back(static_cast<float>(*number));
-      }
-    }
-    return OkStatus();
-  };
-  RUNNEL_RETURN_IF_ERROR(file.ForEachBlock(store));
-  for (size_t i = 0; i < chosen.size(); ++i) {
-    if (plan.holds_numbers[chosen[i]]) continue;
-    RUNNEL_ASSIGN_OR_RETURN(table.columns[i],
-                            std::move(texts[i]).Finish(requests[chosen[i]].kind, options));
-  }
-  return table;
+  return CsvReader(file, options, problems).Read();
 }
 
 }  // namespace runnel::trees

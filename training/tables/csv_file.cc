@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/io/input_file.h"
@@ -69,6 +70,12 @@ StatusOr<std::vector<Row>> FirstRows(const arrow_plugin::Readers& arrow, std::st
   return rows;
 }
 
+// pandas and R leave the first cells of a header empty, above the rows' own labels.
+bool IsAboveAnIndex(const Row& row, size_t width) {
+  const auto first = std::ranges::find_if_not(row.cells, &std::string::empty);
+  return row.cells.size() == width && row.filled() == row.cells.end() - first;
+}
+
 // A title has few cells filled. Of the other rows, the header is the first that names the most of
 // the columns that were asked for.
 Layout LayoutOf(char delimiter, std::vector<Row> rows, const TableOptions& options) {
@@ -85,10 +92,13 @@ Layout LayoutOf(char delimiter, std::vector<Row> rows, const TableOptions& optio
         std::max(fullest, std::min<int64_t>(row.filled(), static_cast<int64_t>(layout.width)));
   layout.known_names = -1;
   for (size_t i = 0; i < layout.rows.size(); ++i) {
-    if (2 * layout.rows[i].filled() <= fullest) continue;
-    const NameIndex names(layout.rows[i].cells);
+    const Row& row = layout.rows[i];
+    const bool is_sparse = 2 * row.filled() <= fullest;
+    if (is_sparse && !IsAboveAnIndex(row, layout.width)) continue;
+    const NameIndex names(row.cells);
     const int64_t known = std::ranges::count_if(
         options.columns, [&](const ColumnRequest& column) { return names.Find(column.name) >= 0; });
+    if (is_sparse && known == 0 && layout.width > 2) continue;
     if (known > layout.known_names)
       std::tie(layout.header, layout.known_names) = std::pair(i, known);
   }
@@ -98,6 +108,43 @@ Layout LayoutOf(char delimiter, std::vector<Row> rows, const TableOptions& optio
 bool IsBlank(std::string_view text, char delimiter) {
   return std::ranges::all_of(
       text, [&](char c) { return c == delimiter || c == ' ' || c == '\t' || c == '"'; });
+}
+
+// For the rows that have another number of cells than the table has columns.
+class OddRows {
+ public:
+  void Add(const CsvBlock::OddRow& row) {
+    if (count_ == 0) first_ = absl::StrCat("line ", row.line, " has ", row.cells, " cells");
+    if (count_ > 0 && count_ <= kMostListed) absl::StrAppend(&others_, " ", row.line, ",");
+    ++count_;
+  }
+
+  Status status(size_t columns) const {
+    if (count_ == 0) return OkStatus();
+    return InvalidArgument(first_, ", but the table has ", columns, " columns",
+                           count_ == 1 ? ""
+                                       : absl::StrCat("; see also line", others_,
+                                                      count_ > kMostListed + 1 ? " ...," : "",
+                                                      " for ", count_, " such rows in all"));
+  }
+
+ private:
+  static constexpr int64_t kMostListed = 20;
+
+  int64_t count_ = 0;
+  std::string first_;
+  std::string others_;
+};
+
+// So many rows of empty cells, a few at a time.
+Status VisitEmptyRows(int64_t count, size_t columns, CsvFile::Visitor visit) {
+  CsvBlock block;
+  block.lines = {0};
+  block.cells.resize(columns);
+  const std::vector<size_t> rows(std::min<int64_t>(count, 1024), 0);
+  for (; count > 0; count -= std::ssize(rows))
+    RUNNEL_RETURN_IF_ERROR(visit(block, std::span(rows).first(std::min(count, std::ssize(rows)))));
+  return OkStatus();
 }
 
 }  // namespace
@@ -191,33 +238,57 @@ Status CsvFile::FindHeader(const TableOptions& options) {
   return OkStatus();
 }
 
-Status CsvFile::ForEachBlock(
-    FunctionRef<Status(const CsvBlock&, std::span<const size_t> rows)> visit) const {
+Status CsvFile::ForEachBlock(bool keeps_empty_rows, Visitor visit, Problems& problems) const {
   CsvBlock block;
   block.next_line = 1;
   std::vector<size_t> rows;
-  return ForEachStretch([&](std::string_view text, bool is_last) -> StatusOr<int64_t> {
+  OddRows odd_rows;
+  // Since the last row with a value.
+  int64_t empty_rows = 0;
+  const auto take = [&](std::string_view text, bool is_last) -> StatusOr<int64_t> {
     const std::string error = arrow_->parse_csv(text, delimiter_, static_cast<int>(names_.size()),
                                                 block.next_line, block);
     if (!error.empty()) return InvalidArgument(error);
-    if (block.bytes == 0)
-      return InvalidArgument("line ", block.next_line, " has a quote that is never closed",
-                             is_last ? "" : ", or is longer than 1 MiB");
-    for (const CsvBlock::OddRow& row : block.odd_rows) {
-      if (row.line <= header_line_ || IsBlank(row.text, delimiter_)) continue;
-      return InvalidArgument("line ", row.line, " has ", row.cells, " cells, but the table has ",
-                             names_.size(), " columns");
+    if (block.bytes == 0) {
+      problems.Add(InvalidArgument("line ", block.next_line, " has a quote that is never closed",
+                                   is_last ? "" : ", or is longer than 1 MiB"));
+      return -1;
     }
+    std::span<const CsvBlock::OddRow> odd = block.odd_rows;
+    const auto pass_odd_rows = [&](int64_t end) {
+      for (; !odd.empty() && odd[0].line < end; odd = odd.subspan(1)) {
+        if (odd[0].line <= header_line_) continue;
+        if (!IsBlank(odd[0].text, delimiter_)) {
+          odd_rows.Add(odd[0]);
+        } else if (keeps_empty_rows && odd[0].cells > 1) {
+          ++empty_rows;
+        }
+      }
+    };
     for (std::string_view& cell : block.cells) cell = Trimmed(cell);
     rows.clear();
     for (size_t row = 0; row < block.lines.size(); ++row) {
+      pass_odd_rows(block.lines[row]);
+      if (block.lines[row] <= header_line_) continue;
       size_t column = 0;
       while (column < names_.size() && block.cell(column, row).empty()) ++column;
-      if (block.lines[row] > header_line_ && column < names_.size()) rows.push_back(row);
+      if (column == names_.size()) {
+        empty_rows += keeps_empty_rows && (names_.size() == 1 || !block.is_blank[row]) ? 1 : 0;
+        continue;
+      }
+      if (empty_rows > 0) {
+        RUNNEL_RETURN_IF_ERROR(visit(block, std::exchange(rows, {})));
+        RUNNEL_RETURN_IF_ERROR(VisitEmptyRows(std::exchange(empty_rows, 0), names_.size(), visit));
+      }
+      rows.push_back(row);
     }
+    pass_odd_rows(INT64_MAX);
     RUNNEL_RETURN_IF_ERROR(visit(block, rows));
     return static_cast<int64_t>(block.bytes);
-  });
+  };
+  RUNNEL_RETURN_IF_ERROR(ForEachStretch(take));
+  problems.Add(odd_rows.status(names_.size()));
+  return OkStatus();
 }
 
 }  // namespace runnel::trees

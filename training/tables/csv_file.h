@@ -8,6 +8,7 @@
 #include "runnel/core/base/function_ref.h"
 #include "runnel/training/tables/arrow.h"
 #include "runnel/training/tables/read_table.h"
+#include "runnel/training/trees/problems.h"
 
 namespace runnel::trees {
 
@@ -21,9 +22,12 @@ class CsvFile {
   // A header may leave out cells at its end.
   size_t header_cells() const { return header_cells_; }
 
-  // Gives `visit` the rows below the header that are not blank, with their cells trimmed.
-  Status ForEachBlock(
-      FunctionRef<Status(const arrow_plugin::CsvBlock&, std::span<const size_t> rows)> visit) const;
+  using Visitor = FunctionRef<Status(const arrow_plugin::CsvBlock&, std::span<const size_t> rows)>;
+
+  // Gives `visit` the rows below the header, with their cells trimmed. Rows of empty cells are
+  // among them only with `keeps_empty_rows`, and only if another follows. A blank line is no row,
+  // unless there is just one column. Rows of another length are left out, and added to `problems`.
+  Status ForEachBlock(bool keeps_empty_rows, Visitor visit, Problems& problems) const;
 
  private:
   CsvFile() = default;

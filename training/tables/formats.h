@@ -1,16 +1,14 @@
-// The two readers behind ReadTable, and what they share.
+// The two readers behind ReadTable. Each goes on past what it adds to `problems`.
 
 #pragma once
 
 #include "runnel/training/tables/read_table.h"
+#include "runnel/training/trees/problems.h"
 
 namespace runnel::trees {
 
-// What to do with each column of a file. One with no name is ignored.
-StatusOr<std::vector<ColumnRequest>> RequestsFor(const std::vector<std::string>& names,
-                                                 const TableOptions& options);
-
-StatusOr<Table> ReadCsv(const std::string& path, const TableOptions& options);
-StatusOr<Table> ReadParquet(const std::string& path, const TableOptions& options);
+StatusOr<Table> ReadCsv(const std::string& path, const TableOptions& options, Problems& problems);
+StatusOr<Table> ReadParquet(const std::string& path, const TableOptions& options,
+                            Problems& problems);
 
 }  // namespace runnel::trees

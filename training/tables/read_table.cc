@@ -1,37 +1,12 @@
 #include "runnel/training/tables/read_table.h"
 
-#include <set>
+#include <absl/strings/match.h>
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/training/tables/formats.h"
-#include "runnel/training/trees/names.h"
 
 namespace runnel::trees {
-
-StatusOr<std::vector<ColumnRequest>> RequestsFor(const std::vector<std::string>& names,
-                                                 const TableOptions& options) {
-  std::vector<ColumnRequest> requests;
-  requests.reserve(names.size());
-  for (const std::string& name : names)
-    requests.push_back({name, options.reads_other_columns && !name.empty()
-                                  ? ColumnRequest::kAny
-                                  : ColumnRequest::kIgnored});
-  std::vector<std::string> wanted;
-  wanted.reserve(options.columns.size());
-  for (const ColumnRequest& column : options.columns) wanted.push_back(column.name);
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<int> places, NameIndex(names).FindColumns(wanted));
-  for (size_t i = 0; i < places.size(); ++i)
-    requests[places[i]] = {names[places[i]], options.columns[i].kind,
-                           options.columns[i].may_be_missing};
-
-  const std::multiset<std::string> all(names.begin(), names.end());
-  for (const ColumnRequest& request : requests) {
-    if (request.kind != ColumnRequest::kIgnored && all.count(request.name) > 1)
-      return InvalidArgument("two columns are named '", request.name, "'");
-  }
-  return requests;
-}
 
 StatusOr<Table> ReadTable(const std::string& path, const TableOptions& options) {
   if (options.decimal != 0 && options.decimal != '.' && options.decimal != ',')
@@ -42,10 +17,36 @@ StatusOr<Table> ReadTable(const std::string& path, const TableOptions& options) 
   // Parquet's first page or its metadata follows the mark, and begins with a control character.
   std::string start(5, '\0');
   const bool is_parquet = file.ReadAt(0, start).ok() && start == "PAR1\x15";
-  StatusOr<Table> table = CatchExceptions(
-      [&] { return is_parquet ? ReadParquet(path, options) : ReadCsv(path, options); });
-  if (table.ok()) return table;
-  return table.status().WithContext(path);
+  Problems problems;
+  StatusOr<Table> table = CatchExceptions([&] {
+    return is_parquet ? ReadParquet(path, options, problems) : ReadCsv(path, options, problems);
+  });
+  problems.Add(table.status());
+  const Status status = problems.status();
+  if (status.ok()) return table;
+  return Status(status.code(), absl::StrReplaceAll(status.message(), {{"\n", "\n" + path + ": "}}))
+      .WithContext(path);
+}
+
+StatusOr<Table> ReadTableFor(const TreeModel& model, const std::string& path,
+                             TableOptions options) {
+  options.reads_other_columns = false;
+  for (ColumnRequest& column : options.columns) {
+    if (!absl::EqualsIgnoreCase(column.name, model.label())) continue;
+    column.kind = model.classes().empty() ? ColumnRequest::kNumbers : ColumnRequest::kText;
+    // A classifier's labels may have been read as numbers.
+    if (model.classes().empty() || model.label_format().kind == ColumnFormat::kText)
+      column.format = model.label_format();
+    column.format.not_missing = model.classes();
+  }
+  for (const Feature& feature : model.features()) {
+    ColumnRequest& column = options.columns.emplace_back(ColumnRequest{
+        .name = feature.name,
+        .kind = feature.is_categorical ? ColumnRequest::kText : ColumnRequest::kNumbers,
+        .format = feature.format});
+    column.format.is_precise = feature.is_precise;
+  }
+  return ReadTable(path, options);
 }
 
 }  // namespace runnel::trees

@@ -5,21 +5,11 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "runnel/core/base/status.h"
+#include "runnel/training/tables/sighting.h"
 
 namespace runnel::trees {
-
-// Where something was first seen.
-struct Sighting {
-  bool exists() const { return !place.empty(); }
-  std::string ToString() const { return place + " has '" + text + "'"; }
-
-  // Such as "line 7, column 'age'".
-  std::string place;
-  std::string text;
-};
 
 struct Readings {
   // The sighting that such a cell would be, or null if it tells nothing.
@@ -35,12 +25,14 @@ struct Readings {
     if (!either.exists()) either = other.either;
   }
 
+  bool is_told() const { return only[0].exists() || only[1].exists(); }
+
   // Whether the file follows the second convention. `remedy` ends an error.
   StatusOr<bool> IsSecond(const std::string& remedy) const {
     if (only[0].exists() && only[1].exists())
       return Status(StatusCode::kInvalidArgument,
                     only[0].ToString() + ", but " + only[1].ToString() + "; " + remedy);
-    if (either.exists() && !only[0].exists() && !only[1].exists())
+    if (either.exists() && !is_told())
       return Status(StatusCode::kInvalidArgument,
                     either.ToString() + ", which can be read in two ways; " + remedy);
     return only[1].exists();

@@ -15,16 +15,22 @@ runnel_library(
         "-fvect-cost-model=cheap",
     ],
     deps = [
+        "//core/io:coding",
         "//core/io:records",
         "//core/io:stored_forest",
         "//kernels/simd:highway",
+        "//third_party:re2",
+        "//third_party:utf8proc",
         "//training:estimator",
     ],
 )
 
 runnel_test(
     name = "trees_test",
-    srcs = ["trees_test.cc"],
+    srcs = [
+        "columns_test.cc",
+        "trees_test.cc",
+    ],
     deps = [
         "//core/io:records",
         "//core/io:stored_forest",

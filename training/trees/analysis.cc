@@ -5,6 +5,7 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/training/trees/loss.h"
 #include "runnel/training/trees/model_state.h"
+#include "runnel/training/trees/targets.h"
 
 namespace runnel::trees {
 namespace {
@@ -36,6 +37,8 @@ StatusOr<std::map<std::string, double>> TreeModel::Evaluate(const Table& table,
                                                             const std::string& weight,
                                                             int threads) const {
   const StoredForest& forest = state_->forest;
+  if (const std::optional<Table> rest = WithoutEmptyRows(table))
+    return Evaluate(*rest, weight, threads);
   RUNNEL_ASSIGN_OR_RETURN(const Targets targets, ReadTargets(table, forest, weight));
   RUNNEL_ASSIGN_OR_RETURN(const Predictions predictions, Predict(table, threads));
   const std::span<const float> all_logits = *predictions.logits.values<float>();
@@ -49,15 +52,17 @@ StatusOr<std::map<std::string, double>> TreeModel::Evaluate(const Table& table,
     return sum / total;
   };
   std::map<std::string, double> metrics;
+  if (forest.classes.empty()) {
+    const std::span<const double> values = *predictions.values.values<double>();
+    const auto error = [&](int64_t row) { return values[row] - offset() - targets.labels[row]; };
+    metrics["loss"] = mean([&](int64_t row) { return error(row) * error(row); });
+    metrics["rmse"] = std::sqrt(metrics["loss"]);
+    metrics["mae"] = mean([&](int64_t row) { return std::abs(error(row)); });
+    return metrics;
+  }
   metrics["loss"] = mean([&](int64_t row) {
     return RowLoss(forest, &all_logits[row * logits()], 1, targets.labels[row]);
   });
-  if (forest.classes.empty()) {
-    metrics["rmse"] = std::sqrt(metrics["loss"]);
-    metrics["mae"] =
-        mean([&](int64_t row) { return std::abs(all_logits[row] - targets.labels[row]); });
-    return metrics;
-  }
   const std::span<const int64_t> ids = *predictions.class_ids.values<int64_t>();
   metrics["accuracy"] = mean(
       [&](int64_t row) { return static_cast<float>(ids[row]) == targets.labels[row] ? 1 : 0; });
@@ -70,7 +75,8 @@ StatusOr<std::map<std::string, double>> TreeModel::Evaluate(const Table& table,
 StatusOr<Tensor> TreeModel::Explain(const Table& table, int threads) const {
   const StoredForest& forest = state_->forest;
   RUNNEL_RETURN_IF_ERROR(CheckThreads(threads));
-  RUNNEL_ASSIGN_OR_RETURN(const FeatureColumns columns, MatchFeatures(table, forest.features));
+  RUNNEL_ASSIGN_OR_RETURN(const FeatureColumns columns,
+                          MatchFeatures(table, forest.features, state_->is_used));
   const int64_t width = std::ssize(columns) + 1;
   RUNNEL_ASSIGN_OR_RETURN(Tensor contributions,
                           Tensor::Zeros(DType::kFloat, {table.rows(), logits(), width}));
@@ -80,7 +86,8 @@ StatusOr<Tensor> TreeModel::Explain(const Table& table, int threads) const {
         std::vector<double> sums;
         for (int64_t row = begin; row < end; ++row) {
           sums.assign(logits() * width, 0);
-          for (int64_t k = 0; k < logits(); ++k) sums[(k + 1) * width - 1] = forest.bias[k];
+          for (int64_t k = 0; k < logits(); ++k)
+            sums[(k + 1) * width - 1] = forest.offset + forest.bias[k];
           for (int64_t t = 0; const ForestTree& tree : forest.trees) {
             double* const to = &sums[t++ % forest.logits() * width];
             to[width - 1] += tree.nodes[0].value;

@@ -32,15 +32,18 @@ void Sort(std::vector<float>& values) {
   }
 }
 
+void Sort(std::vector<double>& values) { std::ranges::sort(values); }
+
 // One from each of so many stretches of rows.
-std::vector<float> SortedSample(std::span<const float> values) {
+template <typename T>
+std::vector<T> SortedSample(std::span<const T> values) {
   const int64_t size = std::min(std::ssize(values), kSampleSize);
-  std::vector<float> sample;
+  std::vector<T> sample;
   sample.reserve(size);
   for (int64_t i = 0; i < size; ++i) {
     const IndexRange stretch =
         size < kSampleSize ? IndexRange{i, i + 1} : SplitEvenly(std::ssize(values), size, i);
-    const float value =
+    const T value =
         values[stretch.begin + (stretch.size() > 1 ? MixSeeds(0, i) % stretch.size() : 0)];
     if (!std::isnan(value)) sample.push_back(value + 0.0F);
   }
@@ -49,20 +52,22 @@ std::vector<float> SortedSample(std::span<const float> values) {
 }
 
 // At least `low`, and below `high`.
-float Between(float low, float high) {
-  const float middle = low / 2 + high / 2;
+template <typename T>
+T Between(T low, T high) {
+  const T middle = low / 2 + high / 2;
   return middle >= low && middle < high ? middle : low;
 }
 
 // Bins of about equal counts. A value that would fill one alone gets its own, and the others share
 // what is left.
-std::vector<float> ChooseTops(const std::vector<float>& sorted, int64_t bins) {
+template <typename T>
+std::vector<T> ChooseTops(const std::vector<T>& sorted, int64_t bins) {
   struct Run {
-    float value;
+    T value;
     int64_t count;
   };
   std::vector<Run> runs;
-  for (const float value : sorted) {
+  for (const T value : sorted) {
     if (runs.empty() || runs.back().value != value) runs.push_back({value, 0});
     ++runs.back().count;
   }
@@ -71,7 +76,7 @@ std::vector<float> ChooseTops(const std::vector<float>& sorted, int64_t bins) {
   for (const Run& run : runs) light_rows += is_heavy(run) ? 0 : run.count;
   int64_t light_bins = bins - std::ranges::count_if(runs, is_heavy);
 
-  std::vector<float> tops;
+  std::vector<T> tops;
   int64_t filled = 0;
   for (int64_t i = 0; i + 1 < std::ssize(runs) && std::ssize(tops) + 1 < bins; ++i) {
     const bool heavy = is_heavy(runs[i]);
@@ -113,7 +118,29 @@ void AppendBins(std::span<const float> values, const std::vector<float>& tops,
   }
 }
 
+// Whether different values that round to one float would fill a quarter of a bin.
+bool IsBlurred(const std::vector<double>& sorted) {
+  const size_t span = std::max<size_t>(sorted.size() / (size_t{4} * kMaxBins), 1);
+  for (size_t i = span; i < sorted.size(); ++i) {
+    if (sorted[i - span] != sorted[i] &&
+        static_cast<float>(sorted[i - span]) == static_cast<float>(sorted[i]))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+std::vector<double> PreciseCuts(const Column& column, int max_bins) {
+  if (column.precise.empty()) return {};
+  std::vector<double> numbers(column.values.size());
+  for (size_t row = 0; row < numbers.size(); ++row) numbers[row] = column.NumberAt(row);
+  const std::vector<double> sample = SortedSample<double>(numbers);
+  if (!IsBlurred(sample)) return {};
+  std::vector<double> cuts = ChooseTops(sample, std::min(max_bins, kMaxBins - 1));
+  cuts.pop_back();
+  return cuts;
+}
 
 BinnedFeature BinnedFeature::Of(const ForestFeature& feature, const FeatureColumn& training,
                                 const FeatureColumn& validation, int max_bins) {
@@ -124,9 +151,13 @@ BinnedFeature BinnedFeature::Of(const ForestFeature& feature, const FeatureColum
       1 + static_cast<int>(feature.is_categorical ? feature.categories.size() : binned.tops.size());
   binned.column.reserve(training.values.size() + validation.values.size());
   for (const FeatureColumn* part : {&training, &validation}) {
-    if (feature.is_categorical) {
+    if (binned.is_wide()) {
+      binned.column.resize(binned.column.size() + part->values.size());
       for (int64_t row = 0; row < std::ssize(part->values); ++row)
-        binned.column.push_back(part->BitAt(row));
+        binned.wide_column.push_back(part->BitAt(row));
+    } else if (feature.is_categorical) {
+      for (int64_t row = 0; row < std::ssize(part->values); ++row)
+        binned.column.push_back(static_cast<uint8_t>(part->BitAt(row)));
     } else {
       AppendBins(part->values, binned.tops, binned.column);
     }

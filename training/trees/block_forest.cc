@@ -9,6 +9,8 @@ namespace runnel::trees {
 namespace {
 
 constexpr size_t kMostNodesAtOnce = 2048;
+// With more, fetching each row's word is faster than trying them all.
+constexpr int kMostPlanes = 8;
 
 int WordsOf(const ForestFeature& feature) {
   return static_cast<int>(feature.categories.size() / 32 + 1);
@@ -38,7 +40,7 @@ BlockForest::BlockForest(const StoredForest& forest) : forest_(forest) {
     if (tree.nodes.size() > 1 && tree.nodes.size() <= kMostNodesAtOnce)
       Emit(tree, tree.nodes[0], 0, choices);
     for (const Choice& choice : choices) {
-      if (choice.test == Choice::kInSet) categorical.insert(choice.feature);
+      if (choice.set != nullptr) categorical.insert(choice.feature);
     }
   }
   categorical_.assign(categorical.begin(), categorical.end());
@@ -50,7 +52,9 @@ void BlockForest::Emit(const ForestTree& tree, const ForestNode& node, int slot,
   const ForestNode& right = tree.nodes[node.left + 1];
   if (!left.is_leaf()) Emit(tree, left, slot, choices);
   if (!right.is_leaf()) Emit(tree, right, left.is_leaf() ? slot : slot + 1, choices);
-  choices.push_back({.test = node.set >= 0             ? Choice::kInSet
+  const int words = WordsOf(forest_.features[node.feature]);
+  const Choice::Test in_set = words > kMostPlanes ? Choice::kInLargeSet : Choice::kInSet;
+  choices.push_back({.test = node.set >= 0             ? in_set
                              : node.missing_goes_right ? Choice::kAboveOrMissing
                                                        : Choice::kAbove,
                      .left_is_leaf = left.is_leaf(),
@@ -60,7 +64,7 @@ void BlockForest::Emit(const ForestTree& tree, const ForestNode& node, int slot,
                      .threshold = node.threshold,
                      .left = left.value,
                      .right = right.value,
-                     .words = WordsOf(forest_.features[node.feature]),
+                     .words = words,
                      .set = node.set >= 0 ? tree.sets[node.set].words.data() : nullptr});
 }
 
@@ -70,10 +74,15 @@ void BlockForest::PredictBlock(const FeatureColumns& columns, int64_t first, int
     workspace.inputs[f] = columns[f].values.data() + first;
   for (const int f : categorical_) {
     std::vector<uint32_t>& planes = workspace.planes[f];
-    planes.assign(WordsOf(forest_.features[f]) * kBlockRows, 0);
+    const int words = WordsOf(forest_.features[f]);
+    planes.assign((words > kMostPlanes ? 1 : words) * kBlockRows, 0);
     for (int64_t row = 0; row < rows; ++row) {
       const int bit = columns[f].BitAt(first + row);
-      planes[bit / 32 * kBlockRows + row] = 1U << bit % 32;
+      if (words > kMostPlanes) {
+        planes[row] = bit;
+      } else {
+        planes[bit / 32 * kBlockRows + row] = 1U << bit % 32;
+      }
     }
     workspace.inputs[f] = planes.data();
   }

@@ -37,6 +37,13 @@ HWY_INLINE void Choose(const Choice& choice, const void* input, int64_t rows, fl
       hn::Store(
           hn::IfThenElse(hn::RebindMask(kFloats, hn::Eq(found, hn::Zero(kWords))), left, right),
           kFloats, slot + row);
+    } else if constexpr (kTest == Choice::kInLargeSet) {
+      const auto bit = hn::LoadU(kWords, static_cast<const uint32_t*>(input) + row);
+      const auto word = hn::GatherIndex(
+          kWords, choice.set, hn::BitCast(hn::ScalableTag<int32_t>(), hn::ShiftRight<5>(bit)));
+      const auto is_in =
+          hn::TestBit(hn::Shr(word, hn::And(bit, hn::Set(kWords, 31))), hn::Set(kWords, 1));
+      hn::Store(hn::IfThenElse(hn::RebindMask(kFloats, is_in), right, left), kFloats, slot + row);
     } else {
       // NaN fails either comparison.
       const auto x = hn::LoadU(kFloats, static_cast<const float*>(input) + row);
@@ -71,6 +78,9 @@ void Apply(std::span<const Choice> choices, const void* const* inputs, int64_t r
         break;
       case Choice::kInSet:
         Choose<Choice::kInSet>(choice, inputs[choice.feature], rows, slot);
+        break;
+      case Choice::kInLargeSet:
+        Choose<Choice::kInLargeSet>(choice, inputs[choice.feature], rows, slot);
         break;
     }
   }

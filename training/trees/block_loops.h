@@ -20,7 +20,7 @@ struct alignas(64) BlockStack {
 // theirs in that slot and the next.
 struct Choice {
   // What sends a row right.
-  enum Test : uint8_t { kAbove, kAboveOrMissing, kInSet };
+  enum Test : uint8_t { kAbove, kAboveOrMissing, kInSet, kInLargeSet };
 
   Test test;
   bool left_is_leaf;
@@ -35,7 +35,8 @@ struct Choice {
 };
 
 // Adds a tree's values to `sums`. A numeric feature's input is its floats. A categorical one's is a
-// plane of kBlockRows for each word of a set, with the row's bit in one of them.
+// plane of kBlockRows for each word of a set, with the row's bit in one of them. For large sets it
+// is one plane, of the bits' numbers.
 void ApplyChoices(std::span<const Choice> choices, const void* const* inputs, int64_t rows,
                   BlockStack& stack, float* sums);
 

@@ -35,12 +35,18 @@ Status Booster::Prepare(Table training, const Table& validation) {
   table_.all_rows = training.rows() + validation.rows();
   if (table_.all_rows > kMaxRows)
     return ResourceExhausted("there are ", table_.all_rows, " rows, and the limit is 2^28");
-  RUNNEL_ASSIGN_OR_RETURN(const FeatureColumns columns, MatchFeatures(training, forest_.features));
+  RUNNEL_ASSIGN_OR_RETURN(FeatureColumns columns, MatchFeatures(training, forest_.features));
   RUNNEL_ASSIGN_OR_RETURN(targets_, ReadTargets(training, forest_, options_.weight));
+  Temper(targets_.weights, options_.l2);
   FeatureColumns held_out(columns.size());
   if (!validation.columns.empty()) {
+    std::vector<bool> may_be_used;
+    may_be_used.reserve(columns.size());
+    for (const ForestFeature& feature : forest_.features)
+      may_be_used.push_back(feature.categories.size() > 1);
     const StatusOr<Targets> targets = ReadTargets(validation, forest_, options_.weight);
-    const StatusOr<FeatureColumns> matched = MatchFeatures(validation, forest_.features);
+    const StatusOr<FeatureColumns> matched =
+        MatchFeatures(validation, forest_.features, may_be_used);
     RUNNEL_RETURN_IF_ERROR(
         (targets.ok() ? matched.status() : targets.status()).WithContext("the validation set"));
     Append(targets_, *targets);
@@ -63,18 +69,18 @@ Status Booster::Prepare(Table training, const Table& validation) {
 }
 
 // Each column is freed as soon as it has its bins, which keeps the peak at about the table's size.
-void Booster::Bin(Table& training, const FeatureColumns& columns,
-                  const FeatureColumns& validation) {
-  std::multimap<const float*, size_t> readers;
-  for (size_t f = 0; f < columns.size(); ++f) readers.emplace(columns[f].values.data(), f);
+void Booster::Bin(Table& training, FeatureColumns& columns, const FeatureColumns& validation) {
+  std::multimap<int, size_t> readers;
+  for (size_t f = 0; f < columns.size(); ++f) readers.emplace(columns[f].place, f);
   table_.features.resize(columns.size());
   threads_.Run(static_cast<int>(training.columns.size()), [&](int index) {
-    const std::vector<float> values = std::move(training.columns[index].values);
-    for (auto [reader, end] = readers.equal_range(values.data()); reader != end; ++reader) {
+    for (auto [reader, end] = readers.equal_range(index); reader != end; ++reader) {
       const size_t f = reader->second;
       table_.features[f] =
           BinnedFeature::Of(forest_.features[f], columns[f], validation[f], options_.max_bins);
+      columns[f] = {};
     }
+    training.columns[index] = {};
   });
 }
 
@@ -82,9 +88,14 @@ void Booster::MakeGrowers() {
   const int64_t min_leaf_rows = options_.min_leaf_rows > 0
                                     ? options_.min_leaf_rows
                                     : std::clamp<int64_t>(table_.training_rows / 50, 1, 20);
+  // Counting doubles the work on histograms. A regression without weights needs none, since each
+  // row has the same Hessian, and a classifier's default limit need not be exact.
+  const bool counts_rows =
+      !targets_.weights.empty() || (!forest_.classes.empty() && options_.min_leaf_rows > 0);
+  if (counts_rows) table_.ones.assign(table_.training_rows, 1);
   const GrowthSettings settings = {options_.depth,
                                    options_.learning_rate,
-                                   {options_.l1, options_.l2, min_leaf_rows},
+                                   {options_.l1, options_.l2, min_leaf_rows, counts_rows},
                                    options_.row_share,
                                    options_.column_share};
   // Whole trees need no barriers, if there are enough to keep the threads evenly busy.

@@ -7,6 +7,7 @@
 
 #include "runnel/training/trees/estimator.h"
 #include "runnel/training/trees/grower.h"
+#include "runnel/training/trees/targets.h"
 
 namespace runnel::trees {
 
@@ -30,7 +31,7 @@ class Booster {
 
  private:
   Status Prepare(Table training, const Table& validation);
-  void Bin(Table& training, const FeatureColumns& columns, const FeatureColumns& validation);
+  void Bin(Table& training, FeatureColumns& columns, const FeatureColumns& validation);
   void MakeGrowers();
   void CenterOnTheMean();
   double MeanLoss(int64_t begin, int64_t end, int64_t step) const;

@@ -3,11 +3,14 @@
 
 #include "runnel/training/trees/estimator.h"
 
+#include <absl/strings/str_join.h>
+
 #include "runnel/cc/ops/array_ops.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/training/global_step.h"
 #include "runnel/training/trees/booster.h"
 #include "runnel/training/trees/loss.h"
+#include "runnel/training/trees/origin.h"
 
 namespace runnel::trees {
 namespace {
@@ -48,12 +51,17 @@ StatusOr<StoredForest> NewForest(const Table& table, const TreeOptions& options,
                           FindColumns(table, std::span(names, options.weight.empty() ? 1 : 2)));
   if (table.rows() == 0) return InvalidArgument("the table has no rows");
   StoredForest forest;
-  forest.label = table.columns[places[0]].name;
+  const Column& labels = table.columns[places[0]];
+  forest.label = labels.name;
+  forest.label_format = labels.format;
   if (classifies) {
-    RUNNEL_ASSIGN_OR_RETURN(forest.classes, ClassesIn(table.columns[places[0]]));
+    RUNNEL_ASSIGN_OR_RETURN(forest.classes, ClassesIn(labels));
+  } else {
+    forest.offset = OffsetOf(labels);
   }
   for (int i = 0; i < std::ssize(table.columns); ++i) {
-    if (std::ranges::count(places, i) == 0) forest.features.push_back(FeatureOf(table.columns[i]));
+    if (std::ranges::count(places, i) == 0)
+      forest.features.push_back(FeatureOf(table.columns[i], options.max_bins));
   }
   if (forest.features.empty())
     return InvalidArgument("the table has no column to learn from, besides '", forest.label, "'");
@@ -63,11 +71,12 @@ StatusOr<StoredForest> NewForest(const Table& table, const TreeOptions& options,
 
 class Boosting : public training::Hook {
  public:
-  Boosting(const StoredState& state, StoredForest fresh, Table table, const TreeOptions& options,
-           const TreeTrainOptions& extras)
+  Boosting(const StoredState& state, StoredForest fresh, Table table, const Table& validation,
+           const TreeOptions& options, const TreeTrainOptions& extras)
       : state_(state),
         fresh_(std::move(fresh)),
         table_(std::move(table)),
+        validation_(validation),
         options_(options),
         extras_(extras) {}
 
@@ -80,8 +89,8 @@ class Boosting : public training::Hook {
   Status AfterCreateSession(ManagedSession& session) override {
     if (session.step() > 0) RUNNEL_RETURN_IF_ERROR(Resume(session));
     fresh_.keeps_best_round = options_.patience > 0;
-    RUNNEL_ASSIGN_OR_RETURN(booster_, Booster::Create(std::move(fresh_), std::move(table_),
-                                                      extras_.validation, options_));
+    RUNNEL_ASSIGN_OR_RETURN(
+        booster_, Booster::Create(std::move(fresh_), std::move(table_), validation_, options_));
     StopIfDone(session);
     return OkStatus();
   }
@@ -107,7 +116,12 @@ class Boosting : public training::Hook {
     return session.raw().RunTarget(store_, {{bytes_, bytes}});
   }
 
-  StoredForest TakeForest() { return booster_->TakeForest(); }
+  // A checkpoint may have more rounds than are wanted now. It keeps them.
+  StoredForest TakeForest() {
+    StoredForest forest = booster_->TakeForest();
+    forest.KeepRounds(std::min(forest.rounds(), options_.rounds));
+    return forest;
+  }
 
  private:
   Status Resume(const ManagedSession& session) {
@@ -121,7 +135,14 @@ class Boosting : public training::Hook {
                                 " have another label, other classes or other features than the "
                                 "table; choose another folder");
     }
+    if (const auto differences = Differences(stored.origin, fresh_.origin); !differences.empty()) {
+      return FailedPrecondition("the trees in ", options_.model_dir, " were trained with ",
+                                absl::StrJoin(differences, ", and "),
+                                "; only the same job resumes, so choose another folder");
+    }
+    stored.origin = std::move(fresh_.origin);
     fresh_ = std::move(stored);
+    if (extras_.after_resume) extras_.after_resume(std::min(fresh_.rounds(), options_.rounds));
     return OkStatus();
   }
 
@@ -136,6 +157,7 @@ class Boosting : public training::Hook {
   // These two go to the booster.
   StoredForest fresh_;
   Table table_;
+  const Table& validation_;
   const TreeOptions& options_;
   const TreeTrainOptions& extras_;
   Output bytes_;
@@ -147,11 +169,15 @@ class Boosting : public training::Hook {
 
 StatusOr<TreeModel> BoostedTrees::Train(Table table, const TreeTrainOptions& options) const {
   RUNNEL_RETURN_IF_ERROR(Check(options_, options.validation));
+  if (std::optional<Table> rest = WithoutEmptyRows(table)) table = std::move(*rest);
+  const std::optional<Table> rest = WithoutEmptyRows(options.validation);
+  const Table& validation = rest ? *rest : options.validation;
   RUNNEL_ASSIGN_OR_RETURN(StoredForest fresh, NewForest(table, options_, classifies_));
+  if (!options_.model_dir.empty()) fresh.origin = OriginOf(table, validation, options_);
   const StoredState state;
   const Operation count = state.step.AssignAdd(state.scope, int64_t{1});
-  const auto boosting =
-      std::make_shared<Boosting>(state, std::move(fresh), std::move(table), options_, options);
+  const auto boosting = std::make_shared<Boosting>(state, std::move(fresh), std::move(table),
+                                                   validation, options_, options);
   training::Hooks hooks = {boosting};
   hooks.insert(hooks.end(), options.hooks.begin(), options.hooks.end());
   training::Supervisor supervisor(state.scope, {.logdir = options_.model_dir,

@@ -30,7 +30,8 @@ struct TreeOptions {
   // On the leaves' values, against the sum of the rows' losses.
   double l1 = 0;
   double l2 = 1;
-  // 0 means 20, or a fiftieth of a smaller table than 1,000 rows.
+  // Rows count alike, whatever their weights. 0 means 20, or a fiftieth of a smaller table than
+  // 1,000 rows; a classifier without weights then only estimates the count, which is faster.
   int64_t min_leaf_rows = 0;
   // How much of the table each tree is fitted to, as drawn by the seed.
   double row_share = 1;
@@ -63,13 +64,15 @@ struct TreeTrainOptions {
   // A step is a round.
   training::Hooks hooks = {};
   std::function<void(const RoundReport&)> after_round = {};
+  // Called if training goes on from a checkpoint, with the rounds that it takes from that.
+  std::function<void(int64_t rounds)> after_resume = {};
 };
 
 // Like an Estimator, it holds no model: that is what Train returns, and what is in the folder.
 class BoostedTrees {
  public:
-  // Goes on from the folder's latest checkpoint, if there is one. Move the table in, and each
-  // column is freed as soon as it has been binned.
+  // Goes on from the folder's latest checkpoint, if there is one, and fails if that is of other
+  // rows or settings. Move the table in, and each column is freed as soon as it has been binned.
   StatusOr<TreeModel> Train(Table table, const TreeTrainOptions& options = {}) const;
 
   // These four use the folder's latest checkpoint; see TreeModel.

@@ -1,6 +1,7 @@
 #include "runnel/training/trees/flat_forest.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "runnel/training/trees/ordered_bits.h"
@@ -9,9 +10,12 @@ namespace runnel::trees {
 
 FlatForest::FlatForest(const StoredForest& forest) : bias_(forest.bias) {
   for (size_t f = 0; f < forest.features.size(); ++f) {
-    if (forest.features[f].is_categorical)
-      categorical_.emplace_back(f, static_cast<float>(forest.features[f].categories.size()));
+    if (!forest.features[f].is_categorical) continue;
+    const auto count = static_cast<uint32_t>(forest.features[f].categories.size());
+    categorical_.emplace_back(f, static_cast<float>(count));
+    word_mask_ |= std::bit_ceil(count / 32 + 1) - 1;
   }
+  set_words_.resize(word_mask_ + 1);
   for (const ForestTree& tree : forest.trees) {
     if (groups_.empty() || groups_.back().count == kAbreast) groups_.push_back({});
     Group& group = groups_.back();
@@ -34,8 +38,9 @@ int FlatForest::Append(const ForestTree& tree) {
     if (node.set < 0) {
       flat.threshold = OrderedBits(node.threshold);
     } else {
-      flat.set = static_cast<uint32_t>(sets_.size());
-      sets_.push_back(tree.sets[node.set]);
+      flat.set = static_cast<uint32_t>(set_words_.size());
+      const std::vector<uint32_t>& words = tree.sets[node.set].words;
+      set_words_.insert(set_words_.end(), words.begin(), words.end());
     }
   }
   return std::ranges::max(depths);
@@ -44,7 +49,8 @@ int FlatForest::Append(const ForestTree& tree) {
 template <bool kHasSets>
 void FlatForest::Walk(const uint32_t* keys, std::span<float> logits) const {
   const Node* const nodes = nodes_.data();
-  const CategorySet* const sets = sets_.data();
+  const uint32_t* const words = set_words_.data();
+  const uint32_t mask = word_mask_;
   size_t logit = 0;
   float only_sum = logits[0];
   for (const Group& group : groups_) {
@@ -56,7 +62,7 @@ void FlatForest::Walk(const uint32_t* keys, std::span<float> logits) const {
         const Node& node = nodes[id];
         const uint32_t key = keys[node.key];
         uint32_t child = node.left + (key > node.threshold ? 1 : 0);
-        if constexpr (kHasSets) child += sets[node.set].words[key >> 5 & 7] >> (key & 31) & 1;
+        if constexpr (kHasSets) child += words[node.set + (key >> 5 & mask)] >> (key & 31) & 1;
         id = child;
       }
     }
@@ -85,7 +91,7 @@ void FlatForest::Predict(std::span<const float> features, std::span<float> logit
     keys[2 * f] = keys[2 * f + 1] =
         features[f] >= 0 && features[f] < count ? static_cast<uint32_t>(features[f]) + 1 : 0;
   std::ranges::copy(bias_, logits.begin());
-  sets_.size() > 1 ? Walk<true>(keys, logits) : Walk<false>(keys, logits);
+  set_words_.size() > word_mask_ + 1 ? Walk<true>(keys, logits) : Walk<false>(keys, logits);
 }
 
 }  // namespace runnel::trees

@@ -27,7 +27,7 @@ class FlatForest {
     uint32_t threshold;
     uint32_t key;
     uint32_t left;
-    // A row also goes right if its key is in this set. Set 0 is empty.
+    // A row also goes right if its key is in the set that starts here. The one at 0 is empty.
     uint32_t set;
   };
 
@@ -44,7 +44,9 @@ class FlatForest {
 
   std::vector<Node> nodes_;
   std::vector<float> values_;
-  std::vector<CategorySet> sets_ = {CategorySet()};
+  std::vector<uint32_t> set_words_;
+  // Of a word's place in a set. It keeps any key of a numeric feature within the empty one.
+  uint32_t word_mask_ = 0;
   std::vector<Group> groups_;
   std::vector<float> bias_;
   // Each categorical feature, with its number of categories.

@@ -1,6 +1,7 @@
 #include "runnel/training/trees/grower.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <numeric>
 
 #include "runnel/core/base/arithmetic.h"
@@ -126,11 +127,12 @@ void Grower::FindSplits(Node& summed, Node* remainder) {
       remainder->histogram->Subtract(histogram, f);
       remainder->finder.Consider(f, table_.features[f], remainder->histogram->of(f), best[1]);
     }
-    bests[index] = best;
+    bests[index] = std::move(best);
   });
-  for (const auto& [first, second] : bests) {
-    if (first.score > summed.split.score) summed.split = first;
-    if (remainder != nullptr && second.score > remainder->split.score) remainder->split = second;
+  for (auto& [first, second] : bests) {
+    if (first.score > summed.split.score) summed.split = std::move(first);
+    if (remainder != nullptr && second.score > remainder->split.score)
+      remainder->split = std::move(second);
   }
 }
 
@@ -141,13 +143,15 @@ Sides Grower::RecordSplit(const Node& node) {
   ForestNode& stored = tree_.nodes[node.id];
   stored.feature = split.feature;
   stored.left = static_cast<int32_t>(tree_.nodes.size());
-  stored.gain = static_cast<float>(node.finder.Gain(split));
-  stored.missing_goes_right = split.right_bins.contains(0);
+  stored.gain = static_cast<float>(std::min<double>(node.finder.Gain(split), FLT_MAX));
+  stored.missing_goes_right = split.missing_goes_right;
   Sides sides = {stored.missing_goes_right};
   if (feature.is_categorical) {
     stored.set = static_cast<int32_t>(tree_.sets.size());
     tree_.sets.push_back(split.right_bins);
-    for (int bin = 1; bin < feature.count; ++bin)
+    // A wide feature's rows go by their marks.
+    if (feature.is_wide()) sides = {0, 1};
+    for (int bin = 1; bin < feature.count && !feature.is_wide(); ++bin)
       sides[bin] = split.right_bins.contains(bin) ? 1 : 0;
   } else {
     stored.threshold = feature.tops[split.last_left_bin - 1];
@@ -160,17 +164,20 @@ Sides Grower::RecordSplit(const Node& node) {
 }
 
 void Grower::Expand(const Node& node, int depth) {
-  const uint8_t* const column = table_.features[std::max(node.split.feature, 0)].column.data();
+  const BinnedFeature& feature = table_.features[std::max(node.split.feature, 0)];
+  const uint8_t* column = feature.column.data();
   std::array<float, kMaxBins> values;
   if (!node.split.exists()) {
     values.fill(tree_.nodes[node.id].value);
     return lists_.AddToLogits(node.rows, column, values, logits_);
   }
   const Sides sides = RecordSplit(node);
+  if (feature.is_wide())
+    column = lists_.Mark(node.rows, feature.wide_column.data(), node.split.right_bins);
   const int32_t left = tree_.nodes[node.id].left;
   if (depth + 1 == settings_.depth) {
     const float leaves[] = {tree_.nodes[left].value, tree_.nodes[left + 1].value};
-    for (int bin = 0; bin < table_.features[node.split.feature].count; ++bin)
+    for (int bin = 0; bin < std::min(feature.count, kMaxBins); ++bin)
       values[bin] = leaves[sides[bin]];
     return lists_.AddToLogits(node.rows, column, values, logits_);
   }

@@ -67,17 +67,9 @@ constexpr auto AddersOf(std::integer_sequence<int, kIndices...> /*indices*/) {
 // By width, from 1.
 constexpr auto kAdders = AddersOf(std::make_integer_sequence<int, kGroupWidth>());
 
-}  // namespace
-
-void Histogram::Clear(const Panel& panel) {
-  for (int f = panel.first_feature; f < panel.first_feature + panel.width; ++f)
-    std::fill_n(&sums_[f * kStride], table_->features[f].count, 0);
-}
-
-void Histogram::AddRows(const Panel& panel, std::span<const int32_t> rows,
-                        const Sums* derivatives) {
+void AddToPanel(const Panel& panel, std::span<const int32_t> rows, const Sums* derivatives,
+                Sums* sums) {
   Gathered gathered;
-  Sums* const sums = &sums_[panel.first_feature * kStride];
   while (!rows.empty()) {
     const size_t count = std::min(rows.size(), kRowsAtOnce);
     kAdders.first[std::min(panel.width, kGroupWidth) - 1](panel, rows, count, derivatives, gathered,
@@ -85,21 +77,85 @@ void Histogram::AddRows(const Panel& panel, std::span<const int32_t> rows,
     for (int first = kGroupWidth; first < panel.width; first += kGroupWidth) {
       uint64_t* const bins = gathered.bins[first / kGroupWidth];
       bins[count] = 0;
-      kAdders.second[std::min(panel.width - first, kGroupWidth) - 1](bins, gathered.derivatives,
-                                                                     count, sums + first * kStride);
+      kAdders.second[std::min(panel.width - first, kGroupWidth) - 1](
+          bins, gathered.derivatives, count, sums + first * Histogram::kStride);
     }
     rows = rows.subspan(count);
   }
 }
 
-void Histogram::Add(const Histogram& other, int feature) {
-  Sums* const to = &sums_[feature * kStride];
-  std::transform(to, to + table_->features[feature].count, other.of(feature), to, std::plus());
+}  // namespace
+
+Histogram::Histogram(const BinnedTable& table) : table_(&table) {
+  const int64_t narrow = std::ssize(table.features) * kStride;
+  int64_t size = narrow;
+  for (const BinnedFeature& feature : table.features) {
+    starts_.push_back(feature.is_wide() ? size : std::ssize(starts_) * kStride);
+    size += feature.is_wide() ? feature.count + 1 : 0;
+  }
+  sums_.resize(size);
+  if (size > narrow || !table.ones.empty()) rows_.resize(size);
 }
 
+Bins Histogram::of(int feature) const {
+  const BinnedFeature& binned = table_->features[feature];
+  const int64_t start = starts_[feature];
+  if (binned.is_wide()) return {&sums_[start], &rows_[start], rows_[start + binned.count]};
+  return {&sums_[start], table_->ones.empty() ? nullptr : &rows_[start], 0};
+}
+
+void Histogram::Clear(const Panel& panel) {
+  for (int f = panel.first_feature; f < panel.first_feature + panel.width; ++f) {
+    const BinnedFeature& feature = table_->features[f];
+    std::fill_n(&sums_[starts_[f]], feature.count, 0);
+    if (rows_.empty()) continue;
+    std::fill_n(&rows_[starts_[f]], feature.count + 1, 0);
+    // The panel's zeros for a wide feature add up here.
+    sums_[f * kStride] = rows_[f * kStride] = 0;
+  }
+}
+
+void Histogram::AddRows(const Panel& panel, std::span<const int32_t> rows,
+                        const Sums* derivatives) {
+  AddToPanel(panel, rows, derivatives, &sums_[panel.first_feature * kStride]);
+  if (rows_.empty()) return;
+  if (!table_->ones.empty())
+    AddToPanel(panel, rows, table_->ones.data(), &rows_[panel.first_feature * kStride]);
+  for (int f = panel.first_feature; f < panel.first_feature + panel.width; ++f) {
+    if (table_->features[f].is_wide()) AddWideRows(f, rows, derivatives);
+  }
+}
+
+// The gradients' magnitudes sum to less than 2^31, so their squares fit.
+void Histogram::AddWideRows(int feature, std::span<const int32_t> rows, const Sums* derivatives) {
+  const uint16_t* const bins = table_->features[feature].wide_column.data();
+  Sums* const sums = &sums_[starts_[feature]];
+  int64_t* const counts = &rows_[starts_[feature]];
+  int64_t squares = 0;
+  for (const int32_t row : rows) {
+    const Sums addend = derivatives[row];
+    sums[bins[row]] += addend;
+    ++counts[bins[row]];
+    squares += int64_t{GradientOf(addend)} * GradientOf(addend);
+  }
+  counts[table_->features[feature].count] += squares;
+}
+
+template <typename Operation>
+void Histogram::Combine(const Histogram& other, int feature, Operation operation) {
+  const BinnedFeature& binned = table_->features[feature];
+  const auto combine = [&](std::vector<int64_t> Histogram::* list, int count) {
+    int64_t* const to = &(this->*list)[starts_[feature]];
+    std::transform(to, to + count, &(other.*list)[starts_[feature]], to, operation);
+  };
+  combine(&Histogram::sums_, binned.count);
+  if (binned.is_wide() || !table_->ones.empty()) combine(&Histogram::rows_, binned.count + 1);
+}
+
+void Histogram::Add(const Histogram& other, int feature) { Combine(other, feature, std::plus()); }
+
 void Histogram::Subtract(const Histogram& other, int feature) {
-  Sums* const to = &sums_[feature * kStride];
-  std::transform(to, to + table_->features[feature].count, other.of(feature), to, std::minus());
+  Combine(other, feature, std::minus());
 }
 
 }  // namespace runnel::trees

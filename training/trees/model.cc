@@ -7,6 +7,7 @@
 #include "runnel/core/io/records.h"
 #include "runnel/training/trees/loss.h"
 #include "runnel/training/trees/model_state.h"
+#include "runnel/training/trees/names.h"
 
 namespace runnel::trees {
 namespace {
@@ -14,10 +15,10 @@ namespace {
 // One TFRecord, for its checksum.
 constexpr std::string_view kFileName = "trees.runnel";
 
-StoredForest WithoutSurplusRounds(StoredForest forest) {
-  const int64_t rounds = forest.keeps_best_round ? BestRound(forest) : forest.rounds();
-  forest.trees.resize(rounds * forest.logits());
-  forest.validation_losses.resize(rounds);
+// Without what only a job that resumes needs.
+StoredForest Finished(StoredForest forest) {
+  forest.origin.clear();
+  if (forest.keeps_best_round) forest.KeepRounds(BestRound(forest));
   return forest;
 }
 
@@ -41,14 +42,24 @@ int64_t ToProbabilities(std::span<const float> logits, float* probabilities) {
 }  // namespace
 
 TreeModel::State::State(StoredForest given)
-    : forest(WithoutSurplusRounds(std::move(given))), for_batches(forest), for_rows(forest) {
-  for (const ForestFeature& feature : forest.features)
-    features.push_back({feature.name, feature.is_categorical, feature.categories, 0});
+    : forest(Finished(std::move(given))), for_batches(forest), for_rows(forest) {
+  std::vector<std::string> names(forest.features.size());
+  std::ranges::transform(forest.features, names.begin(), &ForestFeature::name);
+  const std::vector<std::string> inputs = SignatureKeys(names);
+  for (size_t f = 0; f < names.size(); ++f) {
+    const ForestFeature& feature = forest.features[f];
+    features.push_back({feature.name, feature.is_categorical, feature.categories, 0, feature.format,
+                        !feature.cuts.empty(), inputs[f]});
+    if (!feature.is_categorical && !(feature.cuts.empty() && feature.format.missing_values.empty()))
+      adapted.push_back(f);
+  }
+  is_used.resize(names.size());
   double total = 0;
   for (const ForestTree& tree : forest.trees) {
     for (const ForestNode& node : tree.nodes) {
       if (node.is_leaf()) continue;
       features[node.feature].importance += node.gain;
+      is_used[node.feature] = true;
       total += node.gain;
     }
   }
@@ -83,6 +94,10 @@ const std::vector<Feature>& TreeModel::features() const { return state_->feature
 
 const std::string& TreeModel::label() const { return state_->forest.label; }
 
+const ColumnFormat& TreeModel::label_format() const { return state_->forest.label_format; }
+
+double TreeModel::offset() const { return state_->forest.offset; }
+
 const std::vector<std::string>& TreeModel::classes() const { return state_->forest.classes; }
 
 int64_t TreeModel::logits() const { return state_->forest.logits(); }
@@ -92,7 +107,7 @@ int64_t TreeModel::rounds() const { return state_->forest.rounds(); }
 StatusOr<Predictions> TreeModel::Predict(const Table& table, int threads) const {
   RUNNEL_RETURN_IF_ERROR(CheckThreads(threads));
   RUNNEL_ASSIGN_OR_RETURN(const FeatureColumns columns,
-                          MatchFeatures(table, state_->forest.features));
+                          MatchFeatures(table, state_->forest.features, state_->is_used));
   ThreadShare share(threads);
   const int64_t rows = table.rows();
   Predictions predictions;
@@ -100,7 +115,15 @@ StatusOr<Predictions> TreeModel::Predict(const Table& table, int threads) const 
   const std::span<float> all_logits = *predictions.logits.mutable_values<float>();
   state_->for_batches.Predict(columns, rows, share, {all_logits.data(), logits(), 1});
   const int64_t count = std::ssize(classes());
-  if (count == 0) return predictions;
+  if (count == 0) {
+    RUNNEL_ASSIGN_OR_RETURN(predictions.values, Tensor::Zeros(DType::kDouble, {rows}));
+    const std::span<double> values = *predictions.values.mutable_values<double>();
+    for (int64_t row = 0; row < rows; ++row) {
+      values[row] = state_->forest.offset + all_logits[row];
+      all_logits[row] = static_cast<float>(values[row]);
+    }
+    return predictions;
+  }
 
   RUNNEL_ASSIGN_OR_RETURN(predictions.probabilities, Tensor::Zeros(DType::kFloat, {rows, count}));
   RUNNEL_ASSIGN_OR_RETURN(predictions.class_ids, Tensor::Zeros(DType::kInt64, {rows}));
@@ -114,15 +137,36 @@ StatusOr<Predictions> TreeModel::Predict(const Table& table, int threads) const 
   return predictions;
 }
 
-Status TreeModel::PredictRow(std::span<const float> features, std::span<float> logits) const {
-  const StoredForest& forest = state_->forest;
-  if (features.size() != forest.features.size() || std::ssize(logits) != forest.logits()) {
-    return InvalidArgument("the model has ", forest.features.size(), " features and ",
-                           forest.logits(), " logits, not ", features.size(), " and ",
-                           logits.size());
+template <typename T>
+Status TreeModel::State::PredictRow(std::span<const T> row, std::span<T> logits) const {
+  if (row.size() != features.size() || std::ssize(logits) != forest.logits()) {
+    return InvalidArgument("the model has ", features.size(), " features and ", forest.logits(),
+                           " logits, not ", row.size(), " and ", logits.size());
   }
-  state_->for_rows.Predict(features, logits);
+  if constexpr (std::is_same_v<T, float>) {
+    if (adapted.empty() && forest.offset == 0) {
+      for_rows.Predict(row, logits);
+      return OkStatus();
+    }
+  }
+  thread_local std::vector<float> scratch;
+  scratch.resize(std::max(scratch.size(), row.size() + logits.size()));
+  const std::span seen(scratch.data(), row.size());
+  const std::span sums(scratch.data() + row.size(), logits.size());
+  std::ranges::copy(row, seen.begin());
+  for (const size_t f : adapted) seen[f] = SeenValue(forest.features[f], row[f]);
+  for_rows.Predict(seen, sums);
+  for (size_t k = 0; k < sums.size(); ++k) logits[k] = static_cast<T>(forest.offset + sums[k]);
   return OkStatus();
+}
+
+Status TreeModel::PredictRow(std::span<const float> features, std::span<float> logits) const {
+  return state_->PredictRow(features, logits);
+}
+
+Status TreeModel::PredictPreciseRow(std::span<const double> features,
+                                    std::span<double> logits) const {
+  return state_->PredictRow(features, logits);
 }
 
 }  // namespace runnel::trees

@@ -19,10 +19,16 @@ namespace runnel::trees {
 struct Feature {
   std::string name;
   bool is_categorical;
-  // The 255 most frequent in training, in alphabetical order. Any other counts as missing.
+  // In alphabetical order. Any other counts as missing.
   std::vector<std::string> categories;
   // Its share of all that the splits took off the loss.
   double importance;
+  // How its column was read in training.
+  ColumnFormat format = {};
+  // Whether the trees tell apart values that are one float. An export then takes doubles.
+  bool is_precise = false;
+  // Its key in an export's signature. That is its name, unless TensorFlow would refuse that.
+  std::string input = {};
 };
 
 struct Predictions {
@@ -31,6 +37,8 @@ struct Predictions {
   // For a classifier: float [rows, classes], and the place of each row's likeliest class as int64.
   Tensor probabilities = {};
   Tensor class_ids = {};
+  // For a regression: the predictions as double [rows], which a large offset does not blur.
+  Tensor values = {};
 };
 
 // Trained trees. A table's columns are matched to its features by name, and the rest are ignored.
@@ -42,6 +50,9 @@ class TreeModel {
 
   const std::vector<Feature>& features() const;
   const std::string& label() const;
+  const ColumnFormat& label_format() const;
+  // For a regression whose labels are far from 0 for their spread, their mean. Otherwise 0.
+  double offset() const;
   // In rising order. None for a regression.
   const std::vector<std::string>& classes() const;
   // One for each class, except that two share one.
@@ -49,11 +60,14 @@ class TreeModel {
   // Each added a tree for each logit.
   int64_t rounds() const;
 
+  // Fails if a column that the trees use has categories, but none that they know.
   StatusOr<Predictions> Predict(const Table& table, int threads = 0) const;
 
   // Takes a value for each feature: a number, the place of a category, or NaN if it is missing. It
   // takes no lock, and allocates only on a thread's first call.
   Status PredictRow(std::span<const float> features, std::span<float> logits) const;
+  // The same for a model with a precise feature or an offset.
+  Status PredictPreciseRow(std::span<const double> features, std::span<double> logits) const;
 
   // For a classifier "loss" (the cross-entropy), "accuracy" and, with two classes that both occur,
   // "auc". For a regression "loss" (the mean squared error), "rmse" and "mae". `weight` may name a
@@ -70,8 +84,8 @@ class TreeModel {
   Status Save(const std::string& folder) const;
 
   // Writes a SavedModel of ordinary ops, which current TensorFlow runs. It takes a vector for each
-  // feature, of floats or strings. It gives "predictions" for a regression, and otherwise "logits",
-  // "probabilities", "class_ids" and "classes".
+  // feature, of floats, doubles or strings. It gives "predictions" for a regression, as doubles if
+  // there is an offset, and otherwise "logits", "probabilities", "class_ids" and "classes".
   Status Export(const std::string& folder) const;
 
  private:

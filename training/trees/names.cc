@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <numeric>
 
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <utf8proc.h>
 
 #include "runnel/core/base/errors.h"
 
@@ -26,6 +29,29 @@ size_t EditDistance(std::string_view a, std::string_view b) {
     }
   }
   return row.back();
+}
+
+struct Parameter {
+  std::string name;
+  // False if TensorFlow would leave in it what Python does not allow, such as the "²" of "m²".
+  bool is_valid = true;
+};
+
+// What is no letter or digit becomes "_", as in TensorFlow.
+Parameter ParameterFor(std::string_view key) {
+  Parameter parameter;
+  while (!key.empty()) {
+    utf8proc_int32_t code = 0;
+    const auto size = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(key.data()),
+                                       std::ssize(key), &code);
+    const std::string_view category = size > 0 ? utf8proc_category_string(code) : "No";
+    const bool is_letter = category[0] == 'L';
+    if (parameter.name.empty() && !is_letter) parameter.name = "arg_";
+    parameter.name += is_letter || category == "Nd" || category == "Nl" ? key.substr(0, size) : "_";
+    parameter.is_valid &= category != "No";
+    key.remove_prefix(std::max<utf8proc_ssize_t>(size, 1));
+  }
+  return parameter;
 }
 
 }  // namespace
@@ -68,6 +94,33 @@ StatusOr<std::vector<int>> NameIndex::FindColumns(std::span<const std::string> w
       "there is no column ", absl::StrJoin(absent, " or "), "; the columns are: ",
       absl::StrJoin(std::span(names_).first(std::min(names_.size(), kMostListed)), ", "),
       names_.size() > kMostListed ? ", ..." : "");
+}
+
+std::vector<std::string> SignatureKeys(std::span<const std::string> names) {
+  // Python's keywords, and the first parameter of the call.
+  absl::flat_hash_set<std::string> taken = absl::StrSplit(
+      " False None True and as assert async await break class continue def del elif else except "
+      "finally for from global if import in is lambda nonlocal not or pass raise return try while "
+      "with yield self",
+      ' ');
+  std::vector<std::string> keys(names.size());
+  // A name that is a parameter as it stands has the first claim on that.
+  for (const bool as_it_stands : {true, false}) {
+    for (size_t i = 0; i < names.size(); ++i) {
+      const Parameter parameter = ParameterFor(names[i]);
+      if ((parameter.name == names[i]) == as_it_stands && parameter.is_valid &&
+          taken.insert(parameter.name).second)
+        keys[i] = names[i];
+    }
+  }
+  absl::flat_hash_map<std::string, int> last_numbers;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (!keys[i].empty()) continue;
+    const std::string stem = names[i].empty() ? "arg" : ParameterFor(names[i]).name;
+    for (keys[i] = stem; !taken.insert(keys[i]).second;)
+      keys[i] = absl::StrCat(stem, "_", ++last_numbers[stem]);
+  }
+  return keys;
 }
 
 }  // namespace runnel::trees

@@ -30,4 +30,8 @@ class NameIndex {
   absl::flat_hash_map<std::string, int> in_lower_case_;
 };
 
+// A key of a signature for each name. TensorFlow makes a Python parameter of each key, and refuses
+// the model if that is no identifier or two are alike. Only such names are changed.
+std::vector<std::string> SignatureKeys(std::span<const std::string> names);
+
 }  // namespace runnel::trees

@@ -68,6 +68,17 @@ void RowLists::ForEachShard(const NodeRows& rows, FunctionRef<void(int shard)> t
   for (int shard = 0; shard < num_shards(); ++shard) task(shard);
 }
 
+const uint8_t* RowLists::Mark(const NodeRows& rows, const uint16_t* bins, const CategorySet& set) {
+  marks_.resize(table_.all_rows);
+  ForEachShard(rows, [&, marks = marks_.data()](int shard) {
+    for (const std::span<int32_t> list :
+         {rows.shards[shard].fitted, rows.shards[shard].following}) {
+      for (const int32_t row : list) marks[row] = set.contains(bins[row]) ? 1 : 0;
+    }
+  });
+  return marks_.data();
+}
+
 std::array<NodeRows, 2> RowLists::Partition(const NodeRows& rows, const uint8_t* column,
                                             const Sides& sides) {
   std::array<NodeRows, 2> children = {rows, rows};

@@ -37,6 +37,10 @@ class RowLists {
   // Draws that share of the training rows to fit.
   NodeRows Root(double share, uint64_t seed);
 
+  // For a split of a wide feature: a column in which these rows have 1 if their bin is in the set,
+  // and otherwise 0. It lasts until the next call.
+  const uint8_t* Mark(const NodeRows& rows, const uint16_t* bins, const CategorySet& set);
+
   // Left and right.
   std::array<NodeRows, 2> Partition(const NodeRows& rows, const uint8_t* column,
                                     const Sides& sides);
@@ -56,6 +60,7 @@ class RowLists {
   const BinnedTable& table_;
   ThreadShare& threads_;
   std::vector<List> lists_;
+  std::vector<uint8_t> marks_;
 };
 
 }  // namespace runnel::trees

@@ -1,15 +1,27 @@
 #include "runnel/training/trees/table.h"
 
+#include <algorithm>
 #include <cmath>
+#include <map>
+#include <utility>
 
 #include <absl/container/flat_hash_map.h>
 
+#include "runnel/core/base/errors.h"
 #include "runnel/training/trees/chance.h"
+#include "runnel/training/trees/features.h"
 
 namespace runnel::trees {
 
 Column Column::OfNumbers(std::string name, std::vector<float> numbers) {
   return {std::move(name), std::move(numbers)};
+}
+
+Column Column::OfDoubles(std::string name, std::vector<double> numbers) {
+  Column column = OfNumbers(std::move(name), {numbers.begin(), numbers.end()});
+  const auto is_rounded = [](double x) { return !std::isnan(x) && static_cast<float>(x) != x; };
+  if (std::ranges::any_of(numbers, is_rounded)) column.precise = std::move(numbers);
+  return column;
 }
 
 Column Column::OfTexts(std::string name, const std::vector<std::string>& texts) {
@@ -26,21 +38,35 @@ Column Column::OfTexts(std::string name, const std::vector<std::string>& texts) 
 }
 
 Table Table::SplitOff(double share, int64_t seed) {
-  Table other;
-  for (Column& column : columns) {
-    Column& moved =
-        other.columns.emplace_back(Column{column.name, {}, column.is_text, column.categories});
-    size_t kept = 0;
-    for (size_t row = 0; row < column.values.size(); ++row) {
-      if (Chance(seed, row) < share) {
-        moved.values.push_back(column.values[row]);
-      } else {
-        column.values[kept++] = column.values[row];
-      }
-    }
-    column.values.resize(kept);
+  return MoveRows(*this, [&](size_t row) { return Chance(seed, row) < share; });
+}
+
+StatusOr<Table> Table::HoldOut(double share, int64_t seed, const std::string& classes,
+                               const std::string& weight) {
+  std::vector<std::string> names = {classes, weight};
+  std::erase(names, "");
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<int> places, FindColumns(*this, names));
+  // The lower it is, the sooner a row is drawn. Those of no weight come before all others.
+  const auto turn = [&](int64_t row) {
+    return std::pair(weight.empty() || columns[places.back()].values[row] > 0, Chance(seed, row));
+  };
+  std::map<float, int64_t> last_of_class;
+  for (int64_t row = 0; row < rows(); ++row) {
+    const float label = classes.empty() ? 0 : columns[places[0]].values[row];
+    if (std::isnan(label)) continue;
+    int64_t& last = last_of_class.try_emplace(label, row).first->second;
+    if (turn(row) > turn(last)) last = row;
   }
-  return other;
+  std::vector<bool> stays(rows());
+  for (const auto& [label, row] : last_of_class) stays[row] = true;
+  int64_t first = -1;
+  for (int64_t row = 0; row < rows(); ++row) {
+    if (!stays[row] && turn(row).first && (first < 0 || turn(row) < turn(first))) first = row;
+  }
+  if (first < 0) return InvalidArgument("the table has too few rows to hold any out");
+  return MoveRows(*this, [&](size_t row) {
+    return std::cmp_equal(row, first) || (!stays[row] && Chance(seed, row) < share);
+  });
 }
 
 }  // namespace runnel::trees

@@ -193,6 +193,31 @@ TEST(Trees, ResumeToTheSameModel) {
   EXPECT_ERROR(kFailedPrecondition, "other features", classifier.Train(Synthetic(1000, 6, 2)));
 }
 
+TEST(Trees, ResumeOnlyTheSameDataAndSettings) {
+  Table table = Synthetic(200, 6);
+  TreeOptions options = {.label = "y", .rounds = 4, .model_dir = test::NewFolder()};
+  ASSERT_OK(BoostedTreesRegressor(options).Train(table));
+  EXPECT_ERROR(kFailedPrecondition, "other validation rows",
+               BoostedTreesRegressor(options).Train(table, {.validation = table}));
+  options.depth = 3;
+  table.columns[0].values[199] += 1;
+  EXPECT_ERROR(kFailedPrecondition, "depth 6, not 3, and other training rows",
+               BoostedTreesRegressor(options).Train(table));
+
+  options.depth = 6;
+  options.threads = 1;
+  for (const int64_t rounds : {2, 6}) {
+    options.rounds = rounds;
+    int64_t resumed = 0;
+    const TreeModel model = *BoostedTreesRegressor(options).Train(
+        Synthetic(200, 6), {.after_resume = [&](int64_t from) { resumed = from; }});
+    EXPECT_EQ(resumed, std::min<int64_t>(rounds, 4));
+    EXPECT_TRUE(
+        BytesOf(model) ==
+        BytesOf(*BoostedTreesRegressor({.label = "y", .rounds = rounds}).Train(Synthetic(200, 6))));
+  }
+}
+
 TEST(Trees, StopEarlyAndKeepTheBestRound) {
   Table table = Synthetic(600, 8);
   for (size_t i = 0; i < 600; ++i) table.columns[0].values[i] += 3 * table.columns[4].values[i];

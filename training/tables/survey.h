@@ -1,0 +1,50 @@
+#pragma once
+
+#include <bitset>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "runnel/training/tables/number_column.h"
+#include "runnel/training/tables/readings.h"
+
+namespace runnel::trees {
+
+// Learns whether a column of a CSV file holds numbers, and how it writes them.
+class ColumnSurvey {
+ public:
+  // `decimal` is as in TableOptions.
+  ColumnSurvey(const ColumnRequest& request, char decimal);
+
+  // False if the request already says that it holds something else.
+  bool is_needed() const { return is_needed_; }
+
+  void See(std::string_view cell, int64_t line);
+
+  // An error if it holds numbers, but some words too.
+  StatusOr<bool> HoldsNumbers() const;
+
+  const Readings& readings() const { return readings_; }
+  const Rounding& rounding() const { return rounding_; }
+
+ private:
+  struct Word {
+    int64_t line;
+    int64_t rows;
+  };
+
+  bool HoldsCategories() const;
+
+  const ColumnRequest& request_;
+  char decimal_;
+  bool is_needed_;
+  int64_t numbers_ = 0;
+  // A bit for each number's hash, to tell a few different ones from many.
+  std::bitset<256> hashes_;
+  bool has_fractions_ = false;
+  int64_t words_ = 0;
+  absl::flat_hash_map<std::string, Word> first_words_;
+  Readings readings_;
+  Rounding rounding_;
+};
+
+}  // namespace runnel::trees
