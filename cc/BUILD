@@ -8,20 +8,25 @@ SCOPE = [
     "bind_attrs",
     "eager",
     "eager_key",
+    "eager_resources",
     "function_variables",
     "graph_builder",
+    "guests",
     "inner_function",
     "input",
+    "job_state",
     "literal",
     "model",
     "operators",
     "output",
     "prepare_to_run",
     "replay",
+    "resource_store",
     "scope",
     "scope_state",
     "tape",
     "variable",
+    "variable_uses",
 ]
 
 runnel_library(
@@ -34,6 +39,7 @@ runnel_library(
     deps = [
         "//core/compiler:intermediates",
         "//core/graph:function_shapes",
+        "//core/graph:resource_nodes",
         "//core/graph:task_name",
         "//core/runtime:eager",
         "//core/runtime:plugin_loader",
@@ -77,7 +83,6 @@ runnel_library(
         "server.cc",
         "session.cc",
         "targets.cc",
-        "variable_store.cc",
     ],
     hdrs = [
         "auto_initializer.h",
@@ -90,7 +95,6 @@ runnel_library(
         "session.h",
         "session_access.h",
         "targets.h",
-        "variable_store.h",
     ],
     deps = [
         ":scope",

@@ -1,9 +1,12 @@
 #include "runnel/cc/add_op.h"
 
 #include "runnel/cc/eager.h"
+#include "runnel/cc/function_variables.h"
 #include "runnel/cc/graph_access.h"
+#include "runnel/cc/variable_uses.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/op_registry.h"
+#include "runnel/core/graph/resource_nodes.h"
 #include "runnel/core/runtime/plugin_loader.h"
 
 namespace runnel::internal {
@@ -94,6 +97,61 @@ class NodeAdder {
   std::vector<const Node*> controls_;
 };
 
+Operation AddHere(const ScopeState& scope, std::string_view type, Arguments arguments, Attrs attrs,
+                  Location location) {
+  if (scope.builder->eager() != nullptr)
+    return RunEagerly(scope, type, arguments, std::move(attrs), location);
+  const StatusOr<const OpDef*> op = FindOpOrLoadPlugins(type);
+  if (!op.ok()) return FailWith(scope, AtLocation(location, op.status()));
+  const StatusOr<const Node*> node =
+      NodeAdder(scope, **op, location).Add(arguments, std::move(attrs));
+  if (!node.ok()) return FailWith(scope, node.status());
+  return GraphAccess::Wrap(scope.builder->graph(), *node);
+}
+
+// Whether an op that is given a root Scope during a trace would be wrong to run only once.
+bool BelongsInTrace(const ScopeState& root, std::string_view type, Arguments arguments) {
+  for (const std::span<const Input> list : arguments) {
+    for (const Input& input : list) {
+      if (input.literal() != nullptr || !input.output().ok()) continue;
+      const Graph* const graph = GraphAccess::NodeOf(input.output())->graph;
+      const bool is_traced = graph != nullptr && graph != root.builder->graph().get();
+      if (is_traced || input.output().dtype() == DType::kResource) return true;
+    }
+  }
+  const StatusOr<const OpDef*> op = FindOp(type);
+  return op.ok() && (*op)->Has(OpTrait::kStateful);
+}
+
+// Tables live in the root, as variables do, where each has a name of its own and can be saved.
+Operation AddResource(const ScopeState& scope, const OpDef& op, const Attrs& attrs,
+                      Location location) {
+  const std::string name = scope.prefix + (scope.op_name.empty() ? op.name : scope.op_name);
+  const auto create = [&](ScopeState root, const std::optional<StateKey>& key) {
+    root.op_name = name;
+    root.prefix.clear();
+    Operation made = AddHere(root, op.name, {}, attrs, location);
+    if (!made.ok() || root.builder->eager() == nullptr ||
+        !IsCheckpointed(*GraphAccess::NodeOf(made)))
+      return made;
+    const std::string& shared = made.attrs().Get<std::string>("shared_name");
+    if (!shared.empty() && root.model->eager_resources().Has(shared)) return made;
+    const std::string own_name = shared.empty() ? root.model->UniqueNodeName(name) : shared;
+    const Status restored =
+        RestoreWaiting(*root.builder, made.output(0), key.value_or(StateKey{.name = own_name}),
+                       own_name, IsMutableTable(*GraphAccess::NodeOf(made)));
+    if (!restored.ok()) return FailWith(scope, AtLocation(location, restored));
+    root.model->AddEagerResource(own_name, made.output(0));
+    if (key) root.model->job_state().Hold(*key, made.output(0));
+    return made;
+  };
+  if (scope.builder->parent() == nullptr) return create(scope, std::nullopt);
+  if (!MakesTable(op)) return AddHere(scope, op.name, {}, attrs, location);
+  if (scope.function_variables == nullptr)
+    return create(ScopeState::Of(scope.Root()), std::nullopt);
+  return scope.function_variables->FindOrCreateTable(scope, name, create);
+}
+
 }  // namespace
 
 StatusOr<const OpDef*> FindOpOrLoadPlugins(std::string_view type) {
@@ -128,14 +186,25 @@ Operation FailWith(const ScopeState& scope, const Status& error) {
 
 Operation AddOp(const ScopeState& scope, std::string_view type, Arguments arguments, Attrs attrs,
                 Location location) {
-  if (scope.builder->eager() != nullptr)
-    return RunEagerly(scope, type, arguments, std::move(attrs), location);
-  const StatusOr<const OpDef*> op = FindOpOrLoadPlugins(type);
-  if (!op.ok()) return FailWith(scope, AtLocation(location, op.status()));
-  const StatusOr<const Node*> node =
-      NodeAdder(scope, **op, location).Add(arguments, std::move(attrs));
-  if (!node.ok()) return FailWith(scope, node.status());
-  return GraphAccess::Wrap(scope.builder->graph(), *node);
+  if (VariableUses::IsRecording()) {
+    for (const std::span<const Input> list : arguments) {
+      for (const Input& input : list) VariableUses::Note(input.output());
+    }
+  }
+  const ScopeState* const trace = UsingScope::TraceInside(*scope.builder);
+  if (trace != nullptr && BelongsInTrace(scope, type, arguments)) {
+    ScopeState inside = *trace;
+    // Those outside the trace cannot be waited for in it.
+    std::ranges::copy_if(scope.control_dependencies,
+                         std::back_inserter(inside.control_dependencies),
+                         [&](const Operation& each) { return BuilderOf(each) != scope.builder; });
+    return AddHere(inside, type, arguments, std::move(attrs), location);
+  }
+  if (arguments.empty() && !scope.name_is_claimed) {
+    const StatusOr<const OpDef*> op = FindOp(type);
+    if (op.ok() && (*op)->FindAttr("shared_name")) return AddResource(scope, **op, attrs, location);
+  }
+  return AddHere(scope, type, arguments, std::move(attrs), location);
 }
 
 }  // namespace runnel::internal

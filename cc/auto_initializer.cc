@@ -6,24 +6,28 @@
 #include <set>
 
 #include "runnel/cc/graph_access.h"
-#include "runnel/cc/variable_store.h"
+#include "runnel/core/graph/resource_nodes.h"
 #include "runnel/core/runtime/resource_manager.h"
 
 namespace runnel::internal {
-namespace {
 
-// The variables that running the node may write. A call may write any that it is given.
-std::vector<const Node*> VariablesWritten(const Node* target) {
+ResourceStore StoreOf(SessionBackend& backend, const RunControl& control) {
+  return {[&backend](FunctionBody body) { return backend.CompileFunction(std::move(body)); },
+          control};
+}
+
+std::vector<const Node*> ResourcesWritten(const Node& target) {
   std::vector<const Node*> handles;
-  std::set<const Node*> seen = {target};
-  for (std::vector pending = {target}; !pending.empty();) {
+  std::set<const Node*> seen = {&target};
+  for (std::vector pending = {&target}; !pending.empty();) {
     const Node& node = *pending.back();
     pending.pop_back();
     std::vector<const Node*> earlier = node.control_inputs;
     for (Endpoint input : node.inputs) {
       earlier.push_back(input.node);
       while (input.node->op().Has(OpTrait::kView)) input = input.node->inputs[0];
-      if (node.effects.writes_resources && input.node->op().name == "VarHandleOp")
+      if (node.effects.writes_resources &&
+          (IsVariableHandle(*input.node) || IsTableHandle(*input.node)))
         handles.push_back(input.node);
     }
     std::ranges::copy_if(earlier, std::back_inserter(pending),
@@ -32,12 +36,28 @@ std::vector<const Node*> VariablesWritten(const Node* target) {
   return handles;
 }
 
-}  // namespace
+std::vector<const Node*> OpsOf(const Node& initializer) {
+  std::vector<const Node*> ops;
+  std::set<const Node*> seen;
+  for (std::vector pending = {&initializer}; !pending.empty();) {
+    const Node* const node = pending.back();
+    pending.pop_back();
+    if (!seen.insert(node).second) continue;
+    if (node->op().name == "NoOp") {
+      pending.insert(pending.end(), node->control_inputs.begin(), node->control_inputs.end());
+    } else {
+      ops.push_back(node);
+    }
+  }
+  std::ranges::sort(ops, {}, &Node::id);
+  return ops;
+}
 
 bool WritesGlobalVariable(const Operation& operation) {
   return std::ranges::any_of(
-      VariablesWritten(GraphAccess::NodeOf(operation)), [](const Node* handle) {
-        return handle->def->attrs.Get<std::string>("container") != kLocalContainer;
+      ResourcesWritten(*GraphAccess::NodeOf(operation)), [](const Node* handle) {
+        return IsVariableHandle(*handle) &&
+               handle->def->attrs.Get<std::string>("container") != kLocalContainer;
       });
 }
 
@@ -54,11 +74,13 @@ Status AutoInitializer::CatchUp(const Model& model, SessionBackend& backend,
   std::vector<const Node*> writers;
   for (const Operation& initializer : std::span(initializers).subspan(done_)) {
     targets.push_back(GraphAccess::NodeOf(initializer));
-    std::ranges::copy(VariablesWritten(targets.back()), std::back_inserter(handles));
+    std::ranges::copy_if(
+        ResourcesWritten(*targets.back()), std::back_inserter(handles),
+        [](const Node* handle) { return IsVariableHandle(*handle) || IsMutableTable(*handle); });
     writers.resize(handles.size(), targets.back());
   }
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<bool> has_value,
-                          VariableStore(backend, control).AreInitialized(handles));
+                          StoreOf(backend, control).AreInitialized(handles));
   std::set<const Node*> needless;
   for (size_t i = 0; i < has_value.size(); ++i) {
     if (has_value[i]) needless.insert(writers[i]);

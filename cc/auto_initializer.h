@@ -4,9 +4,19 @@
 #include <atomic>
 
 #include "runnel/cc/model.h"
+#include "runnel/cc/resource_store.h"
 #include "runnel/core/runtime/session_backend.h"
 
 namespace runnel::internal {
+
+ResourceStore StoreOf(SessionBackend& backend, const RunControl& control);
+
+// The handles of the variables and tables that running the node may write. A call may write any
+// that it is given.
+std::vector<const Node*> ResourcesWritten(const Node& target);
+
+// The ops that an initializer stands for: those that it waits for if it is a NoOp, or else itself.
+std::vector<const Node*> OpsOf(const Node& initializer);
 
 // Whether running the op may write a variable that checkpoints hold.
 bool WritesGlobalVariable(const Operation& operation);
@@ -14,7 +24,8 @@ bool WritesGlobalVariable(const Operation& operation);
 // Runs each of a graph's initializers at most once for a session. Thread-safe.
 class AutoInitializer {
  public:
-  // Runs those that it has not come to yet, except any that would overwrite a variable's value.
+  // Runs those that it has not come to yet, except any that would overwrite a variable's value
+  // or a mutable table's contents.
   Status CatchUp(const Model& model, SessionBackend& backend, std::span<const Endpoint> feeds,
                  std::span<const Tensor> values, const RunControl& control);
 

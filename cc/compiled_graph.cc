@@ -177,6 +177,7 @@ StatusOr<CompiledGraph> CompiledGraph::Compile(const Scope& scope,
     RUNNEL_ASSIGN_OR_RETURN(
         HostOptions host,
         internal::PrepareToRun(options.threads, options.use_plugins, options.compiler));
+    host.seed = builder.model()->seed();
     const auto state = std::make_shared<internal::CompiledGraphState>(std::move(host));
     RUNNEL_ASSIGN_OR_RETURN(FunctionBody function, AsFunction(builder.graph()));
     RUNNEL_ASSIGN_OR_RETURN(function, BindAll(function, arguments));

@@ -113,6 +113,8 @@ class EagerCall {
       return OkStatus();
     }
     const ValueInfo& info = InfoOf(input.output());
+    if (info.dtype == DType::kResource)
+      RUNNEL_RETURN_IF_ERROR(Guests::Receive(*scope_.builder, input.output()));
     if (!input.is_variable() || wanted == DType::kResource) {
       inputs_.push_back(info.constant);
       if (is_taped_) taped_inputs_.push_back(input.output());

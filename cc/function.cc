@@ -12,6 +12,7 @@
 #include "runnel/cc/ops/control_flow.h"
 #include "runnel/cc/replay.h"
 #include "runnel/cc/tape.h"
+#include "runnel/cc/variable_uses.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/compiler/intermediates.h"
 #include "runnel/core/graph/prune.h"
@@ -57,13 +58,16 @@ FunctionState::Outputs FunctionState::RunBody(ScopeState state, const Outputs& i
                                               std::vector<GraphBuilder::Capture> known) {
   if (state.function_variables)
     std::ranges::copy(state.function_variables->inputs(), std::back_inserter(known));
-  state.function_variables = std::make_shared<FunctionVariables>(variables_, std::move(known));
+  state.function_variables = std::make_shared<FunctionVariables>(resources_, std::move(known));
   state.sub_scopes = std::make_shared<NameTable>();
   state.prefix.clear();
   state.location = {};
   const Scope inside = std::move(state).ToScope();
   const UsingScope operators(inside);
+  const Model& model = *ScopeState::Of(inside).model;
+  const int64_t steps = model.num_steps();
   Outputs results = body_(inside, inputs);
+  if (model.num_steps() != steps) takes_steps_ = true;
   num_results_ = std::ssize(results);
   return results;
 }
@@ -161,6 +165,7 @@ StatusOr<FunctionState::Outputs> FunctionState::CallEagerly(const Scope& scope, 
     RUNNEL_ASSIGN_OR_RETURN(values.emplace_back(), input.tensor());
   }
   RUNNEL_ASSIGN_OR_RETURN(const std::shared_ptr<const Trace> trace, TraceFor(scope, &inputs));
+  if (VariableUses::IsRecording()) std::ranges::for_each(trace->captured, VariableUses::Note);
   if (Tape::Innermost() != nullptr) {
     inputs.insert(inputs.end(), trace->captured.begin(), trace->captured.end());
     return Replay(scope, trace->body, inputs);
@@ -172,19 +177,14 @@ StatusOr<FunctionState::Outputs> FunctionState::CallEagerly(const Scope& scope, 
 
 FunctionState::Outputs FunctionState::Call(const Scope& scope, std::span<const Input> inputs) {
   if (!body_) return {scope.Fail(InvalidArgument("the function has no body")).output(0)};
-  // Only a body that uses the eager Scope instead of its own can come here again while it is
-  // traced.
-  static thread_local std::vector<const FunctionState*> running;
+  if (const ScopeState* trace = UsingScope::TraceInside(*ScopeState::Of(scope).builder))
+    return Call(ScopeState(*trace).ToScope(), inputs);
   Outputs values;
   Status status = Convert(scope, inputs, values);
   const auto in_graph = [&](const Scope& inside) {
     return RunBody(ScopeState::Of(inside), values, {});
   };
   if (status.ok() && !scope.is_eager()) return ops::Call(scope, in_graph);
-  if (std::ranges::count(running, this) > 0)
-    return {scope.Fail(InvalidArgument("the function calls itself")).output(0)};
-  running.push_back(this);
-  const absl::Cleanup done = [] { running.pop_back(); };
   if (status.ok()) {
     StatusOr<Outputs> results = CatchExceptions([&] { return CallEagerly(scope, values); });
     if (results.ok()) return std::move(*results);
@@ -194,6 +194,7 @@ FunctionState::Outputs FunctionState::Call(const Scope& scope, std::span<const I
   // Tracing it with the failed inputs tells how many results are expected, and runs nothing.
   if (num_results_ < 0 && !std::ranges::all_of(values, &Output::ok))
     InnerFunction(scope, "function").Build(in_graph);
+  if (takes_steps_ && scope.is_eager()) ScopeState::Of(scope).model->NoteFailedStep(status);
   return OutputsOf(failure, std::max<int64_t>(num_results_, 1));
 }
 

@@ -38,8 +38,9 @@ struct FunctionOptions {
 //   });
 //   const Output loss = step(s, {x, y})[0];
 //
-// Every write that the body makes happens on each call. It may use eager values and variables from
-// outside. Variables that it creates are initialized once, and later traces get the same ones.
+// Every read and write of a variable or a table, and every random draw, happens on each call,
+// whichever Scope the body gives it. It may use eager values and variables from outside. Variables
+// and tables that it creates are initialized once, and later traces get the same ones.
 // Copies share their traces. Thread-safe.
 class Function {
  public:

@@ -50,10 +50,12 @@ class FunctionState {
 
   const Function::Body body_;
   const FunctionOptions options_;
-  const std::shared_ptr<VariableStore> variables_ = std::make_shared<VariableStore>();
+  const std::shared_ptr<FunctionResources> resources_ = std::make_shared<FunctionResources>();
   RecentCache<Trace> traces_;
   // How many results the body gave last, if it has run.
   std::atomic<int64_t> num_results_ = -1;
+  // Whether the body has called an optimizer.
+  std::atomic<bool> takes_steps_ = false;
 };
 
 }  // namespace runnel::internal

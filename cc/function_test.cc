@@ -58,6 +58,39 @@ TEST_F(FunctionTest, SeesAndWritesEagerVariables) {
   EXPECT_TRUE(Holds(next(s)[0], 70));
 }
 
+TEST_F(FunctionTest, StateIsUsedAtEachCallThroughTheOuterScopeToo) {
+  const Variable v(s, "v", 1.0);
+  const Output table = ops::MutableHashTableV2(s, DType::kInt32, DType::kInt32);
+  const Function increment([&](const Scope& in, const Outputs&) {
+    v.AssignAdd(in, 1);
+    return Outputs();
+  });
+  const Function f([&](const Scope&, const Outputs& x) {
+    const Variable copy(s, "copy", v.value() * 3);
+    v.Assign(s, ops::Mul(s, v.value(), 2));
+    increment(s);
+    ops::LookupTableInsertV2(s, table, x[0], 0);
+    return Outputs{v.value() + copy, ops::LookupTableSizeV2(s, table), ops::RandomUniform(s, {})};
+  });
+  const Outputs first = f(s, {1}), second = f(s, {2});
+  EXPECT_TRUE(Holds(first[0], 6));
+  EXPECT_TRUE(Holds(second[0], 10));
+  EXPECT_TRUE(Holds(second[1], 2));
+  EXPECT_FALSE(Holds(first[2], second[2].tensor()));
+}
+
+TEST(Function, InAGraphUsesStateAtEachCallThroughTheOuterScopeToo) {
+  const Scope s = Scope::NewRootScope();
+  const Variable v(s, "v", 1);
+  const Function twice([&](const Scope&, const Outputs&) {
+    v.Assign(s, v.value() * 2);
+    return Outputs{v.value()};
+  });
+  const Output first = twice(s)[0];
+  const Output second = twice(s)[0];
+  EXPECT_TRUE(Holds(test::InitializedSession(s).Fetch(ops::Pack(s, {first, second})), {2, 4}));
+}
+
 TEST_F(FunctionTest, InitializesItsVariablesOnceWhenThreadsRace) {
   const Function count([&](const Scope& in, const Outputs& x) {
     const Variable start(in, "start", ops::Size(in, x[0]) * 0 + 100);

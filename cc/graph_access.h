@@ -59,6 +59,9 @@ struct GraphAccess {
     return operation.ok() && NodeOf(operation)->graph == nullptr;
   }
   static const Node* NodeOf(const Operation& operation) { return operation.node_.get(); }
+  static const std::shared_ptr<const Node>& SharedNodeOf(const Operation& operation) {
+    return operation.node_;
+  }
   static Endpoint EndpointOf(const Output& output) { return {NodeOf(output), output.index()}; }
 };
 

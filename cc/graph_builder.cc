@@ -16,7 +16,11 @@ std::shared_ptr<GraphBuilder> GraphBuilder::Create(std::shared_ptr<Model> model,
 }
 
 StatusOr<Output> GraphBuilder::Import(const Output& value) {
-  if (GraphAccess::NodeOf(value)->graph == graph_.get()) return value;
+  if (GraphAccess::NodeOf(value)->graph == graph_.get()) {
+    if (eager_ != nullptr && value.dtype() == DType::kResource)
+      RUNNEL_RETURN_IF_ERROR(Guests::Receive(*this, value));
+    return value;
+  }
   if (eager_ != nullptr) {
     return InvalidArgument("'", value.name(),
                            "' is in a graph or a traced function, but this Scope is eager; use the "
@@ -34,6 +38,7 @@ StatusOr<Output> GraphBuilder::Import(const Output& value) {
   }
 
   if (parent_ == nullptr) {
+    if (outer.dtype() == DType::kResource) RUNNEL_RETURN_IF_ERROR(Guests::Receive(*this, outer));
     captures_.push_back(
         {outer, graph_->AddConstant(model_->UniqueNodeName("captured"), source.info().constant)});
   } else {

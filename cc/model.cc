@@ -2,6 +2,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "runnel/cc/graph_access.h"
+#include "runnel/core/base/errors.h"
+#include "runnel/core/base/warning.h"
 
 namespace runnel::internal {
 
@@ -32,6 +35,7 @@ Status Model::status() const {
 Status Model::TakeStatus() {
   const std::lock_guard lock(mutex_);
   failed_ = false;
+  failed_step_ = OkStatus();
   return std::exchange(status_, OkStatus());
 }
 
@@ -40,6 +44,20 @@ void Model::KeepFirstError(const Status& error) {
   const std::lock_guard lock(mutex_);
   if (status_.ok()) status_ = error;
   failed_ = true;
+}
+
+void Model::NoteFailedStep(const Status& error) {
+  const std::lock_guard lock(mutex_);
+  if (!failed_step_.ok()) return;
+  failed_step_ = error;
+  Warn("a training step failed: " + error.ToString());
+}
+
+Status Model::CheckNoStepFailed() const {
+  const std::lock_guard lock(mutex_);
+  return failed_step_.WithContext(
+      "a training step failed, so the model is not as it was meant to be; to keep it all the same, "
+      "first call TakeStatus() on the Scope");
 }
 
 void Model::AddToCollection(std::string_view key, const Output& value) {
@@ -55,7 +73,20 @@ std::vector<Output> Model::GetCollection(std::string_view key) const {
 
 void Model::AddVariable(const Variable& variable) {
   const std::lock_guard lock(mutex_);
+  variable_indices_[GraphAccess::NodeOf(variable.handle())] = variables_.size();
   variables_.push_back(variable);
+  ++num_additions_;
+}
+
+std::optional<Variable> Model::FindVariable(const Output& handle) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = variable_indices_.find(GraphAccess::NodeOf(handle));
+  return found == variable_indices_.end() ? std::nullopt : std::optional(variables_[found->second]);
+}
+
+void Model::AddEagerResource(const std::string& name, const Output& handle) {
+  eager_resources_.Add(name, handle);
+  ++num_additions_;
 }
 
 std::vector<Variable> Model::variables() const {
@@ -72,22 +103,6 @@ void Model::AddInitializer(const Operation& initializer) {
 std::vector<Operation> Model::initializers() const {
   const std::lock_guard lock(mutex_);
   return initializers_;
-}
-
-void Model::SetAwaitingValues(std::map<std::string, Tensor> values) {
-  const std::lock_guard lock(mutex_);
-  awaiting_values_ = std::move(values);
-}
-
-std::map<std::string, Tensor> Model::awaiting_values() const {
-  const std::lock_guard lock(mutex_);
-  return awaiting_values_;
-}
-
-Tensor Model::TakeAwaitingValue(const std::string& name) {
-  const std::lock_guard lock(mutex_);
-  const auto entry = awaiting_values_.extract(name);
-  return entry ? entry.mapped() : Tensor();
 }
 
 }  // namespace runnel::internal

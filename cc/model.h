@@ -9,6 +9,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "runnel/cc/eager_resources.h"
+#include "runnel/cc/guests.h"
+#include "runnel/cc/job_state.h"
 #include "runnel/cc/variable.h"
 
 namespace runnel::internal {
@@ -39,6 +42,14 @@ class Model {
   Status TakeStatus();
   void KeepFirstError(const Status& error);
 
+  // Counts the calls of optimizers.
+  void NoteStep() { ++num_steps_; }
+  int64_t num_steps() const { return num_steps_; }
+  // For a step that was to run at once. A training loop seldom looks at what a step returns, so the
+  // first failure is printed, and nothing is saved or exported until the status has been taken.
+  void NoteFailedStep(const Status& error);
+  Status CheckNoStepFailed() const;
+
   std::string UniqueNodeName(const std::string& wanted) { return node_names_.Claim(wanted); }
 
   void AddToCollection(std::string_view key, const Output& value);
@@ -46,28 +57,38 @@ class Model {
 
   void AddVariable(const Variable& variable);
   std::vector<Variable> variables() const;
+  std::optional<Variable> FindVariable(const Output& handle) const;
+
+  void AddEagerResource(const std::string& name, const Output& handle);
+  EagerResources& eager_resources() { return eager_resources_; }
+  // It grows with each variable and each of those.
+  size_t num_additions() const { return num_additions_; }
 
   void AddInitializer(const Operation& initializer);
   std::vector<Operation> initializers() const;
   size_t num_initializers() const { return num_initializers_; }
 
-  // Values that a checkpoint had for eager variables that do not exist yet, by name.
-  void SetAwaitingValues(std::map<std::string, Tensor> values);
-  std::map<std::string, Tensor> awaiting_values() const;
-  // Without a value if there is none.
-  Tensor TakeAwaitingValue(const std::string& name);
+  // Only those of a root are used.
+  JobState& job_state() { return job_state_; }
+  Guests& guests() { return guests_; }
 
  private:
   const int64_t seed_;
   mutable std::mutex mutex_;
   std::atomic<bool> failed_ = false;
   Status status_;
+  std::atomic<int64_t> num_steps_ = 0;
+  Status failed_step_;
   NameTable node_names_;
   std::map<std::string, std::vector<Output>, std::less<>> collections_;
   std::vector<Variable> variables_;
+  std::unordered_map<const Node*, size_t> variable_indices_;
+  EagerResources eager_resources_;
+  std::atomic<size_t> num_additions_ = 0;
   std::vector<Operation> initializers_;
   std::atomic<size_t> num_initializers_ = 0;
-  std::map<std::string, Tensor> awaiting_values_;
+  JobState job_state_;
+  Guests guests_;
 };
 
 }  // namespace runnel::internal

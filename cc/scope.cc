@@ -56,6 +56,7 @@ Scope Scope::NewEagerScope(const EagerOptions& options) {
   model->KeepFirstError(ready.status());
   HostOptions host = ready.ok() ? std::move(*ready) : *internal::PrepareToRun(0, false, {});
   host.readable_folders = options.readable_folders;
+  host.seed = options.seed;
   return ScopeState::For(
              std::make_shared<GraphBuilder>(model, std::make_shared<EagerContext>(host)))
       .ToScope();

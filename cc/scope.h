@@ -21,7 +21,8 @@ struct ScopeState;
 }
 
 struct GraphOptions {
-  // Decides the first weights of layers, and what dropout drops.
+  // Decides the first weights of layers, what dropout drops, and what random ops draw that have no
+  // seed of their own.
   int64_t seed = 0;
 };
 

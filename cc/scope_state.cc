@@ -7,6 +7,7 @@ namespace runnel::internal {
 namespace {
 
 constinit thread_local const ScopeState* current_scope = nullptr;
+constinit thread_local const ScopeState* current_trace = nullptr;
 
 std::shared_ptr<GraphBuilder> Outermost(std::shared_ptr<GraphBuilder> builder) {
   while (builder->parent() != nullptr) builder = builder->parent();
@@ -23,7 +24,7 @@ Scope ScopeState::Root() const {
   return std::move(root).ToScope();
 }
 
-Model& ScopeState::RootModel() const { return *Outermost(builder)->model(); }
+GraphBuilder& ScopeState::RootBuilder() const { return *Outermost(builder); }
 
 StatusOr<Output> ScopeState::Import(Output value) const {
   for (const Translation* each = translation.get(); each != nullptr; each = each->enclosing.get()) {
@@ -35,9 +36,26 @@ StatusOr<Output> ScopeState::Import(Output value) const {
 }
 
 UsingScope::UsingScope(const Scope& scope)
-    : scope_(scope), previous_(std::exchange(current_scope, &ScopeState::Of(scope_))) {}
-UsingScope::~UsingScope() { current_scope = previous_; }
+    : scope_(scope),
+      previous_(std::exchange(current_scope, &ScopeState::Of(scope_))),
+      previous_trace_(current_trace) {
+  if (current_scope->function_variables != nullptr) current_trace = current_scope;
+}
+
+UsingScope::UsingScope(const Scope& root, Outside) : UsingScope(root) { current_trace = nullptr; }
+
+UsingScope::~UsingScope() {
+  current_scope = previous_;
+  current_trace = previous_trace_;
+}
+
 const ScopeState* UsingScope::Current() { return current_scope; }
+
+const ScopeState* UsingScope::TraceInside(const GraphBuilder& scope) {
+  if (current_trace == nullptr) return nullptr;
+  return scope.eager() != nullptr || &current_trace->RootBuilder() == &scope ? current_trace
+                                                                             : nullptr;
+}
 
 std::shared_ptr<GraphBuilder> BuilderOf(const Operation& operation) {
   if (!operation.ok()) return nullptr;

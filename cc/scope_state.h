@@ -9,6 +9,7 @@
 
 #include "runnel/cc/graph_builder.h"
 #include "runnel/cc/scope.h"
+#include "runnel/core/base/function_ref.h"
 
 namespace runnel::internal {
 
@@ -50,7 +51,8 @@ struct ScopeState {
 
   // For the outermost builder, where variables live.
   Scope Root() const;
-  Model& RootModel() const;
+  GraphBuilder& RootBuilder() const;
+  Model& RootModel() const { return *RootBuilder().model(); }
 
   // `value`, which must be ok, as the ops of this scope see it.
   StatusOr<Output> Import(Output value) const;
@@ -62,7 +64,11 @@ struct ScopeState {
 // sum of two values from outside a function outside it too, and read its variables only once.
 class UsingScope {
  public:
+  // For a root Scope's own ops, such as a variable's initializer, while a Function is traced.
+  enum Outside { kOutsideFunctions };
+
   explicit UsingScope(const Scope& scope);
+  UsingScope(const Scope& root, Outside);
   ~UsingScope();
   UsingScope(const UsingScope&) = delete;
   UsingScope& operator=(const UsingScope&) = delete;
@@ -70,9 +76,15 @@ class UsingScope {
   // Null if there is none.
   static const ScopeState* Current();
 
+  // If this thread is tracing a Function, and `scope` is a root whose state the Function can use,
+  // the innermost scope of the trace. Otherwise null. What touches state goes there, since it must
+  // happen at each call.
+  static const ScopeState* TraceInside(const GraphBuilder& scope);
+
  private:
   const Scope scope_;
   const ScopeState* const previous_;
+  const ScopeState* const previous_trace_;
 };
 
 // The builder that made an op, or null if the op failed or every Scope of that builder is gone.

@@ -81,8 +81,7 @@ struct internal::SessionState {
     return Resolve(value);
   }
 
-  StatusOr<std::vector<Tensor>> Run(const RunRequest& request, RunControl& control,
-                                    bool may_initialize) const {
+  StatusOr<std::vector<Tensor>> Run(const RunRequest& request, RunControl& control) const {
     RUNNEL_RETURN_IF_ERROR(model->status());
     RUNNEL_RETURN_IF_ERROR(
         SetControls(request.timeout, request.cancellation, request.rendezvous, control));
@@ -106,7 +105,7 @@ struct internal::SessionState {
     for (const NodeRef& target : request.targets) {
       RUNNEL_ASSIGN_OR_RETURN(targets.emplace_back(), Resolve(target));
     }
-    if (auto_initializer && may_initialize && !request.initialize) {
+    if (auto_initializer && !request.initialize) {
       RUNNEL_RETURN_IF_ERROR(auto_initializer->CatchUp(*model, *backend, feeds, values, control));
     }
     StatusOr<std::vector<Tensor>> results =
@@ -120,7 +119,7 @@ const std::shared_ptr<const Graph>& internal::SessionAccess::GraphOf(const Sessi
   return session.state_->graph;
 }
 
-const internal::Model& internal::SessionAccess::ModelOf(const Session& session) {
+internal::Model& internal::SessionAccess::ModelOf(const Session& session) {
   return *session.state_->model;
 }
 
@@ -152,11 +151,9 @@ Status internal::SessionAccess::AutoInitialize(const Session& session,
              : OkStatus();
 }
 
-Status internal::SessionAccess::Restore(const Session& session, const RunRequest& request) {
-  RunControl control;
-  return CatchExceptions(
-             [&] { return session.state_->Run(request, control, /*may_initialize=*/false); })
-      .status();
+internal::ResourceStore internal::SessionAccess::StoreOf(const Session& session,
+                                                         const RunControl& control) {
+  return internal::StoreOf(BackendOf(session), control);
 }
 
 Session::Session(std::shared_ptr<internal::SessionState> state) : state_(std::move(state)) {}
@@ -175,7 +172,7 @@ StatusOr<Session> Session::Create(const Scope& scope, const SessionOptions& opti
   }
   const std::shared_ptr<const Graph> graph = state.builder->graph();
   RUNNEL_ASSIGN_OR_RETURN(std::unique_ptr<SessionBackend> backend, CatchExceptions([&] {
-                            return internal::ConnectToTarget(graph, options);
+                            return internal::ConnectToTarget(graph, state.model->seed(), options);
                           }));
   return Session(std::make_shared<internal::SessionState>(
       state.model, graph, std::move(backend), state.builder,
@@ -187,7 +184,7 @@ StatusOr<std::vector<Tensor>> Session::Run(const RunRequest& request) const {
   std::optional<internal::StepRecorder> recorder;
   if (request.kernels_used != nullptr || request.profile != nullptr)
     control.set_observer(&recorder.emplace(request));
-  return CatchExceptions([&] { return state_->Run(request, control, /*may_initialize=*/true); });
+  return CatchExceptions([&] { return state_->Run(request, control); });
 }
 
 StatusOr<Tensor> Session::Fetch(const ValueRef& value, std::vector<Feed> feeds) const {

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "runnel/cc/resource_store.h"
 #include "runnel/cc/scope_state.h"
 #include "runnel/cc/session.h"
 #include "runnel/core/runtime/session_backend.h"
@@ -10,7 +11,7 @@ namespace runnel::internal {
 
 struct SessionAccess {
   static const std::shared_ptr<const Graph>& GraphOf(const Session& session);
-  static const Model& ModelOf(const Session& session);
+  static Model& ModelOf(const Session& session);
   static SessionBackend& BackendOf(const Session& session);
   static StatusOr<Endpoint> ResolveFeed(const Session& session, const ValueRef& value);
   static StatusOr<Endpoint> Resolve(const Session& session, const ValueRef& value);
@@ -18,8 +19,8 @@ struct SessionAccess {
   // What SessionOptions::auto_initialize asks for before a run with these feeds.
   static Status AutoInitialize(const Session& session, std::span<const Endpoint> feeds,
                                std::span<const Tensor> values, const RunControl& control);
-  // A run that gives variables their values, so that nothing is initialized for it.
-  static Status Restore(const Session& session, const RunRequest& request);
+  // The session must outlive it.
+  static ResourceStore StoreOf(const Session& session, const RunControl& control = {});
 };
 
 }  // namespace runnel::internal

@@ -41,6 +41,7 @@ void WithdrawTarget(const std::string& target) {
 }
 
 StatusOr<std::unique_ptr<SessionBackend>> ConnectToTarget(std::shared_ptr<const Graph> graph,
+                                                          int64_t seed,
                                                           const SessionOptions& options) {
   const std::string& target = options.target;
   const OwnServer server = FindServer(target);
@@ -51,13 +52,14 @@ StatusOr<std::unique_ptr<SessionBackend>> ConnectToTarget(std::shared_ptr<const 
     return cluster::NewClusterSession(std::move(graph), {target.substr(cluster::kGrpcScheme.size()),
                                                          server.worker,
                                                          {options.threads, options.use_plugins,
-                                                          options.optimize, options.compiler},
+                                                          options.optimize, options.compiler, seed},
                                                          connection});
   }
 
   RUNNEL_ASSIGN_OR_RETURN(HostOptions host,
                           PrepareToRun(options.threads, options.use_plugins, options.compiler));
   host.optimize = options.optimize;
+  host.seed = seed;
   host.readable_folders = options.readable_folders;
   if (server.resources != nullptr) {
     host.shared_resources = server.resources;

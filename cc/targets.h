@@ -24,6 +24,7 @@ void PublishTarget(const std::string& target, OwnServer server);
 void WithdrawTarget(const std::string& target);
 
 StatusOr<std::unique_ptr<SessionBackend>> ConnectToTarget(std::shared_ptr<const Graph> graph,
+                                                          int64_t seed,
                                                           const SessionOptions& options);
 
 }  // namespace runnel::internal

@@ -6,6 +6,7 @@
 #include "runnel/cc/eager.h"
 #include "runnel/cc/function_variables.h"
 #include "runnel/cc/variable_access.h"
+#include "runnel/cc/variable_uses.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/framework/numpy_text.h"
@@ -17,6 +18,8 @@ namespace {
 
 using internal::GraphAccess;
 using internal::ScopeState;
+using internal::StateKey;
+using internal::UsingScope;
 using internal::VariableAccess;
 
 Output CheckedInitialValue(const Scope& scope, const std::string& name, const Input& initial_value,
@@ -29,15 +32,20 @@ Output CheckedInitialValue(const Scope& scope, const std::string& name, const In
                               ", but its initial value is ", initial.dtype()))
         .output(0);
   }
-  const Tensor restored = ScopeState::Of(scope).model->TakeAwaitingValue(name);
-  if (!restored.has_value()) return initial;
-  if (restored.dtype() == initial.dtype() && restored.shape() == initial.shape())
-    return scope.AsOutput(restored);
-  return scope
-      .Fail(InvalidArgument("variable '", name, "' is ", initial.dtype(), initial.shape(), ", but ",
-                            restored.dtype(), restored.shape(),
-                            " in the checkpoint that was restored"))
-      .output(0);
+  return initial;
+}
+
+// What a restore has left waiting for the variable, or else `initial`.
+Output RestoredOr(const Scope& scope, const Output& initial, const StateKey& key,
+                  const std::string& name, bool is_weight) {
+  internal::JobState& job = ScopeState::Of(scope).model->job_state();
+  const StatusOr<Tensor> restored =
+      is_weight ? job.TakeWeight(key, name) : job.TakeValue(key, name);
+  if (restored.ok() && !restored->has_value()) return initial;
+  const Status fit =
+      restored.ok() ? internal::CheckRestoredFits(name, initial.dtype(), initial.shape(), *restored)
+                    : restored.status();
+  return fit.ok() ? scope.AsOutput(*restored) : scope.Fail(fit).output(0);
 }
 
 // It is not made by running the op, since each would take a place among the prepared ones.
@@ -64,15 +72,22 @@ StatusOr<Tensor> EagerValueOf(const Output& handle) {
 
 // The generated wrappers accept Variables, so this file is below them and adds ops by name.
 Variable VariableAccess::Create(const Scope& root, const std::string& name,
-                                const Input& initial_value, const VariableOptions& options) {
+                                const Input& initial_value, const VariableOptions& options,
+                                const std::optional<StateKey>& key) {
+  const UsingScope outside(root, UsingScope::kOutsideFunctions);
   ScopeState state = ScopeState::Of(root);
   const std::string full_name = state.model->UniqueNodeName(name);
-  const Output initial = CheckedInitialValue(root, full_name, initial_value, options.dtype);
+  Output initial = CheckedInitialValue(root, full_name, initial_value, options.dtype);
   if (!initial.ok()) return Of(initial);
 
   Variable variable;
   variable.local_ = options.local;
   variable.trainable_ = options.trainable && !options.local && IsFloating(initial.dtype());
+  if (!options.local) {
+    initial = RestoredOr(root, initial, key.value_or(StateKey{.name = full_name}), full_name,
+                         variable.trainable_);
+    if (!initial.ok()) return Of(initial);
+  }
   const Attrs attrs = {{"container", options.local ? kLocalContainer : ""},
                        {"shared_name", full_name},
                        {"dtype", initial.dtype()},
@@ -95,6 +110,7 @@ Variable VariableAccess::Create(const Scope& root, const std::string& name,
     state.model->AddInitializer(variable.initializer_);
   }
   state.model->AddVariable(variable);
+  if (key) state.model->job_state().Hold(*key, variable.handle_);
   return variable;
 }
 
@@ -117,7 +133,11 @@ Variable::Variable(const Scope& scope, std::string_view name, const Input& initi
   const ScopeState& state = ScopeState::Of(named);
   const std::string full_name = state.prefix + state.op_name;
   if (state.builder->parent() == nullptr) {
-    *this = VariableAccess::Create(state.Root(), full_name, initial_value, options);
+    const ScopeState* const trace = UsingScope::TraceInside(*state.builder);
+    const Input initial = trace != nullptr
+                              ? trace->function_variables->Lift(named, full_name, initial_value)
+                              : initial_value;
+    *this = VariableAccess::Create(state.Root(), full_name, initial, options);
   } else if (state.function_variables != nullptr) {
     *this = state.function_variables->FindOrCreate(named, full_name, initial_value, options);
   } else {
@@ -141,9 +161,14 @@ std::string Variable::device() const {
 }
 
 Output Variable::value() const {
-  if (!GraphAccess::IsEager(handle_)) return value_;
+  const bool is_eager = GraphAccess::IsEager(handle_);
   const std::shared_ptr<internal::GraphBuilder> builder = internal::BuilderOf(handle_);
-  if (builder != nullptr) return Read(ScopeState::For(builder).ToScope());
+  if (builder != nullptr && (is_eager || UsingScope::TraceInside(*builder) != nullptr))
+    return Read(ScopeState::For(builder).ToScope());
+  if (is_eager && UsingScope::Current() != nullptr)
+    return Read(ScopeState(*UsingScope::Current()).ToScope());
+  internal::VariableUses::Note(handle_);
+  if (!is_eager) return value_;
   const StatusOr<Tensor> value = EagerValueOf(handle_);
   return value.ok() ? internal::EagerConstant({}, *value)
                     : GraphAccess::Failed(value.status()).output(0);

@@ -51,7 +51,7 @@ class Variable {
   // Assigns the initial value.
   const Operation& initializer() const { return initializer_; }
   // A read that comes after the initializer and before every other write. It is what fetching the
-  // Variable gives. For an eager variable, it is the value now.
+  // Variable gives. For an eager variable, it is the value now. In a Function, it is a new read.
   Output value() const;
 
   // A new read, which sees the writes created so far.

@@ -8,9 +8,9 @@ namespace runnel::internal {
 
 struct VariableAccess {
   // A new variable, in a scope that has no enclosing one. `name` is the whole name that it asks
-  // for.
+  // for. It has a `key` if it belongs to an owner.
   static Variable Create(const Scope& root, const std::string& name, const Input& initial_value,
-                         const VariableOptions& options);
+                         const VariableOptions& options, const std::optional<StateKey>& key = {});
 
   // The variable of an eager handle. For a failure, a Variable that carries it.
   static Variable Of(const Output& handle);

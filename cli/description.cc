@@ -46,8 +46,9 @@ StatusOr<ImportedNodes> AddOps(SourceProgram program, Graph& graph, Description&
   };
   count(program.main);
   for (const auto& [name, function] : program.library) count(function);
-  description.unsupported.insert(program.unsupported.begin(), program.unsupported.end());
-  if (!program.unsupported.empty()) return ImportedNodes();
+  const std::set<std::string> unsupported = program.Unsupported();
+  description.unsupported.insert(unsupported.begin(), unsupported.end());
+  if (!unsupported.empty()) return ImportedNodes();
   StatusOr<ImportedNodes> nodes =
       ImportProgram(std::move(program), graph, [](const std::string& name) { return name; });
   if (nodes.ok()) return nodes;

@@ -34,6 +34,7 @@ FOLDERS = {
     "state": [
         "//core/base:readable_folders",
         "//core/io:tensor_bundle",
+        "//core/runtime:random_streams",
     ],
     "text": [
         "//core/framework:tensor_text",

@@ -93,6 +93,12 @@ RUNNEL_OP("LookupTableSizeV2")
     .Output("size: int64")
     .ShapeFn(AllScalars);
 
+RUNNEL_OP("_LookupTableIsFilled")
+    .Doc("Whether the table has been given its contents as a whole, as by an import.")
+    .With(OnTable)
+    .Output("is_filled: bool")
+    .ShapeFn(AllScalars);
+
 RUNNEL_OP("LookupTableExportV2")
     .Doc("All the entries, in no set order.")
     .With(OnTable)

@@ -132,8 +132,8 @@ void Fresh(OpBuilder& op) {
 
 RUNNEL_OP("RandomUniform")
     .Doc(
-        "New uniform numbers in [0, 1) on each run. Unless both seeds are 0, every session draws "
-        "the same ones. No checkpoint holds the position in the stream.")
+        "New uniform numbers in [0, 1) on each run. They follow the two seeds, or if both "
+        "are 0, the Scope's. A checkpoint holds how far the op has drawn.")
     .With(Fresh)
     .With(RealDType);
 RUNNEL_OP("RandomStandardNormal")
@@ -158,6 +158,17 @@ RUNNEL_OP("RandomShuffle")
     .Attr("T: type")
     .With(Stateful)
     .ShapeFn(SameAsFirstInput);
+
+RUNNEL_OP("_RandomPositions")
+    .Doc("A row for each stream of the stateful ops that has drawn: its number, and how far.")
+    .Output("positions: int64")
+    .Trait(OpTrait::kSideEffect)
+    .ShapeFn([](ShapeContext& c) { return c.SetOutputs({{kUnknownDim, 2}}); });
+RUNNEL_OP("_SetRandomPositions")
+    .Doc("Takes each stream to the furthest position that is listed for it, or else to its start.")
+    .Input("positions: int64")
+    .Trait(OpTrait::kSideEffect)
+    .ShapeFn([](ShapeContext& c) { return RequireShape(c, 0, {kUnknownDim, 2}); });
 
 void Categorical(OpBuilder& op) {
   op.Input("logits: T")

@@ -31,12 +31,24 @@ runnel_library(
 
 runnel_library(
     name = "saver",
-    srcs = ["saver.cc"],
-    hdrs = ["saver.h"],
+    srcs = [
+        "checkpoint_entries.cc",
+        "job_inventory.cc",
+        "manifest.cc",
+        "saver.cc",
+    ],
+    hdrs = [
+        "checkpoint_entries.h",
+        "job_inventory.h",
+        "manifest.h",
+        "saver.h",
+    ],
+    kind = "small",
     deps = [
         "//cc:session",
         "//cc:variables",
         "//core/io:checkpoint_folder",
+        "//third_party:nlohmann_json",
     ],
 )
 
@@ -107,6 +119,7 @@ runnel_library(
         ":global_step",
         ":managed_session",
         ":session_manager",
+        "//training/distributed:restored_state",
         "//training/distributed:world",
         "//training/hooks",
     ],
@@ -129,6 +142,7 @@ runnel_test(
         "eager_training_test.cc",
         "estimator_test.cc",
         "optimizers_test.cc",
+        "resume_test.cc",
         "saver_test.cc",
         "session_manager_test.cc",
         "supervisor_test.cc",

@@ -22,8 +22,11 @@ struct MinimizeOptions {
 
 // Takes a training step, or in a graph adds the ops of one. What an optimizer remembers between
 // steps is kept in global variables, which it creates on first use. So in a graph, call Minimize or
-// Apply before making the initializer, the Saver or the Supervisor. Given a failed Output, it
-// changes nothing. It serves one root Scope, and one thread at a time.
+// Apply before making the initializer or the Supervisor. It serves one root Scope, and one thread
+// at a time.
+//
+// Given a failed Output, it changes nothing. Eagerly, the first step that fails is also printed,
+// and the model is neither saved nor exported until the Scope's status has been taken.
 //
 // A gradient in rows changes only those rows, of the variable and of what is remembered for it.
 class Optimizer {
@@ -76,11 +79,32 @@ class Optimizer {
   Operation TakeStep(const Scope& scope, const std::vector<GradientAndVariable>& gradients,
                      const std::optional<Variable>& global_step);
   Status Check(const Scope& scope, const std::vector<GradientAndVariable>& gradients);
+  // `trained` is the variable that it is for, if any.
+  Variable NewState(const Scope& root, const std::string& name, const Variable* trained,
+                    const Input& initial_value);
+  Status ReportTrained(const Scope& scope);
+
+  // Its place among the optimizers that the thread has made. A copy has a place of its own.
+  struct Serial {
+    Serial();
+    Serial(const Serial& /*other*/) : Serial() {}
+    Serial& operator=(const Serial&) = default;
+    int64_t value;
+  };
+
+  Serial serial_;
+  // Its number among the Scope's owners of state, once it has any, and the name of its first.
+  std::optional<int> owner_;
+  std::string algorithm_;
+  // The variables that it has been given, by their nodes, and those that the Scope has yet to hear
+  // of.
+  std::map<const void*, Variable> trained_;
+  std::vector<Variable> unreported_;
 
   LearningRate learning_rate_;
   std::map<std::string, Variable> state_;
-  // By name, each with the variable that it is for. Those of two loaded models may share a name.
-  std::multimap<std::string, std::pair<Variable, Variable>> slots_;
+  // By a variable's node and the slot's name, each with that variable, which keeps the node alive.
+  std::map<std::pair<const void*, std::string>, std::pair<Variable, Variable>> slots_;
 };
 
 }  // namespace runnel::training

@@ -1,57 +1,70 @@
 #include "runnel/training/saver.h"
 
-#include "runnel/cc/ops/array_ops.h"
-#include "runnel/cc/ops/control_flow_ops.h"
-#include "runnel/cc/scope_state.h"
+#include <absl/strings/str_join.h>
+
 #include "runnel/cc/session_access.h"
 #include "runnel/cc/variables.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/base/warning.h"
+#include "runnel/core/graph/resource_nodes.h"
 #include "runnel/core/io/checkpoint_folder.h"
+#include "runnel/training/checkpoint_entries.h"
 
 namespace runnel::training {
 namespace {
 
-struct Wanted {
-  Variable variable;
-  // In the checkpoint.
-  std::string name;
-};
+using internal::JobState;
+using internal::ScopeState;
 
-bool Fits(const BundleReader::Entry& entry, const Variable& variable) {
-  return entry.dtype == variable.dtype() && entry.shape.IsCompatibleWith(variable.shape());
-}
+// What a restore is going to set. Nothing changes until all of it has been checked and read.
+class Assignment {
+ public:
+  explicit Assignment(const CheckpointEntries& checkpoint) : checkpoint_(checkpoint) {}
 
-// Lists every variable that is missing or does not fit.
-Status CheckFit(const BundleReader& reader, const std::string& path,
-                const std::vector<Wanted>& wanted) {
-  StatusCode code = StatusCode::kOk;
-  std::string problems;
-  for (const auto& [variable, name] : wanted) {
-    const auto found = reader.entries().find(name);
-    const bool is_missing = found == reader.entries().end();
-    if (!is_missing && Fits(found->second, variable)) continue;
-    if (problems.empty()) code = is_missing ? StatusCode::kNotFound : StatusCode::kInvalidArgument;
-    absl::StrAppend(&problems, problems.empty() ? "'" : "; '", name, "' is ");
-    if (is_missing) {
-      problems += "missing";
-    } else {
-      absl::StrAppend(&problems, found->second.dtype, found->second.shape, " there, but ",
-                      variable.dtype(), variable.shape(), " in the graph");
+  void Add(const StateItem& item, const std::vector<std::string>& entries) {
+    Note(StatusCode::kInvalidArgument, checkpoint_.Mismatch(item, entries));
+    // Tables go first, since one that is full already can refuse.
+    const bool is_table = IsTableHandle(item.node());
+    handles_.insert(is_table ? handles_.begin() : handles_.end(), &item.node());
+    entries_.insert(is_table ? entries_.begin() : entries_.end(), entries.begin(), entries.end());
+  }
+
+  void AddMissing(const StateItem& item) {
+    Note(StatusCode::kNotFound, absl::StrCat("'", item.name, "' is missing"));
+  }
+
+  // Lists everything that is missing or does not fit.
+  Status CheckFit(const std::string& path) const {
+    return Status(code_, absl::StrJoin(problems_, "; "))
+        .WithContext("the checkpoint " + path + " does not fit");
+  }
+
+  Status Read() {
+    for (const std::string& entry : entries_) {
+      RUNNEL_ASSIGN_OR_RETURN(values_.emplace_back(), checkpoint_.reader().Read(entry));
     }
+    return OkStatus();
   }
-  return Status(code, problems).WithContext("the checkpoint " + path + " does not fit");
-}
 
-// By the variables' own names.
-StatusOr<NamedTensors> ReadValues(const BundleReader& reader, const std::vector<Wanted>& wanted) {
-  NamedTensors values;
-  for (const auto& [variable, name] : wanted) {
-    RUNNEL_ASSIGN_OR_RETURN(values[variable.name()], reader.Read(name));
+  Status Apply(const JobInventory& inventory) const {
+    return inventory.store.Assign(handles_, values_);
   }
-  return values;
-}
+
+ private:
+  void Note(StatusCode code, const std::string& problem) {
+    if (problem.empty()) return;
+    if (problems_.empty()) code_ = code;
+    problems_.push_back(problem);
+  }
+
+  const CheckpointEntries& checkpoint_;
+  std::vector<const Node*> handles_;
+  std::vector<std::string> entries_;
+  std::vector<Tensor> values_;
+  StatusCode code_ = StatusCode::kOk;
+  std::vector<std::string> problems_;
+};
 
 // Other errors, such as a lack of permission or of memory, say nothing about the checkpoint.
 bool MeansDamage(const Status& status) {
@@ -73,57 +86,43 @@ Saver::Saver(const Scope& scope, const SaverOptions& options, Location location)
       covers_all_(!options.variables),
       variables_(options.variables ? *options.variables : GlobalVariables(scope)),
       max_to_keep_(options.max_to_keep) {
-  const Scope s = scope_.NewSubScope("save");
-  std::vector<Operation> assignments;
-  if (max_to_keep_ < 0)
-    assignments.push_back(s.Fail(InvalidArgument("max_to_keep must not be negative")));
-  std::map<std::string, Variable> by_name;
-  for (const Variable& variable : variables_) {
-    if (!by_name.emplace(variable.name(), variable).first->second.IsSameAs(variable)) {
-      assignments.push_back(
-          s.Fail(InvalidArgument("two variables are named '", variable.name(), "'")));
-    }
-    if (s.is_eager() && variable.ok()) continue;
-    restored_values_.push_back(
-        variable.ok() ? ops::Placeholder(s, variable.dtype(), {.shape = variable.shape()})
-                      : variable.handle());
-    assignments_.push_back(variable.Assign(s, restored_values_.back()));
-  }
-  assignments.insert(assignments.end(), assignments_.begin(), assignments_.end());
-  restore_all_ = ops::NoOp(s.WithName("restore_all").WithControlDependencies(assignments));
+  if (max_to_keep_ < 0) mistake_ = InvalidArgument("max_to_keep must not be negative");
+  if (mistake_.ok() && !covers_all_) mistake_ = JobInventory::CheckListed(scope_, variables_);
+  if (!mistake_.ok()) mistake_ = scope_.Fail(mistake_).status();
 }
 
-StatusOr<std::vector<Variable>> Saver::VariablesFor(const Session* session) const {
-  RUNNEL_RETURN_IF_ERROR(restore_all_.status());
+StatusOr<JobInventory> Saver::InventoryFor(const Session* session) const {
+  RUNNEL_RETURN_IF_ERROR(mistake_);
   if ((session != nullptr) == scope_.is_eager()) {
     return InvalidArgument(scope_.is_eager() ? "an eager Scope's Saver takes no Session"
                                              : "a graph's Saver needs a Session");
   }
-  return covers_all_ && scope_.is_eager() ? GlobalVariables(scope_) : variables_;
-}
-
-// One run fetches all the values. They share the variables' buffers, so nothing is copied unless
-// training goes on while they are held.
-StatusOr<Snapshot> Saver::Capture(const Session& session) const {
-  RUNNEL_RETURN_IF_ERROR(VariablesFor(&session).status());
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> values,
-                          session.Run({.fetches = {variables_.begin(), variables_.end()}}));
-  Snapshot snapshot;
-  snapshot.max_to_keep_ = max_to_keep_;
-  for (size_t i = 0; i < values.size(); ++i) snapshot.values_[variables_[i].name()] = values[i];
-  return snapshot;
-}
-
-StatusOr<Snapshot> Saver::Capture() const {
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Variable> variables, VariablesFor(nullptr));
-  Snapshot snapshot;
-  snapshot.max_to_keep_ = max_to_keep_;
-  if (covers_all_) snapshot.values_ = internal::ScopeState::Of(scope_).model->awaiting_values();
-  for (const Variable& variable : variables) {
-    RUNNEL_ASSIGN_OR_RETURN(snapshot.values_[variable.name()], variable.Read(scope_).tensor());
+  if (session != nullptr) {
+    if (internal::SessionAccess::GraphOf(*session) != ScopeState::Of(scope_).builder->graph())
+      return InvalidArgument("the Saver belongs to another graph than the session's");
+    RUNNEL_RETURN_IF_ERROR(scope_.status());
   }
-  return snapshot;
+  return covers_all_ ? JobInventory::OfAll(scope_, session, variables_)
+                     : JobInventory::OfListed(scope_, session, variables_);
 }
+
+StatusOr<Snapshot> Saver::CaptureFrom(const Session* session) const {
+  return CatchExceptions([&]() -> StatusOr<Snapshot> {
+    RUNNEL_ASSIGN_OR_RETURN(JobInventory inventory, InventoryFor(session));
+    RUNNEL_RETURN_IF_ERROR(session != nullptr
+                               ? internal::SessionAccess::AutoInitialize(*session, {}, {}, {})
+                               : ScopeState::Of(scope_).model->CheckNoStepFailed());
+    Snapshot snapshot;
+    snapshot.max_to_keep_ = max_to_keep_;
+    RUNNEL_ASSIGN_OR_RETURN(snapshot.values_,
+                            CaptureEntries(scope_, std::move(inventory), covers_all_));
+    return snapshot;
+  });
+}
+
+StatusOr<Snapshot> Saver::Capture(const Session& session) const { return CaptureFrom(&session); }
+
+StatusOr<Snapshot> Saver::Capture() const { return CaptureFrom(nullptr); }
 
 StatusOr<std::string> Saver::Save(const Session& session, const std::string& prefix,
                                   std::optional<int64_t> step) const {
@@ -136,62 +135,59 @@ StatusOr<std::string> Saver::Save(const std::string& prefix, std::optional<int64
   return snapshot.Save(prefix, step);
 }
 
-Status Saver::Assign(const Session* session, const NamedTensors& values) const {
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Variable> variables, VariablesFor(session));
-  RunRequest request;
-  for (size_t i = 0; i < variables.size(); ++i) {
-    const auto value = values.find(variables[i].name());
-    if (value == values.end()) continue;
-    if (session == nullptr) {
-      RUNNEL_RETURN_IF_ERROR(variables[i].Assign(scope_, value->second).status());
-    } else {
-      request.feeds.push_back({restored_values_[i], value->second});
-      request.targets.emplace_back(assignments_[i]);
+Status Saver::RestoreInto(const Session* session, const std::string& path,
+                          const RestoreOptions& options, bool* is_damaged) const {
+  RUNNEL_ASSIGN_OR_RETURN(const JobInventory inventory, InventoryFor(session));
+  const ScopeState& root = ScopeState::Of(scope_);
+  JobState& job = root.model->job_state();
+  const auto read = [&](const Status& status) {
+    if (is_damaged != nullptr) *is_damaged = MeansDamage(status);
+    return status;
+  };
+  return CatchExceptions([&] {
+    const StatusOr<CheckpointEntries> checkpoint = CheckpointEntries::Open(path, job, inventory);
+    RUNNEL_RETURN_IF_ERROR(read(checkpoint.status()));
+    Assignment assignment(*checkpoint);
+    for (const StateItem& item : inventory.items) {
+      const std::vector<std::string> entries = checkpoint->Find(item);
+      if (!entries.empty()) assignment.Add(item, entries);
+      if (entries.empty() && !options.partial && checkpoint->Misses(item))
+        assignment.AddMissing(item);
     }
-  }
-  return session == nullptr ? OkStatus() : internal::SessionAccess::Restore(*session, request);
-}
+    RUNNEL_RETURN_IF_ERROR(assignment.CheckFit(path));
+    RUNNEL_RETURN_IF_ERROR(read(assignment.Read()));
+    const StatusOr<Tensor> positions = checkpoint->ReadRandomPositions();
+    RUNNEL_RETURN_IF_ERROR(read(positions.status()));
+    const bool keeps_the_rest = covers_all_ && session == nullptr;
+    StatusOr<std::map<internal::StateKey, Tensor>> rest = std::map<internal::StateKey, Tensor>();
+    if (keeps_the_rest) rest = checkpoint->ReadUnclaimed();
+    RUNNEL_RETURN_IF_ERROR(read(rest.status()));
 
-Status Saver::RestoreInto(const Session* session, const std::string& path, bool* is_damaged) const {
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Variable> variables, VariablesFor(session));
-  std::vector<Wanted> wanted;
-  wanted.reserve(variables.size());
-  for (const Variable& variable : variables) wanted.push_back({variable, variable.name()});
-  const bool keeps_the_rest = session == nullptr && covers_all_;
-  NamedTensors values;
-  NamedTensors rest;
-  Status fit;
-  const Status read = CatchExceptions([&] {
-    RUNNEL_ASSIGN_OR_RETURN(const BundleReader reader, BundleReader::Open(path));
-    fit = CheckFit(reader, path, wanted);
-    RUNNEL_RETURN_IF_ERROR(fit);
-    RUNNEL_ASSIGN_OR_RETURN(values, ReadValues(reader, wanted));
-    for (const auto& [name, entry] : reader.entries()) {
-      if (!keeps_the_rest || values.contains(name)) continue;
-      RUNNEL_ASSIGN_OR_RETURN(rest[name], reader.Read(name));
+    RUNNEL_RETURN_IF_ERROR(assignment.Apply(inventory));
+    if (keeps_the_rest) {
+      job.SetRestored({path, checkpoint->manifest(), std::move(*rest), options.partial});
+      if (job.Awaits(internal::OwnerKind::kModel)) internal::Guests::Expect(root.builder);
     }
-    return OkStatus();
+    return inventory.store.SetRandomPositions(inventory.random_devices, *positions);
   });
-  if (is_damaged != nullptr) *is_damaged = fit.ok() && MeansDamage(read);
-  RUNNEL_RETURN_IF_ERROR(read);
-  RUNNEL_RETURN_IF_ERROR(Assign(session, values));
-  if (keeps_the_rest) internal::ScopeState::Of(scope_).model->SetAwaitingValues(std::move(rest));
-  return OkStatus();
 }
 
-Status Saver::Restore(const Session& session, const std::string& path) const {
-  return RestoreInto(&session, path);
+Status Saver::Restore(const Session& session, const std::string& path,
+                      const RestoreOptions& options) const {
+  return RestoreInto(&session, path, options);
 }
 
-Status Saver::Restore(const std::string& path) const { return RestoreInto(nullptr, path); }
+Status Saver::Restore(const std::string& path, const RestoreOptions& options) const {
+  return RestoreInto(nullptr, path, options);
+}
 
-StatusOr<std::string> Saver::RestoreLatestInto(const Session* session,
-                                               const std::string& folder) const {
+StatusOr<std::string> Saver::RestoreLatestInto(const Session* session, const std::string& folder,
+                                               const RestoreOptions& options) const {
   RUNNEL_ASSIGN_OR_RETURN(const RecoveryCandidates candidates, FindCheckpoints(folder));
   std::string damage(candidates.state_error.message());
   for (const std::string& path : candidates.prefixes) {
     bool is_damaged = false;
-    const Status status = RestoreInto(session, path, &is_damaged);
+    const Status status = RestoreInto(session, path, options, &is_damaged);
     if (status.ok() && !damage.empty()) Warn(absl::StrCat(damage, "; restored ", path));
     if (status.ok()) return path;
     if (!is_damaged) return status;
@@ -201,38 +197,44 @@ StatusOr<std::string> Saver::RestoreLatestInto(const Session* session,
   return DataLoss("no checkpoint in ", folder, " can be restored: ", damage);
 }
 
-StatusOr<std::string> Saver::RestoreLatest(const Session& session,
-                                           const std::string& folder) const {
-  return RestoreLatestInto(&session, folder);
+StatusOr<std::string> Saver::RestoreLatest(const Session& session, const std::string& folder,
+                                           const RestoreOptions& options) const {
+  return RestoreLatestInto(&session, folder, options);
 }
 
-StatusOr<std::string> Saver::RestoreLatest(const std::string& folder) const {
-  return RestoreLatestInto(nullptr, folder);
+StatusOr<std::string> Saver::RestoreLatest(const std::string& folder,
+                                           const RestoreOptions& options) const {
+  return RestoreLatestInto(nullptr, folder, options);
 }
 
 StatusOr<std::vector<std::string>> Saver::WarmStartInto(const Session* session,
                                                         const std::string& path,
                                                         const WarmStartOptions& options) const {
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Variable> variables, VariablesFor(session));
+  RUNNEL_ASSIGN_OR_RETURN(JobInventory inventory, InventoryFor(session));
+  std::erase_if(inventory.items, [](const StateItem& item) {
+    return item.is_later || !IsVariableHandle(item.node());
+  });
   RUNNEL_ASSIGN_OR_RETURN(const std::string prefix,
                           IsFolder(path) && !BundleExists(path) ? LatestCheckpoint(path) : path);
   return CatchExceptions([&]() -> StatusOr<std::vector<std::string>> {
-    RUNNEL_ASSIGN_OR_RETURN(const BundleReader reader, BundleReader::Open(prefix));
-    std::vector<Wanted> wanted;
+    RUNNEL_ASSIGN_OR_RETURN(
+        const CheckpointEntries checkpoint,
+        CheckpointEntries::Open(prefix, ScopeState::Of(scope_).model->job_state(), inventory));
+    Assignment assignment(checkpoint);
     std::vector<std::string> names;
-    for (const Variable& variable : variables) {
-      const std::string name = options.rename ? options.rename(variable.name()) : variable.name();
-      const auto found = reader.entries().find(name);
-      if (found == reader.entries().end() ||
-          (options.skip_mismatched && !Fits(found->second, variable)))
+    for (const StateItem& item : inventory.items) {
+      const std::vector<std::string> entries =
+          options.rename ? std::vector{options.rename(item.name)} : checkpoint.Find(item);
+      if (entries.empty() || !checkpoint.reader().entries().contains(entries[0]) ||
+          (options.skip_mismatched && !checkpoint.Mismatch(item, entries).empty()))
         continue;
-      wanted.push_back({variable, name});
-      names.push_back(variable.name());
+      assignment.Add(item, entries);
+      names.push_back(item.name);
     }
-    if (wanted.empty()) return NotFound("the checkpoint ", prefix, " has none of the variables");
-    RUNNEL_RETURN_IF_ERROR(CheckFit(reader, prefix, wanted));
-    RUNNEL_ASSIGN_OR_RETURN(const NamedTensors values, ReadValues(reader, wanted));
-    RUNNEL_RETURN_IF_ERROR(Assign(session, values));
+    if (names.empty()) return NotFound("the checkpoint ", prefix, " has none of the variables");
+    RUNNEL_RETURN_IF_ERROR(assignment.CheckFit(prefix));
+    RUNNEL_RETURN_IF_ERROR(assignment.Read());
+    RUNNEL_RETURN_IF_ERROR(assignment.Apply(inventory));
     return names;
   });
 }

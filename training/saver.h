@@ -11,12 +11,20 @@
 
 namespace runnel::training {
 
+struct JobInventory;
+
 struct SaverOptions {
-  // If unset, the global variables: in a graph those created so far, and eagerly those of the
-  // moment.
+  // If unset, all that the job has when it is saved or restored: the global variables, those of the
+  // loaded models that it has used, the tables, and how far its random ops have drawn.
   std::optional<std::vector<Variable>> variables = {};
   // How many checkpoints stay, of those whose prefixes differ only in the step. 0 keeps all.
   int max_to_keep = 5;
+};
+
+struct RestoreOptions {
+  // Whether what the checkpoint lacks is left as it is, or starts afresh. Otherwise that is an
+  // error.
+  bool partial = false;
 };
 
 struct WarmStartOptions {
@@ -39,7 +47,7 @@ class Snapshot {
   int max_to_keep_ = 0;
 };
 
-// Saves and restores variables, by name, in TensorFlow's checkpoint format. Thread-safe.
+// Saves and restores the state of a job, by name, in TensorFlow's checkpoint format. Thread-safe.
 class Saver {
  public:
   explicit Saver(const Scope& scope, const SaverOptions& options = {},
@@ -51,48 +59,54 @@ class Saver {
   StatusOr<std::string> Save(const Session& session, const std::string& prefix,
                              std::optional<int64_t> step = {}) const;
 
-  // Restores every variable, which also initializes it, or fails and changes none.
-  Status Restore(const Session& session, const std::string& path) const;
+  // Restores every variable, which also initializes it, or fails and changes none. One that is no
+  // weight and was made after the Saver, as an optimizer's may be, can be missing.
+  Status Restore(const Session& session, const std::string& path,
+                 const RestoreOptions& options = {}) const;
 
   // The first half of Save, which takes next to no time.
   StatusOr<Snapshot> Capture(const Session& session) const;
 
   // Restores the folder's latest checkpoint and returns its path. If that is damaged, it warns and
   // takes the one before. NOT_FOUND if there is none, and DATA_LOSS if all are damaged.
-  StatusOr<std::string> RestoreLatest(const Session& session, const std::string& folder) const;
+  StatusOr<std::string> RestoreLatest(const Session& session, const std::string& folder,
+                                      const RestoreOptions& options = {}) const;
 
   // Restores those variables that the checkpoint has, and returns their names. None is an error.
-  // `path` may be a folder, for its latest checkpoint.
+  // `path` may be a folder, for its latest checkpoint. In a graph, it leaves alone those that were
+  // made after the Saver.
   StatusOr<std::vector<std::string>> WarmStart(const Session& session, const std::string& path,
                                                const WarmStartOptions& options = {}) const;
 
   // The same for an eager Scope. Unless the options list variables, restored values for those that
-  // do not exist yet, as of layers and optimizers before their first call, wait until they are
-  // created. A warm start sets only those that exist.
+  // do not exist yet, as of layers, optimizers and loaded models before their first call, wait
+  // until then. A weight that finds none is then an error of the Scope. A warm start sets only
+  // those that exist. After a training step has failed, nothing is saved until the Scope's status
+  // is taken.
   StatusOr<std::string> Save(const std::string& prefix, std::optional<int64_t> step = {}) const;
-  Status Restore(const std::string& path) const;
+  Status Restore(const std::string& path, const RestoreOptions& options = {}) const;
   StatusOr<Snapshot> Capture() const;
-  StatusOr<std::string> RestoreLatest(const std::string& folder) const;
+  StatusOr<std::string> RestoreLatest(const std::string& folder,
+                                      const RestoreOptions& options = {}) const;
   StatusOr<std::vector<std::string>> WarmStart(const std::string& path,
                                                const WarmStartOptions& options = {}) const;
 
  private:
   // In each, the session is null for an eager Scope.
-  StatusOr<std::vector<Variable>> VariablesFor(const Session* session) const;
-  Status Assign(const Session* session, const std::map<std::string, Tensor>& values) const;
-  Status RestoreInto(const Session* session, const std::string& path,
+  StatusOr<JobInventory> InventoryFor(const Session* session) const;
+  StatusOr<Snapshot> CaptureFrom(const Session* session) const;
+  Status RestoreInto(const Session* session, const std::string& path, const RestoreOptions& options,
                      bool* is_damaged = nullptr) const;
-  StatusOr<std::string> RestoreLatestInto(const Session* session, const std::string& folder) const;
+  StatusOr<std::string> RestoreLatestInto(const Session* session, const std::string& folder,
+                                          const RestoreOptions& options) const;
   StatusOr<std::vector<std::string>> WarmStartInto(const Session* session, const std::string& path,
                                                    const WarmStartOptions& options) const;
 
   Scope scope_;
   bool covers_all_;
+  // Those that were listed, or else the global ones when it was made.
   std::vector<Variable> variables_;
-  // For each, a placeholder and the op that assigns it.
-  std::vector<Output> restored_values_;
-  std::vector<Operation> assignments_;
-  Operation restore_all_;
+  Status mistake_;
   int max_to_keep_;
 };
 

@@ -6,7 +6,12 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 
+#include "runnel/cc/auto_initializer.h"
+#include "runnel/cc/graph_access.h"
+#include "runnel/cc/run_controls.h"
+#include "runnel/cc/session_access.h"
 #include "runnel/core/base/errors.h"
+#include "runnel/core/graph/resource_nodes.h"
 #include "runnel/core/io/checkpoint_folder.h"
 #include "runnel/training/preparation_mark.h"
 #include "runnel/training/waiting.h"
@@ -57,15 +62,38 @@ struct Connection {
         absl::StrCat("ready_op gave ", result.dtype(), result.shape(), ", which is not empty"));
   }
 
+  // Less what would overwrite a mutable table that was restored, or that another session has
+  // filled.
+  StatusOr<std::vector<NodeRef>> LocalInitializers(Duration timeout) const {
+    std::vector<NodeRef> all = {options.local_init_op};
+    if (!options.local_init_op.ok()) return all;
+    const Node& init_op = *internal::GraphAccess::NodeOf(options.local_init_op);
+    const auto is_mutable = [](const Node* handle) { return IsMutableTable(*handle); };
+    if (std::ranges::none_of(internal::ResourcesWritten(init_op), is_mutable)) return all;
+
+    RunControl control;
+    RUNNEL_RETURN_IF_ERROR(internal::SetControls(timeout, {}, nullptr, control));
+    const internal::ResourceStore store = internal::SessionAccess::StoreOf(session, control);
+    std::vector<NodeRef> needed;
+    for (const Node* op : internal::OpsOf(init_op)) {
+      const std::vector<const Node*> written = internal::ResourcesWritten(*op);
+      if (!written.empty() && std::ranges::all_of(written, is_mutable)) {
+        RUNNEL_ASSIGN_OR_RETURN(const std::vector<bool> filled, store.AreInitialized(written));
+        if (std::ranges::count(filled, false) == 0) continue;
+      }
+      needed.emplace_back(internal::GraphAccess::Beside(options.local_init_op, {op}).operation());
+    }
+    return needed;
+  }
+
   // A local initializer that reads a global variable may have to wait for it too.
   StatusOr<Reason> InitializeLocalsAndCheck(Duration timeout = kForever) const {
     RUNNEL_ASSIGN_OR_RETURN(Reason local, RunReadyOp(options.ready_for_local_init_op, timeout));
     if (local) return local;
     if (!options.local_init_op.empty()) {
+      RUNNEL_ASSIGN_OR_RETURN(const std::vector<NodeRef> targets, LocalInitializers(timeout));
       RUNNEL_ASSIGN_OR_RETURN(
-          local,
-          ReasonOrError(
-              session.Run({.targets = {options.local_init_op}, .timeout = timeout}).status()));
+          local, ReasonOrError(session.Run({.targets = targets, .timeout = timeout}).status()));
     }
     RUNNEL_ASSIGN_OR_RETURN(const Reason reason, RunReadyOp(options.ready_op, timeout));
     return reason ? reason : local;

@@ -11,6 +11,7 @@
 #include "runnel/core/runtime/cluster/network.h"
 #include "runnel/core/runtime/ranks.h"
 #include "runnel/core/runtime/session_backend.h"
+#include "runnel/training/distributed/restored_state.h"
 #include "runnel/training/global_step.h"
 #include "runnel/training/initializers.h"
 #include "runnel/training/managed_session_setup.h"
@@ -122,6 +123,7 @@ struct Supervisor::State {
     RUNNEL_ASSIGN_OR_RETURN(Ranks* const ranks, Ranks::Joined());
     RUNNEL_ASSIGN_OR_RETURN(restored,
                             ranks->Any("the start of the job", options.is_chief && restored));
+    if (restored) RUNNEL_RETURN_IF_ERROR(ShareRestoredState(session));
     return session;
   }
 

@@ -13,7 +13,8 @@ namespace runnel {
 using Backward = std::function<std::vector<Output>(const Scope&, const std::vector<Output>& dy)>;
 
 // `results`, unchanged. Their gradients go through `backward` to `sources`, which are Outputs or
-// Variables, and not through the ops that computed them. An exported model keeps only the values.
+// Variables, and not through the ops that computed them. An exported model keeps the
+// gradient for Runnel. TensorFlow runs it, and refuses to differentiate it.
 std::vector<Output> WithGradient(const Scope& scope, const std::vector<Output>& results,
                                  const InputList& sources, const Backward& backward,
                                  Location location = Location::current());

@@ -26,8 +26,12 @@ std::vector<Output> NoGradients(const Scope& /*scope*/, const Operation& op,
 
 std::vector<Output> NotDifferentiable(const Scope& scope, const Operation& op,
                                       std::span<const Output> /*dy*/) {
-  const Status error =
-      Unimplemented("cannot differentiate '", op.name(), "': op ", op.type(), " has no gradient");
+  const AttrValue* const message = op.attrs().Find("message");
+  const std::string* const reason = message != nullptr ? message->As<std::string>() : nullptr;
+  const Status error = Unimplemented("cannot differentiate '", op.name(), "': ",
+                                     reason != nullptr && !reason->empty()
+                                         ? *reason
+                                         : absl::StrCat("op ", op.type(), " has no gradient"));
   return std::vector<Output>(op.num_inputs(), scope.Fail(error).output(0));
 }
 

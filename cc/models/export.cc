@@ -2,10 +2,10 @@
 
 #include <set>
 
+#include "runnel/cc/auto_initializer.h"
 #include "runnel/cc/graph_access.h"
 #include "runnel/cc/models/restored_variables.h"
 #include "runnel/cc/session_access.h"
-#include "runnel/cc/variable_store.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/compiler/freeze.h"
 #include "runnel/core/compiler/intermediates.h"
@@ -20,6 +20,7 @@ using internal::SessionAccess;
 
 StatusOr<NamedFunction> Extract(const Session& session, const Signature& signature) {
   RUNNEL_RETURN_IF_ERROR(SessionAccess::ModelOf(session).status());
+  RUNNEL_RETURN_IF_ERROR(SessionAccess::AutoInitialize(session, {}, {}, {}));
   if (signature.outputs.empty()) return InvalidArgument("a signature needs an output");
   NamedFunction function;
   RUNNEL_ASSIGN_OR_RETURN(function.body,
@@ -37,42 +38,130 @@ Status AddVariables(const Session& session, const FunctionBody& function,
     if (variable.is_trainable()) trainable.insert(variable.name());
   }
   std::vector<const Node*> handles = function.graph->nodes();
-  std::erase_if(handles, [](const Node* node) { return node->op().name != "VarHandleOp"; });
+  std::erase_if(handles, [](const Node* node) { return !IsVariableHandle(*node); });
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> values,
-                          internal::VariableStore(SessionAccess::BackendOf(session)).Read(handles));
+                          SessionAccess::StoreOf(session).Read(handles));
   for (size_t i = 0; i < handles.size(); ++i)
     variables.push_back({handles[i], values[i], trainable.contains(handles[i]->name())});
   return OkStatus();
+}
+
+using TableId = std::pair<std::string, std::string>;
+
+TableId IdOf(const Node& table) {
+  return {table.def->attrs.Get<std::string>("container"), ResourceName(table)};
+}
+
+std::set<TableId> TablesWritten(const Node& op) {
+  std::set<TableId> tables;
+  for (const Node* handle : internal::ResourcesWritten(op)) {
+    if (IsTableHandle(*handle)) tables.insert(IdOf(*handle));
+  }
+  return tables;
+}
+
+// The tables that the functions of a model use.
+struct Tables {
+  Status AddThoseOf(const Session& session, const FunctionBody& function) {
+    const internal::ResourceStore store = SessionAccess::StoreOf(session);
+    const std::vector<const Node*> nodes = function.graph->nodes();
+    for (const Node* const& node : nodes) {
+      if (!IsTableHandle(*node) || !seen.insert(IdOf(*node)).second) continue;
+      RUNNEL_ASSIGN_OR_RETURN(const std::vector<bool> is_filled, store.AreInitialized({&node, 1}));
+      RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> parts, store.Read({&node, 1}));
+      if (is_filled[0] || parts[0].num_elements() > 0) {
+        contents.push_back({node, parts[0], parts[1]});
+        with_contents.insert(IdOf(*node));
+      } else if (!IsMutableTable(*node)) {
+        unfilled.insert(IdOf(*node));
+      }
+    }
+    // What a signature fills itself needs nothing more.
+    for (const Node* node : nodes) {
+      if (seen.empty() || !node->effects.writes_resources) continue;
+      for (const TableId& table : TablesWritten(*node)) self_filled.insert(table);
+    }
+    return OkStatus();
+  }
+
+  std::set<TableId> seen;
+  std::vector<SavedTable> contents;
+  std::set<TableId> with_contents;
+  // These cannot be read until they are filled.
+  std::set<TableId> unfilled;
+  std::set<TableId> self_filled;
+};
+
+// Those of the given initializer's ops that would not overwrite what the session has in a table,
+// and those of the graph's own that fill a table which is still without contents.
+StatusOr<std::vector<const Node*>> InitializersToKeep(const Session& session,
+                                                      const Operation& given, Tables tables) {
+  std::vector<const Node*> kept;
+  if (!given.empty()) {
+    RUNNEL_RETURN_IF_ERROR(given.status());
+    if (GraphAccess::NodeOf(given)->graph != SessionAccess::GraphOf(session).get())
+      return InvalidArgument("the initializer belongs to another graph than the session's");
+    kept = internal::OpsOf(*GraphAccess::NodeOf(given));
+  }
+  std::erase_if(kept, [&](const Node* op) {
+    const std::vector<const Node*> written = internal::ResourcesWritten(*op);
+    return !written.empty() && std::ranges::all_of(written, [&](const Node* handle) {
+      return IsTableHandle(*handle) && tables.with_contents.contains(IdOf(*handle));
+    });
+  });
+  const auto fills_any = [&](const Node& op) {
+    const std::set<TableId> written = TablesWritten(op);
+    return std::erase_if(tables.unfilled, [&](const TableId& id) { return written.contains(id); });
+  };
+  for (const Node* op : kept) fills_any(*op);
+  for (const Operation& initializer : SessionAccess::ModelOf(session).initializers()) {
+    const Node* const op = GraphAccess::NodeOf(initializer);
+    if (!tables.unfilled.empty() && fills_any(*op) > 0) kept.push_back(op);
+  }
+  for (const TableId& table : tables.unfilled) {
+    if (tables.self_filled.contains(table)) continue;
+    return FailedPrecondition("table '", table.second, "' has not been filled; run the op that ",
+                              "fills it, or give that as ExportOptions::initializer");
+  }
+  return kept;
 }
 
 Status Save(const Session& session, const std::map<std::string, Signature>& signatures,
             const std::string& folder, const ExportOptions& options) {
   if (signatures.empty()) return InvalidArgument("a model needs a signature");
   ModelToSave model;
+  Tables tables;
   for (const auto& [key, signature] : signatures) {
     const StatusOr<NamedFunction> function = Extract(session, signature);
     RUNNEL_RETURN_IF_ERROR(function.status().WithContext(absl::StrCat("signature '", key, "'")));
-    RUNNEL_RETURN_IF_ERROR(
-        AddVariables(session, (model.signatures[key] = *function).body, model.variables));
+    const FunctionBody& body = (model.signatures[key] = *function).body;
+    RUNNEL_RETURN_IF_ERROR(AddVariables(session, body, model.variables));
+    RUNNEL_RETURN_IF_ERROR(tables.AddThoseOf(session, body));
   }
-  if (!options.initializer.empty()) {
-    RUNNEL_RETURN_IF_ERROR(options.initializer.status());
-    const Node* target = GraphAccess::NodeOf(options.initializer);
-    const std::shared_ptr<const Graph>& graph = SessionAccess::GraphOf(session);
-    if (target->graph != graph.get())
-      return InvalidArgument("the initializer belongs to another graph than the session's");
-    RUNNEL_ASSIGN_OR_RETURN(
-        FunctionBody initializer,
-        ExtractRun({.graph = graph, .arguments = {}, .results = {}, .targets = {target}}));
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<const Node*> targets,
+                          InitializersToKeep(session, options.initializer, tables));
+  if (!targets.empty()) {
+    RUNNEL_ASSIGN_OR_RETURN(FunctionBody initializer,
+                            ExtractRun({SessionAccess::GraphOf(session), {}, {}, targets}));
     RUNNEL_ASSIGN_OR_RETURN(initializer, ExposeIntermediates(initializer));
     RUNNEL_RETURN_IF_ERROR(
         AddVariables(session, model.initializer.emplace(initializer), model.variables));
+    RUNNEL_RETURN_IF_ERROR(tables.AddThoseOf(session, initializer));
   }
+  model.tables = std::move(tables.contents);
   return WriteSavedModel(folder, model);
 }
 
 Status SaveFrozen(const Session& session, const Signature& signature, const std::string& path) {
   RUNNEL_ASSIGN_OR_RETURN(NamedFunction function, Extract(session, signature));
+  Tables tables;
+  RUNNEL_RETURN_IF_ERROR(tables.AddThoseOf(session, function.body));
+  for (const SavedTable& table : tables.contents) {
+    if (!IsMutableTable(*table.handle) && tables.self_filled.contains(IdOf(*table.handle)))
+      continue;
+    return InvalidArgument("a frozen graph has no place for the contents of table '",
+                           ResourceName(*table.handle), "'; export a SavedModel");
+  }
   std::vector<SavedVariable> variables;
   RUNNEL_RETURN_IF_ERROR(AddVariables(session, function.body, variables));
   std::map<const Node*, Tensor> values;

@@ -10,12 +10,14 @@
 namespace runnel {
 
 struct ExportOptions {
-  // An op to run once after loading, as one that fills tables. Variables need none.
+  // An op to run once after loading. Variables need none, nor do tables that the session has
+  // filled.
   Operation initializer = {};
 };
 
-// Writes a SavedModel with what the signatures need, and the values that their variables have now
-// in `session`. An input may be any value of the graph. An earlier model in the folder is replaced.
+// Writes a SavedModel with what the signatures need, and what their variables and tables hold
+// now in `session`. An input may be any value of the graph. An earlier model in the folder is
+// replaced in one step: whoever loads it meanwhile, or after a kill, gets that one or this one.
 Status ExportSavedModel(const Session& session, const std::map<std::string, Signature>& signatures,
                         const std::string& folder, const ExportOptions& options = {});
 
@@ -25,7 +27,8 @@ Status ExportSavedModel(const Scope& scope, const std::map<std::string, Function
                         const std::string& folder);
 
 // Writes one GraphDef, with the variables as constants, as text if the path ends in ".pbtxt". The
-// signature's keys become the names of nodes. It must not change a variable.
+// signature's keys become the names of nodes. It must not change a variable, or read a table that
+// it does not fill.
 Status ExportFrozenGraph(const Session& session, const Signature& signature,
                          const std::string& path);
 

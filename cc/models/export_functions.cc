@@ -6,12 +6,12 @@
 #include "runnel/cc/function_state.h"
 #include "runnel/cc/graph_access.h"
 #include "runnel/cc/models/export.h"
-#include "runnel/cc/ops/lookup_ops.h"
+#include "runnel/cc/resource_store.h"
 #include "runnel/cc/variable_access.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/compiler/intermediates.h"
 #include "runnel/core/io/models/model_writer.h"
-#include "runnel/core/runtime/variable_resource.h"
+#include "runnel/core/runtime/eager_context.h"
 
 namespace runnel {
 namespace {
@@ -55,12 +55,7 @@ class FunctionExporter {
     return OkStatus();
   }
 
-  Status Write(const std::string& folder) {
-    RUNNEL_RETURN_IF_ERROR(tables_.status());
-    if (!filled_.empty())
-      model_.initializer = FunctionBody{ScopeState::Of(tables_).builder->graph(), {}, {}, {}};
-    return WriteSavedModel(folder, model_);
-  }
+  Status Write(const std::string& folder) const { return WriteSavedModel(folder, model_); }
 
  private:
   // A constant, or a node like the one that made the resource, with a name of its own.
@@ -81,25 +76,24 @@ class FunctionExporter {
     return Endpoint{node};
   }
 
-  // A variable's go into the checkpoint, and a table's into the op that runs when the model is
-  // loaded.
   Status SaveContents(const Node& node, const Output& handle) {
-    const Attrs& attrs = node.def->attrs;
-    if (node.op().name == "VarHandleOp") {
-      RUNNEL_ASSIGN_OR_RETURN(const Tensor value,
-                              internal::VariableAccess::Of(handle).value().tensor());
-      model_.variables.push_back({&node, value, internal::IsTrainableHandle(handle)});
-    } else if (filled_.insert(node.def.get()).second) {
-      const auto [keys, values] = ops::LookupTableExportV2(
-          scope_, handle, attrs.Get<DType>("key_dtype"), attrs.Get<DType>("value_dtype"));
-      ops::LookupTableImportV2(tables_, tables_.Call(node.op().name, {}, attrs).output(0), keys,
-                               values);
+    if (IsTableHandle(node) && !filled_.insert(node.def.get()).second) return OkStatus();
+    if (!IsTableHandle(node) && !IsVariableHandle(node))
+      return Unimplemented("the contents of '", handle.name(), "' cannot be exported");
+    const internal::ResourceStore store(ScopeState::Of(scope_).builder->eager()->host());
+    const std::array own = {GraphAccess::NodeOf(handle)};
+    RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> parts, store.Read(own));
+    if (IsVariableHandle(node)) {
+      model_.variables.push_back({&node, parts[0], internal::IsTrainableHandle(handle)});
+      return OkStatus();
     }
+    // One that the signature fills itself must stay free to take its entries.
+    RUNNEL_ASSIGN_OR_RETURN(const std::vector<bool> is_filled, store.AreInitialized(own));
+    if (is_filled[0] || IsMutableTable(node)) model_.tables.push_back({&node, parts[0], parts[1]});
     return OkStatus();
   }
 
   const Scope scope_;
-  const Scope tables_ = Scope::NewRootScope();
   ModelToSave model_;
   internal::NameTable names_;
   std::map<std::shared_ptr<Resource>, std::shared_ptr<NodeDef>> defs_;
@@ -115,6 +109,7 @@ Status ExportSavedModel(const Scope& scope, const std::map<std::string, Function
     return InvalidArgument(
         "Functions are exported from an eager Scope, and a graph from its Session");
   if (signatures.empty()) return InvalidArgument("a model needs a signature");
+  RUNNEL_RETURN_IF_ERROR(ScopeState::Of(scope).model->CheckNoStepFailed());
   return CatchExceptions([&] {
     FunctionExporter exporter(scope);
     for (const auto& [key, function] : signatures)

@@ -60,6 +60,28 @@ TEST_F(ExportTest, TheInitializerRunsAtLoad) {
   EXPECT_TRUE(Holds(SavedModel::Load(folder)->Run({{"x", 2}})->at("y"), "two"));
 }
 
+TEST_F(ExportTest, TablesHaveTheContentsOfNow) {
+  const Output changed = ops::MutableHashTableV2(s, DType::kInt32, DType::kString);
+  const Operation start = ops::LookupTableImportV2(s, changed, {1, 2}, {"one", "two"});
+  const Output fixed = ops::HashTableV2(s, DType::kString, DType::kInt32);
+  const Operation fill = ops::LookupTableImportV2(s, fixed, {"one", "deux"}, {10, 20});
+  const Signature both = {
+      .inputs = {{"x", x}},
+      .outputs = {
+          {"y", ops::LookupTableFindV2(s, fixed, ops::LookupTableFindV2(s, changed, x, "?"), 0)}}};
+  ASSERT_OK(session.Run({.targets = {start, ops::LookupTableInsertV2(s, changed, 2, "deux")}}));
+  EXPECT_ERROR(kFailedPrecondition, "'HashTableV2' has not been filled",
+               ExportSavedModel(session, {{kDefaultSignature, both}}, folder));
+
+  ASSERT_OK(session.RunTarget(fill));
+  ASSERT_OK(ExportSavedModel(session, {{kDefaultSignature, both}}, folder, {.initializer = start}));
+  const SavedModel model = *SavedModel::Load(folder);
+  EXPECT_TRUE(Holds(model.Run({{"x", 1}})->at("y"), 10));
+  EXPECT_TRUE(Holds(model.Run({{"x", 2}})->at("y"), 20));
+  EXPECT_ERROR(kInvalidArgument, "no place for the contents of table",
+               ExportFrozenGraph(session, both, folder + "/frozen.pb"));
+}
+
 TEST_F(ExportTest, AMistakeWritesNothing) {
   EXPECT_ERROR(kInvalidArgument, "Placeholder",
                ExportSavedModel(session, {{"a", {.outputs = signature.outputs}}}, folder));
@@ -114,6 +136,22 @@ TEST(ExportFunctions, ALoadedModelIsFineTunedAndExportedAgain) {
     EXPECT_TRUE(Holds(again.Run({{"x", {{1, 2}}}})->at("y"), {{1.08}}, 1e-6));
     EXPECT_EQ(again.variables().size(), 2U);
   }
+}
+
+TEST(ExportFunctions, KeepsCustomGradients) {
+  const Scope s = Scope::NewEagerScope();
+  const Function reverse(
+      [](const Scope& in, const Outputs& x) {
+        return WithGradient(
+            in, x, x, [=](const Scope&, const Outputs& dy) { return Outputs{-dy[0] * x[0]}; });
+      },
+      {.inputs = {{{"x", DType::kFloat, {}}}}});
+  const std::string folder = test::NewFolder();
+  ASSERT_OK(ExportSavedModel(s, {{kDefaultSignature, reverse}}, folder));
+  const Function loaded = *SavedModel::Load(folder)->function();
+  const Output x = s.AsOutput(3.0);
+  const GradientTape tape(s);
+  EXPECT_TRUE(Holds(tape.Gradients(loaded(s, {x}), {x})[0], -3));
 }
 
 TEST(ExportFunctions, ALaterGradientLeavesNoTraceInALoadedLoop) {

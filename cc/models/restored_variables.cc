@@ -10,14 +10,12 @@
 #include "runnel/core/compiler/inline.h"
 #include "runnel/core/compiler/intermediates.h"
 #include "runnel/core/graph/prune.h"
-#include "runnel/core/io/models/resource_names.h"
+#include "runnel/core/graph/resource_nodes.h"
 #include "runnel/core/io/models/saved_model_reader.h"
 #include "runnel/core/io/tensor_bundle.h"
 
 namespace runnel::internal {
 namespace {
-
-bool IsVariable(const Node& node) { return node.op().name == "VarHandleOp"; }
 
 // The variables whose first use does not give them a value, or merely ask whether they have one.
 StatusOr<std::set<std::string>> VariablesRead(const FunctionBody& function) {
@@ -30,7 +28,7 @@ StatusOr<std::set<std::string>> VariablesRead(const FunctionBody& function) {
       while (input.node->op().Has(OpTrait::kView)) input = input.node->inputs[0];
       const bool needs_value =
           node->op().name != "AssignVariableOp" && node->op().name != "VarIsInitializedOp";
-      if (IsVariable(*input.node) && used.insert(input.node->name()).second && needs_value)
+      if (IsVariableHandle(*input.node) && used.insert(input.node->name()).second && needs_value)
         read.insert(input.node->name());
     }
   }
@@ -56,9 +54,9 @@ StatusOr<FunctionBody> ExtractSignature(const std::shared_ptr<const Graph>& grap
 }
 
 RestoredVariables::RestoredVariables(const Session& session, std::shared_ptr<Graph> graph)
-    : store_(SessionAccess::BackendOf(session)), graph_(std::move(graph)) {
+    : store_(SessionAccess::StoreOf(session)), graph_(std::move(graph)) {
   for (const Node* node : graph_->nodes()) {
-    if (IsVariable(*node)) handles_[node->name()] = node;
+    if (IsVariableHandle(*node)) handles_[node->name()] = node;
   }
 }
 
@@ -102,7 +100,7 @@ Status RestoredVariables::FillFromObjects(const std::string& checkpoint,
 std::set<std::string> VariablesOf(const FunctionBody& function) {
   std::set<std::string> names;
   for (const Node* node : function.graph->nodes()) {
-    if (IsVariable(*node)) names.insert(node->name());
+    if (IsVariableHandle(*node)) names.insert(node->name());
   }
   return names;
 }
@@ -111,7 +109,7 @@ StatusOr<bool> RestoredVariables::FillOnly(const std::set<std::string>& names,
                                            const std::string& checkpoint,
                                            const std::map<std::string, int>& objects) {
   if (std::ranges::any_of(graph_->nodes(), [](const Node* node) {
-        return NamesResource(*node) && !IsVariable(*node);
+        return NamesResource(*node) && !IsVariableHandle(*node);
       }))
     return false;
   std::map<std::string, int> wanted;

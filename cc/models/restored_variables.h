@@ -8,7 +8,7 @@
 #include <string>
 
 #include "runnel/cc/models/saved_model.h"
-#include "runnel/cc/variable_store.h"
+#include "runnel/cc/resource_store.h"
 #include "runnel/core/graph/graph.h"
 
 namespace runnel::internal {
@@ -36,7 +36,7 @@ class RestoredVariables {
   // Those of the names whose variables have no value.
   StatusOr<std::vector<const Node*>> EmptyAmong(const std::set<std::string>& names) const;
 
-  const VariableStore store_;
+  const ResourceStore store_;
   const std::shared_ptr<Graph> graph_;
   // The VarHandleOps, by name.
   std::map<std::string, const Node*> handles_;

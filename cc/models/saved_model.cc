@@ -1,15 +1,19 @@
 #include "runnel/cc/models/saved_model.h"
 
+#include <random>
+
 #include <absl/strings/str_join.h>
 
 #include "runnel/cc/graph_access.h"
 #include "runnel/cc/models/import_into.h"
 #include "runnel/cc/models/restored_variables.h"
 #include "runnel/cc/models/signature_function.h"
+#include "runnel/cc/session_access.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/base/readable_folders.h"
 #include "runnel/core/graph/prune.h"
+#include "runnel/core/io/models/model_folder.h"
 #include "runnel/core/io/models/saved_model_reader.h"
 #include "runnel/core/runtime/cluster/network.h"
 #include "runnel/core/runtime/plugin_loader.h"
@@ -22,6 +26,16 @@ struct internal::LoadedModel {
   std::map<std::string, StoredSignature> stored;
   std::vector<Variable> variables = {};
   std::map<std::string, Function> functions = {};
+  // That of the variables' eager Scope. Null on a grpc:// server.
+  std::shared_ptr<GraphBuilder> builder = {};
+
+  // A restore may have left values waiting for it.
+  Status CatchUp() const {
+    if (builder == nullptr) return OkStatus();
+    Status status = CatchExceptions([&] { return Guests::BeforeUse(builder); });
+    if (status.ok()) return status;
+    return status.WithContext("restoring the loaded model");
+  }
 };
 
 namespace {
@@ -42,11 +56,13 @@ StatusOr<std::map<std::string, Output>> Resolve(
   return values;
 }
 
-// Build tools and download caches make each file of a model a link into some other folder.
-StatusOr<SessionOptions> WithOwnFolder(SessionOptions options, const std::string& graph_file) {
-  RUNNEL_ASSIGN_OR_RETURN(const std::string real, RealPath(graph_file));
-  options.readable_folders.insert(options.readable_folders.end(),
-                                  {FolderOf(graph_file), FolderOf(real)});
+StatusOr<SessionOptions> WithOwnFiles(SessionOptions options, const StoredModel& stored) {
+  std::vector<std::string>& readable = options.readable_folders;
+  RUNNEL_ASSIGN_OR_RETURN(const auto linked, LinkedFilesOf(stored.path, stored.assets));
+  readable.insert(readable.end(), linked.begin(), linked.end());
+  readable.push_back(FolderOf(stored.path));
+  for (const std::string& file : BundleFiles(stored.checkpoint))
+    RUNNEL_RETURN_IF_ERROR(CheckReadable(file, readable));
   return options;
 }
 
@@ -70,11 +86,12 @@ StatusOr<std::set<std::string>> NeededVariables(const internal::Imported& import
 }
 
 StatusOr<internal::LoadedModel> Build(StoredModel stored, const LoadOptions& options) {
-  const Scope scope = Scope::NewRootScope();
+  // As in TensorFlow, a model that samples with no seed draws other numbers each time it is loaded.
+  const Scope scope = Scope::NewRootScope({.seed = std::random_device()()});
   RUNNEL_ASSIGN_OR_RETURN(const internal::Imported imported,
                           internal::Imported::Into(scope, std::move(stored.program)));
   RUNNEL_ASSIGN_OR_RETURN(const SessionOptions session_options,
-                          WithOwnFolder(options.session, stored.path));
+                          WithOwnFiles(options.session, stored));
   RUNNEL_ASSIGN_OR_RETURN(const Session session, Session::Create(scope, session_options));
   internal::LoadedModel model = {session, {}, stored.signatures};
   for (const auto& [key, signature] : stored.signatures) {
@@ -112,6 +129,7 @@ StatusOr<internal::LoadedModel> Build(StoredModel stored, const LoadOptions& opt
       const internal::ModelResources resources,
       internal::ModelResources::Of(session, model.signatures, stored.frozen, options.session));
   model.variables = resources.variables();
+  model.builder = resources.builder();
   for (const auto& [key, signature] : model.signatures)
     model.functions.emplace(key, resources.FunctionFor(signature));
   return model;
@@ -150,8 +168,17 @@ StatusOr<SavedModel> SavedModel::Load(const std::string& folder, const LoadOptio
 const std::map<std::string, Signature>& SavedModel::signatures() const {
   return model_->signatures;
 }
-const Session& SavedModel::session() const { return model_->session; }
-const std::vector<Variable>& SavedModel::variables() const { return model_->variables; }
+
+const Session& SavedModel::session() const {
+  // A session refuses to run while its graph has an error.
+  internal::SessionAccess::ModelOf(model_->session).KeepFirstError(model_->CatchUp());
+  return model_->session;
+}
+
+const std::vector<Variable>& SavedModel::variables() const {
+  session();
+  return model_->variables;
+}
 
 StatusOr<Function> SavedModel::function(const std::string& signature) const {
   const auto found = model_->functions.find(signature);
@@ -198,7 +225,7 @@ StatusOr<std::map<std::string, Tensor>> SavedModel::Run(
     if (options.outputs.empty()) outputs[key] = {};
     if (outputs.contains(key)) request.fetches.emplace_back(output);
   }
-  RUNNEL_ASSIGN_OR_RETURN(std::vector<Tensor> values, model_->session.Run(request));
+  RUNNEL_ASSIGN_OR_RETURN(std::vector<Tensor> values, session().Run(request));
   auto value = values.begin();
   for (auto& [key, output] : outputs) output = std::move(*value++);
   return outputs;

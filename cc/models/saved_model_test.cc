@@ -92,6 +92,64 @@ TEST(SavedModel, ListsEveryUnsupportedOpThatIsNeeded) {
   EXPECT_TRUE(Holds(rest.Run({{"x", {{1, 2}}}}, {.signature = "double"})->at("y"), {{2, 4}}));
 }
 
+// Nor does a file that is missing: the sample has lost its assets.
+TEST(SavedModel, StateThatNoChosenSignatureNeedsDoesNotBlockTheLoadOrARestore) {
+  const SavedModel model =
+      *SavedModel::Load(Sample("unused_state"), {.signatures = {kDefaultSignature}});
+  EXPECT_TRUE(Holds(model.Run({{"key", "a"}})->at("y"), 42));
+  EXPECT_ERROR(kUnimplemented, "MutableDenseHashTableV2", SavedModel::Load(Sample("unused_state")));
+  EXPECT_OK(
+      training::Saver(Scope::NewEagerScope()).Restore(Sample("unused_state/variables/variables")));
+}
+
+TEST(SavedModel, FollowsCustomGradientsOrRefuses) {
+  const Scope s = Scope::NewEagerScope();
+  const Output x = s.AsOutput({0.25, -0.5});
+  const auto gradient = [&](const std::string& name, bool traces) {
+    const Function f =
+        *SavedModel::Load(Sample("custom_gradients"), {.signatures = {name}})->function(name);
+    EXPECT_OK(f(s, {x})[0]);
+    const Function::Body body = [&](const Scope& in, const std::vector<Output>& v) {
+      const GradientTape tape(in);
+      return tape.Gradients(f(in, v), v);
+    };
+    return traces ? Function(body)(s, {x})[0] : body(s, {x})[0];
+  };
+  for (const bool traces : {false, true}) {
+    for (const std::string name : {"reverse", "capture", "nested", "loop"}) {
+      EXPECT_TRUE(Holds(gradient(name, traces),
+                        *ReadNpy(Sample("custom_gradients/" + name + "_dx.npy")), 1e-6))
+          << name;
+    }
+    EXPECT_ERROR(kUnimplemented, "the file lacks that", gradient("outside", traces));
+    EXPECT_ERROR(kUnimplemented, "does not support: Complex", gradient("spectral", traces));
+  }
+}
+
+TEST(SavedModel, ALinkDoesNotWidenWhatItMayRead) {
+  const std::string home = test::NewFolder();
+  fs::create_directory(home + "/blobs");
+  const auto move_out = [&](const std::string& folder, const std::string& file,
+                            const std::string& to) {
+    fs::rename(folder + "/" + file, to);
+    fs::create_symlink(to, folder + "/" + file);
+  };
+  const std::string data = "variables/variables.data-00000-of-00001";
+  for (const std::string& file : {std::string("assets/words.txt"), data}) {
+    const std::string folder = CopyOf("vocabulary");
+    move_out(folder, "saved_model.pb", home + "/saved_model.pb");
+    move_out(folder, file, home + "/private");
+    EXPECT_ERROR(kPermissionDenied, "/private", SavedModel::Load(folder));
+    EXPECT_OK(SavedModel::Load(folder, {.session = {.readable_folders = {home}}}));
+  }
+  // As a download cache keeps it. The samples themselves are links as a build tool makes them.
+  const std::string cached = CopyOf("vocabulary");
+  move_out(cached, "saved_model.pb", home + "/blobs/1");
+  move_out(cached, "assets/words.txt", home + "/blobs/2");
+  move_out(cached, data, home + "/blobs/3");
+  EXPECT_OK(SavedModel::Load(cached));
+}
+
 TEST(SavedModel, AMissingFileFailsTheLoad) {
   for (const auto& [name, file] : {std::pair("vocabulary", "assets/words.txt"),
                                    {"vocabulary", "saved_model.pb"},

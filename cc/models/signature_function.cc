@@ -37,17 +37,23 @@ StatusOr<ModelResources> ModelResources::Of(const Session& session,
     Tensor& value = values[resources.nodes_.size()];
     Output& handle = known[value.scalar<ResourceHandle>()->resource.get()];
     if (handle.empty()) {
-      const bool is_variable = node->op().name == "VarHandleOp";
+      const bool is_variable = IsVariableHandle(*node);
       const bool is_trainable =
           is_variable && IsFloating(node->outputs[0].handle.dtype) && !frozen.contains(name);
       handle = EagerResult(ScopeState::Of(resources.scope_), node->def, std::span(&value, 1),
                            is_trainable)
                    .output(0);
-      if (is_variable) resources.variables_.push_back(VariableAccess::Of(handle));
+      Model& model = *ScopeState::Of(resources.scope_).model;
+      if (is_variable) {
+        model.AddVariable(resources.variables_.emplace_back(VariableAccess::Of(handle)));
+      } else {
+        model.AddEagerResource(ResourceName(*node), handle);
+      }
     }
     resources.nodes_.push_back({node});
     resources.handles_.push_back(handle);
   }
+  Guests::MarkLoaded(resources.builder());
   return resources;
 }
 

@@ -7,7 +7,7 @@
 
 #include "runnel/cc/function.h"
 #include "runnel/cc/models/saved_model.h"
-#include "runnel/core/graph/graph.h"
+#include "runnel/cc/scope_state.h"
 
 namespace runnel::internal {
 
@@ -20,6 +20,9 @@ class ModelResources {
                                      const SessionOptions& options);
 
   const std::vector<Variable>& variables() const { return variables_; }
+
+  // That of the eager Scope which the handles belong to.
+  const std::shared_ptr<GraphBuilder>& builder() const { return ScopeState::Of(scope_).builder; }
 
   Function FunctionFor(const Signature& signature) const;
 

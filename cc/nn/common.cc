@@ -23,7 +23,10 @@ Scope OwnScope(const Scope& scope, std::string_view kind) {
 
 }  // namespace
 
-Weights::Weights(const Scope& scope, std::string_view kind) : scope_(OwnScope(scope, kind)) {}
+Weights::Weights(const Scope& scope, std::string_view kind) : scope_(OwnScope(scope, kind)) {
+  const ScopeState& state = ScopeState::Of(scope_);
+  state.RootModel().job_state().AddLayer(state.prefix);
+}
 
 std::vector<int64_t> Weights::SeedOf(const std::string& name) const {
   const ScopeState& state = ScopeState::Of(scope_);

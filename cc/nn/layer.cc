@@ -1,27 +1,30 @@
 #include "runnel/cc/nn/layer.h"
 
 #include <algorithm>
+#include <set>
 
+#include "runnel/cc/graph_access.h"
 #include "runnel/cc/nn/common.h"
+#include "runnel/cc/variable_uses.h"
 
 namespace runnel::nn {
 
-Layer::Layer(Forward forward) : forward_(std::move(forward)) {}
+using runnel::internal::VariableUses;
+
+Layer::Layer(Forward forward)
+    : forward_(std::move(forward)), uses_(std::make_shared<VariableUses>()) {}
 
 Layer::Layer(const Scope& scope, std::string_view kind, WeightedForward forward)
-    : weights_{std::make_shared<internal::Weights>(scope, kind)} {
-  forward_ = [own = weights_[0], forward = std::move(forward)](const Scope& s, const Output& x,
-                                                               const Mode& mode) {
+    : weights_(std::make_shared<internal::Weights>(scope, kind)),
+      uses_(std::make_shared<VariableUses>()) {
+  forward_ = [own = weights_, forward = std::move(forward)](const Scope& s, const Output& x,
+                                                            const Mode& mode) {
     return forward(s, x, mode, *own);
   };
 }
 
-Layer::Layer(Forward forward, const std::vector<Layer>& parts) : forward_(std::move(forward)) {
-  for (const Layer& part : parts) {
-    for (const auto& each : part.weights_) {
-      if (std::ranges::count(weights_, each) == 0) weights_.push_back(each);
-    }
-  }
+Layer::Layer(Forward forward, const std::vector<Layer>& parts) : Layer(std::move(forward)) {
+  parts_ = std::make_shared<std::vector<Layer>>(parts);
 }
 
 Layer::Layer(const Layer&) = default;
@@ -33,12 +36,24 @@ Output Layer::operator()(const Scope& scope, const Input& x, const Mode& mode,
   const Scope s = scope.At(location);
   if (!forward_) return internal::Mistake(s, "the layer has no function");
   const internal::UsingScope operators(s);
-  return forward_(s, s.AsOutput(x), mode);
+  const Output input = s.AsOutput(x);
+  const VariableUses::Recording recording(*uses_);
+  return forward_(s, input, mode);
 }
 
 std::vector<Variable> Layer::variables() const {
   std::vector<Variable> all;
-  for (const auto& each : weights_) std::ranges::copy(each->variables(), std::back_inserter(all));
+  std::set<const Node*> seen;
+  const auto add = [&](const std::vector<Variable>& variables) {
+    std::ranges::copy_if(variables, std::back_inserter(all), [&](const Variable& each) {
+      return seen.insert(runnel::internal::GraphAccess::NodeOf(each.handle())).second;
+    });
+  };
+  if (weights_ != nullptr) add(weights_->variables());
+  if (parts_ != nullptr) {
+    for (const Layer& part : *parts_) add(part.variables());
+  }
+  add(uses_->variables());
   return all;
 }
 

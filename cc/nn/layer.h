@@ -8,6 +8,10 @@
 #include "runnel/cc/scope.h"
 #include "runnel/cc/variable.h"
 
+namespace runnel::internal {
+class VariableUses;
+}
+
 namespace runnel::nn {
 
 namespace internal {
@@ -47,7 +51,7 @@ class Layer {
   Output operator()(const Scope& scope, const Input& x, const Mode& mode = {},
                     Location location = Location::current()) const;
 
-  // Those made so far, trainable or not.
+  // All that it has made or used so far, trainable or not, through other layers and Functions too.
   std::vector<Variable> variables() const;
 
  protected:
@@ -58,11 +62,13 @@ class Layer {
   Layer(Forward forward, const std::vector<Layer>& parts);
 
   // Those of a layer that was made with a Scope.
-  internal::Weights& weights() const { return *weights_.front(); }
+  internal::Weights& weights() const { return *weights_; }
 
  private:
   Forward forward_;
-  std::vector<std::shared_ptr<internal::Weights>> weights_;
+  std::shared_ptr<internal::Weights> weights_;
+  std::shared_ptr<const std::vector<Layer>> parts_;
+  std::shared_ptr<runnel::internal::VariableUses> uses_;
 };
 
 // Each layer in turn.

@@ -20,6 +20,28 @@ TEST_P(LayerTest, SequentialListsEachWeightOnce) {
   EXPECT_EQ(names, (std::vector<std::string>{"shared/kernel", "dense/kernel", "dense/bias"}));
 }
 
+TEST_P(LayerTest, VariablesListsAllThatALayerUses) {
+  const Dense inner(s.WithName("inner"), {.units = 2, .use_bias = false});
+  const Variable gain(s, "gain", 2.0), slope(s, "slope", 0.5), shift(s, "shift", 1.0);
+  const Variable unused(s, "unused", 1.0);
+  const Function shifted([&](const Scope&, const Outputs& x) { return Outputs{x[0] + shift}; });
+  const Output input = ops::Fill(s, {1, 2}, 1.0);
+  ASSERT_OK(shifted(s, {input})[0]);
+  const Sequential model = {
+      Dense(s, {.units = 2,
+                .activation = [&](const Scope&, const Output& x) { return x * slope; },
+                .use_bias = false}),
+      Layer([&](const Scope& in, const Output& x) {
+        const Output residual = x + inner(in, x);
+        return shifted(in, {residual * gain.value()})[0];
+      })};
+  ASSERT_OK(model(s, input));
+  std::vector<std::string> names;
+  for (const Variable& variable : model.variables()) names.push_back(variable.name());
+  EXPECT_EQ(names,
+            (std::vector<std::string>{"dense/kernel", "slope", "inner/kernel", "gain", "shift"}));
+}
+
 TEST_P(LayerTest, ASeedDecidesTheWeightsAndTheDropout) {
   const auto draw = [](const Scope& scope) {
     return Sequential({Dense(scope, {.units = 50}), Dropout(scope, {})})(scope, {{1.0, 2.0}},

@@ -13,6 +13,12 @@ runnel_library(
 )
 
 runnel_library(
+    name = "resource_nodes",
+    hdrs = ["resource_nodes.h"],
+    deps = [":graph"],
+)
+
+runnel_library(
     name = "rewriter",
     srcs = ["rewriter.cc"],
     hdrs = ["rewriter.h"],

@@ -2,6 +2,8 @@
 
 #include <deque>
 
+#include <absl/strings/strip.h>
+
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/framework/shape_math.h"
@@ -121,23 +123,23 @@ StatusOr<Tensor> ReadTensor(const std::string& path, const BundleReader::Entry& 
 
 bool BundleExists(const std::string& prefix) { return PathExists(IndexPath(prefix)); }
 
-Status RemoveBundle(const std::string& prefix) {
-  RUNNEL_RETURN_IF_ERROR(RemoveFile(IndexPath(prefix)));
+std::vector<std::string> BundleFiles(const std::string& prefix) {
+  std::vector<std::string> files = {IndexPath(prefix)};
   const std::string folder = FolderOf(prefix);
   const std::string data = BaseName(prefix) + ".data-";
-  const size_t length = BaseName(DataPath(prefix, 0, 1)).size();
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(folder));
-  for (const std::string& name : names) {
-    if (name.starts_with(data) && name.size() == length)
-      RUNNEL_RETURN_IF_ERROR(RemoveFile(JoinPath(folder, name)));
+  const StatusOr<std::vector<std::string>> names = ListFolder(folder);
+  if (!names.ok()) return files;
+  for (const std::string& name : *names) {
+    const std::string_view shard = absl::StripPrefix(name, data);
+    if (shard.size() < name.size() && shard.find_first_not_of("0123456789-of") == std::string::npos)
+      files.push_back(JoinPath(folder, name));
   }
-  return OkStatus();
+  return files;
 }
 
-Status RenameBundle(const std::string& from, const std::string& to) {
-  RUNNEL_RETURN_IF_ERROR(RemoveBundle(to));
-  RUNNEL_RETURN_IF_ERROR(RenameFile(DataPath(from, 0, 1), DataPath(to, 0, 1)));
-  return RenameFile(IndexPath(from), IndexPath(to));
+Status RemoveBundle(const std::string& prefix) {
+  for (const std::string& file : BundleFiles(prefix)) RUNNEL_RETURN_IF_ERROR(RemoveFile(file));
+  return OkStatus();
 }
 
 Status WriteBundle(const std::string& prefix, const NamedTensors& tensors) {

@@ -18,11 +18,11 @@ using NamedTensors = std::map<std::string, Tensor>;
 
 bool BundleExists(const std::string& prefix);
 
+// The path of the index, whether or not it exists, and then those of the data files that do.
+std::vector<std::string> BundleFiles(const std::string& prefix);
+
 // The index goes first, so that no half of a bundle is taken for a whole one.
 Status RemoveBundle(const std::string& prefix);
-
-// For one that WriteBundle wrote. It replaces any at `to`.
-Status RenameBundle(const std::string& from, const std::string& to);
 
 // Removes any bundle at `prefix`, and writes one whose index appears last, when all is on disk.
 // To replace a bundle without a moment in which there is none, use SaveCheckpoint.

@@ -126,10 +126,18 @@ runnel_test(
 )
 
 runnel_library(
+    name = "random_streams",
+    srcs = ["random_streams.cc"],
+    hdrs = ["random_streams.h"],
+    deps = [":resources"],
+)
+
+runnel_library(
     name = "host",
     hdrs = ["host.h"],
     deps = [
         ":executor",
+        ":random_streams",
         ":resources",
         "//core/framework:kernel",
     ],

@@ -8,6 +8,7 @@
 #include "runnel/core/base/memory.h"
 #include "runnel/core/compiler/pipeline.h"
 #include "runnel/core/framework/kernel_call.h"
+#include "runnel/core/runtime/random_streams.h"
 #include "runnel/core/runtime/resource_manager.h"
 #include "runnel/core/runtime/weights.h"
 
@@ -20,12 +21,16 @@ struct HostOptions {
   std::vector<std::string> readable_folders = {};
   std::shared_ptr<ResourceManager> shared_resources = std::make_shared<ResourceManager>();
   Pipeline pipeline = {};
+  // For the random ops that have none of their own.
+  int64_t seed = 0;
 };
 
 // Owns what a KernelHost refers to.
 class Host {
  public:
-  explicit Host(HostOptions options) : options_(std::move(options)) {}
+  explicit Host(HostOptions options) : options_(std::move(options)) {
+    RandomStreams::In(private_resources_, options_.seed);
+  }
 
   const KernelHost& view() const { return view_; }
 

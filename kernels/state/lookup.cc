@@ -225,6 +225,12 @@ Status Size(const KernelContext& ctx, Table& table) {
 }
 RUNNEL_KERNEL("LookupTableSizeV2", WithTable<std::shared_lock, Size>);
 
+Status IsFilled(const KernelContext& ctx, Table& table) {
+  ctx.output<bool>(0)[0] = table.is_filled;
+  return OkStatus();
+}
+RUNNEL_KERNEL("_LookupTableIsFilled", WithTable<std::shared_lock, IsFilled>);
+
 // Sorted, since the map's own order differs from one process to the next.
 Status Export(const KernelContext& ctx, Table& table) {
   RUNNEL_RETURN_IF_ERROR(

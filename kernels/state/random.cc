@@ -5,10 +5,9 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
-#include <random>
 
 #include "runnel/core/framework/convert.h"
-#include "runnel/core/runtime/resource_manager.h"
+#include "runnel/core/runtime/random_streams.h"
 #include "runnel/kernels/common.h"
 #include "runnel/kernels/gather.h"
 #include "runnel/kernels/state/philox.h"
@@ -36,27 +35,47 @@ PhiloxStream StreamOfSeed(const Tensor& seed) {
   return PhiloxStream::FromSeed(Indices(seed)[0], Indices(seed)[1]);
 }
 
-// How far a stateful node has drawn, in one session.
-struct Position : Resource {
-  const uint64_t entropy = uint64_t{std::random_device()()} << 32 | std::random_device()();
-  std::atomic<uint64_t> next = 0;
-};
+Source StatefulSource(const PrepareContext& ctx) {
+  RandomStreams& streams = RandomStreams::In(ctx.call().host.private_resources);
+  const int64_t stream = RandomStreams::StreamOf(ctx.call().node.name);
+  int64_t seed = ctx.attrs().Get<int64_t>("seed");
+  int64_t seed2 = ctx.attrs().Get<int64_t>("seed2");
+  if (seed == 0 && seed2 == 0) {
+    seed = streams.seed();
+    // Negative, which keeps it apart from the small seeds that people choose.
+    seed2 = ~stream;
+  }
+  return [&position = streams.PositionOf(stream), seed, seed2](const KernelContext& run) {
+    return PhiloxStream::At(seed, position.fetch_add(kReservedDraws * run.output(0).num_elements()),
+                            seed2);
+  };
+}
+
+Status GetPositions(KernelContext& ctx) {
+  const auto positions = RandomStreams::In(ctx.call().host.private_resources).positions();
+  RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(0, {std::ssize(positions), 2}));
+  auto number = ctx.output<int64_t>(0).begin();
+  for (const auto& [stream, position] : positions) {
+    *number++ = stream;
+    *number++ = static_cast<int64_t>(position);
+  }
+  return OkStatus();
+}
+RUNNEL_KERNEL("_RandomPositions", GetPositions);
+
+Status SetPositions(KernelContext& ctx) {
+  RandomStreams::Positions positions;
+  const std::span<const int64_t> rows = ctx.input<int64_t>(0);
+  for (size_t i = 0; i < rows.size(); i += 2)
+    positions[rows[i]] = std::max(positions[rows[i]], static_cast<uint64_t>(rows[i + 1]));
+  RandomStreams::In(ctx.call().host.private_resources).Seek(positions);
+  return OkStatus();
+}
+RUNNEL_KERNEL("_SetRandomPositions", SetPositions);
 
 Source SourceOf(const PrepareContext& ctx) {
   const internal::PrepareCall& call = ctx.call();
-  if (call.node.op->Has(OpTrait::kStateful)) {
-    const auto position =
-        std::dynamic_pointer_cast<Position>(call.host.private_resources.FindOrCreate(
-            "_random", call.node.name, [] { return std::make_shared<Position>(); }));
-    return [position, seed = ctx.attrs().Get<int64_t>("seed"),
-            seed2 = ctx.attrs().Get<int64_t>("seed2")](
-               const KernelContext& run) -> StatusOr<PhiloxStream> {
-      if (position == nullptr) return InvalidArgument("the container '_random' is Runnel's own");
-      const uint64_t first =
-          position->next.fetch_add(kReservedDraws * run.output(0).num_elements());
-      return PhiloxStream::At(seed == 0 && seed2 == 0 ? position->entropy : seed, first, seed2);
-    };
-  }
+  if (call.node.op->Has(OpTrait::kStateful)) return StatefulSource(ctx);
   if (ctx.attrs().Find("Tseed") != nullptr) {
     const std::vector<ArgDef>& inputs = call.node.op->inputs;
     return [input = static_cast<int>(std::ranges::find(inputs, "seed", &ArgDef::name) -

@@ -3,7 +3,6 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
-#include "runnel/core/base/file.h"
 #include "runnel/core/base/readable_folders.h"
 #include "runnel/core/io/tensor_bundle.h"
 #include "runnel/kernels/common.h"
@@ -36,7 +35,8 @@ StatusOr<Tensor> ReadPart(const BundleReader& reader, const std::string& name,
 
 Status Restore(KernelContext& ctx) {
   const std::string& prefix = ctx.input<std::string>(0)[0];
-  RUNNEL_RETURN_IF_ERROR(CheckReadable(FolderOf(prefix), ctx.call().host.readable_folders));
+  for (const std::string& file : BundleFiles(prefix))
+    RUNNEL_RETURN_IF_ERROR(CheckReadable(file, ctx.call().host.readable_folders));
   RUNNEL_ASSIGN_OR_RETURN(const BundleReader reader, BundleReader::Open(prefix));
   for (int i = 0; i < std::ssize(ctx.call().outputs); ++i) {
     RUNNEL_RETURN_IF_ERROR(ctx.CheckInterrupted());

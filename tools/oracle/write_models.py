@@ -70,6 +70,86 @@ def unsupported(folder: str) -> None:
     tf.saved_model.save(tf.Module(), folder, signatures)
 
 
+def unused_state(folder: str) -> None:
+    """Beside what the signature reads, state that Runnel cannot hold or cannot fill."""
+    words = pathlib.Path("words.txt")
+    words.write_text("zero\n")
+    module = tf.Module()
+    module.w = tf.Variable(2.0)
+    module.counts = tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, -1.0)
+    module.counts.insert(["a"], [40.0])
+    module.complex = tf.Variable(1j)
+    module.dense = tf.lookup.experimental.DenseHashTable(
+        tf.string, tf.int64, -1, "", "$", initial_num_buckets=8
+    )
+    module.vocabulary = tf.lookup.StaticHashTable(
+        tf.lookup.TextFileInitializer(str(words), tf.string, -2, tf.int64, -1), -1
+    )
+    key = tf.TensorSpec([], tf.string, "key")
+    signatures = {
+        "serving_default": tf.function(lambda key: {"y": module.counts.lookup(key) + module.w}),
+        "dense": tf.function(lambda key: {"y": module.dense.lookup(key)}),
+    }
+    tf.saved_model.save(
+        module, folder, {name: f.get_concrete_function(key) for name, f in signatures.items()}
+    )
+    words.unlink()
+    shutil.rmtree(pathlib.Path(folder) / "assets")
+
+
+def custom_gradients(folder: str) -> None:
+    """Beside the model, NAME_dx.npy has the gradient of a signature at [0.25, -0.5]."""
+    module = tf.Module()
+    module.w = tf.Variable(2.0)
+    module.v = tf.Variable([1.0, 3.0])
+    scale = tf.constant([5.0, 7.0])
+
+    @tf.custom_gradient
+    def reverse(x: tf.Tensor) -> Any:
+        return tf.identity(x), lambda dy: -dy
+
+    @tf.custom_gradient
+    def capture(x: tf.Tensor, _: tf.Tensor) -> Any:
+        y = tf.exp(x) * module.v + scale
+
+        def backward(dy: tf.Tensor, variables: Any = None) -> Any:
+            return (dy * y * scale * module.w + x, None), [dy * x]
+
+        return y, backward
+
+    @tf.custom_gradient
+    def spectral(x: tf.Tensor) -> Any:
+        return tf.identity(x), lambda dy: tf.abs(tf.signal.fft(tf.complex(dy, dy)))
+
+    def thrice(step: Any, x: tf.Tensor) -> tf.Tensor:
+        return tf.while_loop(lambda i, _: i < 3, lambda i, y: (i + 1, step(y)), (0, x))[1]
+
+    def captures_from_outside_a_loop(x: tf.Tensor) -> tf.Tensor:
+        return thrice(tf.custom_gradient(lambda y: (y + 1, lambda dy: dy * x)), x)
+
+    bodies = {
+        "reverse": reverse,
+        "capture": lambda x: capture(x, tf.constant(1)),
+        "nested": tf.function(lambda x: tf.nn.silu(tf.function(reverse)(x))),
+        "loop": lambda x: thrice(reverse, x),
+    }
+    x = tf.TensorSpec([2], tf.float32, "x")
+
+    def signature(body: Any) -> Any:
+        return tf.function(lambda x: {"y": body(x * module.w)}).get_concrete_function(x)
+
+    signatures = {name: signature(body) for name, body in bodies.items()}
+    signatures["spectral"] = signature(spectral)
+    signatures["outside"] = signature(captures_from_outside_a_loop)
+    tf.saved_model.save(module, folder, signatures)
+    for name, body in bodies.items():
+        point = tf.constant([0.25, -0.5])
+        with tf.GradientTape() as tape:
+            tape.watch(point)
+            y = body(point * module.w)
+        np.save(f"{folder}/{name}_dx.npy", tape.gradient(y, point))
+
+
 def legacy(folder: str) -> None:
     """Reference variables saved in slices, and a Switch/Merge branch inside a loop."""
     with tf.Graph().as_default(), v1.variable_scope("", use_resource=False):
@@ -102,7 +182,15 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
     # Relative paths, because a model records where its assets came from.
     with contextlib.chdir(folder):
-        for write in (layer_in_module, keras_export, vocabulary, unsupported, legacy):
+        for write in (
+            layer_in_module,
+            keras_export,
+            vocabulary,
+            unsupported,
+            unused_state,
+            custom_gradients,
+            legacy,
+        ):
             shutil.rmtree(write.__name__, ignore_errors=True)
             write(write.__name__)
 

@@ -15,6 +15,17 @@ runnel_library(
 )
 
 runnel_library(
+    name = "restored_state",
+    srcs = ["restored_state.cc"],
+    hdrs = ["restored_state.h"],
+    kind = "small",
+    deps = [
+        "//cc:session",
+        "//core/runtime:ranks",
+    ],
+)
+
+runnel_library(
     name = "data_parallel",
     srcs = ["data_parallel.cc"],
     hdrs = ["data_parallel.h"],
@@ -30,7 +41,10 @@ runnel_binary(
     testonly = True,
     srcs = ["on_each_rank.cc"],
     kind = "test",
-    deps = ["//testing:graphs"],
+    deps = [
+        "//testing:files",
+        "//testing:graphs",
+    ],
 )
 
 runnel_test(

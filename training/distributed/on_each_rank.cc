@@ -6,6 +6,7 @@
 #include <gtest/gtest.h>
 
 #include "runnel/runnel.h"
+#include "runnel/testing/files.h"
 #include "runnel/testing/graphs.h"
 #include "runnel/testing/status.h"
 
@@ -87,6 +88,29 @@ TEST(RanksJob, StartsFromTheChiefsVariablesAndStopsTogether) {
   });
   EXPECT_TRUE(Holds(session->Fetch(copy), 10));
   EXPECT_TRUE(Holds(session->Fetch(v), 14));
+}
+
+TEST(RanksJob, AllResumeWithTheChiefsTablesAndTheirOwnDraws) {
+  const World world = *World::Join();
+  const std::string folder = test::NewFolder();
+  const auto run = [&](const std::string& logdir, int64_t last) {
+    const Scope s = Scope::NewRootScope({.seed = world.rank()});
+    const Variable step = GetOrCreateGlobalStep(s);
+    const Output table = ops::MutableHashTableV2(s, DType::kString, DType::kFloat);
+    const Output sum = ops::LookupTableFindV2(s, table, "sum", 0.0F);
+    const Operation add = ops::LookupTableInsertV2(
+        s, table, "sum", sum + ops::AllReduce(s, ops::RandomUniform(s, {})));
+    const std::vector<NodeRef> train = {add, step.AssignAdd(s, 1)};
+    Supervisor supervisor(
+        s, {.logdir = folder + logdir, .hooks = {StopAtStepHook(last)}, .world = world});
+    return *supervisor
+                .Manage(
+                    [&](ManagedSession& job) { return job.RunUntilStopped({.targets = train}); })
+                ->Fetch(sum);
+  };
+  run("/halves", 2);
+  const Tensor resumed = run("/halves", 4);
+  EXPECT_TRUE(Holds(resumed, run("/whole", 4)));
 }
 
 // It must be the last to run.

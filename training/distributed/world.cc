@@ -1,8 +1,12 @@
 #include "runnel/training/distributed/world.h"
 
+#include "runnel/cc/graph_access.h"
 #include "runnel/cc/ops/collective_ops.h"
 #include "runnel/cc/ops/control_flow_ops.h"
+#include "runnel/cc/variable_access.h"
 #include "runnel/cc/variables.h"
+#include "runnel/core/framework/dtype_traits.h"
+#include "runnel/core/graph/resource_nodes.h"
 #include "runnel/core/runtime/ranks.h"
 
 namespace runnel::training {
@@ -15,7 +19,16 @@ StatusOr<World> World::Join() {
 Operation BroadcastVariables(const Scope& scope, Location location) {
   const Scope s = scope.At(location).NewSubScope("broadcast");
   std::vector<Operation> assignments;
-  for (const Variable& variable : GlobalVariables(s))
+  std::vector<Variable> variables = GlobalVariables(s);
+  const internal::JobState& job = internal::ScopeState::Of(s).RootModel().job_state();
+  for (const auto& [key, handle] : job.held()) {
+    const Node& node = *internal::GraphAccess::NodeOf(handle);
+    if (job.KindOf(key.owner) == internal::OwnerKind::kModel && IsVariableHandle(node) &&
+        IsPlain(node.outputs[0].handle.dtype))
+      variables.push_back(internal::VariableAccess::Of(handle));
+  }
+  assignments.reserve(variables.size());
+  for (const Variable& variable : variables)
     assignments.push_back(variable.Assign(s, ops::Broadcast(s, variable)));
   return ops::NoOp(s.WithControlDependencies(assignments));
 }

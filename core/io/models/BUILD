@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_library")
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
 package(default_visibility = ["//tools/layers:io_and_above"])
 
@@ -23,17 +23,33 @@ runnel_library(
 )
 
 runnel_library(
+    name = "model_folder",
+    srcs = ["model_folder.cc"],
+    hdrs = ["model_folder.h"],
+    kind = "small",
+    deps = [
+        "//core/base:readable_folders",
+        "//core/io:tensor_bundle",
+    ],
+)
+
+runnel_library(
     name = "readers",
     srcs = [
+        "custom_gradients.cc",
         "graph_reader.cc",
+        "needed_state.cc",
         "saved_model_reader.cc",
     ],
     hdrs = [
+        "custom_gradients.h",
         "graph_reader.h",
+        "needed_state.h",
         "saved_model_reader.h",
     ],
     deps = [
         ":attr_protos",
+        ":model_folder",
         "//core/io:messages",
         "//core/io:tensor_bundle",
         "//core/proto:saved_model",
@@ -67,11 +83,13 @@ runnel_library(
     hdrs = [
         "graph_writer.h",
         "model_writer.h",
-        "resource_names.h",
     ],
     deps = [
         ":attr_protos",
-        "//core/graph",
+        ":model_folder",
+        ":readers",
+        "//core/graph:resource_nodes",
+        "//core/graph:rewriter",
         "//core/io:messages",
         "//core/io:tensor_bundle",
         "//core/proto:saved_model",
@@ -88,5 +106,16 @@ runnel_library(
         "//core/graph",
         "//core/io:messages",
         "//core/proto:program",
+    ],
+)
+
+runnel_test(
+    name = "model_folder_test",
+    size = "medium",
+    srcs = ["model_folder_test.cc"],
+    deps = [
+        ":model_folder",
+        "//testing:files",
+        "//testing:status",
     ],
 )

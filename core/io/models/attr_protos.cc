@@ -146,7 +146,7 @@ Status WriteValue(const AttrValue& value, Message& message) {
 }  // namespace
 
 Status ReadAttrs(const proto::NodeDef& message, const OpDef& op, SourceNode& node,
-                 std::set<std::string>& unsupported, int64_t& spare_bytes) {
+                 int64_t& spare_bytes) {
   for (const proto::NodeDef::Attr& entry : message.attr()) {
     const AttrDef* attr = op.FindAttr(entry.key());
     if (attr == nullptr &&
@@ -155,7 +155,7 @@ Status ReadAttrs(const proto::NodeDef& message, const OpDef& op, SourceNode& nod
     const Status read = attr == nullptr ? Unimplemented("the attribute '", entry.key(), "'")
                                         : ReadAttr(entry.value(), *attr, node, spare_bytes);
     if (read.code() == StatusCode::kUnimplemented) {
-      unsupported.insert(absl::StrCat(op.name, " with ", read.message()));
+      node.unsupported.insert(absl::StrCat(op.name, " with ", read.message()));
     } else if (!read.ok()) {
       return read.WithContext(
           absl::StrCat("attribute '", entry.key(), "' of node '", node.name, "'"));

@@ -9,11 +9,11 @@
 
 namespace runnel {
 
-// Sets the attributes of `node`, and adds to `unsupported` those that Runnel cannot honour. Those
+// Sets the attributes of `node`, and notes in it those that Runnel cannot honour. Those
 // that only tell TensorFlow how to go about its work are left out. For `spare_bytes`, see
 // TensorFromProto.
 Status ReadAttrs(const proto::NodeDef& message, const OpDef& op, SourceNode& node,
-                 std::set<std::string>& unsupported, int64_t& spare_bytes);
+                 int64_t& spare_bytes);
 
 // `name_of` writes a function to the library.
 Status WriteAttrs(

@@ -13,6 +13,7 @@
 #include "runnel/core/framework/op_registry.h"
 #include "runnel/core/io/messages.h"
 #include "runnel/core/io/models/attr_protos.h"
+#include "runnel/core/io/models/custom_gradients.h"
 #include "runnel/core/io/tensor_proto.h"
 
 namespace runnel {
@@ -32,7 +33,25 @@ struct Reading {
   SourceProgram program;
   int64_t spare_bytes = kMaxRepeatedBytes;
   int version = 0;
+  // The functions that TensorFlow 1 gave gradients of their own.
+  std::set<std::string_view> with_gradients;
+  std::string gradients_obstacle;
 };
+
+const proto::AttrValue* FindAttr(const proto::NodeDef& message, std::string_view name) {
+  const auto found = std::ranges::find(message.attr(), name, &proto::NodeDef::Attr::key);
+  return found == message.attr().end() ? nullptr : &found->value();
+}
+
+// Attributes that have their defaults may have been stripped from the file.
+std::string ResourceOf(const proto::NodeDef& message) {
+  const proto::AttrValue* const shared = FindAttr(message, "shared_name");
+  if (shared != nullptr && !shared->s().empty()) return shared->s();
+  const StatusOr<const OpDef*> op = FindOp(message.op());
+  const bool names_one = shared != nullptr || FindAttr(message, "key_dtype") != nullptr ||
+                         (op.ok() && (*op)->FindAttr("shared_name") != nullptr);
+  return names_one ? message.name() : "";
+}
 
 const OpDef* KnownOp(std::string_view name) {
   const StatusOr<const OpDef*> op = FindOp(name);
@@ -198,8 +217,42 @@ class NodeReader {
   Status ReadAttrsOnce(int id, const OpDef& op) {
     if (has_attrs_[id]) return OkStatus();
     has_attrs_[id] = true;
-    return ReadAttrs(messages_[id], op, function_.nodes[id], reading_.program.unsupported,
-                     reading_.spare_bytes);
+    return ReadAttrs(messages_[id], op, function_.nodes[id], reading_.spare_bytes);
+  }
+
+  // Even where a RestoreV2 has a type that Runnel lacks, its other outputs may be all that is
+  // needed.
+  static void ReadRestoredTypes(const proto::NodeDef& message, SourceNode& node) {
+    const proto::AttrValue* const types = FindAttr(message, "dtypes");
+    if (types == nullptr) return;
+    std::vector<DType> dtypes;
+    for (const int type : types->list().type()) dtypes.push_back(DTypeFromProto(type));
+    node.attrs.Set("dtypes", dtypes);
+  }
+
+  Status ReadCustomGradient(const proto::NodeDef& message, SourceNode& node) {
+    const auto called = node.functions.find("f");
+    if (called != node.functions.end() && reading_.with_gradients.contains(called->second.at(0)))
+      node.lost_gradient = "its function has a gradient of its own, in TensorFlow 1's form";
+    // Calls are marked with the gradient that they would have in any case.
+    const proto::AttrValue* const name = FindAttr(message, kGradientNameAttr);
+    if (name == nullptr || name->s().starts_with("PartitionedCall")) return OkStatus();
+
+    proto::NodeDef own;
+    for (const proto::NodeDef::Attr& attr : message.attr()) {
+      if (!attr.key().starts_with(kGradientAttrPrefix)) continue;
+      (*own.add_attr() = attr).set_key(attr.key().substr(kGradientAttrPrefix.size()));
+    }
+    if (node.op != "IdentityN" || own.attr().empty() || !reading_.gradients_obstacle.empty()) {
+      node.lost_gradient = absl::StrCat(
+          "the model gives it the gradient '", name->s(), "', but ",
+          own.attr().empty() ? "the file lacks that, or a value that it uses is out of reach"
+                             : reading_.gradients_obstacle);
+      return OkStatus();
+    }
+    node.op = "_WithGradient";
+    node.attrs = {};
+    return ReadAttrs(own, *KnownOp(node.op), node, reading_.spare_bytes);
   }
 
   Status ReadNode(int id) {
@@ -216,8 +269,11 @@ class NodeReader {
     } else if (reading_.library.contains(node.op)) {
       node.functions["f"] = {std::exchange(node.op, "StatefulPartitionedCall")};
     } else {
-      reading_.program.unsupported.insert(message.op());
+      node.unsupported.insert(message.op());
     }
+    node.resource = ResourceOf(message);
+    if (node.op == "RestoreV2" && !node.unsupported.empty()) ReadRestoredTypes(message, node);
+    RUNNEL_RETURN_IF_ERROR(ReadCustomGradient(message, node));
     if (node.op == "Placeholder" && reading_.version <= kLastVersionWithoutScalars &&
         node.attrs.Find("shape") && node.attrs.Get<Shape>("shape").rank() == 0) {
       node.attrs.Set("shape", Shape::UnknownRank());
@@ -265,9 +321,7 @@ class NodeReader {
   SourceNode AttrsOfGiver(SourceEdge value) {
     SourceNode giver = {.name = "", .op = messages_[value.node].op()};
     const OpDef* op = KnownOp(giver.op);
-    std::set<std::string> no_obstacle;
-    if (op == nullptr ||
-        !ReadAttrs(messages_[value.node], *op, giver, no_obstacle, reading_.spare_bytes).ok())
+    if (op == nullptr || !ReadAttrs(messages_[value.node], *op, giver, reading_.spare_bytes).ok())
       giver.op.clear();
     return giver;
   }
@@ -320,6 +374,9 @@ StatusOr<SourceProgram> ReadGraph(const proto::GraphDef& graph, const Selection&
     return InvalidArgument("it has no nodes: it is empty, or is not a GraphDef");
   Reading reading;
   reading.version = graph.versions().producer();
+  reading.gradients_obstacle = selection.gradients_obstacle;
+  for (const auto& gradient : graph.library().gradient())
+    reading.with_gradients.insert(gradient.function_name());
   for (const proto::FunctionDef& function : graph.library().function())
     reading.library[function.signature().name()] = &function;
   RUNNEL_ASSIGN_OR_RETURN(reading.program.main,

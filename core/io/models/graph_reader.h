@@ -22,6 +22,8 @@ struct Selection {
   std::vector<std::string> fed = {};
   // Nodes that become these constants.
   std::map<std::string, Tensor> replaced = {};
+  // If set, custom gradients are left unread, and this is why.
+  std::string gradients_obstacle = {};
 };
 
 // "node:2" gives the node and 2, and "node" gives 0.

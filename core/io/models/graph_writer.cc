@@ -5,6 +5,7 @@
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/io/models/attr_protos.h"
+#include "runnel/core/io/models/custom_gradients.h"
 
 namespace runnel {
 namespace {
@@ -21,8 +22,30 @@ std::string OpForTensorFlow(const Node& node) {
   return op == "_UnsafeReadVariable" ? "ReadVariableOp" : op == "_WithGradient" ? "IdentityN" : op;
 }
 
+bool HasOnlyTensorFlowsOps(const FunctionBody& function) {
+  return std::ranges::all_of(function.graph->nodes(), [](const Node* node) {
+    const std::string op = OpForTensorFlow(*node);
+    return (node->is_argument() || (!op.starts_with('_') && !op.starts_with("Runnel"))) &&
+           std::ranges::all_of(FunctionsIn(node->def->attrs), [](const FunctionPtr& inner) {
+             return HasOnlyTensorFlowsOps(*inner);
+           });
+  });
+}
+
+// TensorFlow refuses to differentiate it, since it knows no gradient of that name. So does Runnel,
+// if the function had to be left out for TensorFlow to load the file.
+Attrs CustomGradientAttrs(const Node& node) {
+  Attrs attrs = {{"T", DTypesOf(node.inputs)}};
+  attrs.Set(kGradientNameAttr, "RunnelCustomGradient");
+  if (!HasOnlyTensorFlowsOps(*node.def->attrs.Get<FunctionPtr>("backward"))) return attrs;
+  for (const auto& [name, value] : node.def->attrs) {
+    if (name != "T") attrs.Set(absl::StrCat(kGradientAttrPrefix, name), value);
+  }
+  return attrs;
+}
+
 Attrs AttrsForTensorFlow(const Node& node) {
-  if (OpForTensorFlow(node) == "IdentityN") return {{"T", DTypesOf(node.inputs)}};
+  if (node.op().name == "_WithGradient") return CustomGradientAttrs(node);
   Attrs attrs = node.def->attrs;
   if (NamesResource(node)) {
     attrs.Set("shared_name", ResourceName(node));

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "runnel/core/graph/graph.h"
-#include "runnel/core/io/models/resource_names.h"
+#include "runnel/core/graph/resource_nodes.h"
 #include "runnel/core/proto/graph.pb.h"
 
 namespace runnel {

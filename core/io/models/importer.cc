@@ -5,6 +5,7 @@
 #include <absl/strings/str_join.h>
 
 #include "runnel/core/base/errors.h"
+#include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/framework/op_registry.h"
 #include "runnel/core/io/models/graph_reader.h"
 #include "runnel/core/io/models/legacy.h"
@@ -82,7 +83,7 @@ class Builder {
       if (built[id] != nullptr) continue;
       const SourceNode& node = function.nodes[id];
       auto def = std::make_shared<NodeDef>();
-      def->name = claim_name(node.name);
+      def->name = claim_name(node.lost_gradient.empty() ? node.name : node.name + "/_forward");
       RUNNEL_ASSIGN_OR_RETURN(def->op, FindOp(node.op));
       const StatusOr<std::vector<Endpoint>> inputs = Values(function, built, node.inputs);
       RUNNEL_RETURN_IF_ERROR(
@@ -92,11 +93,33 @@ class Builder {
                              [&](int control) { return built[control]; });
       RUNNEL_ASSIGN_OR_RETURN(built[id],
                               graph.AddNode(std::move(def), *inputs, std::move(controls)));
+      if (node.lost_gradient.empty() || built[id]->outputs.empty()) continue;
+      RUNNEL_ASSIGN_OR_RETURN(built[id], PreventGradients(node, *built[id], graph, claim_name));
     }
     return OkStatus();
   }
 
  private:
+  // A node with the same outputs, through which differentiating is an error.
+  static StatusOr<const Node*> PreventGradients(
+      const SourceNode& source, const Node& forward, Graph& graph,
+      FunctionRef<std::string(const std::string&)> claim_name) {
+    std::vector<Endpoint> outputs = OutputsOf(forward);
+    for (Endpoint& output : outputs) {
+      if (!IsFloating(output.info().dtype)) continue;
+      const Attrs attrs = {{"T", output.info().dtype}, {"message", source.lost_gradient}};
+      const std::string name = claim_name(absl::StrCat(source.name, "/_output_", output.index));
+      RUNNEL_ASSIGN_OR_RETURN(
+          const Node* barrier,
+          graph.AddNode(std::make_shared<NodeDef>(name, *FindOp("PreventGradient"), attrs),
+                        {output}));
+      output = {barrier};
+    }
+    const Attrs attrs = {{"T", DTypesOf(outputs)}};
+    return graph.AddNode(
+        std::make_shared<NodeDef>(claim_name(source.name), *FindOp("IdentityN"), attrs), outputs);
+  }
+
   static StatusOr<std::vector<Endpoint>> Values(const SourceFunction& function,
                                                 const std::vector<const Node*>& built,
                                                 std::span<const SourceEdge> edges) {
@@ -168,9 +191,8 @@ class Builder {
 
 StatusOr<ImportedNodes> ImportProgram(SourceProgram program, Graph& graph,
                                       FunctionRef<std::string(const std::string&)> claim_name) {
-  if (!program.unsupported.empty())
-    return Unimplemented("it needs what Runnel does not support: ",
-                         absl::StrJoin(program.unsupported, ", "));
+  if (const std::set<std::string> lacking = program.Unsupported(); !lacking.empty())
+    return Unimplemented("it needs what Runnel does not support: ", absl::StrJoin(lacking, ", "));
   RUNNEL_RETURN_IF_ERROR(Preparer(program).Prepare(program.main, 0).status());
   std::vector<const Node*> built(program.main.nodes.size());
   RUNNEL_RETURN_IF_ERROR(Builder(program).AddNodes(program.main, graph, built, claim_name));

@@ -4,8 +4,11 @@
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
+#include "runnel/core/framework/op_registry.h"
+#include "runnel/core/graph/rewriter.h"
 #include "runnel/core/io/messages.h"
 #include "runnel/core/io/models/graph_writer.h"
+#include "runnel/core/io/models/model_folder.h"
 #include "runnel/core/io/tensor_bundle.h"
 #include "runnel/core/io/tensor_proto.h"
 #include "runnel/core/proto/saved_model.pb.h"
@@ -161,23 +164,23 @@ class MetaGraphWriter {
   GraphWriter graph_;
 };
 
-// Without saved_model.pb the folder is no model, so no mixture of two is ever taken for one.
-Status Install(const std::string& folder, const std::string& graph, const NamedTensors& tensors) {
-  const std::string path = JoinPath(folder, "saved_model.pb");
-  const std::string prefix = JoinPath(folder, "variables/variables");
-  const std::string staged_path = path + ".new";
-  const std::string staged_prefix = prefix + "_new";
-  RUNNEL_RETURN_IF_ERROR(CreateFolder(FolderOf(prefix)));
-  Status staged = WriteBundle(staged_prefix, tensors);
-  if (staged.ok()) staged = WriteFileAtomically(staged_path, graph);
-  if (!staged.ok()) {
-    RemoveBundle(staged_prefix).IgnoreError();
-    return staged;
+// What fills the tables, and then does what the model's own initializer does.
+StatusOr<FunctionBody> InitializerOf(const ModelToSave& model) {
+  const auto graph = std::make_shared<Graph>();
+  RUNNEL_ASSIGN_OR_RETURN(const OpDef* import, FindOp("LookupTableImportV2"));
+  for (const auto& [handle, keys, values] : model.tables) {
+    const Attrs attrs = {{"Tin", keys.dtype()}, {"Tout", values.dtype()}};
+    const std::vector<Endpoint> inputs = {{graph->AddCopy(*handle, {}, {})},
+                                          graph->AddConstant(handle->name() + "/keys", keys),
+                                          graph->AddConstant(handle->name() + "/values", values)};
+    RUNNEL_RETURN_IF_ERROR(
+        graph->AddNode(std::make_shared<NodeDef>(handle->name() + "/fill", import, attrs), inputs)
+            .status());
   }
-  for (const char* name : {"saved_model.pb", "saved_model.pbtxt", "fingerprint.pb"})
-    RUNNEL_RETURN_IF_ERROR(RemoveFile(JoinPath(folder, name)));
-  RUNNEL_RETURN_IF_ERROR(RenameBundle(staged_prefix, prefix));
-  return RenameFile(staged_path, path);
+  if (!model.initializer) return FunctionBody{graph, {}, {}, {}};
+  Rewriter rewriter(*model.initializer, graph, {});
+  for (const Node* node : rewriter.nodes()) rewriter.Keep(*node);
+  return rewriter.Finish();
 }
 
 }  // namespace
@@ -188,10 +191,13 @@ Status WriteSavedModel(const std::string& folder, const ModelToSave& model) {
   MetaGraphWriter writer(*message.add_meta_graphs());
   for (const auto& [key, function] : model.signatures)
     RUNNEL_RETURN_IF_ERROR(writer.AddSignature(key, function));
-  if (model.initializer) RUNNEL_RETURN_IF_ERROR(writer.AddInitializer(*model.initializer));
+  if (model.initializer || !model.tables.empty()) {
+    RUNNEL_ASSIGN_OR_RETURN(FunctionBody initializer, InitializerOf(model));
+    RUNNEL_RETURN_IF_ERROR(writer.AddInitializer(std::move(initializer)));
+  }
   RUNNEL_ASSIGN_OR_RETURN(const NamedTensors tensors, writer.AddSaver(model.variables));
   RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, Serialize(message));
-  return Install(folder, bytes, tensors);
+  return InstallModel(folder, bytes, tensors);
 }
 
 Status WriteGraphDef(const std::string& path, const NamedFunction& function) {

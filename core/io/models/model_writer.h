@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "runnel/core/graph/graph.h"
-#include "runnel/core/io/models/resource_names.h"
+#include "runnel/core/graph/resource_nodes.h"
 
 namespace runnel {
 
@@ -26,16 +26,25 @@ struct SavedVariable {
   bool trainable;
 };
 
+struct SavedTable {
+  // The node of its handle, in any of the functions.
+  const Node* handle;
+  Tensor keys;
+  Tensor values;
+};
+
 struct ModelToSave {
   std::map<std::string, NamedFunction> signatures;
-  // Its targets run once, after the variables are restored.
+  // Its targets run once, after the variables are restored and the tables filled.
   std::optional<FunctionBody> initializer;
   // One for each VarHandleOp in those. Several may be for one variable.
   std::vector<SavedVariable> variables;
+  // Each table once. Its contents become constants of the op that runs when the model is loaded.
+  std::vector<SavedTable> tables;
 };
 
-// It has the form that TensorFlow 1 wrote, which every later version loads. The new files are
-// complete before any of an earlier model in the folder is touched.
+// It has the form that TensorFlow 1 wrote, which every later version loads. It replaces any
+// earlier model in the folder in one step.
 Status WriteSavedModel(const std::string& folder, const ModelToSave& model);
 
 // As text if the path ends in ".pbtxt". The inputs and the outputs are nodes of their names.

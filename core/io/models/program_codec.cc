@@ -137,11 +137,10 @@ class Decoder {
     if (op->Has(OpTrait::kCompilerOnly) || op->Has(OpTrait::kFed))
       return InvalidArgument("a program cannot hold the op ", op->name);
     SourceNode read = {.name = message.name(), .op = op->name};
-    std::set<std::string> unsupported;
     int64_t spare_bytes = 0;  // Constants are written out in full.
-    RUNNEL_RETURN_IF_ERROR(ReadAttrs(message, *op, read, unsupported, spare_bytes));
-    if (!unsupported.empty())
-      return Unimplemented("the server lacks ", absl::StrJoin(unsupported, ", "));
+    RUNNEL_RETURN_IF_ERROR(ReadAttrs(message, *op, read, spare_bytes));
+    if (!read.unsupported.empty())
+      return Unimplemented("the server lacks ", absl::StrJoin(read.unsupported, ", "));
     for (const auto& [attr, names] : read.functions) {
       RUNNEL_ASSIGN_OR_RETURN(const std::vector<FunctionPtr> functions, Called(attr, names));
       const bool is_one = op->FindAttr(attr)->kind == AttrKind::kFunction;

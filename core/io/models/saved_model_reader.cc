@@ -7,7 +7,10 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/io/messages.h"
+#include "runnel/core/io/models/custom_gradients.h"
 #include "runnel/core/io/models/graph_reader.h"
+#include "runnel/core/io/models/model_folder.h"
+#include "runnel/core/io/models/needed_state.h"
 #include "runnel/core/io/tensor_bundle.h"
 #include "runnel/core/io/tensor_proto.h"
 #include "runnel/core/proto/saved_model.pb.h"
@@ -34,14 +37,14 @@ std::set<std::string> SetOf(const Tags& tags) {
   return {tags.begin(), tags.end()};
 }
 
-StatusOr<const proto::MetaGraphDef*> ChooseGraph(const proto::SavedModel& model,
-                                                 const std::vector<std::string>& tags) {
+StatusOr<proto::MetaGraphDef*> ChooseGraph(proto::SavedModel& model,
+                                           const std::vector<std::string>& tags) {
   if (model.meta_graphs().empty())
     return DataLoss("it holds no graph: it is truncated, or is not a SavedModel");
-  if (tags.empty() && model.meta_graphs_size() == 1) return &model.meta_graphs(0);
+  if (tags.empty() && model.meta_graphs_size() == 1) return model.mutable_meta_graphs(0);
   const std::set<std::string> wanted = tags.empty() ? std::set<std::string>{"serve"} : SetOf(tags);
   std::vector<std::string> others;
-  for (const proto::MetaGraphDef& graph : model.meta_graphs()) {
+  for (proto::MetaGraphDef& graph : *model.mutable_meta_graphs()) {
     if (SetOf(graph.meta_info_def().tags()) == wanted) return &graph;
     others.push_back(absl::StrJoin(graph.meta_info_def().tags(), ","));
   }
@@ -155,7 +158,32 @@ Status FindFrozen(const proto::MetaGraphDef& graph, StoredModel& model) {
   return OkStatus();
 }
 
-Status ReadModel(const proto::MetaGraphDef& graph, const ModelChoice& choice, StoredModel& model) {
+StatusOr<SourceProgram> ReadNeeded(const proto::GraphDef& graph, Selection selection,
+                                   const StoredModel& model) {
+  std::vector<std::string> wanted = selection.wanted;
+  wanted.insert(wanted.end(), selection.fed.begin(), selection.fed.end());
+  for (const std::string& op : {model.restore_op, model.init_op}) {
+    if (!op.empty()) selection.wanted.push_back(op);
+  }
+  RUNNEL_ASSIGN_OR_RETURN(SourceProgram program, ReadGraph(graph, selection));
+  if (!wanted.empty()) KeepNeededState(program, wanted, model.restore_op, model.init_op);
+  return program;
+}
+
+// A gradient that Runnel could not compute must not keep the model from running.
+StatusOr<SourceProgram> ReadProgram(proto::MetaGraphDef& graph, Selection selection,
+                                    const StoredModel& model) {
+  const bool has_gradients = AttachCustomGradients(graph);
+  StatusOr<SourceProgram> program = ReadNeeded(graph.graph_def(), selection, model);
+  if (!has_gradients || (program.ok() && program->Unsupported().empty())) return program;
+  selection.gradients_obstacle =
+      program.ok() ? "its gradients need what Runnel does not support: " +
+                         absl::StrJoin(program->Unsupported(), ", ")
+                   : absl::StrCat("its gradients cannot be read: ", program.status().message());
+  return ReadNeeded(graph.graph_def(), selection, model);
+}
+
+Status ReadModel(proto::MetaGraphDef& graph, const ModelChoice& choice, StoredModel& model) {
   const std::string folder = FolderOf(model.path);
   model.tags.assign(graph.meta_info_def().tags().begin(), graph.meta_info_def().tags().end());
   model.checkpoint = JoinPath(folder, "variables/variables");
@@ -167,15 +195,14 @@ Status ReadModel(const proto::MetaGraphDef& graph, const ModelChoice& choice, St
   const auto replace = [&](const std::string& value, const std::string& path) {
     selection.replaced[std::string(SplitValueName(value).first)] = Tensor::Scalar(path);
   };
-  for (const proto::AssetFileDef& asset : assets)
+  for (const proto::AssetFileDef& asset : assets) {
     replace(asset.tensor_info().name(), JoinPath(JoinPath(folder, "assets"), asset.filename()));
+    model.assets.push_back(asset.filename());
+  }
   // Without variables, TensorFlow 1 writes no checkpoint.
   if (graph.has_saver_def() && (BundleExists(model.checkpoint) || graph.has_object_graph_def())) {
     model.restore_op = graph.saver_def().restore_op_name();
     replace(graph.saver_def().filename_tensor_name(), model.checkpoint);
-  }
-  for (const std::string& op : {model.restore_op, model.init_op}) {
-    if (!op.empty()) selection.wanted.push_back(op);
   }
   for (const auto& [key, signature] : model.signatures) {
     for (const auto& [name, output] : signature.outputs) selection.wanted.push_back(output.name);
@@ -183,7 +210,7 @@ Status ReadModel(const proto::MetaGraphDef& graph, const ModelChoice& choice, St
     for (const auto& [name, input] : signature.inputs)
       (model.signatures.size() == 1 ? selection.fed : selection.wanted).push_back(input.name);
   }
-  RUNNEL_ASSIGN_OR_RETURN(model.program, ReadGraph(graph.graph_def(), selection));
+  RUNNEL_ASSIGN_OR_RETURN(model.program, ReadProgram(graph, selection, model));
   FindObjects(graph, model);
   return FindFrozen(graph, model);
 }
@@ -194,6 +221,7 @@ bool IsSavedModel(const std::string& path) { return !GraphFile(path).empty(); }
 
 StatusOr<StoredModel> ReadSavedModel(const std::string& path, const ModelChoice& choice) {
   StoredModel model;
+  model.lock = LockModelForReading(IsFolder(path) ? path : FolderOf(path));
   model.path = GraphFile(path);
   if (model.path.empty())
     return NotFound(path, PathExists(path) ? " is not a SavedModel: it has no saved_model.pb"
@@ -203,7 +231,7 @@ StatusOr<StoredModel> ReadSavedModel(const std::string& path, const ModelChoice&
     proto::SavedModel message;
     RUNNEL_RETURN_IF_ERROR(model.path.ends_with("txt") ? ParseTextMessage(bytes, message)
                                                        : ParseBinaryMessage(bytes, message));
-    RUNNEL_ASSIGN_OR_RETURN(const proto::MetaGraphDef* graph, ChooseGraph(message, choice.tags));
+    RUNNEL_ASSIGN_OR_RETURN(proto::MetaGraphDef* const graph, ChooseGraph(message, choice.tags));
     return ReadModel(*graph, choice, model);
   }();
   RUNNEL_RETURN_IF_ERROR(read.WithContext(model.path));

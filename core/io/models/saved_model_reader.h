@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -33,8 +34,8 @@ struct StoredModel {
   std::string path;
   std::vector<std::string> tags;
   std::map<std::string, StoredSignature> signatures;
-  // What the signatures, the two ops and the targets need. The paths of the checkpoint and of the
-  // assets are constants in it.
+  // What the signatures and the targets need, with what the two ops do for that. The paths of the
+  // checkpoint and of the assets are constants in it.
   SourceProgram program;
   // Nodes to run once, in this order. Each is empty if there is none.
   std::string restore_op;
@@ -44,6 +45,10 @@ struct StoredModel {
   std::map<std::string, int> objects;
   // The nodes of variables that the model says are not to be trained.
   std::set<std::string> frozen;
+  // The names of the files in assets/ that the graph is given.
+  std::vector<std::string> assets;
+  // While it lives, no export replaces the model, so the checkpoint stays that of the graph.
+  std::shared_ptr<void> lock;
 };
 
 struct ModelChoice {

@@ -11,6 +11,17 @@ int SourceFunction::Add(SourceNode node) {
   return static_cast<int>(nodes.size()) - 1;
 }
 
+std::set<std::string> SourceProgram::Unsupported() const {
+  std::set<std::string> all;
+  const auto add = [&](const SourceFunction& function) {
+    for (const SourceNode& node : function.nodes)
+      all.insert(node.unsupported.begin(), node.unsupported.end());
+  };
+  add(main);
+  for (const auto& [name, function] : library) add(function);
+  return all;
+}
+
 std::string SourceProgram::AddFunction(std::string name, SourceFunction function) {
   while (library.contains(name)) absl::StrAppend(&name, "_", library.size());
   library.emplace(name, std::move(function));

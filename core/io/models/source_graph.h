@@ -31,6 +31,12 @@ struct SourceNode {
   std::map<std::string, std::vector<std::string>> functions = {};
   // Of two nodes that nothing else orders, the one with the lower position comes first.
   int position = 0;
+  // Its op, or each of its types and attributes, that Runnel lacks, in words.
+  std::set<std::string> unsupported = {};
+  // The name of the resource whose handle it gives, if any. It is known for unsupported ops too.
+  std::string resource = {};
+  // If the file gives it a gradient of its own that Runnel cannot follow, why.
+  std::string lost_gradient = {};
 };
 
 // The op of a function's arguments, and of a node that a rewrite has done away with.
@@ -50,9 +56,9 @@ struct SourceFunction {
 struct SourceProgram {
   SourceFunction main;
   std::map<std::string, SourceFunction> library;
-  // Each op, type or attribute in these that Runnel lacks, in words.
-  std::set<std::string> unsupported;
 
+  // That of all the nodes.
+  std::set<std::string> Unsupported() const;
   // Returns the name that the function got, which is `name` unless that was taken.
   std::string AddFunction(std::string name, SourceFunction function);
 };

@@ -186,6 +186,7 @@ Envelope RemoteLink::OpenRequest(const std::string& task) const {
   open.set_threads(settings.threads);
   open.set_use_plugins(settings.use_plugins);
   open.set_optimize(settings.optimize);
+  open.set_seed(settings.seed);
   open.set_precision(static_cast<int>(settings.compiler.precision));
   open.set_emulate_precision(settings.compiler.emulate_precision);
   for (const std::string& pass : settings.compiler.disabled_passes) open.add_disabled_passes(pass);

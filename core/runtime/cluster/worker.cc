@@ -87,9 +87,9 @@ class Worker::Answer {
         .emulate_precision = request.emulate_precision(),
         .disabled_passes = {request.disabled_passes().begin(), request.disabled_passes().end()}};
     session_ = std::make_shared<Session>();
-    RUNNEL_ASSIGN_OR_RETURN(
-        session_->host,
-        worker_.NewHost({request.threads(), request.use_plugins(), request.optimize(), compiler}));
+    RUNNEL_ASSIGN_OR_RETURN(session_->host,
+                            worker_.NewHost({request.threads(), request.use_plugins(),
+                                             request.optimize(), compiler, request.seed()}));
     const uint64_t id = RandomNumber();
     if (const std::lock_guard lock(worker_.mutex_); worker_.sessions_.size() < kMaxSessions) {
       worker_.sessions_[id] = session_;
@@ -210,6 +210,7 @@ class Worker::Answer {
 StatusOr<std::unique_ptr<const Host>> Worker::NewHost(const SessionSettings& settings) const {
   RUNNEL_ASSIGN_OR_RETURN(HostOptions host, options_.prepare_host(settings));
   host.shared_resources = resources_;
+  host.seed = settings.seed;
   return std::make_unique<const Host>(std::move(host));
 }
 

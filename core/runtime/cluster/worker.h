@@ -21,6 +21,7 @@ struct SessionSettings {
   bool use_plugins = true;
   bool optimize = true;
   CompilerOptions compiler = {};
+  int64_t seed = 0;
 };
 
 // The address of each task, by its name.
