@@ -26,6 +26,7 @@ runnel_library(
         "//core/base:readable_folders",
         "//core/compiler:freeze",
         "//core/compiler:inline",
+        "//core/io:file_formats",
         "//core/io/models:importer",
         "//core/io/models:writers",
     ],

@@ -3,6 +3,7 @@
 #include "runnel/cc/models/import_into.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
+#include "runnel/core/io/file_formats.h"
 #include "runnel/core/io/messages.h"
 #include "runnel/core/io/models/graph_reader.h"
 #include "runnel/core/runtime/plugin_loader.h"
@@ -40,10 +41,11 @@ StatusOr<ImportedGraph> ImportGraphDef(const Scope& scope, std::string_view byte
 
 StatusOr<ImportedGraph> LoadGraphDef(const Scope& scope, const std::string& path,
                                      const ImportOptions& options) {
-  RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxMessageBytes));
-  StatusOr<ImportedGraph> graph = ImportGraphDef(scope, bytes, options);
+  const StatusOr<std::string> bytes = ReadFile(path, kMaxMessageBytes);
+  if (!bytes.ok()) return NameFormatOfFile(bytes.status(), path, "a GraphDef");
+  StatusOr<ImportedGraph> graph = ImportGraphDef(scope, *bytes, options);
   if (graph.ok()) return graph;
-  return graph.status().WithContext(path);
+  return NameFormatOfFile(graph.status().WithContext(path), path, "a GraphDef");
 }
 
 }  // namespace runnel

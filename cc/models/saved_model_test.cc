@@ -162,6 +162,13 @@ TEST(SavedModel, AMissingFileFailsTheLoad) {
   }
 }
 
+TEST(SavedModel, AFileOfAnotherFormatIsNamed) {
+  const std::string path = test::NewFolder() + "/model";
+  test::WriteBytes(path, std::string("GGUF\3\0\0\0", 8) + std::string(16, '\0'));
+  EXPECT_ERROR(kInvalidArgument, "GGUF", SavedModel::Load(path));
+  EXPECT_ERROR(kInvalidArgument, "GGUF", LoadGraphDef(Scope::NewRootScope(), path));
+}
+
 TEST(SavedModel, VerifiesTheVariables) {
   const std::string folder = CopyOf("legacy");
   const std::string path = folder + "/variables/variables.data-00000-of-00001";

@@ -113,7 +113,8 @@ class Transaction {
       const bool is_listed = std::ranges::count(list_, checkpoint) > 0;
       const bool is_pending = file.ends_with(kPendingSuffix);
       if (is_pending && !is_listed) RUNNEL_RETURN_IF_ERROR(RemoveBundle(PathOf(checkpoint)));
-      if (is_pending || file.ends_with(kUnfinishedSuffix) || (IsStandIn(file) && !is_listed)) {
+      if (file.ends_with(kUnfinishedSuffix)) RemoveIfAbandoned(PathOf(file));
+      if (is_pending || (IsStandIn(file) && !is_listed)) {
         RUNNEL_RETURN_IF_ERROR(RemoveFile(PathOf(file)));
       }
     }

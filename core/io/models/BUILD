@@ -50,6 +50,7 @@ runnel_library(
     deps = [
         ":attr_protos",
         ":model_folder",
+        "//core/io:file_formats",
         "//core/io:messages",
         "//core/io:tensor_bundle",
         "//core/proto:saved_model",

@@ -6,6 +6,7 @@
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
+#include "runnel/core/io/file_formats.h"
 #include "runnel/core/io/messages.h"
 #include "runnel/core/io/models/custom_gradients.h"
 #include "runnel/core/io/models/graph_reader.h"
@@ -223,9 +224,11 @@ StatusOr<StoredModel> ReadSavedModel(const std::string& path, const ModelChoice&
   StoredModel model;
   model.lock = LockModelForReading(IsFolder(path) ? path : FolderOf(path));
   model.path = GraphFile(path);
-  if (model.path.empty())
-    return NotFound(path, PathExists(path) ? " is not a SavedModel: it has no saved_model.pb"
-                                           : " does not exist");
+  if (model.path.empty()) {
+    const char* const reason =
+        PathExists(path) ? " is not a SavedModel: it has no saved_model.pb" : " does not exist";
+    return NameFormatOfFile(NotFound(path, reason), path, "a SavedModel");
+  }
   RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(model.path, kMaxMessageBytes));
   const Status read = [&]() -> Status {
     proto::SavedModel message;
@@ -234,7 +237,8 @@ StatusOr<StoredModel> ReadSavedModel(const std::string& path, const ModelChoice&
     RUNNEL_ASSIGN_OR_RETURN(proto::MetaGraphDef* const graph, ChooseGraph(message, choice.tags));
     return ReadModel(*graph, choice, model);
   }();
-  RUNNEL_RETURN_IF_ERROR(read.WithContext(model.path));
+  RUNNEL_RETURN_IF_ERROR(
+      NameFormatOfFile(read.WithContext(model.path), model.path, "a SavedModel"));
   return model;
 }
 
