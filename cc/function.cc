@@ -56,6 +56,7 @@ FunctionState::FunctionState(Function::Body body, FunctionOptions options)
 // Names begin afresh, so that each trace asks for the same variables.
 FunctionState::Outputs FunctionState::RunBody(ScopeState state, const Outputs& inputs,
                                               std::vector<GraphBuilder::Capture> known) {
+  MarkUsed(OwnerKind::kFunction, resources_->serial);
   if (state.function_variables)
     std::ranges::copy(state.function_variables->inputs(), std::back_inserter(known));
   state.function_variables = std::make_shared<FunctionVariables>(resources_, std::move(known));

@@ -10,7 +10,12 @@
 namespace runnel::internal {
 namespace {
 
-constinit thread_local std::array<int64_t, 3> serials = {};
+// By kind and then by serial number, whether each is still to be used.
+thread_local std::array<std::vector<bool>, 3> is_unused;
+
+std::vector<bool>& UnusedOf(OwnerKind kind) { return is_unused.at(static_cast<size_t>(kind)); }
+
+constexpr int kCertain = 4;
 
 bool AreAlike(const Owner& a, const Owner& b) {
   return a.kind == b.kind && a.algorithm == b.algorithm;
@@ -19,31 +24,6 @@ bool AreAlike(const Owner& a, const Owner& b) {
 bool ShareVariables(const Owner& a, const Owner& b) {
   return std::ranges::any_of(a.variables,
                              [&](const StateKey& key) { return b.variables.contains(key); });
-}
-
-// How sure it is that `stored` is what `owner` was, from 0 for not at all. In the program that
-// saved it, the ordinals agree. In one that has changed, the variables may still tell.
-constexpr int kCertain = 4;
-int Likeness(const Owner& owner, const Owner& stored) {
-  if (!AreAlike(owner, stored)) return 0;
-  const bool has_same_place = owner.ordinal == stored.ordinal;
-  if (!ShareVariables(owner, stored)) return has_same_place ? 1 : 0;
-  if (has_same_place) return kCertain;
-  return owner.variables == stored.variables ? 3 : 2;
-}
-
-// Those of the members that have not joined which are most like `owner`.
-template <typename Members>
-std::vector<int> Likeliest(const Owner& owner, const Members& members) {
-  std::vector<int> best;
-  int most = 1;
-  for (const auto& [number, member] : members) {
-    const int likeness = member.has_joined ? 0 : Likeness(owner, member);
-    if (likeness > most) best.clear();
-    most = std::max(most, likeness);
-    if (likeness == most) best.push_back(number);
-  }
-  return best;
 }
 
 bool HasPrefixAmong(const std::string& name, const std::set<std::string>& prefixes) {
@@ -63,17 +43,50 @@ StateKey Renumbered(StateKey key, const std::map<int, int>& numbers) {
 
 }  // namespace
 
-int64_t NextSerial(OwnerKind kind) { return serials.at(static_cast<size_t>(kind))++; }
+int64_t NextSerial(OwnerKind kind) {
+  UnusedOf(kind).push_back(kind != OwnerKind::kModel);
+  return std::ssize(UnusedOf(kind)) - 1;
+}
 
-JobState::JobState() : first_serials_(serials) {}
+void MarkUsed(OwnerKind kind, int64_t serial) {
+  if (serial < std::ssize(UnusedOf(kind))) UnusedOf(kind)[serial] = false;
+}
+
+JobState::JobState()
+    : first_serials_{std::ssize(is_unused[0]), std::ssize(is_unused[1]), std::ssize(is_unused[2])} {
+}
 
 int64_t JobState::OrdinalOf(OwnerKind kind, int64_t serial) const {
   return serial - first_serials_.at(static_cast<size_t>(kind));
 }
 
+// How sure it is that `stored` is what `owner` was, from 0 for not at all. In the program that
+// saved it, the ordinals agree. In one that has changed, the variables may still tell, unless
+// another stands by in the stored one's place.
+int JobState::Likeness(const Owner& owner, const Owner& stored) const {
+  if (!AreAlike(owner, stored)) return 0;
+  if (owner.ordinal == stored.ordinal) return ShareVariables(owner, stored) ? kCertain : 1;
+  const std::vector<bool>& unused = UnusedOf(stored.kind);
+  const uint64_t serial = static_cast<uint64_t>(stored.ordinal) - OrdinalOf(stored.kind, 0);
+  if ((serial < unused.size() && unused[serial]) || !ShareVariables(owner, stored)) return 0;
+  return owner.variables == stored.variables ? 3 : 2;
+}
+
+std::vector<int> JobState::Likeliest(const Owner& owner) const {
+  std::vector<int> best;
+  int most = 1;
+  for (const auto& [number, member] : members_) {
+    const int likeness = member.has_joined ? 0 : Likeness(owner, member);
+    if (likeness > most) best.clear();
+    most = std::max(most, likeness);
+    if (likeness == most) best.push_back(number);
+  }
+  return best;
+}
+
 StatusOr<int> JobState::Join(const Owner& owner) {
   const std::lock_guard lock(mutex_);
-  const std::vector<int> likeliest = Likeliest(owner, members_);
+  const std::vector<int> likeliest = Likeliest(owner);
   const bool was_taken = likeliest.empty() && std::ranges::any_of(members_, [&](const auto& each) {
                            const std::optional<Owner>& guess = each.second.guess;
                            return guess && Likeness(owner, *guess) > Likeness(each.second, *guess);
@@ -104,7 +117,7 @@ void JobState::AddVariables(int owner, const std::set<StateKey>& variables) {
 
 std::optional<Owner> JobState::Awaited(const Owner& owner) const {
   const std::lock_guard lock(mutex_);
-  const std::vector<int> likeliest = Likeliest(owner, members_);
+  const std::vector<int> likeliest = Likeliest(owner);
   if (likeliest.empty() || !ShareVariables(owner, members_.at(likeliest[0]))) return std::nullopt;
   return members_.at(likeliest[0]);
 }
@@ -228,7 +241,7 @@ StatusOr<Tensor> JobState::TakeWeight(const StateKey& key, const std::string& na
   // The program that saved it may have made it inside a Function.
   for (const auto& [number, member] : members_) {
     const StateKey theirs = {number, name};
-    if (!member.has_joined && member.kind == OwnerKind::kFunction &&
+    if (key.owner == kScopeOwner && !member.has_joined && member.kind == OwnerKind::kFunction &&
         restored_.values.contains(theirs))
       return TakeValue(theirs, "");
   }

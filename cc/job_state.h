@@ -25,6 +25,8 @@ enum class OwnerKind { kModel, kFunction, kOptimizer };
 
 // Counts the objects of that kind that this thread has made.
 int64_t NextSerial(OwnerKind kind);
+// Says that one has been called, or copied, so that it no longer stands by for a restored state.
+void MarkUsed(OwnerKind kind, int64_t serial);
 
 // Owners have numbers. This one stands for the Scope itself.
 inline constexpr int kScopeOwner = 0;
@@ -122,6 +124,9 @@ class JobState {
     std::optional<Owner> guess = {};
   };
 
+  int Likeness(const Owner& owner, const Owner& stored) const;
+  // Those of the members that have not joined which are most like `owner`.
+  std::vector<int> Likeliest(const Owner& owner) const;
   Status Unfilled(const std::string& name) const;
 
   const std::array<int64_t, 3> first_serials_;

@@ -72,6 +72,10 @@ Status CheckStep(const Scope& scope, const GradientAndVariable& step) {
 
 Optimizer::Serial::Serial() : value(internal::NextSerial(OwnerKind::kOptimizer)) {}
 
+Optimizer::Serial::Serial(const Serial& other) : Serial() {
+  internal::MarkUsed(OwnerKind::kOptimizer, other.value);
+}
+
 Operation Optimizer::Minimize(const Scope& scope, const Output& loss,
                               const MinimizeOptions& options, Location location) {
   if (!loss.ok() && !loss.empty())
@@ -117,6 +121,7 @@ Operation Optimizer::Apply(const Scope& scope, const std::vector<GradientAndVari
 
 Operation Optimizer::TakeStep(const Scope& scope, const std::vector<GradientAndVariable>& gradients,
                               const std::optional<Variable>& global_step) {
+  internal::MarkUsed(OwnerKind::kOptimizer, serial_.value);
   const Scope s = scope.is_eager() ? scope : scope.NewSubScope("optimizer");
   if (const Status checked = Check(s, gradients); !checked.ok())
     return internal::FailWith(ScopeState::Of(s), checked);

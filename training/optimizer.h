@@ -87,7 +87,7 @@ class Optimizer {
   // Its place among the optimizers that the thread has made. A copy has a place of its own.
   struct Serial {
     Serial();
-    Serial(const Serial& /*other*/) : Serial() {}
+    Serial(const Serial& other);
     Serial& operator=(const Serial&) = default;
     int64_t value;
   };

@@ -107,7 +107,7 @@ TEST_F(ResumeTest, AGraphSavesTheLoadedModelThatItTrains) {
 // The second optimizer takes the first step after the save, whether or not it took one before.
 TEST_F(ResumeTest, EachOptimizerGetsItsOwnStateWhicheverStepsFirst) {
   for (const auto [shares_weights, second_began] :
-       {std::pair(false, true), {false, false}, {true, true}}) {
+       {std::pair(false, true), {false, false}, {true, true}, {true, false}}) {
     const auto run = [&](bool resumes) {
       const Scope s = Scope::NewEagerScope();
       const Variable a(s, "a", 1.0), other(s, "b", 2.0);
@@ -127,6 +127,30 @@ TEST_F(ResumeTest, EachOptimizerGetsItsOwnStateWhicheverStepsFirst) {
     };
     const auto whole = run(false);
     EXPECT_EQ(run(true), whole) << shares_weights << second_began;
+  }
+}
+
+TEST_F(ResumeTest, InAChangedProgramOptimizersAreKnownByTheirVariablesOrRefused) {
+  const LearningRate rate = PiecewiseConstant({1}, {1, 100});
+  for (const bool shares_weights : {false, true}) {
+    Sgd early({.learning_rate = rate}), late({.learning_rate = rate});
+    const Scope before = Scope::NewEagerScope();
+    const Variable a(before, "a", 0.0), b(before, "b", 0.0);
+    Step(before, early, [&] { return a * 1; });
+    Step(before, late, [&] { return (shares_weights ? a : b) * 1; });
+    ASSERT_OK(Saver(before).Save(prefix));
+
+    const Scope s = Scope::NewEagerScope();
+    ASSERT_OK(Saver(s).Restore(prefix));
+    const Variable again(s, "a", 0.0);
+    Sgd only({.learning_rate = rate});
+    const GradientTape tape(s);
+    only.Minimize(s, again * 1);
+    if (shares_weights) {
+      EXPECT_ERROR(kFailedPrecondition, "it is not clear which is which", s);
+    } else {
+      EXPECT_TRUE(Holds(again.value(), -101));
+    }
   }
 }
 

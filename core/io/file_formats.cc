@@ -19,6 +19,7 @@ using namespace std::string_view_literals;
 constexpr int64_t kExaminedBytes = 1 << 16;
 
 constexpr std::string_view kPickleFormat = "a Python pickle";
+constexpr std::string_view kWebPageFormat = "a web page";
 constexpr std::string_view kNpzFormat = "a NumPy .npz archive";
 
 struct Signature {
@@ -152,7 +153,7 @@ std::string_view FormatOf(std::string_view bytes) {
   const std::string_view text = absl::StripLeadingAsciiWhitespace(bytes);
   if (absl::StartsWithIgnoreCase(text, "<!DOCTYPE html") ||
       absl::StartsWithIgnoreCase(text, "<html"))
-    return "a web page";
+    return kWebPageFormat;
   if (text.starts_with("<?xml")) return "an XML document";
   if (text.starts_with('{') && absl::StripLeadingAsciiWhitespace(text.substr(1)).starts_with('"'))
     return "a JSON document";
@@ -168,6 +169,9 @@ Status Name(const Status& failure, std::string_view subject, std::string_view by
   if (format.empty() || format == wanted) return failure;
   if (format == kNpzFormat && wanted == kNpyFormat)
     return InvalidArgument(subject, " is ", format, "; save each array by itself with numpy.save");
+  // That is what a failed download leaves, so the data is indeed lost.
+  if (format == kWebPageFormat && failure.code() == StatusCode::kDataLoss)
+    return DataLoss(subject, " is ", format, ", not ", wanted);
   if (format.starts_with("compressed"))
     return InvalidArgument(subject, " is ", format, "; unpack it to read it as ", wanted);
   return InvalidArgument(subject, " is ", format, ", not ", wanted);
