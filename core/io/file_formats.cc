@@ -20,6 +20,7 @@ constexpr int64_t kExaminedBytes = 1 << 16;
 
 constexpr std::string_view kPickleFormat = "a Python pickle";
 constexpr std::string_view kWebPageFormat = "a web page";
+constexpr std::string_view kZipFormat = "a zip archive";
 constexpr std::string_view kNpzFormat = "a NumPy .npz archive";
 
 struct Signature {
@@ -43,8 +44,8 @@ constexpr Signature kSignatures[] = {
     {"a TorchScript or PyTorch archive", "PK\3\4", 0, "ZZZZ"},
     {"an Excel workbook", "PK\3\4", 0, "xl/workbook"},
     {kNpzFormat, "PK\3\4", 0, ".npy"},
-    {"a zip archive", "PK\3\4"},
-    {"a zip archive", "PK\5\6"},
+    {kZipFormat, "PK\3\4"},
+    {kZipFormat, "PK\5\6"},
     {"a PyTorch pickle", "\x80\x02\x8A\x0A\x6C\xFC\x9C\x46"},
     {kPickleFormat, "(dp0\n"},
     {kPickleFormat, "(lp0\n"},
@@ -169,6 +170,8 @@ Status Name(const Status& failure, std::string_view subject, std::string_view by
   if (format.empty() || format == wanted) return failure;
   if (format == kNpzFormat && wanted == kNpyFormat)
     return InvalidArgument(subject, " is ", format, "; save each array by itself with numpy.save");
+  if (format == kZipFormat && wanted == kNpyFormat)
+    return InvalidArgument(subject, " is ", format, ", as an .npz is, not ", wanted);
   // That is what a failed download leaves, so the data is indeed lost.
   if (format == kWebPageFormat && failure.code() == StatusCode::kDataLoss)
     return DataLoss(subject, " is ", format, ", not ", wanted);

@@ -39,7 +39,6 @@ TEST(FileFormats, EveryReaderNamesAFileOfAnotherFormat) {
       {"Parquet", "PAR1\x15\x04\x15\x10"},
       {"zstd", "\x28\xB5\x2F\xFD\x04\x58\x19\0\0abc"s},
       {"Git LFS", "version https://git-lfs.github.com/spec/v1\noid sha256:0\n"},
-      {"web page", "\n<!doctype html><title>Not found</title>"},
   };
   for (const auto& [name, bytes] : files) {
     SCOPED_TRACE(name);
@@ -67,6 +66,7 @@ TEST(FileFormats, DamageToTheWantedFormatStaysDamage) {
   EXPECT_ERROR(kDataLoss, "truncated", RecordReader::Open(FileOf(record))->Next());
   EXPECT_ERROR(kInvalidArgument, "is a TFRecord file, not a .npy file", ReadNpy(FileOf(record)));
   EXPECT_ERROR(kDataLoss, "truncated", ReadNpy(FileOf("\x93NUMPY\1")));
+  EXPECT_ERROR(kDataLoss, "is a web page", ReadNpy(FileOf("\n<!doctype html><title>404</title>")));
   for (const char* unknown : {"", "BMI,age\n", "\x08\x01\x12\x02\x0A\x01"})
     EXPECT_ERROR(kDataLoss, "as it was", NameFormatOfBytes(DataLoss("as it was"), unknown, "text"));
   EXPECT_OK(NameFormatOfBytes(OkStatus(), "GGUF", "text"));

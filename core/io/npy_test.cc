@@ -45,7 +45,7 @@ TEST(Npy, SaysWhatItCannotRead) {
   EXPECT_ERROR(kUnimplemented, "objects.npy: it holds pickled", ReadNpy(Sample("objects")));
   EXPECT_ERROR(kUnimplemented, "records", ReadNpy(Sample("records")));
   EXPECT_ERROR(kUnimplemented, "<c8", ReadNpy(Sample("complex")));
-  EXPECT_ERROR(kInvalidArgument, ".npz", ReadFrom("PK\x03\x04 and x.npy"));
+  EXPECT_ERROR(kInvalidArgument, ".npz", ReadFrom("PK\x03\x04 and so on"));
   EXPECT_ERROR(kDataLoss, "not a .npy file", ReadFrom("1.0,2.0,3.0,4.0\n"));
   EXPECT_ERROR(kNotFound, "missing.npy", ReadNpy(Sample("missing")));
 }
