@@ -87,7 +87,19 @@ TEST_P(StoredFiles, TheTreesKnowTheirTable) {
   EXPECT_EQ(trees::BoostedTreesRegressor(options).Train(Sales())->rounds(), 3);
 }
 
-INSTANTIATE_TEST_SUITE_P(Releases, StoredFiles, testing::Values("release_1", "today"),
+INSTANTIATE_TEST_SUITE_P(Releases, StoredFiles, testing::Values("release_1", "release_2", "today"),
+                         [](const auto& each) { return each.param; });
+
+class StoredJobs : public StoredFiles {};
+
+TEST_P(StoredJobs, GoOnWithAllTheirState) {
+  Job job;
+  ASSERT_OK(training::Saver(job.scope).RestoreLatest(folder + "/job"));
+  EXPECT_TRUE(
+      Holds(job.Step(/*second_goes_first=*/true), Answer("job_after_a_step", {4}), kTolerance));
+}
+
+INSTANTIATE_TEST_SUITE_P(Releases, StoredJobs, testing::Values("release_2", "today"),
                          [](const auto& each) { return each.param; });
 
 TEST(Plugin, OfTheFirstAbiReachesEachFunctionOfTheHost) {

@@ -40,7 +40,38 @@ Status WriteTrees(const std::string& folder, const Scope& answers) {
   return answers.status();
 }
 
+Status WriteJob(const std::string& folder, const Scope& answers) {
+  Job job;
+  job.Step(/*second_goes_first=*/false);
+  job.Step(/*second_goes_first=*/false);
+  RUNNEL_RETURN_IF_ERROR(training::Saver(job.scope).Save(folder + "/job/model").status());
+  const Variable next(answers, "job_after_a_step", *job.Step(/*second_goes_first=*/true).tensor());
+  return answers.status();
+}
+
 }  // namespace
+
+Job::Job()
+    : weight_(scope, "weight", 1.0),
+      table_(ops::MutableHashTableV2(scope, DType::kString, DType::kFloat)),
+      count_([](const Scope& in, const std::vector<Output>& /*none*/) {
+        const Variable calls(in, "calls", 0.0);
+        calls.AssignAdd(in, 1);
+        return std::vector{calls.Read(in)};
+      }),
+      dense_(scope, {.units = 1}) {}
+
+Output Job::Step(bool second_goes_first) {
+  const Scope& s = scope;
+  const auto predict = [&] { return ops::Sum(s, dense_(s, {{1.0, 2.0}}), {0, 1}); };
+  for (const bool is_second : {second_goes_first, !second_goes_first}) {
+    const GradientTape tape(s);
+    (is_second ? second_ : first_).Minimize(s, ops::Sin(s, is_second ? weight_ * 3 : predict()));
+  }
+  const Output sum = ops::LookupTableFindV2(s, table_, "sum", 0.0F) + ops::RandomUniform(s, {});
+  ops::LookupTableInsertV2(s, table_, "sum", sum);
+  return ops::Pack(s, {predict(), weight_, sum, count_(s)[0]});
+}
 
 Network::Network() : x(ops::Placeholder(scope, DType::kFloat, {.shape = {-1, 4}})) {
   const nn::Sequential model = {nn::Dense(scope, {.units = 5}), nn::LayerNorm(scope), nn::Tanh,
@@ -104,6 +135,7 @@ Status WriteSamples(const std::string& folder) {
   const Scope answers = Scope::NewEagerScope();
   RUNNEL_RETURN_IF_ERROR(WriteNetwork(folder, answers));
   RUNNEL_RETURN_IF_ERROR(WriteTrees(folder, answers));
+  RUNNEL_RETURN_IF_ERROR(WriteJob(folder, answers));
   return training::Saver(answers).Save(folder + "/answers/answers").status();
 }
 

@@ -32,6 +32,26 @@ trees::Table Sales();
 // What a model predicts for the first of those rows, less 10^9.
 Tensor Margins(const trees::TreeModel& model);
 
+// From release 2 on: an eager job with two optimizers, a Function's variable, a table and a random
+// op.
+class Job {
+ public:
+  Job();
+
+  // Takes a step of each optimizer, and returns a vector that depends on all the state.
+  Output Step(bool second_goes_first);
+
+  const Scope scope = Scope::NewEagerScope({.seed = 2});
+
+ private:
+  const Variable weight_;
+  const Output table_;
+  const Function count_;
+  training::Adam first_ = training::Adam({.learning_rate = 0.1});
+  training::Adam second_ = training::Adam({.learning_rate = 0.1, .beta1 = 0.5});
+  const nn::Dense dense_;
+};
+
 // Trains the models, and writes their files. The checkpoint "answers" holds what they give.
 Status WriteSamples(const std::string& folder);
 

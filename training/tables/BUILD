@@ -11,6 +11,7 @@ runnel_library(
     visibility = ["//:__pkg__"],
     deps = [
         "//:runnel",
+        "//core/io:file_formats",
         "//core/io:input_file",
         "//core/runtime:plugin_loader",
         "//plugins/arrow:readers",

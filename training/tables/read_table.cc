@@ -4,6 +4,7 @@
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
+#include "runnel/core/io/file_formats.h"
 #include "runnel/training/tables/formats.h"
 
 namespace runnel::trees {
@@ -24,8 +25,12 @@ StatusOr<Table> ReadTable(const std::string& path, const TableOptions& options) 
   problems.Add(table.status());
   const Status status = problems.status();
   if (status.ok()) return table;
-  return Status(status.code(), absl::StrReplaceAll(status.message(), {{"\n", "\n" + path + ": "}}))
-      .WithContext(path);
+  const Status failure =
+      Status(status.code(), absl::StrReplaceAll(status.message(), {{"\n", "\n" + path + ": "}}))
+          .WithContext(path);
+  const bool is_gzipped = start.starts_with("\x1F\x8B");
+  return is_parquet || is_gzipped ? failure
+                                  : NameFormatOfFile(failure, path, "a CSV or Parquet file");
 }
 
 StatusOr<Table> ReadTableFor(const TreeModel& model, const std::string& path,

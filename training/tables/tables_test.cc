@@ -84,6 +84,11 @@ TEST(Csv, NamesTheLineTheColumnAndTheRemedy) {
   }
 }
 
+TEST(Csv, AFileOfAnotherFormatIsNamed) {
+  EXPECT_ERROR(kInvalidArgument, "is an Excel workbook, not a CSV or Parquet file",
+               Read(std::string("PK\3\4\x14\0\xFF\xC1xl/workbook.xml\n\0\xFE", 26)));
+}
+
 TEST(Csv, TakesTheRemedies) {
   EXPECT_EQ(Spelled(Read("size;a\n1.234;?\n2;5\n", {.decimal = ',', .missing = {"?"}})),
             "size#1234|2|a#nan|5|");
