@@ -97,8 +97,8 @@ class NodeAdder {
   std::vector<const Node*> controls_;
 };
 
-Operation AddHere(const ScopeState& scope, std::string_view type, Arguments arguments, Attrs attrs,
-                  Location location) {
+Operation AddHere(const ScopeState& scope, std::string_view type, Arguments arguments,
+                  Attrs&& attrs, Location location) {
   if (scope.builder->eager() != nullptr)
     return RunEagerly(scope, type, arguments, std::move(attrs), location);
   const StatusOr<const OpDef*> op = FindOpOrLoadPlugins(type);
@@ -130,7 +130,7 @@ Operation AddResource(const ScopeState& scope, const OpDef& op, const Attrs& att
   const auto create = [&](ScopeState root, const std::optional<StateKey>& key) {
     root.op_name = name;
     root.prefix.clear();
-    Operation made = AddHere(root, op.name, {}, attrs, location);
+    Operation made = AddHere(root, op.name, {}, Attrs(attrs), location);
     if (!made.ok() || root.builder->eager() == nullptr ||
         !IsCheckpointed(*GraphAccess::NodeOf(made)))
       return made;
@@ -146,7 +146,7 @@ Operation AddResource(const ScopeState& scope, const OpDef& op, const Attrs& att
     return made;
   };
   if (scope.builder->parent() == nullptr) return create(scope, std::nullopt);
-  if (!MakesTable(op)) return AddHere(scope, op.name, {}, attrs, location);
+  if (!MakesTable(op)) return AddHere(scope, op.name, {}, Attrs(attrs), location);
   if (scope.function_variables == nullptr)
     return create(ScopeState::Of(scope.Root()), std::nullopt);
   return scope.function_variables->FindOrCreateTable(scope, name, create);

@@ -27,7 +27,7 @@ class EagerCall {
   EagerCall(const ScopeState& scope, std::string_view type, Arguments arguments, Location location)
       : scope_(scope), type_(type), arguments_(arguments), location_(location) {}
 
-  StatusOr<Operation> Run(Attrs attrs) {
+  StatusOr<Operation> Run(Attrs&& attrs) {
     RUNNEL_RETURN_IF_ERROR(CheckOperands());
     EagerContext& context = *scope_.builder->eager();
     const EagerKey key(type_, arguments_, attrs);
@@ -113,7 +113,7 @@ class EagerCall {
       return OkStatus();
     }
     const ValueInfo& info = InfoOf(input.output());
-    if (info.dtype == DType::kResource)
+    if (info.dtype == DType::kResource && !IsEagerOf(input.output(), scope_.builder))
       RUNNEL_RETURN_IF_ERROR(Guests::Receive(*scope_.builder, input.output()));
     if (!input.is_variable() || wanted == DType::kResource) {
       inputs_.push_back(info.constant);
@@ -151,7 +151,11 @@ Operation RunEagerly(const ScopeState& scope, std::string_view type, Arguments a
 
 Operation EagerResult(const ScopeState& scope, std::shared_ptr<const NodeDef> def,
                       std::span<Tensor> values, bool is_trainable) {
-  auto node = std::make_shared<EagerNode>();
+  // Zeroing it first would be 3% of a small op.
+  auto node = std::make_shared_for_overwrite<EagerNode>();
+  node->graph = nullptr;
+  node->id = 0;
+  node->awaits_values = false;
   node->def = std::move(def);
   node->builder = scope.builder;
   node->is_trainable = is_trainable;

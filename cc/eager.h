@@ -20,6 +20,13 @@ inline const EagerNode& EagerNodeOf(const Operation& operation) {
   return static_cast<const EagerNode&>(*GraphAccess::NodeOf(operation));
 }
 
+// Whether it ran under that builder. Comparing the owners costs less than locking the pointer.
+inline bool IsEagerOf(const Operation& operation, const std::shared_ptr<GraphBuilder>& builder) {
+  if (!GraphAccess::IsEager(operation)) return false;
+  const std::weak_ptr<GraphBuilder>& own = EagerNodeOf(operation).builder;
+  return !own.owner_before(builder) && !builder.owner_before(own);
+}
+
 Operation RunEagerly(const ScopeState& scope, std::string_view type, Arguments arguments,
                      Attrs attrs, Location location);
 

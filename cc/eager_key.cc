@@ -1,6 +1,6 @@
 #include "runnel/cc/eager_key.h"
 
-#include <algorithm>
+#include <cstring>
 
 #include "runnel/cc/graph_access.h"
 
@@ -22,11 +22,14 @@ EagerKey::EagerKey(std::string_view type, Arguments arguments, const Attrs& attr
 void EagerKey::AddBytes(const void* data, size_t size) {
   words_.push_back(static_cast<int64_t>(size));
   const auto* bytes = static_cast<const unsigned char*>(data);
-  for (size_t at = 0; at < size;) {
-    uint64_t word = 0;
-    for (const size_t end = std::min(size, at + sizeof(word)); at < end; ++at)
-      word = word << 8 | bytes[at];
-    words_.push_back(static_cast<int64_t>(word));
+  for (size_t at = 0; at < size; at += sizeof(int64_t)) {
+    int64_t word = 0;
+    if (size - at >= sizeof(word)) {
+      std::memcpy(&word, bytes + at, sizeof(word));
+    } else {
+      for (size_t i = at; i < size; ++i) word = word << 8 | bytes[i];
+    }
+    words_.push_back(word);
   }
 }
 
@@ -38,8 +41,8 @@ void EagerKey::Add(const Shape& shape) {
 void EagerKey::Add(const Input& input) {
   enum Kind : int64_t { kValue, kFlexible, kVariable };
   const auto add = [&](Kind kind, DType dtype, const Shape& shape) {
-    words_.push_back(kind << 8 | static_cast<int64_t>(dtype));
-    Add(shape);
+    words_.push_back(int64_t{shape.rank()} * 65536 + (kind << 8 | static_cast<int64_t>(dtype)));
+    for (const int64_t size : shape.dims()) words_.push_back(size);
   };
   if (const Literal* literal = input.literal()) {
     return add(literal->is_flexible() ? kFlexible : kValue, literal->dtype(), literal->shape());

@@ -1,7 +1,7 @@
 #include "runnel/cc/operators.h"
 
 #include "runnel/cc/add_op.h"
-#include "runnel/cc/graph_access.h"
+#include "runnel/cc/eager.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/dtype_traits.h"
 
@@ -24,6 +24,7 @@ Output WithScopeFor(std::span<const Input* const> operands, Location location, c
     if (device.empty() && operand->output().ok() && !operand->is_variable())
       device = GraphAccess::NodeOf(operand->output())->def->device;
     if (builder != nullptr && builder->graph() != nullptr) continue;
+    if (builder != nullptr && internal::IsEagerOf(operand->output(), builder)) continue;
     if (auto own = internal::BuilderOf(operand->output())) builder = std::move(own);
   }
   if (builder != nullptr) {

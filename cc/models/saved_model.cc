@@ -28,14 +28,6 @@ struct internal::LoadedModel {
   std::map<std::string, Function> functions = {};
   // That of the variables' eager Scope. Null on a grpc:// server.
   std::shared_ptr<GraphBuilder> builder = {};
-
-  // A restore may have left values waiting for it.
-  Status CatchUp() const {
-    if (builder == nullptr) return OkStatus();
-    Status status = CatchExceptions([&] { return Guests::BeforeUse(builder); });
-    if (status.ok()) return status;
-    return status.WithContext("restoring the loaded model");
-  }
 };
 
 namespace {
@@ -139,12 +131,14 @@ Status NoSuchSignature(const std::string& key, const std::map<std::string, Signa
   return NotFound("there is no signature '", key, "'; the signatures are: ", KeysOf(signatures));
 }
 
-StatusOr<Feed> FeedFor(const std::string& key, const Output& input, const Literal& literal) {
+Status AddFeed(const std::string& key, const Output& input, const Literal& literal,
+               std::vector<Feed>& feeds) {
   StatusOr<Tensor> value = literal.ToTensor(input.dtype());
   if (value.ok() && !value->shape().IsCompatibleWith(input.shape()))
     value = InvalidArgument("expected the shape ", input.shape(), ", but got ", value->shape());
   if (!value.ok()) return value.status().WithContext(absl::StrCat("input '", key, "'"));
-  return Feed{input, *value};
+  feeds.emplace_back(input, *value);
+  return OkStatus();
 }
 
 }  // namespace
@@ -170,8 +164,11 @@ const std::map<std::string, Signature>& SavedModel::signatures() const {
 }
 
 const Session& SavedModel::session() const {
-  // A session refuses to run while its graph has an error.
-  internal::SessionAccess::ModelOf(model_->session).KeepFirstError(model_->CatchUp());
+  // A restore may have left values waiting for it. The session refuses to run after an error.
+  if (model_->builder != nullptr) {
+    const Status restored = internal::Guests::BeforeUse(model_->builder);
+    if (!restored.ok()) internal::SessionAccess::ModelOf(model_->session).KeepFirstError(restored);
+  }
   return model_->session;
 }
 
@@ -206,15 +203,17 @@ StatusOr<std::map<std::string, Tensor>> SavedModel::Run(
                         .profile = options.profile};
   for (const auto& [key, input] : signature.inputs) {
     const auto given = inputs.find(key);
+    if (given != inputs.end()) {
+      RUNNEL_RETURN_IF_ERROR(AddFeed(key, input, given->second, request.feeds));
+      continue;
+    }
     const Tensor& fallback = model_->stored.at(options.signature).inputs.at(key).default_value;
-    if (given == inputs.end() && !fallback.has_value()) {
-      if (input.operation().type() == "PlaceholderWithDefault") continue;
+    if (fallback.has_value()) {
+      RUNNEL_RETURN_IF_ERROR(AddFeed(key, input, fallback, request.feeds));
+    } else if (input.operation().type() != "PlaceholderWithDefault") {
       return InvalidArgument("input '", key, "' (", input.dtype(), input.shape(),
                              ") is missing; the inputs are: ", KeysOf(signature.inputs));
     }
-    RUNNEL_ASSIGN_OR_RETURN(
-        Feed feed, FeedFor(key, input, given != inputs.end() ? given->second : Literal(fallback)));
-    request.feeds.push_back(std::move(feed));
   }
   std::map<std::string, Tensor> outputs;
   for (const std::string& key : options.outputs) {
@@ -222,8 +221,8 @@ StatusOr<std::map<std::string, Tensor>> SavedModel::Run(
     outputs[key] = {};
   }
   for (const auto& [key, output] : signature.outputs) {
-    if (options.outputs.empty()) outputs[key] = {};
-    if (outputs.contains(key)) request.fetches.emplace_back(output);
+    if (options.outputs.empty()) outputs.emplace_hint(outputs.end(), key, Tensor());
+    if (options.outputs.empty() || outputs.contains(key)) request.fetches.emplace_back(output);
   }
   RUNNEL_ASSIGN_OR_RETURN(std::vector<Tensor> values, session().Run(request));
   auto value = values.begin();

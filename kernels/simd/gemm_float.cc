@@ -223,7 +223,9 @@ class Multiplier {
     strips_.a_step = copies_ ? kTileRows : product_.a.step;
     strips_.c = product_.c + column;
     strips_.offset = rows.begin * product_.c_row_stride;
-    strips_.finish = is_last ? product_.finish.From(column, column) : Finish();
+    strips_.finish = !is_last      ? Finish()
+                     : column == 0 ? product_.finish
+                                   : product_.finish.From(column, column);
     const int64_t group =
         hands_on ? RoundUp(CeilDiv(kHandedOnFloats, strips_.columns), kTileRows) : rows.size();
     RowCursor cursor(product_.a.rows, rows.begin);
@@ -253,7 +255,9 @@ class Multiplier {
 };
 
 // Each section but the last is summed by itself, a tile of the result at a time, and then added.
-void MultiplyInSections(const GemmTiles& tiles, const FloatProduct& product, void* scratch) {
+// Inlined, its large frame would burden every small product.
+[[gnu::noinline]] void MultiplyInSections(const GemmTiles& tiles, const FloatProduct& product,
+                                          void* scratch) {
   constexpr int64_t kRows = 16 * kTileRows;
   constexpr int64_t kColumns = 2 * kWidestPanel;
   const auto from_depth = [&](int64_t first) {
