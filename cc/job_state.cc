@@ -234,7 +234,7 @@ Tensor JobState::TakeValue(const StateKey& key, const std::string& name) {
 
 StatusOr<Tensor> JobState::TakeWeight(const StateKey& key, const std::string& name) {
   const std::lock_guard lock(mutex_);
-  const Tensor value = TakeValue(key, name);
+  Tensor value = TakeValue(key, name);
   if (value.has_value() || restored_.is_partial ||
       HasPrefixAmong(key.name, restored_.manifest.unbuilt_layers))
     return value;

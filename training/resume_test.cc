@@ -1,5 +1,7 @@
 // A checkpoint holds all that a job needs, and a restore gives each part back to its owner.
 
+#include <algorithm>
+
 #include "runnel/core/io/tensor_bundle.h"
 #include "runnel/testing/files.h"
 #include "runnel/testing/graphs.h"

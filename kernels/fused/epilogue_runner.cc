@@ -25,8 +25,9 @@ simd::Finish EpilogueRunner::Begin(const KernelContext& ctx, void* workspace) co
 void EpilogueRunner::Multiply(const simd::GemmTiles& tiles, simd::FloatProduct product,
                               const simd::Finish& whole, int64_t offset, int64_t columns,
                               void* workspace) const {
-  const int64_t row = offset / columns;
-  const int64_t column = offset % columns;
+  // A small product is one part, and a division would show in its time.
+  const int64_t row = offset == 0 ? 0 : offset / columns;
+  const int64_t column = offset - row * columns;
   const auto run_program = [&](IndexRange rows, IndexRange part) {
     Run({{row + rows.begin, row + rows.end},
          {column + part.begin, column + part.end},
@@ -34,7 +35,7 @@ void EpilogueRunner::Multiply(const simd::GemmTiles& tiles, simd::FloatProduct p
          product.c_row_stride},
         workspace);
   };
-  product.finish = whole.From(offset, column);
+  product.finish = offset == 0 ? whole : whole.From(offset, column);
   if (program_) product.after.emplace(run_program);
   simd::Gemm(tiles, product, static_cast<char*>(workspace) + workspace_bytes());
 }

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import pathlib
 import shutil
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -11,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 v1 = tf.compat.v1
+Op = Callable[..., Any]
 PAIRS = tf.TensorSpec([None, 2], tf.float32, "x")
 
 
@@ -104,30 +106,24 @@ def custom_gradients(folder: str) -> None:
     module.v = tf.Variable([1.0, 3.0])
     scale = tf.constant([5.0, 7.0])
 
-    @tf.custom_gradient
-    def reverse(x: tf.Tensor) -> Any:
-        return tf.identity(x), lambda dy: -dy
-
-    @tf.custom_gradient
-    def capture(x: tf.Tensor, _: tf.Tensor) -> Any:
+    def capturing(x: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, Op]:
         y = tf.exp(x) * module.v + scale
+        return y, lambda dy, variables=None: ((dy * y * scale * module.w + x, None), [dy * x])
 
-        def backward(dy: tf.Tensor, variables: Any = None) -> Any:
-            return (dy * y * scale * module.w + x, None), [dy * x]
+    def with_gradient(backward: Op) -> Op:
+        return lambda x: tf.custom_gradient(lambda y: (tf.identity(y), backward))(x)
 
-        return y, backward
+    capture = tf.custom_gradient(capturing)
+    reverse = with_gradient(lambda dy: -dy)
+    spectral = with_gradient(lambda dy: tf.abs(tf.signal.fft(tf.complex(dy, dy))))
 
-    @tf.custom_gradient
-    def spectral(x: tf.Tensor) -> Any:
-        return tf.identity(x), lambda dy: tf.abs(tf.signal.fft(tf.complex(dy, dy)))
-
-    def thrice(step: Any, x: tf.Tensor) -> tf.Tensor:
+    def thrice(step: Op, x: tf.Tensor) -> tf.Tensor:
         return tf.while_loop(lambda i, _: i < 3, lambda i, y: (i + 1, step(y)), (0, x))[1]
 
     def captures_from_outside_a_loop(x: tf.Tensor) -> tf.Tensor:
         return thrice(tf.custom_gradient(lambda y: (y + 1, lambda dy: dy * x)), x)
 
-    bodies = {
+    bodies: dict[str, Op] = {
         "reverse": reverse,
         "capture": lambda x: capture(x, tf.constant(1)),
         "nested": tf.function(lambda x: tf.nn.silu(tf.function(reverse)(x))),
@@ -135,7 +131,7 @@ def custom_gradients(folder: str) -> None:
     }
     x = tf.TensorSpec([2], tf.float32, "x")
 
-    def signature(body: Any) -> Any:
+    def signature(body: Op) -> tf.types.experimental.ConcreteFunction:
         return tf.function(lambda x: {"y": body(x * module.w)}).get_concrete_function(x)
 
     signatures = {name: signature(body) for name, body in bodies.items()}

@@ -20,10 +20,10 @@ int renames_before_kill = -1;
 }  // namespace
 
 // This takes the place of the C library's, for std::filesystem too.
-// NOLINTNEXTLINE(readability-identifier-naming,
-// readability-inconsistent-declaration-parameter-name)
-extern "C" int rename(const char* from, const char* to) noexcept {
-  if (renames_before_kill >= 0 && renames_before_kill-- == 0) _exit(kKilled);
+extern "C" int RenameOrDie(const char* from, const char* to) asm("rename");
+int RenameOrDie(const char* from, const char* to) {
+  if (renames_before_kill == 0) _exit(kKilled);
+  if (renames_before_kill > 0) --renames_before_kill;
   return renameat(AT_FDCWD, from, AT_FDCWD, to);
 }
 
