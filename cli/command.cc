@@ -5,9 +5,9 @@
 
 #include "cli/flags.h"
 #include "cli/output.h"
+#include "runnel/compiler/passes.h"
 #include "runnel/core/io/file_formats.h"
-#include "runnel/core/io/models/saved_model_reader.h"
-#include "runnel/passes/passes.h"
+#include "runnel/core/io/saved_model/saved_model_reader.h"
 
 namespace runnel::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cli/trees_command.h"
-#include "runnel/cc/server.h"
+#include "runnel/cc/session/server.h"
 #include "runnel/core/base/status.h"
 #include "runnel/core/framework/compiler_options.h"
 

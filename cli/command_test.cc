@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "runnel/core/io/npy.h"
+#include "runnel/core/io/npy/npy.h"
 #include "runnel/testing/files.h"
 #include "runnel/testing/graphs.h"
 #include "runnel/testing/process.h"

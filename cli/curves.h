@@ -6,7 +6,7 @@
 #include <string>
 
 #include "cli/json.h"
-#include "runnel/core/io/event_reader.h"
+#include "runnel/core/io/events/event_reader.h"
 
 namespace runnel::cli {
 

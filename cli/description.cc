@@ -3,13 +3,13 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/framework/dtype_traits.h"
-#include "runnel/core/io/checkpoint_folder.h"
+#include "runnel/core/io/checkpoint/checkpoint_folder.h"
+#include "runnel/core/io/checkpoint/tensor_bundle.h"
 #include "runnel/core/io/file_formats.h"
+#include "runnel/core/io/graph_def/graph_reader.h"
+#include "runnel/core/io/graph_def/importer.h"
 #include "runnel/core/io/messages.h"
-#include "runnel/core/io/models/graph_reader.h"
-#include "runnel/core/io/models/importer.h"
-#include "runnel/core/io/tensor_bundle.h"
-#include "runnel/core/runtime/plugin_loader.h"
+#include "runnel/core/runtime/plugins/plugin_loader.h"
 
 namespace runnel::cli {
 namespace {
@@ -38,7 +38,7 @@ Status AddVariables(const std::string& prefix, Description& description) {
 }
 
 // Gives the imported nodes, or none if anything is unsupported.
-StatusOr<ImportedNodes> AddOps(SourceProgram program, Graph& graph, Description& description) {
+StatusOr<ImportedNodes> AddOps(SourceModule program, Graph& graph, Description& description) {
   const auto count = [&](const SourceFunction& function) {
     for (const SourceNode& node : function.nodes) {
       if (node.op != kRemovedOp && node.op != kArgumentOp) ++description.op_counts[node.op];
@@ -50,7 +50,7 @@ StatusOr<ImportedNodes> AddOps(SourceProgram program, Graph& graph, Description&
   description.unsupported.insert(unsupported.begin(), unsupported.end());
   if (!unsupported.empty()) return ImportedNodes();
   StatusOr<ImportedNodes> nodes =
-      ImportProgram(std::move(program), graph, [](const std::string& name) { return name; });
+      ImportModule(std::move(program), graph, [](const std::string& name) { return name; });
   if (nodes.ok()) return nodes;
   return nodes.status().WithContext(description.path);
 }
@@ -88,7 +88,7 @@ StoredSignature EndsOf(const SourceFunction& function) {
 
 StatusOr<Description> DescribeGraph(const std::string& path) {
   RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxMessageBytes));
-  StatusOr<SourceProgram> program = ParseGraph(bytes, {});
+  StatusOr<SourceModule> program = ParseGraph(bytes, {});
   RUNNEL_RETURN_IF_ERROR(program.status().WithContext(path));
   Description description = {.kind = "GraphDef", .path = path};
   StoredSignature& ends = description.signatures[""] = EndsOf(program->main);

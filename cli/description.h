@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runnel/core/io/models/saved_model_reader.h"
+#include "runnel/core/io/saved_model/saved_model_reader.h"
 
 namespace runnel::cli {
 

@@ -9,7 +9,7 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/framework/dtype_traits.h"
-#include "runnel/core/io/tensor_bundle.h"
+#include "runnel/core/io/checkpoint/tensor_bundle.h"
 
 namespace runnel::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include "cli/op_reference.h"
 #include "runnel/cc/gradients/registry.h"
 #include "runnel/core/framework/op_registry.h"
-#include "runnel/core/runtime/plugin_loader.h"
+#include "runnel/core/runtime/plugins/plugin_loader.h"
 
 namespace runnel::cli {
 

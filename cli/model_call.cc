@@ -11,8 +11,8 @@
 #include "runnel/core/base/file.h"
 #include "runnel/core/framework/tensor_storage.h"
 #include "runnel/core/io/file_formats.h"
-#include "runnel/core/io/models/saved_model_reader.h"
-#include "runnel/core/io/npy.h"
+#include "runnel/core/io/npy/npy.h"
+#include "runnel/core/io/saved_model/saved_model_reader.h"
 
 namespace runnel::cli {
 namespace {
@@ -20,7 +20,7 @@ namespace {
 StatusOr<Tensor> Convert(const Tensor& given, DType dtype) {
   if (given.dtype() == dtype) return given;
   if (given.num_elements() == 0) return Tensor::Zeros(dtype, given.shape());
-  if (!IsPlain(given.dtype()) || !IsPlain(dtype))
+  if (!IsTriviallyCopyable(given.dtype()) || !IsTriviallyCopyable(dtype))
     return InvalidArgument("it must be ", dtype, ", but the file holds ", given.dtype());
   RUNNEL_ASSIGN_OR_RETURN(Tensor converted, given.ConvertTo(dtype));
   RUNNEL_ASSIGN_OR_RETURN(const Tensor before, given.ConvertTo(DType::kDouble));

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "cli/command.h"
-#include "runnel/cc/session.h"
+#include "runnel/cc/session/session.h"
 
 namespace runnel::cli {
 

@@ -9,7 +9,7 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/framework/tensor_text.h"
-#include "runnel/core/io/npy.h"
+#include "runnel/core/io/npy/npy.h"
 
 namespace runnel::cli {
 namespace {

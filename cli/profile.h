@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cli/json.h"
-#include "runnel/cc/session.h"
+#include "runnel/cc/session/session.h"
 
 namespace runnel::cli {
 

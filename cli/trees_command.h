@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "runnel/training/tables/read_table.h"
-#include "runnel/training/trees/estimator.h"
+#include "runnel/trees/estimator.h"
 
 namespace runnel::cli {
 

@@ -1,11 +1,11 @@
 // The input is a .npy, an IDX, a TFRecord and an event file, an event, and a tf.Example.
 
-#include "runnel/core/io/event_reader.h"
-#include "runnel/core/io/event_writer.h"
-#include "runnel/core/io/example.h"
-#include "runnel/core/io/idx.h"
-#include "runnel/core/io/npy.h"
-#include "runnel/core/io/records.h"
+#include "runnel/core/io/events/event_reader.h"
+#include "runnel/core/io/events/event_writer.h"
+#include "runnel/core/io/idx/idx.h"
+#include "runnel/core/io/npy/npy.h"
+#include "runnel/core/io/tfrecord/example.h"
+#include "runnel/core/io/tfrecord/records.h"
 #include "runnel/fuzz/target.h"
 #include "runnel/testing/files.h"
 

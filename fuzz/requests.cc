@@ -6,14 +6,14 @@
 #include <future>
 #include <semaphore>
 
-#include "runnel/cc/graph_access.h"
-#include "runnel/cc/prepare_to_run.h"
-#include "runnel/cc/session_access.h"
+#include "runnel/cc/graph/graph_access.h"
+#include "runnel/cc/graph/prepare_to_run.h"
+#include "runnel/cc/session/session_access.h"
+#include "runnel/core/distributed/wire.h"
+#include "runnel/core/distributed/worker.h"
 #include "runnel/core/graph/prune.h"
-#include "runnel/core/io/models/program_codec.h"
+#include "runnel/core/io/graph_def/program_codec.h"
 #include "runnel/core/proto/program.pb.h"
-#include "runnel/core/runtime/cluster/wire.h"
-#include "runnel/core/runtime/cluster/worker.h"
 #include "runnel/fuzz/target.h"
 #include "runnel/runnel.h"
 #include "runnel/testing/files.h"

@@ -5,11 +5,11 @@
 #include <cmath>
 
 #include "runnel/compatibility/samples.h"
-#include "runnel/core/io/checkpoint_state.h"
-#include "runnel/core/io/records.h"
-#include "runnel/core/io/table.h"
-#include "runnel/core/io/tensor_bundle.h"
-#include "runnel/core/io/tree_ensemble.h"
+#include "runnel/core/io/checkpoint/checkpoint_state.h"
+#include "runnel/core/io/checkpoint/table.h"
+#include "runnel/core/io/checkpoint/tensor_bundle.h"
+#include "runnel/core/io/tfrecord/records.h"
+#include "runnel/core/io/tree_ensemble/tree_ensemble.h"
 #include "runnel/fuzz/target.h"
 #include "runnel/testing/files.h"
 

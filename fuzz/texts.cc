@@ -1,9 +1,9 @@
 // The input is a CSV file, an op's input and attribute, a TF_CONFIG, a device and an address.
 
-#include "runnel/cc/cluster.h"
+#include "runnel/cc/session/cluster.h"
+#include "runnel/core/distributed/network.h"
 #include "runnel/core/framework/op_spec.h"
 #include "runnel/core/graph/task_name.h"
-#include "runnel/core/runtime/cluster/network.h"
 #include "runnel/fuzz/target.h"
 #include "runnel/training/tables/read_table.h"
 

@@ -1,51 +1,52 @@
 load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
-# Each folder of kernels, with what it needs besides :support.
+# Each family of kernels, named as its ops are in //ops, with what it needs besides :support.
 FOLDERS = {
     "array": ["//ops:slicing"],
-    "control": [
-        "//core/runtime:ranks",
-        "//core/compiler:lower",
+    "boosted_trees": ["//core/io/tree_ensemble"],
+    "collective": ["//core/distributed:ranks"],
+    "control_flow": [
         "//core/framework:tensor_text",
         "//core/graph:function_shapes",
+        "//core/graph:lower",
         "//core/runtime:executor",
-        "//core/runtime:rendezvous",
     ],
     "fused": [
         ":nn",
-        "//core/compiler:lower",
+        "//core/graph:lower",
         "//core/runtime:executor",
         "//kernels/simd:convolution",
         "//kernels/simd:gemm",
         "//ops:window",
     ],
     "image": [],
+    "io": [
+        "//core/base:readable_folders",
+        "//core/io/checkpoint:tensor_bundle",
+        "//core/io/tfrecord:example",
+    ],
+    "linalg": ["//third_party:eigen"],
+    "list": [],
+    "lookup": ["//core/base:readable_folders"],
     "math": [
         "//kernels/simd:gemm",
         "//ops:einsum",
-        "//third_party:eigen",
     ],
     "nn": [
         "//kernels/simd:gemm",
         "//kernels/simd:pooling",
         "//ops:window",
     ],
-    "sparse": [":text"],
-    "state": [
-        "//core/base:readable_folders",
-        "//core/io:tensor_bundle",
-        "//core/runtime:random_streams",
-    ],
-    "text": [
+    "random": ["//core/runtime:random_streams"],
+    "resource_variable": [],
+    "sparse": [":string"],
+    "string": [
         "//core/framework:tensor_text",
-        "//core/io:example",
         "//third_party:re2",
         "//third_party:utf8proc",
     ],
-    "trees": [
-        ":state",
-        "//core/io:tree_ensemble",
-    ],
+    "training": [],
+    "transfer": ["//core/distributed:rendezvous"],
 }
 
 runnel_library(
@@ -71,16 +72,13 @@ runnel_library(
 
 runnel_library(
     name = "support",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
+    srcs = glob(["support/*.cc"]),
+    hdrs = glob(["support/*.h"]),
     copts = ["-fno-strict-aliasing"],
     deps = [
         "//core/base:arithmetic",
-        "//core/compiler:widen",
         "//core/framework:kernel",
+        "//core/graph:widen",
         "//core/runtime:resources",
         "//kernels/simd:elementwise",
         "//kernels/simd:fused_rows",
@@ -97,9 +95,9 @@ runnel_test(
         "reference_test.cc",
     ],
     deps = [
-        "//core/compiler:lower",
         "//core/framework:kernel",
-        "//core/io:tree_ensemble",
+        "//core/graph:lower",
+        "//core/io/tree_ensemble",
         "//testing:graphs",
         "//third_party:highway",
     ],

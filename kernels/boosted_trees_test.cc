@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "runnel/core/io/tree_ensemble.h"
+#include "runnel/core/io/tree_ensemble/tree_ensemble.h"
 #include "runnel/testing/graphs.h"
 
 namespace runnel {

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "runnel/core/compiler/lower.h"
 #include "runnel/core/framework/kernel_registry.h"
 #include "runnel/core/framework/op_registry.h"
+#include "runnel/core/graph/lower.h"
 #include "runnel/testing/graphs.h"
 
 namespace runnel {

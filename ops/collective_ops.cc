@@ -36,7 +36,7 @@ void Copying(OpBuilder& op) {
 }
 
 Status RequirePlain(const ShapeContext& c) {
-  return IsPlain(c.dtype(0))
+  return IsTriviallyCopyable(c.dtype(0))
              ? OkStatus()
              : InvalidArgument("ranks exchange numbers and bools, not ", c.dtype(0));
 }

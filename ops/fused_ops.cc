@@ -1,6 +1,6 @@
 // Ops that only the compiler adds.
 
-#include "runnel/core/framework/recipe.h"
+#include "runnel/core/framework/fused_op_params.h"
 #include "runnel/ops/common.h"
 
 namespace runnel {
@@ -8,33 +8,35 @@ namespace {
 
 RUNNEL_OP("_Elementwise")
     .Doc("Elementwise ops and reductions, run tile by tile.")
-    .With(FollowsRecipe);
+    .With(HasFusedParams);
 RUNNEL_OP("_Update")
     .Doc("Changes a variable in place by elementwise ops.")
     .Input("resource: resource")
     .Writes("resource")
-    .With(FollowsRecipe);
-RUNNEL_OP("_Product")
+    .With(HasFusedParams);
+RUNNEL_OP("_FusedMatMul")
     .Doc("Matrix products of strided operands, and what follows them.")
-    .With(FollowsRecipe);
-RUNNEL_OP("_Convolution").Doc("A convolution, and what follows it.").With(FollowsRecipe);
+    .With(HasFusedParams);
+RUNNEL_OP("_Convolution").Doc("A convolution, and what follows it.").With(HasFusedParams);
 RUNNEL_OP("_DepthwiseBlock")
     .Doc("A depthwise convolution and its neighbours, band by band.")
-    .With(FollowsRecipe);
-RUNNEL_OP("_FilterGradient").Doc("Conv2DBackpropFilter, by Winograd's method.").With(FollowsRecipe);
+    .With(HasFusedParams);
+RUNNEL_OP("_FilterGradient")
+    .Doc("Conv2DBackpropFilter, by Winograd's method.")
+    .With(HasFusedParams);
 RUNNEL_OP("_TransformFilter")
     .Doc("A filter, as Winograd's method multiplies it.")
-    .With(FollowsRecipe);
+    .With(HasFusedParams);
 RUNNEL_OP("_Attention")
     .Doc("Two products and what is between them, which is never stored.")
-    .With(FollowsRecipe);
-RUNNEL_OP("_Pack").Doc("A matrix, laid out as a product reads it.").With(FollowsRecipe);
+    .With(HasFusedParams);
+RUNNEL_OP("_Pack").Doc("A matrix, laid out as a product reads it.").With(HasFusedParams);
 RUNNEL_OP("_Piecewise")
     .Doc("An op on a narrow type, widened a piece at a time.")
-    .With(FollowsRecipe)
+    .With(HasFusedParams)
     .ShapeFn([](ShapeContext& c) -> Status {
       internal::InferenceCall& call = c.call();
-      const NodeDef* narrow = RecipeOf<NodeDef>(call.node);
+      const NodeDef* narrow = ParamsOf<NodeDef>(call.node);
       if (narrow == nullptr) return InvalidArgument("only the compiler can add this op");
       RUNNEL_ASSIGN_OR_RETURN(call.result, InferOutputs(*narrow, call.inputs, call.values_vary));
       return OkStatus();

@@ -60,7 +60,7 @@ runnel_library(
     srcs = ["keras.cc"],
     hdrs = ["keras.h"],
     data = glob(["testdata/keras.*"]),
-    deps = ["//core/io:tensor_bundle"],
+    deps = ["//core/io/checkpoint:tensor_bundle"],
 )
 
 runnel_library(

@@ -1,6 +1,6 @@
 #include "runnel/testing/keras.h"
 
-#include "runnel/core/io/tensor_bundle.h"
+#include "runnel/core/io/checkpoint/tensor_bundle.h"
 
 namespace runnel::test {
 

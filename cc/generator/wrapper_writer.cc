@@ -174,7 +174,7 @@ std::string InNamespaces(std::span<const OpDef* const> ops, std::string (Wrapper
 
 WrapperFiles WriteWrappers(std::span<const OpDef* const> ops, std::string_view header_name) {
   constexpr std::string_view kNotice = "// Generated from the ops' definitions. Do not edit.\n\n";
-  return {.header = StrCat(kNotice, "#pragma once\n\n#include \"runnel/cc/scope.h\"\n\n",
+  return {.header = StrCat(kNotice, "#pragma once\n\n#include \"runnel/cc/graph/scope.h\"\n\n",
                            InNamespaces(ops, &Wrapper::Declaration)),
           .source = StrCat(kNotice, "#include \"", header_name, "\"\n\n",
                            InNamespaces(ops, &Wrapper::Definition))};

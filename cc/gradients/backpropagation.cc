@@ -4,14 +4,14 @@
 #include <atomic>
 
 #include "absl/cleanup/cleanup.h"
+#include "runnel/cc/eager/tape.h"
 #include "runnel/cc/gradients/registry.h"
-#include "runnel/cc/graph_access.h"
-#include "runnel/cc/operators.h"
+#include "runnel/cc/graph/graph_access.h"
+#include "runnel/cc/graph/operators.h"
+#include "runnel/cc/graph/scope_state.h"
 #include "runnel/cc/ops/array_ops.h"
 #include "runnel/cc/ops/math_ops.h"
 #include "runnel/cc/ops/resource_variable_ops.h"
-#include "runnel/cc/scope_state.h"
-#include "runnel/cc/tape.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/dtype_traits.h"
 

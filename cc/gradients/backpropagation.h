@@ -7,7 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "runnel/cc/scope.h"
+#include "runnel/cc/graph/scope.h"
 #include "runnel/core/graph/graph.h"
 
 namespace runnel::internal {

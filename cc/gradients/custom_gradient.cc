@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "runnel/cc/add_op.h"
-#include "runnel/cc/eager.h"
-#include "runnel/cc/inner_function.h"
+#include "runnel/cc/eager/eager.h"
+#include "runnel/cc/eager/tape.h"
+#include "runnel/cc/graph/add_op.h"
+#include "runnel/cc/graph/inner_function.h"
 #include "runnel/cc/ops/array_ops.h"
-#include "runnel/cc/tape.h"
 #include "runnel/core/base/errors.h"
 
 namespace runnel {

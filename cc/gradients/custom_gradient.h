@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "runnel/cc/scope.h"
+#include "runnel/cc/graph/scope.h"
 
 namespace runnel {
 

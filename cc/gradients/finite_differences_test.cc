@@ -4,7 +4,7 @@
 #include <set>
 
 #include "cc/gradients/cases/cases.h"
-#include "runnel/cc/scope_state.h"
+#include "runnel/cc/graph/scope_state.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/framework/op_registry.h"
 #include "runnel/extension.h"

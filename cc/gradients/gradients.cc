@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "runnel/cc/add_op.h"
+#include "runnel/cc/eager/tape.h"
 #include "runnel/cc/gradients/backpropagation.h"
-#include "runnel/cc/graph_access.h"
+#include "runnel/cc/graph/add_op.h"
+#include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/ops/array_ops.h"
 #include "runnel/cc/ops/math_ops.h"
-#include "runnel/cc/tape.h"
-#include "runnel/cc/variable_access.h"
+#include "runnel/cc/variables/variable_access.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/dtype_traits.h"
 

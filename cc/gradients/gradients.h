@@ -8,8 +8,8 @@
 #include <optional>
 #include <vector>
 
-#include "runnel/cc/scope.h"
-#include "runnel/cc/variable.h"
+#include "runnel/cc/graph/scope.h"
+#include "runnel/cc/variables/variable.h"
 
 namespace runnel {
 

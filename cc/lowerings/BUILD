@@ -13,7 +13,7 @@ runnel_library(
     visibility = ["//tools/layers:cc_and_above"],
     deps = [
         "//cc/ops",
-        "//core/compiler:lower",
+        "//core/graph:lower",
     ],
     alwayslink = True,
 )

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "runnel/cc/add_op.h"
-#include "runnel/cc/graph_access.h"
+#include "runnel/cc/graph/add_op.h"
+#include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/lowerings/registry.h"
 #include "runnel/cc/ops/array_ops.h"
 

@@ -1,9 +1,9 @@
 #include "runnel/cc/lowerings/registry.h"
 
-#include "runnel/cc/graph_access.h"
-#include "runnel/cc/scope_state.h"
-#include "runnel/core/compiler/lower.h"
+#include "runnel/cc/graph/graph_access.h"
+#include "runnel/cc/graph/scope_state.h"
 #include "runnel/core/framework/registry.h"
+#include "runnel/core/graph/lower.h"
 
 namespace runnel {
 namespace {
@@ -18,7 +18,7 @@ Registry<LoweringFunction>& Functions() {
 // New nodes are named under the old one, and take over its location and its control inputs.
 Scope ScopeInPlaceOf(const std::shared_ptr<Graph>& graph, const Node& node) {
   internal::ScopeState state = internal::ScopeState::For(
-      internal::GraphBuilder::Create(std::make_shared<internal::Model>(), graph));
+      internal::GraphBuilder::Create(std::make_shared<internal::RootState>(), graph));
   state.prefix = node.name() + "/";
   state.location = node.def->location;
   for (const Node* control : node.control_inputs) {

@@ -24,11 +24,12 @@ runnel_library(
         "//cc:function",
         "//cc:session",
         "//core/base:readable_folders",
-        "//core/compiler:freeze",
-        "//core/compiler:inline",
+        "//core/graph:freeze",
+        "//core/graph:inline",
         "//core/io:file_formats",
-        "//core/io/models:importer",
-        "//core/io/models:writers",
+        "//core/io/graph_def:importer",
+        "//core/io/saved_model:reader",
+        "//core/io/saved_model:writer",
     ],
 )
 
@@ -45,7 +46,7 @@ runnel_test(
     srcs = glob(["*_test.cc"]),
     data = [":testdata"],
     deps = [
-        "//core/io:npy",
+        "//core/io/npy",
         "//testing:files",
         "//testing:graphs",
     ],

@@ -2,15 +2,15 @@
 
 #include <set>
 
-#include "runnel/cc/auto_initializer.h"
-#include "runnel/cc/graph_access.h"
+#include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/models/restored_variables.h"
-#include "runnel/cc/session_access.h"
+#include "runnel/cc/session/auto_initializer.h"
+#include "runnel/cc/session/session_access.h"
 #include "runnel/core/base/errors.h"
-#include "runnel/core/compiler/freeze.h"
-#include "runnel/core/compiler/intermediates.h"
+#include "runnel/core/graph/freeze.h"
+#include "runnel/core/graph/intermediates.h"
 #include "runnel/core/graph/prune.h"
-#include "runnel/core/io/models/model_writer.h"
+#include "runnel/core/io/saved_model/model_writer.h"
 
 namespace runnel {
 namespace {

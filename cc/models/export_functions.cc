@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <set>
 
-#include "runnel/cc/function_state.h"
-#include "runnel/cc/graph_access.h"
+#include "runnel/cc/eager/function_state.h"
+#include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/models/export.h"
-#include "runnel/cc/resource_store.h"
-#include "runnel/cc/variable_access.h"
+#include "runnel/cc/variables/resource_store.h"
+#include "runnel/cc/variables/variable_access.h"
 #include "runnel/core/base/errors.h"
-#include "runnel/core/compiler/intermediates.h"
-#include "runnel/core/io/models/model_writer.h"
+#include "runnel/core/graph/intermediates.h"
+#include "runnel/core/io/saved_model/model_writer.h"
 #include "runnel/core/runtime/eager_context.h"
 
 namespace runnel {

@@ -4,9 +4,9 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/io/file_formats.h"
+#include "runnel/core/io/graph_def/graph_reader.h"
 #include "runnel/core/io/messages.h"
-#include "runnel/core/io/models/graph_reader.h"
-#include "runnel/core/runtime/plugin_loader.h"
+#include "runnel/core/runtime/plugins/plugin_loader.h"
 
 namespace runnel {
 namespace {
@@ -16,7 +16,7 @@ StatusOr<ImportedGraph> Import(const Scope& scope, std::string_view bytes,
   RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
   Selection selection = {.wanted = options.outputs, .fed = options.inputs};
   selection.wanted.insert(selection.wanted.end(), options.targets.begin(), options.targets.end());
-  RUNNEL_ASSIGN_OR_RETURN(SourceProgram program, ParseGraph(bytes, selection));
+  RUNNEL_ASSIGN_OR_RETURN(SourceModule program, ParseGraph(bytes, selection));
   RUNNEL_ASSIGN_OR_RETURN(const internal::Imported imported,
                           internal::Imported::Into(scope, std::move(program)));
   ImportedGraph graph;

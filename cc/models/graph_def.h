@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runnel/cc/scope.h"
+#include "runnel/cc/graph/scope.h"
 
 namespace runnel {
 

@@ -1,12 +1,12 @@
 #include "runnel/cc/models/import_into.h"
 
-#include "runnel/cc/graph_access.h"
-#include "runnel/cc/scope_state.h"
+#include "runnel/cc/graph/graph_access.h"
+#include "runnel/cc/graph/scope_state.h"
 #include "runnel/core/base/errors.h"
 
 namespace runnel::internal {
 
-StatusOr<Imported> Imported::Into(const Scope& scope, SourceProgram program) {
+StatusOr<Imported> Imported::Into(const Scope& scope, SourceModule program) {
   const ScopeState& state = ScopeState::Of(scope);
   if (scope.is_eager() || state.builder->parent() != nullptr ||
       !state.control_dependencies.empty()) {
@@ -17,7 +17,7 @@ StatusOr<Imported> Imported::Into(const Scope& scope, SourceProgram program) {
   imported.graph_ = state.builder->graph();
   RUNNEL_ASSIGN_OR_RETURN(
       imported.nodes_,
-      ImportProgram(std::move(program), *imported.graph_, [&](const std::string& name) {
+      ImportModule(std::move(program), *imported.graph_, [&](const std::string& name) {
         return state.model->UniqueNodeName(state.prefix + name);
       }));
   return imported;

@@ -2,14 +2,14 @@
 
 #pragma once
 
-#include "runnel/cc/scope.h"
-#include "runnel/core/io/models/importer.h"
+#include "runnel/cc/graph/scope.h"
+#include "runnel/core/io/graph_def/importer.h"
 
 namespace runnel::internal {
 
 class Imported {
  public:
-  static StatusOr<Imported> Into(const Scope& scope, SourceProgram program);
+  static StatusOr<Imported> Into(const Scope& scope, SourceModule program);
 
   // By the names in the file.
   StatusOr<Output> Value(std::string_view name) const;

@@ -4,15 +4,15 @@
 
 #include <absl/strings/str_join.h>
 
-#include "runnel/cc/graph_access.h"
-#include "runnel/cc/session_access.h"
+#include "runnel/cc/graph/graph_access.h"
+#include "runnel/cc/session/session_access.h"
 #include "runnel/core/base/errors.h"
-#include "runnel/core/compiler/inline.h"
-#include "runnel/core/compiler/intermediates.h"
+#include "runnel/core/graph/inline.h"
+#include "runnel/core/graph/intermediates.h"
 #include "runnel/core/graph/prune.h"
 #include "runnel/core/graph/resource_nodes.h"
-#include "runnel/core/io/models/saved_model_reader.h"
-#include "runnel/core/io/tensor_bundle.h"
+#include "runnel/core/io/checkpoint/tensor_bundle.h"
+#include "runnel/core/io/saved_model/saved_model_reader.h"
 
 namespace runnel::internal {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "runnel/cc/models/saved_model.h"
-#include "runnel/cc/resource_store.h"
+#include "runnel/cc/variables/resource_store.h"
 #include "runnel/core/graph/graph.h"
 
 namespace runnel::internal {

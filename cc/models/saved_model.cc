@@ -4,19 +4,19 @@
 
 #include <absl/strings/str_join.h>
 
-#include "runnel/cc/graph_access.h"
+#include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/models/import_into.h"
 #include "runnel/cc/models/restored_variables.h"
 #include "runnel/cc/models/signature_function.h"
-#include "runnel/cc/session_access.h"
+#include "runnel/cc/session/session_access.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/base/readable_folders.h"
+#include "runnel/core/distributed/network.h"
 #include "runnel/core/graph/prune.h"
-#include "runnel/core/io/models/model_folder.h"
-#include "runnel/core/io/models/saved_model_reader.h"
-#include "runnel/core/runtime/cluster/network.h"
-#include "runnel/core/runtime/plugin_loader.h"
+#include "runnel/core/io/saved_model/model_folder.h"
+#include "runnel/core/io/saved_model/saved_model_reader.h"
+#include "runnel/core/runtime/plugins/plugin_loader.h"
 
 namespace runnel {
 

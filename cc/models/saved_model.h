@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "runnel/cc/function.h"
-#include "runnel/cc/session.h"
+#include "runnel/cc/eager/function.h"
+#include "runnel/cc/session/session.h"
 
 namespace runnel {
 

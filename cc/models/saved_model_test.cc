@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <thread>
 
-#include "runnel/core/io/npy.h"
+#include "runnel/core/io/npy/npy.h"
 #include "runnel/testing/files.h"
 #include "runnel/testing/graphs.h"
 

@@ -1,14 +1,14 @@
 #include "runnel/cc/models/signature_function.h"
 
-#include "runnel/cc/add_op.h"
-#include "runnel/cc/eager.h"
+#include "runnel/cc/eager/eager.h"
+#include "runnel/cc/eager/replay.h"
+#include "runnel/cc/graph/add_op.h"
 #include "runnel/cc/models/restored_variables.h"
-#include "runnel/cc/replay.h"
-#include "runnel/cc/session_access.h"
-#include "runnel/cc/variable_access.h"
+#include "runnel/cc/session/session_access.h"
+#include "runnel/cc/variables/variable_access.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/graph/prune.h"
-#include "runnel/core/io/models/model_writer.h"
+#include "runnel/core/io/saved_model/model_writer.h"
 
 namespace runnel::internal {
 
@@ -43,7 +43,7 @@ StatusOr<ModelResources> ModelResources::Of(const Session& session,
       handle = EagerResult(ScopeState::Of(resources.scope_), node->def, std::span(&value, 1),
                            is_trainable)
                    .output(0);
-      Model& model = *ScopeState::Of(resources.scope_).model;
+      RootState& model = *ScopeState::Of(resources.scope_).model;
       if (is_variable) {
         model.AddVariable(resources.variables_.emplace_back(VariableAccess::Of(handle)));
       } else {

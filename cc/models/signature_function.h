@@ -5,9 +5,9 @@
 #include <map>
 #include <set>
 
-#include "runnel/cc/function.h"
+#include "runnel/cc/eager/function.h"
+#include "runnel/cc/graph/scope_state.h"
 #include "runnel/cc/models/saved_model.h"
-#include "runnel/cc/scope_state.h"
 
 namespace runnel::internal {
 

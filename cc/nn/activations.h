@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "runnel/cc/scope.h"
+#include "runnel/cc/graph/scope.h"
 
 namespace runnel::nn {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "absl/crc/crc32c.h"
-#include "runnel/cc/add_op.h"
+#include "runnel/cc/graph/add_op.h"
 #include "runnel/cc/ops/random_ops.h"
-#include "runnel/cc/variable_access.h"
+#include "runnel/cc/variables/variable_access.h"
 #include "runnel/core/framework/dtype_traits.h"
 
 namespace runnel::nn::internal {

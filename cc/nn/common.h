@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "runnel/cc/graph/operators.h"
+#include "runnel/cc/graph/scope_state.h"
 #include "runnel/cc/nn/initializers.h"
 #include "runnel/cc/nn/layer.h"
-#include "runnel/cc/operators.h"
 #include "runnel/cc/ops/array_ops.h"
 #include "runnel/cc/ops/math_ops.h"
 #include "runnel/cc/ops/nn_ops.h"
-#include "runnel/cc/scope_state.h"
 #include "runnel/core/base/errors.h"
 
 namespace runnel::nn::internal {

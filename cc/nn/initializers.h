@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "runnel/cc/scope.h"
+#include "runnel/cc/graph/scope.h"
 
 namespace runnel::nn {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "runnel/cc/graph_access.h"
+#include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/nn/common.h"
-#include "runnel/cc/variable_uses.h"
+#include "runnel/cc/variables/variable_uses.h"
 
 namespace runnel::nn {
 

@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "runnel/cc/scope.h"
-#include "runnel/cc/variable.h"
+#include "runnel/cc/graph/scope.h"
+#include "runnel/cc/variables/variable.h"
 
 namespace runnel::internal {
 class VariableUses;

@@ -2,8 +2,8 @@
 
 #pragma once
 
-#include "runnel/cc/scope.h"
-#include "runnel/cc/variable.h"
+#include "runnel/cc/graph/scope.h"
+#include "runnel/cc/variables/variable.h"
 
 namespace runnel::nn {
 

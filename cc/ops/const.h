@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runnel/cc/scope.h"
+#include "runnel/cc/graph/scope.h"
 
 namespace runnel::ops {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "runnel/cc/add_op.h"
-#include "runnel/cc/inner_function.h"
-#include "runnel/cc/replay.h"
+#include "runnel/cc/eager/replay.h"
+#include "runnel/cc/graph/add_op.h"
+#include "runnel/cc/graph/inner_function.h"
 #include "runnel/core/base/errors.h"
 
 namespace runnel::ops {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "runnel/cc/scope.h"
+#include "runnel/cc/graph/scope.h"
 
 namespace runnel::ops {
 

@@ -12,6 +12,7 @@ runnel_library(
     name = "errors",
     hdrs = ["errors.h"],
     deps = [
+        ":dcheck",
         ":status",
         "//third_party:abseil",
     ],
@@ -125,4 +126,9 @@ runnel_library(
 runnel_library(
     name = "duration",
     hdrs = ["duration.h"],
+)
+
+runnel_library(
+    name = "dcheck",
+    hdrs = ["dcheck.h"],
 )

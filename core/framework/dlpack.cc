@@ -24,7 +24,7 @@ DLDataType TypeOf(DType dtype) {
 
 StatusOr<DType> DTypeOf(DLDataType type) {
   for (const DTypeTraits& traits : AllDTypes()) {
-    if (!IsPlain(traits.dtype)) continue;
+    if (!IsTriviallyCopyable(traits.dtype)) continue;
     const DLDataType own = TypeOf(traits.dtype);
     if (own.code == type.code && own.bits == type.bits && type.lanes == 1) return traits.dtype;
   }
@@ -63,7 +63,7 @@ struct Exported {
 }  // namespace
 
 StatusOr<DLManagedTensorVersioned*> ToDLPack(Tensor tensor) {
-  if (!tensor.has_value() || !IsPlain(tensor.dtype()))
+  if (!tensor.has_value() || !IsTriviallyCopyable(tensor.dtype()))
     return InvalidArgument("DLPack cannot hold a tensor of ", tensor.dtype());
   RUNNEL_RETURN_IF_ERROR(RetainAll(std::span(&tensor, 1)));
   auto* const exported = new Exported{std::move(tensor), {}};

@@ -54,7 +54,7 @@ TEST(DLPack, ReleasesWhatItRefuses) {
 
 TEST(DLPack, EveryPlainTypeComesBackInTheSameMemory) {
   for (const DTypeTraits& traits : AllDTypes()) {
-    if (!IsPlain(traits.dtype)) continue;
+    if (!IsTriviallyCopyable(traits.dtype)) continue;
     const Tensor tensor = *Tensor::Zeros(traits.dtype, {2, 1, 3});
     DLManagedTensorVersioned* managed = *ToDLPack(tensor);
     EXPECT_EQ(managed->flags, DLPACK_FLAG_BITMASK_READ_ONLY);

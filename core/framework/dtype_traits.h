@@ -33,7 +33,7 @@ inline bool IsFloating(DType dtype) { return TraitsOf(dtype).kind == DTypeKind::
 inline bool IsInteger(DType dtype) { return TraitsOf(dtype).kind == DTypeKind::kInteger; }
 
 // Whether elements are plain bytes, which need no constructor and can live in an arena.
-inline bool IsPlain(DType dtype) {
+inline bool IsTriviallyCopyable(DType dtype) {
   return IsValid(dtype) && TraitsOf(dtype).kind != DTypeKind::kObject;
 }
 

@@ -10,7 +10,7 @@
 
 namespace runnel {
 
-struct Recipe;
+struct FusedOpParams;
 
 struct NodeDef {
   std::string name;
@@ -20,7 +20,7 @@ struct NodeDef {
   // The line of the user's that made the node. Its line is 0 if there is none.
   std::source_location location;
   // Only for nodes that the compiler made.
-  std::shared_ptr<const Recipe> recipe = nullptr;
+  std::shared_ptr<const FusedOpParams> params = nullptr;
   // The task that was asked for, as in "/job:ps/task:0". Empty leaves the choice to the session.
   std::string device = {};
 

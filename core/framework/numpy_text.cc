@@ -123,7 +123,7 @@ class Printer {
 
 std::string NumpyText(const Tensor& tensor) {
   const bool is_text = tensor.dtype() == DType::kString;
-  if (!is_text && !IsPlain(tensor.dtype())) return "<unprintable>";
+  if (!is_text && !IsTriviallyCopyable(tensor.dtype())) return "<unprintable>";
   if (tensor.num_elements() == 0) return "[]";
   if (tensor.shape().rank() == 0)
     return is_text ? Quoted(*tensor.scalar<std::string>()) : NumpyScalar(tensor);

@@ -125,7 +125,7 @@ void FillElements(DType dtype, const void* element, void* to, int64_t count) {
 }
 
 bool SameBits(const Tensor& a, const Tensor& b) {
-  return a.dtype() == b.dtype() && IsPlain(a.dtype()) && a.shape() == b.shape() &&
+  return a.dtype() == b.dtype() && IsTriviallyCopyable(a.dtype()) && a.shape() == b.shape() &&
          (a.num_elements() == 0 || std::memcmp(a.data(), b.data(), ByteSize(a)) == 0);
 }
 
@@ -169,7 +169,7 @@ Tensor& Tensor::operator=(Tensor&& other) noexcept {
 
 StatusOr<Tensor> Tensor::Zeros(DType dtype, const Shape& shape) {
   RUNNEL_ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(dtype, shape));
-  if (IsPlain(dtype)) std::memset(tensor.data_, 0, ByteSize(tensor));
+  if (IsTriviallyCopyable(dtype)) std::memset(tensor.data_, 0, ByteSize(tensor));
   return tensor;
 }
 

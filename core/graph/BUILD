@@ -55,3 +55,49 @@ runnel_library(
     hdrs = ["task_name.h"],
     deps = ["//core/base:errors"],
 )
+
+runnel_library(
+    name = "freeze",
+    srcs = ["freeze.cc"],
+    hdrs = ["freeze.h"],
+    deps = ["//core/graph:rewriter"],
+)
+
+runnel_library(
+    name = "inline",
+    srcs = ["inline.cc"],
+    hdrs = ["inline.h"],
+    deps = ["//core/graph:rewriter"],
+)
+
+runnel_library(
+    name = "intermediates",
+    srcs = ["intermediates.cc"],
+    hdrs = ["intermediates.h"],
+    deps = ["//core/graph:prune"],
+    alwayslink = True,
+)
+
+runnel_library(
+    name = "lower",
+    srcs = ["lower.cc"],
+    hdrs = ["lower.h"],
+    deps = [
+        ":inline",
+        ":intermediates",
+        ":widen",
+        "//core/framework:registry",
+        "//core/graph:prune",
+    ],
+)
+
+runnel_library(
+    name = "widen",
+    srcs = ["widen.cc"],
+    hdrs = ["widen.h"],
+    deps = [
+        "//core/framework:registry",
+        "//core/graph",
+        "//core/graph:graph_text",
+    ],
+)

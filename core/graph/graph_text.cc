@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "runnel/core/framework/recipe.h"
+#include "runnel/core/framework/fused_op_params.h"
 #include "runnel/core/framework/tensor_text.h"
 #include "runnel/core/graph/prune.h"
 
@@ -75,7 +75,7 @@ std::vector<const Node*> ArgumentsAndLiveNodes(const FunctionBody& function) {
 }  // namespace
 
 std::string SettingsText(const NodeDef& node) {
-  if (node.recipe != nullptr) return node.recipe->ToString();
+  if (node.params != nullptr) return node.params->ToString();
   return absl::StrJoin(node.attrs, ", ", [](std::string* out, const Attrs::Entry& attr) {
     absl::StrAppend(out, attr.first, "=", ValueText(attr.second));
   });
@@ -100,10 +100,10 @@ std::string FunctionDot(const FunctionBody& function, std::string_view title) {
   std::string text =
       absl::StrCat("digraph {\n  label=\"", Escaped(title), "\";\n  node [shape=box];\n");
   for (const Node* node : ArgumentsAndLiveNodes(function)) {
-    const Recipe* recipe = node->def->recipe.get();
+    const FusedOpParams* params = node->def->params.get();
     absl::StrAppend(&text, "  ", node->id, " [label=\"", Escaped(node->name()), "\\n",
                     node->op().name,
-                    recipe != nullptr ? " " + absl::StrJoin(recipe->parts, "+") : "", "\\n",
+                    params != nullptr ? " " + absl::StrJoin(params->parts, "+") : "", "\\n",
                     TypesText(*node), "\"];\n");
     for (const Endpoint input : node->inputs)
       absl::StrAppend(&text, "  ", input.node->id, " -> ", node->id, ";\n");

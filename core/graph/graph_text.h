@@ -8,7 +8,7 @@
 
 namespace runnel {
 
-// "name=value, ...", or the recipe. Two nodes of one op do the same if their texts are equal.
+// "name=value, ...", or the params. Two nodes of one op do the same if their texts are equal.
 std::string SettingsText(const NodeDef& node);
 
 // A line for each node that must run.

@@ -1,10 +1,10 @@
 #include "runnel/core/io/file_formats.h"
 
 #include "runnel/core/base/errors.h"
-#include "runnel/core/io/idx.h"
-#include "runnel/core/io/npy.h"
-#include "runnel/core/io/records.h"
-#include "runnel/core/io/tensor_bundle.h"
+#include "runnel/core/io/checkpoint/tensor_bundle.h"
+#include "runnel/core/io/idx/idx.h"
+#include "runnel/core/io/npy/npy.h"
+#include "runnel/core/io/tfrecord/records.h"
 #include "runnel/testing/files.h"
 #include "runnel/testing/status.h"
 

@@ -33,7 +33,7 @@ Listed ListedNumbers(const proto::TensorProto& message, DType dtype) {
 }
 
 StatusOr<Tensor> FromContent(DType dtype, const Shape& shape, const std::string& content) {
-  if (!IsPlain(dtype) || std::ssize(content) != shape.num_elements() * SizeOf(dtype)) {
+  if (!IsTriviallyCopyable(dtype) || std::ssize(content) != shape.num_elements() * SizeOf(dtype)) {
     return DataLoss(content.size(), " bytes cannot hold ", dtype, shape);
   }
   // Any byte but 0 is true.
@@ -70,7 +70,7 @@ void ShapeToProto(const Shape& shape, proto::TensorShapeProto& message) {
 
 StatusOr<Tensor> TensorFromProto(const proto::TensorProto& message, int64_t& spare_bytes) {
   const DType dtype = DTypeFromProto(message.dtype());
-  if (!IsPlain(dtype) && dtype != DType::kString)
+  if (!IsTriviallyCopyable(dtype) && dtype != DType::kString)
     return Unimplemented("a constant of ", ProtoDTypeName(message.dtype()));
   RUNNEL_ASSIGN_OR_RETURN(const Shape shape, ShapeFromProto(message.tensor_shape()));
   if (!shape.is_fully_defined()) return DataLoss("a tensor cannot have the shape ", shape);
@@ -106,7 +106,7 @@ StatusOr<Tensor> TensorFromProto(const proto::TensorProto& message, int64_t& spa
 Status TensorToProto(const Tensor& tensor, proto::TensorProto& message) {
   message.set_dtype(static_cast<proto::DataType>(tensor.dtype()));
   ShapeToProto(tensor.shape(), *message.mutable_tensor_shape());
-  if (IsPlain(tensor.dtype())) {
+  if (IsTriviallyCopyable(tensor.dtype())) {
     message.set_tensor_content(
         std::string_view(static_cast<const char*>(tensor.data()), ByteSize(tensor)));
     return OkStatus();

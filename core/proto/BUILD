@@ -1,10 +1,11 @@
 load("//tools:proto.bzl", "runnel_proto_library")
 
 package(default_visibility = [
+    "//core/distributed:__pkg__",
     "//core/io:__subpackages__",
-    "//core/runtime/cluster:__pkg__",
     "//fuzz:__pkg__",
     "//testing:__pkg__",
+    "//trees:__pkg__",
 ])
 
 # Each file, with those that it imports, directly or not.

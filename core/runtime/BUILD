@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_binary", "runnel_library", "runnel_test")
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
 package(default_visibility = ["//tools/layers:runtime_and_above"])
 
@@ -39,10 +39,10 @@ runnel_library(
         ":resources",
         "//core/base:cpu",
         "//core/base:recent_cache",
-        "//core/compiler:arena_layout",
-        "//core/compiler:pipeline",
-        "//core/compiler:schedule",
         "//core/framework:kernel",
+        "//core/runtime:arena_layout",
+        "//core/runtime:pipeline",
+        "//core/runtime:schedule",
     ],
     alwayslink = True,
 )
@@ -60,27 +60,8 @@ runnel_library(
     deps = [
         ":executor",
         ":host",
-        "//core/compiler:lower",
+        "//core/graph:lower",
         "//core/graph:prune",
-    ],
-)
-
-runnel_library(
-    name = "plugin_loader",
-    srcs = [
-        "plugin_context.cc",
-        "plugin_loader.cc",
-        "plugin_registrar.cc",
-    ],
-    hdrs = [
-        "plugin_context.h",
-        "plugin_loader.h",
-        "plugin_registrar.h",
-    ],
-    deps = [
-        ":shared_object",
-        "//core/framework:kernel",
-        "//plugins/api",
     ],
 )
 
@@ -90,35 +71,6 @@ runnel_test(
         "concurrency_test.cc",
         "executor_test.cc",
     ],
-    deps = [
-        "//testing:files",
-        "//testing:graphs",
-    ],
-)
-
-TEST_PLUGINS = [
-    "future",
-    "mistaken",
-    "no_entry",
-    "sound",
-]
-
-[
-    runnel_binary(
-        name = "libtest_%s.so" % kind,
-        testonly = True,
-        srcs = ["test_plugin.c"],
-        copts = ["-D" + kind.upper()],
-        linkshared = True,
-        deps = ["//plugins/api"],
-    )
-    for kind in TEST_PLUGINS
-]
-
-runnel_test(
-    name = "plugin_loader_test",
-    srcs = ["plugin_loader_test.cc"],
-    data = ["libtest_%s.so" % kind for kind in TEST_PLUGINS],
     deps = [
         "//testing:files",
         "//testing:graphs",
@@ -157,35 +109,47 @@ runnel_library(
         ":executor",
         ":host",
         "//core/base:cpu",
-        "//core/compiler:lower",
+        "//core/graph:lower",
     ],
 )
 
 runnel_library(
-    name = "rendezvous",
-    srcs = ["rendezvous.cc"],
-    hdrs = ["rendezvous.h"],
-    deps = ["//core/framework:kernel"],
-)
-
-runnel_library(
-    name = "shared_object",
-    srcs = ["shared_object.cc"],
-    hdrs = ["shared_object.h"],
-    linkopts = ["-ldl"],
+    name = "pipeline",
+    srcs = [
+        "dump.cc",
+        "pipeline.cc",
+    ],
+    hdrs = [
+        "dump.h",
+        "pipeline.h",
+    ],
     deps = [
         "//core/base:file",
-        "@bazel_tools//tools/cpp/runfiles",
+        "//core/framework:compiler_options",
+        "//core/graph:graph_text",
+        "//core/graph:lower",
     ],
 )
 
 runnel_library(
-    name = "ranks",
-    srcs = ["ranks.cc"],
-    hdrs = ["ranks.h"],
+    name = "schedule",
+    srcs = ["schedule.cc"],
+    hdrs = ["schedule.h"],
+    deps = ["//core/graph"],
+)
+
+runnel_library(
+    name = "arena_layout",
+    srcs = ["arena_layout.cc"],
+    hdrs = ["arena_layout.h"],
     deps = [
-        ":shared_object",
-        "//core/framework:kernel",
-        "//plugins/mpi:communicator",
+        "//core/base:arithmetic",
+        "//core/base:memory",
     ],
+)
+
+runnel_test(
+    name = "arena_layout_test",
+    srcs = ["arena_layout_test.cc"],
+    deps = [":arena_layout"],
 )

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "runnel/core/base/cpu.h"
-#include "runnel/core/compiler/pipeline.h"
 #include "runnel/core/runtime/executor.h"
+#include "runnel/core/runtime/pipeline.h"
 
 namespace runnel {
 namespace {

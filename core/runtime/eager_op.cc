@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "runnel/core/base/cpu.h"
-#include "runnel/core/compiler/lower.h"
 #include "runnel/core/framework/tensor_storage.h"
+#include "runnel/core/graph/lower.h"
 #include "runnel/core/graph/rewriter.h"
 #include "runnel/core/runtime/resource_manager.h"
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "runnel/core/base/memory.h"
-#include "runnel/core/compiler/pipeline.h"
 #include "runnel/core/framework/kernel_call.h"
+#include "runnel/core/runtime/pipeline.h"
 #include "runnel/core/runtime/random_streams.h"
 #include "runnel/core/runtime/resource_manager.h"
 #include "runnel/core/runtime/weights.h"

@@ -4,11 +4,11 @@
 
 #include <climits>
 
-#include "runnel/core/compiler/arena_layout.h"
-#include "runnel/core/compiler/pipeline.h"
-#include "runnel/core/compiler/schedule.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/framework/kernel_registry.h"
+#include "runnel/core/runtime/arena_layout.h"
+#include "runnel/core/runtime/pipeline.h"
+#include "runnel/core/runtime/schedule.h"
 
 namespace runnel {
 namespace {
@@ -16,7 +16,7 @@ namespace {
 // The last step of a value that is returned.
 constexpr int kOutlivesRun = INT_MAX;
 
-const WeightRecipe* WeightOf(const Node& node) { return RecipeOf<WeightRecipe>(*node.def); }
+const WeightParams* WeightOf(const Node& node) { return ParamsOf<WeightParams>(*node.def); }
 
 bool IsStatic(const Node& node) {
   return !node.awaits_values && std::ranges::all_of(node.inputs, [](Endpoint input) {
@@ -119,8 +119,8 @@ class PlanBuilder {
   int BufferToReuse(int index, int output, const std::vector<BufferLifetime>& buffers) const {
     constexpr size_t kMostInputs = 32;
     const Step& step = plan_.steps[index];
-    const Recipe* recipe = step.node->def->recipe.get();
-    if (recipe == nullptr || step.input_slots.size() > kMostInputs) return -1;
+    const FusedOpParams* params = step.node->def->params.get();
+    if (params == nullptr || step.input_slots.size() > kMostInputs) return -1;
     const ValueInfo& result = step.node->outputs[output];
     const auto root_of = [&](int slot) { return values_[slot].root; };
     for (int i = 0; i < std::ssize(step.input_slots); ++i) {
@@ -132,7 +132,7 @@ class PlanBuilder {
           input.endpoint.info().dtype == result.dtype &&
           input.endpoint.info().shape.num_elements() == result.shape.num_elements();
       if (is_alike && std::ranges::count(step.input_slots, input.root, root_of) == 1 &&
-          recipe->MayOverwrite(output, i))
+          params->MayOverwrite(output, i))
         return input.buffer;
     }
     return -1;
@@ -147,7 +147,7 @@ class PlanBuilder {
       for (int i = 0; i < step.node->num_outputs() && !step.kernel.provides_outputs; ++i) {
         Value& value = values_[step.first_output_slot + i];
         const ValueInfo& info = value.endpoint.info();
-        if (!IsPlain(info.dtype) || !info.shape.is_fully_defined()) continue;
+        if (!IsTriviallyCopyable(info.dtype) || !info.shape.is_fully_defined()) continue;
         value.is_computed = true;
         if (value.last_step_of_memory == kOutlivesRun) continue;
         // An output that nothing reads would leave the buffer looking free to the next.
@@ -180,7 +180,7 @@ class PlanBuilder {
       const Value& value = values_[slot];
       if (value.endpoint.node->is_constant()) {
         plan_.constant_slots.push_back({slot, &value.endpoint.info()});
-      } else if (const WeightRecipe* weight = WeightOf(*value.endpoint.node)) {
+      } else if (const WeightParams* weight = WeightOf(*value.endpoint.node)) {
         plan_.weight_slots.push_back(slot);
         plan_.weights.push_back(weight->value);
       } else if (value.in_arena()) {

@@ -18,7 +18,7 @@ namespace {
 
 RUNNEL_OP("_Weight")
     .Doc("A value that is computed once for each version of its variables.")
-    .With(FollowsRecipe)
+    .With(HasFusedParams)
     .Trait(OpTrait::kCompilerOnly);
 
 // Larger constants are told apart by their address, and smaller variables are never set aside.
@@ -92,7 +92,7 @@ class Weight {
   }
 
   void SetOriginalAside() const {
-    const auto packing = std::dynamic_pointer_cast<const Packing>(node_->recipe);
+    const auto packing = std::dynamic_pointer_cast<const Packing>(node_->params);
     if (packing == nullptr || !packing->is_reversible() ||
         ByteSize(kept_.outputs[0]) <= kSmallBytes)
       return;
@@ -111,7 +111,7 @@ class Weight {
   Computed kept_;
 };
 
-std::string WeightRecipe::ToString() const {
+std::string WeightParams::ToString() const {
   return absl::StrFormat("%s@%p:%d", absl::StrJoin(parts, "+"), value.weight.get(), value.index);
 }
 
@@ -130,7 +130,7 @@ std::shared_ptr<Weight> WeightCache::Intern(std::string key, std::shared_ptr<Wei
 // An address in a key is of something that the weight keeps alive.
 std::shared_ptr<Weight> WeightCache::Constant(const Tensor& value) {
   std::string key = absl::StrCat(value.dtype(), value.shape());
-  if (IsPlain(value.dtype()) && ByteSize(value) <= kSmallBytes) {
+  if (IsTriviallyCopyable(value.dtype()) && ByteSize(value) <= kSmallBytes) {
     key.append("=").append(static_cast<const char*>(value.data()), ByteSize(value));
   } else if (const StatusOr<ResourceHandle> handle = value.scalar<ResourceHandle>(); handle.ok()) {
     absl::StrAppendFormat(&key, "@%p %v%v", handle->resource.get(), handle->type.dtype,

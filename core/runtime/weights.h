@@ -9,7 +9,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "runnel/core/framework/recipe.h"
+#include "runnel/core/framework/fused_op_params.h"
 
 namespace runnel {
 
@@ -18,7 +18,7 @@ class RunControl;
 class VariableResource;
 
 // A node that lays its one input out for a kernel.
-struct Packing : Recipe {
+struct Packing : FusedOpParams {
   // Whether every element is kept as it is, so that the input can be dropped.
   virtual bool is_reversible() const { return false; }
   virtual void Unpack(const Tensor& /*packed*/, void* /*original*/) const {}
@@ -32,7 +32,7 @@ struct WeightOutput {
 };
 
 // Of a _Weight node, which is no step: the executor binds its output before a run.
-struct WeightRecipe : Recipe {
+struct WeightParams : FusedOpParams {
   std::string ToString() const override;
 
   WeightOutput value;

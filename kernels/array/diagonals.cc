@@ -1,6 +1,6 @@
 // Ops on the diagonals of matrices, whatever their type.
 
-#include "runnel/kernels/common.h"
+#include "runnel/kernels/support/common.h"
 
 namespace runnel {
 namespace {

@@ -1,7 +1,7 @@
 // Ops that join tensors, or take them apart.
 
-#include "runnel/kernels/common.h"
-#include "runnel/kernels/gather.h"
+#include "runnel/kernels/support/common.h"
+#include "runnel/kernels/support/gather.h"
 
 namespace runnel {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "runnel/kernels/common.h"
-#include "runnel/kernels/gather.h"
-#include "runnel/kernels/wide_reader.h"
+#include "runnel/kernels/support/common.h"
+#include "runnel/kernels/support/gather.h"
+#include "runnel/kernels/support/wide_reader.h"
 
 namespace runnel {
 namespace {

@@ -1,8 +1,8 @@
 // Ops that cut a block out of a tensor, or put one into it.
 
-#include "runnel/kernels/combiner.h"
-#include "runnel/kernels/common.h"
-#include "runnel/kernels/variable_update.h"
+#include "runnel/kernels/support/combiner.h"
+#include "runnel/kernels/support/common.h"
+#include "runnel/kernels/support/variable_update.h"
 #include "runnel/ops/slicing.h"
 
 namespace runnel {

@@ -7,13 +7,13 @@
 
 namespace runnel::fused {
 
-ConvolutionStage::ConvolutionStage(const ConvolutionRecipe& recipe, int first_input)
-    : window_(recipe.window),
+ConvolutionStage::ConvolutionStage(const ConvolutionParams& params, int first_input)
+    : window_(params.window),
       first_input_(first_input),
       images_(window_),
-      packed_for_(recipe.packed_for),
+      packed_for_(params.packed_for),
       tiles_(packed_for_ != nullptr ? *packed_for_ : simd::GetGemmTiles()),
-      epilogue_(recipe.epilogue, first_input),
+      epilogue_(params.epilogue, first_input),
       sum_(simd::FindLoop("AddV2", DType::kFloat)->fold) {
   const int64_t pieces = window_.width.dilation == 1 ? 1 : window_.width.size;
   for (int64_t y = 0; y < window_.height.size && window_.groups == 1; ++y) {

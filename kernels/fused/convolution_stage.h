@@ -9,8 +9,8 @@ namespace runnel::fused {
 // Computes parts of a direct or a depthwise convolution, with its epilogue, into any memory.
 class ConvolutionStage {
  public:
-  // Its inputs are those of the node from `first_input` on. The recipe must outlive it.
-  ConvolutionStage(const ConvolutionRecipe& recipe, int first_input);
+  // Its inputs are those of the node from `first_input` on. The params must outlive it.
+  ConvolutionStage(const ConvolutionParams& params, int first_input);
 
   // What a thread needs for the length of a run.
   struct Bound {

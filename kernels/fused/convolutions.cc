@@ -1,10 +1,10 @@
 // Convolutions with their epilogues.
 
-#include "runnel/kernels/common.h"
 #include "runnel/kernels/fused/convolution_stage.h"
 #include "runnel/kernels/fused/depthwise_block.h"
-#include "runnel/kernels/fused/sharing.h"
 #include "runnel/kernels/fused/winograd.h"
+#include "runnel/kernels/fused/work_sharing.h"
+#include "runnel/kernels/support/common.h"
 
 namespace runnel::fused {
 namespace {
@@ -18,7 +18,7 @@ Kernel PrepareDirect(PrepareContext& ctx, const ConvolutionStage& stage) {
   return [=](KernelContext& run) {
     const float* const images = stage.images().Pad(run, run.input<float>(0).data(), run.scratch());
     float* const result = run.output<float>(0).data();
-    CellQueue queue = grid.Queue();
+    WorkQueue queue = grid.Queue();
     run.RunTasks(grid.tasks(), [&](int task) {
       const ConvolutionStage::Bound bound = stage.Begin(
           run, static_cast<char*>(run.scratch()) + padded_bytes + task * workspace_bytes);
@@ -32,10 +32,10 @@ Kernel PrepareDirect(PrepareContext& ctx, const ConvolutionStage& stage) {
 }
 
 RUNNEL_KERNEL("_Convolution", [](PrepareContext& ctx) -> StatusOr<Kernel> {
-  const ConvolutionRecipe& recipe = *RecipeOf<ConvolutionRecipe>(ctx.call().node);
-  if (recipe.winograd != nullptr) return PrepareWinograd(ctx, recipe);
-  if (recipe.window.groups > 1) return PrepareDepthwise(ctx, recipe);
-  return PrepareDirect(ctx, {recipe, 0});
+  const ConvolutionParams& params = *ParamsOf<ConvolutionParams>(ctx.call().node);
+  if (params.winograd != nullptr) return PrepareWinograd(ctx, params);
+  if (params.window.groups > 1) return PrepareDepthwise(ctx, params);
+  return PrepareDirect(ctx, {params, 0});
 });
 
 }  // namespace

@@ -1,9 +1,9 @@
 #include "runnel/kernels/fused/depthwise_block.h"
 
 #include "runnel/core/base/memory.h"
-#include "runnel/kernels/common.h"
 #include "runnel/kernels/fused/convolution_stage.h"
-#include "runnel/kernels/fused/sharing.h"
+#include "runnel/kernels/fused/work_sharing.h"
+#include "runnel/kernels/support/common.h"
 
 namespace runnel::fused {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 // It goes down the image a band at a time, so the wide tensors between them stay in cache.
 class Block {
  public:
-  Block(PrepareContext& ctx, const ConvolutionRecipe* expand, ConvolutionStage depthwise,
+  Block(PrepareContext& ctx, const ConvolutionParams* expand, ConvolutionStage depthwise,
         std::optional<ConvolutionStage> project)
       : depthwise_(std::move(depthwise)),
         project_(std::move(project)),
@@ -26,7 +26,7 @@ class Block {
         2 * cost(depthwise_) + (expand_ ? cost(*expand_) : 0) + (project_ ? cost(*project_) : 0);
     tasks_ = ctx.TasksFor(lines_, static_cast<int64_t>(total) / lines_);
     // A cell that begins within an image expands again the lines that it shares with the last.
-    cells_ = std::min(CellsFor(tasks_, total), lines_);
+    cells_ = std::min(WorkItemsFor(tasks_, total), lines_);
     if (expand_)
       cells_ = std::min(cells_,
                         std::max<int64_t>(tasks_, std::max(depthwise_.window().batch,
@@ -51,7 +51,7 @@ class Block {
   Status operator()(KernelContext& ctx) const {
     const float* images = ctx.input<float>(0).data();
     if (expand_) images = expand_->images().Pad(ctx, images, ctx.scratch());
-    CellQueue queue(tasks_, cells_);
+    WorkQueue queue(tasks_, cells_);
     ctx.RunTasks(tasks_, [&](int task) {
       char* free = static_cast<char*>(ctx.scratch()) + padded_bytes_ + task * workspace_bytes_;
       const auto take = [&](int64_t bytes) {
@@ -158,17 +158,17 @@ class Block {
 };
 
 RUNNEL_KERNEL("_DepthwiseBlock", [](PrepareContext& ctx) -> StatusOr<Kernel> {
-  const BlockRecipe& recipe = *RecipeOf<BlockRecipe>(ctx.call().node);
+  const DepthwiseBlockParams& params = *ParamsOf<DepthwiseBlockParams>(ctx.call().node);
   std::optional<ConvolutionStage> project;
-  if (recipe.project != nullptr) project.emplace(*recipe.project, recipe.project_input);
-  return Block(ctx, recipe.expand.get(), {*recipe.depthwise, recipe.depthwise_input},
+  if (params.project != nullptr) project.emplace(*params.project, params.project_input);
+  return Block(ctx, params.expand.get(), {*params.depthwise, params.depthwise_input},
                std::move(project));
 });
 
 }  // namespace
 
-Kernel PrepareDepthwise(PrepareContext& ctx, const ConvolutionRecipe& recipe) {
-  return Block(ctx, nullptr, {recipe, 0}, std::nullopt);
+Kernel PrepareDepthwise(PrepareContext& ctx, const ConvolutionParams& params) {
+  return Block(ctx, nullptr, {params, 0}, std::nullopt);
 }
 
 }  // namespace runnel::fused

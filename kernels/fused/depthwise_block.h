@@ -2,10 +2,10 @@
 #pragma once
 
 #include "runnel/core/framework/kernel.h"
-#include "runnel/kernels/fused/recipes.h"
+#include "runnel/kernels/fused/params.h"
 
 namespace runnel::fused {
 
-Kernel PrepareDepthwise(PrepareContext& ctx, const ConvolutionRecipe& recipe);
+Kernel PrepareDepthwise(PrepareContext& ctx, const ConvolutionParams& params);
 
 }  // namespace runnel::fused

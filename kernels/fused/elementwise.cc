@@ -2,19 +2,19 @@
 
 #include "runnel/core/base/memory.h"
 #include "runnel/core/runtime/variable_resource.h"
-#include "runnel/kernels/common.h"
-#include "runnel/kernels/fused/program_runner.h"
-#include "runnel/kernels/fused/recipes.h"
+#include "runnel/kernels/fused/fused_loop_runner.h"
+#include "runnel/kernels/fused/params.h"
 #include "runnel/kernels/simd/fused_rows.h"
-#include "runnel/kernels/variable_update.h"
+#include "runnel/kernels/support/common.h"
+#include "runnel/kernels/support/variable_update.h"
 
 namespace runnel::fused {
 namespace {
 
-class ProgramKernel {
+class FusedLoopKernel {
  public:
-  explicit ProgramKernel(PrepareContext& ctx)
-      : program_(RecipeOf<ProgramRecipe>(ctx.call().node)->program), runner_(program_) {
+  explicit FusedLoopKernel(PrepareContext& ctx)
+      : program_(ParamsOf<FusedLoopParams>(ctx.call().node)->program), runner_(program_) {
     const int64_t size = program_.rows * program_.columns;
     parts_ = ctx.TasksFor(size, runner_.cost());
     // The number of partial sums, and so the rounding, does not depend on the threads.
@@ -38,7 +38,7 @@ class ProgramKernel {
       runner_.Begin(ctx, workspace);
       const IndexRange parts = SplitEvenly(parts_, tasks_, task);
       for (int64_t part = parts.begin; part < parts.end; ++part) {
-        ProgramRunner::Region region = RegionOf(part);
+        FusedLoopRunner::Region region = RegionOf(part);
         region.sums = sums + part * sums_stride_;
         std::fill_n(region.sums, runner_.num_sums(), 0.0);
         if (anchor != nullptr)
@@ -58,7 +58,7 @@ class ProgramKernel {
   static constexpr int64_t kMaxParts = 128;
   static constexpr int64_t kMaxPartialSums = 1 << 16;
 
-  ProgramRunner::Region RegionOf(int64_t part) const {
+  FusedLoopRunner::Region RegionOf(int64_t part) const {
     constexpr int64_t kLine = 16;
     if (by_rows_)
       return {SplitEvenly(program_.rows, parts_, part),
@@ -74,7 +74,7 @@ class ProgramKernel {
   }
 
   const Program& program_;
-  ProgramRunner runner_;
+  FusedLoopRunner runner_;
   int64_t parts_;
   int64_t sums_stride_;
   int tasks_;
@@ -82,14 +82,14 @@ class ProgramKernel {
 };
 
 RUNNEL_KERNEL("_Elementwise", [](PrepareContext& ctx) -> StatusOr<Kernel> {
-  return [kernel = ProgramKernel(ctx)](KernelContext& run) {
+  return [kernel = FusedLoopKernel(ctx)](KernelContext& run) {
     kernel.Run(run, nullptr);
     return OkStatus();
   };
 });
 
 RUNNEL_KERNEL("_Update", [](PrepareContext& ctx) -> StatusOr<Kernel> {
-  return [kernel = ProgramKernel(ctx), type = ctx.call().inputs[0]->handle](KernelContext& run) {
+  return [kernel = FusedLoopKernel(ctx), type = ctx.call().inputs[0]->handle](KernelContext& run) {
     return UpdateVariables(run, 1, type.dtype, [&](std::span<Tensor* const> values) {
       if (values[0]->shape() != type.shape) {
         return InvalidArgument("variable '", (*VariableResource::Of(run.input(0)))->name(),

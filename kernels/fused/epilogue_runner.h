@@ -1,8 +1,8 @@
 
 #pragma once
 
-#include "runnel/kernels/fused/program_runner.h"
-#include "runnel/kernels/fused/recipes.h"
+#include "runnel/kernels/fused/fused_loop_runner.h"
+#include "runnel/kernels/fused/params.h"
 
 namespace runnel::fused {
 
@@ -17,7 +17,7 @@ class EpilogueRunner {
   // Each thread calls this once in a run. It gives the Finish of the whole result.
   simd::Finish Begin(const KernelContext& ctx, void* workspace) const;
   // Runs the program, if there is one, on a finished part of the result.
-  void Run(const ProgramRunner::Region& region, void* workspace) const {
+  void Run(const FusedLoopRunner::Region& region, void* workspace) const {
     if (program_) program_->Run(region, workspace);
   }
   // Multiplies, and runs the whole epilogue. `product.c` is `offset` elements into a result with
@@ -28,7 +28,7 @@ class EpilogueRunner {
  private:
   const Epilogue& epilogue_;
   int first_input_;
-  std::optional<ProgramRunner> program_;
+  std::optional<FusedLoopRunner> program_;
 };
 
 }  // namespace runnel::fused

@@ -4,13 +4,13 @@
 
 #include <map>
 
-#include "runnel/core/compiler/lower.h"
-#include "runnel/core/compiler/widen.h"
+#include "runnel/core/graph/lower.h"
 #include "runnel/core/graph/prune.h"
 #include "runnel/core/graph/rewriter.h"
+#include "runnel/core/graph/widen.h"
 #include "runnel/core/runtime/executor.h"
-#include "runnel/kernels/common.h"
 #include "runnel/kernels/simd/elementwise.h"
+#include "runnel/kernels/support/common.h"
 #include "runnel/ops/window.h"
 
 namespace runnel::fused {

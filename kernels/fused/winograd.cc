@@ -4,11 +4,11 @@
 #include "runnel/kernels/fused/winograd.h"
 
 #include "runnel/core/base/memory.h"
-#include "runnel/kernels/common.h"
 #include "runnel/kernels/fused/epilogue_runner.h"
-#include "runnel/kernels/fused/sharing.h"
 #include "runnel/kernels/fused/winograd_repair.h"
+#include "runnel/kernels/fused/work_sharing.h"
 #include "runnel/kernels/simd/fused_rows.h"
+#include "runnel/kernels/support/common.h"
 
 namespace runnel::fused {
 namespace {
@@ -99,13 +99,13 @@ class Tiling {
 
 class Convolution {
  public:
-  Convolution(PrepareContext& ctx, const ConvolutionRecipe& recipe)
-      : window_(recipe.window),
-        loops_(*recipe.winograd),
-        tiles_(*recipe.packed_for),
+  Convolution(PrepareContext& ctx, const ConvolutionParams& params)
+      : window_(params.window),
+        loops_(*params.winograd),
+        tiles_(*params.packed_for),
         tiling_(window_, loops_),
-        epilogue_(recipe.epilogue, 0),
-        repair_(recipe),
+        epilogue_(params.epilogue, 0),
+        repair_(params),
         panels_size_(simd::PanelsSize(tiles_, window_.in_channels, window_.out_channels)),
         tasks_(ctx.TasksFor(tiling_.size() * loops_.positions, panels_size_ / 4)) {
     // Each block reads the whole filter, so the farther away that is, the more tiles must share it.
@@ -125,7 +125,7 @@ class Convolution {
 
   Status operator()(KernelContext& ctx) const {
     if (shares_block_) return RunTogether(ctx);
-    CellQueue queue(tasks_, blocks_);
+    WorkQueue queue(tasks_, blocks_);
     ctx.RunTasks(tasks_, [&](int task) {
       float* const block = BlockOf(ctx, task);
       const simd::Finish finish = epilogue_.Begin(ctx, WorkspaceOf(ctx, task));
@@ -164,7 +164,7 @@ class Convolution {
       tiling_.TransformInputs(ctx.input<float>(0).data(), tiles,
                               block + tiles.begin * window_.in_channels, input_stride_);
     });
-    CellQueue queue(tasks_, loops_.positions);
+    WorkQueue queue(tasks_, loops_.positions);
     ctx.RunTasks(tasks_, [&](int task) {
       queue.ForEach(task, [&](int64_t position) {
         Multiply(ctx.input<float>(1).data(), position, tiling_.size(), block);
@@ -253,9 +253,9 @@ class Convolution {
 // Each task sums over its own tiles, and the sums are added in order.
 class FilterGradient {
  public:
-  FilterGradient(PrepareContext& ctx, const FilterGradientRecipe& recipe)
-      : window_(recipe.window),
-        loops_(*recipe.winograd),
+  FilterGradient(PrepareContext& ctx, const FilterGradientParams& params)
+      : window_(params.window),
+        loops_(*params.winograd),
         tiling_(window_, loops_),
         in_(window_.in_channels),
         out_(window_.out_channels),
@@ -267,7 +267,7 @@ class FilterGradient {
         sum_stride_(PositionStride(in_ * out_)),
         task_floats_(loops_.positions * (sum_stride_ + input_stride_ + gradient_stride_) +
                      simd::GemmScratchBytes(in_, out_, block_, in_, false) / kFloatBytes),
-        repair_(recipe, tasks_) {
+        repair_(params, tasks_) {
     ctx.RequestScratch(
         std::max(tasks_ * task_floats_ * kFloatBytes, repair_.scratch_bytes(sum_stride_)));
   }
@@ -329,34 +329,34 @@ class FilterGradient {
 };
 
 RUNNEL_KERNEL("_FilterGradient", [](PrepareContext& ctx) -> StatusOr<Kernel> {
-  return FilterGradient(ctx, *RecipeOf<FilterGradientRecipe>(ctx.call().node));
+  return FilterGradient(ctx, *ParamsOf<FilterGradientParams>(ctx.call().node));
 });
 
 Status TransformFilter(KernelContext& ctx) {
-  constexpr int64_t kTaps = WinogradFilterRecipe::kTaps;
+  constexpr int64_t kTaps = WinogradFilterParams::kTaps;
   constexpr int64_t kDepths = 16;
-  const WinogradFilterRecipe& recipe = *RecipeOf<WinogradFilterRecipe>(ctx.call().node);
-  const int64_t k = recipe.in_channels;
-  const int64_t n = recipe.out_channels;
-  const int64_t width = recipe.tiles->panel_columns;
+  const WinogradFilterParams& params = *ParamsOf<WinogradFilterParams>(ctx.call().node);
+  const int64_t k = params.in_channels;
+  const int64_t n = params.out_channels;
+  const int64_t width = params.tiles->panel_columns;
   const int64_t parts = CeilDiv(k, kDepths);
   const float* const filter = ctx.input<float>(0).data();
   float* const result = ctx.output<float>(0).data();
-  const int64_t positions = recipe.winograd->positions;
-  const int64_t panels_size = simd::PanelsSize(*recipe.tiles, k, n);
+  const int64_t positions = params.winograd->positions;
+  const int64_t panels_size = simd::PanelsSize(*params.tiles, k, n);
   const auto transform_piece = [&](int64_t p, int64_t column) {
     const int64_t depth = std::min(kDepths, k - p);
     float* const piece = result + column * k + p * width;
     std::array<const float*, kTaps> taps;
     for (int64_t tap = 0; tap < kTaps; ++tap) {
-      const auto [offset, row_stride, column_stride] = recipe.MatrixOf(tap);
+      const auto [offset, row_stride, column_stride] = params.MatrixOf(tap);
       const simd::MatrixView<float> matrix = {filter + offset, row_stride, column_stride};
       float* const packed = piece + (positions + tap) * panels_size;
       if (n - column < width) std::fill_n(packed, depth * width, 0.0F);
-      recipe.tiles->pack(matrix.From(p, column), depth, std::min(width, n - column), packed);
+      params.tiles->pack(matrix.From(p, column), depth, std::min(width, n - column), packed);
       taps[tap] = packed;
     }
-    recipe.winograd->filter(taps.data(), depth * width, piece, panels_size);
+    params.winograd->filter(taps.data(), depth * width, piece, panels_size);
   };
   ctx.ParallelFor(CeilDiv(n, width) * parts, kDepths * width * positions * 4,
                   [&](int64_t begin, int64_t end) {
@@ -369,8 +369,8 @@ RUNNEL_KERNEL("_TransformFilter", TransformFilter);
 
 }  // namespace
 
-Kernel PrepareWinograd(PrepareContext& ctx, const ConvolutionRecipe& recipe) {
-  return Convolution(ctx, recipe);
+Kernel PrepareWinograd(PrepareContext& ctx, const ConvolutionParams& params) {
+  return Convolution(ctx, params);
 }
 
 }  // namespace runnel::fused

@@ -4,14 +4,14 @@
 #include <numeric>
 
 #include "runnel/core/base/memory.h"
-#include "runnel/kernels/common.h"
 #include "runnel/kernels/nn/patches.h"
 #include "runnel/kernels/simd/fused_rows.h"
+#include "runnel/kernels/support/common.h"
 
 namespace runnel::fused {
 namespace {
 
-constexpr int64_t kTaps = WinogradFilterRecipe::kTaps;
+constexpr int64_t kTaps = WinogradFilterParams::kTaps;
 constexpr int64_t kFloatBytes = sizeof(float);
 constexpr int64_t kLineFloats = kAlignment / kFloatBytes;
 
@@ -28,29 +28,29 @@ Patch PatchAt(const Window& window, const OutputPixel& at) {
 }  // namespace
 
 int64_t PixelRepair::workspace_bytes() const {
-  const Window& window = recipe_.window;
+  const Window& window = params_.window;
   return RoundUp(kMostPixels * (window.in_channels + 2 * window.out_channels) * kFloatBytes,
                  kAlignment);
 }
 
 bool PixelRepair::SeesNaN(const KernelContext& ctx, int64_t pixel) const {
-  const Window& window = recipe_.window;
+  const Window& window = params_.window;
   const auto* const images = static_cast<const float*>(ctx.input(0).data());
   return std::ranges::any_of(PatchAt(window, {window, pixel}), [&](int64_t input) {
     return input != kPadding &&
-           recipe_.winograd->has_nan(images + input * window.in_channels, window.in_channels);
+           params_.winograd->has_nan(images + input * window.in_channels, window.in_channels);
   });
 }
 
 void PixelRepair::Compute(const KernelContext& ctx, std::span<const int64_t> pixels,
                           const simd::Finish& finish, void* workspace) const {
-  const Window& window = recipe_.window;
+  const Window& window = params_.window;
   const int64_t k = window.in_channels;
   const int64_t n = window.out_channels;
   const int64_t count = std::ssize(pixels);
-  const int64_t panels_size = simd::PanelsSize(*recipe_.packed_for, k, n);
+  const int64_t panels_size = simd::PanelsSize(*params_.packed_for, k, n);
   const float* const images = ctx.input<float>(0).data();
-  const float* const taps = ctx.input<float>(1).data() + recipe_.winograd->positions * panels_size;
+  const float* const taps = ctx.input<float>(1).data() + params_.winograd->positions * panels_size;
   auto* const sums = static_cast<float*>(workspace);
   float* const skipped = sums + count * n;
   float* const inputs = skipped + count * n;
@@ -60,7 +60,7 @@ void PixelRepair::Compute(const KernelContext& ctx, std::span<const int64_t> pix
   for (int64_t tap = 0; tap < kTaps; ++tap) {
     // Padding times a weight that is not finite would be NaN.
     const auto copy_skipped = [&](const float* from, float* to) {
-      for (int64_t i = 0; i < count && recipe_.is_reversed; ++i) {
+      for (int64_t i = 0; i < count && params_.is_reversed; ++i) {
         if (patches[i][tap] == kPadding) std::copy_n(from + i * n, n, to + i * n);
       }
     };
@@ -69,7 +69,7 @@ void PixelRepair::Compute(const KernelContext& ctx, std::span<const int64_t> pix
                                   : std::copy_n(images + patches[i][tap] * k, k, inputs + i * k);
     }
     copy_skipped(sums, skipped);
-    simd::Gemm(*recipe_.packed_for,
+    simd::Gemm(*params_.packed_for,
                {.m = count,
                 .n = n,
                 .k = k,
@@ -82,13 +82,13 @@ void PixelRepair::Compute(const KernelContext& ctx, std::span<const int64_t> pix
     copy_skipped(skipped, sums);
   }
   for (int64_t i = 0; i < count; ++i)
-    recipe_.winograd->store(sums + i * n, n, ctx.output<float>(0).data(), pixels[i] * n, finish);
+    params_.winograd->store(sums + i * n, n, ctx.output<float>(0).data(), pixels[i] * n, finish);
 }
 
-FilterGradientRepair::FilterGradientRepair(const FilterGradientRecipe& recipe, int tasks)
-    : recipe_(recipe),
-      in_(recipe.window.in_channels),
-      out_(recipe.window.out_channels),
+FilterGradientRepair::FilterGradientRepair(const FilterGradientParams& params, int tasks)
+    : params_(params),
+      in_(params.window.in_channels),
+      out_(params.window.out_channels),
       tasks_(tasks) {}
 
 // A task's sums, its patches, and the scratch of their product.
@@ -101,7 +101,7 @@ int64_t FilterGradientRepair::task_floats() const {
 
 // The check needs a few floats for each pair of channels, and the list of channels comes last.
 int64_t FilterGradientRepair::scratch_bytes(int64_t stride) const {
-  const int64_t for_check = (recipe_.winograd->positions + 2) * stride;
+  const int64_t for_check = (params_.winograd->positions + 2) * stride;
   return std::max(for_check, tasks_ * task_floats()) * kFloatBytes + in_ * int64_t{sizeof(int64_t)};
 }
 
@@ -117,7 +117,7 @@ std::span<const int64_t> FilterGradientRepair::ChannelsInDoubt(const KernelConte
     return count > static_cast<float>(kTaps * pairs) / 16 + 4;
   };
   const simd::FusedRows<float>& rows = simd::GetFusedRows<float>();
-  const int64_t side = recipe_.winograd->tile + 2;
+  const int64_t side = params_.winograd->tile + 2;
   auto* const transformed = static_cast<float*>(ctx.scratch());
   float* const squares = transformed + side * side * stride;
   float* const by_input = squares + stride;
@@ -167,7 +167,7 @@ std::span<const int64_t> FilterGradientRepair::ChannelsInDoubt(const KernelConte
 
 void FilterGradientRepair::Sum(const KernelContext& ctx, std::span<const int64_t> channels,
                                IndexRange pixels, float* sums) const {
-  const Window& window = recipe_.window;
+  const Window& window = params_.window;
   const int64_t count = std::ssize(channels);
   const float* const images = ctx.input<float>(0).data();
   float* const patches = sums + RoundUp(kTaps * in_ * out_, kLineFloats);
@@ -204,7 +204,7 @@ void FilterGradientRepair::Run(const KernelContext& ctx, int64_t stride) const {
       ChannelsInDoubt(ctx, stride, reinterpret_cast<int64_t*>(end) - in_);
   if (channels.empty()) return;
   auto* const sums = static_cast<float*>(ctx.scratch());
-  const int64_t pixels = recipe_.window.batch * recipe_.window.output_pixels();
+  const int64_t pixels = params_.window.batch * params_.window.output_pixels();
   ctx.RunTasks(tasks_, [&](int task) {
     Sum(ctx, channels, SplitEvenly(pixels, tasks_, task), sums + task * task_floats());
   });

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "runnel/core/framework/kernel.h"
-#include "runnel/kernels/fused/recipes.h"
+#include "runnel/kernels/fused/params.h"
 
 namespace runnel::fused {
 
@@ -14,8 +14,8 @@ class PixelRepair {
   // As many as are worth one pass over the filter.
   static constexpr int64_t kMostPixels = 48;
 
-  // The recipe must outlive it.
-  explicit PixelRepair(const ConvolutionRecipe& recipe) : recipe_(recipe) {}
+  // The params must outlive it.
+  explicit PixelRepair(const ConvolutionParams& params) : params_(params) {}
 
   // A multiple of 64.
   int64_t workspace_bytes() const;
@@ -26,14 +26,14 @@ class PixelRepair {
                const simd::Finish& finish, void* workspace) const;
 
  private:
-  const ConvolutionRecipe& recipe_;
+  const ConvolutionParams& params_;
 };
 
 // Checks the gradient of a filter, and computes again what belongs to input channels in doubt.
 class FilterGradientRepair {
  public:
-  // The recipe must outlive it.
-  FilterGradientRepair(const FilterGradientRecipe& recipe, int tasks);
+  // The params must outlive it.
+  FilterGradientRepair(const FilterGradientParams& params, int tasks);
 
   // It begins with the transformed gradient, whose positions are `stride` apart.
   int64_t scratch_bytes(int64_t stride) const;
@@ -49,7 +49,7 @@ class FilterGradientRepair {
   void Sum(const KernelContext& ctx, std::span<const int64_t> channels, IndexRange pixels,
            float* sums) const;
 
-  const FilterGradientRecipe& recipe_;
+  const FilterGradientParams& params_;
   int64_t in_;
   int64_t out_;
   int tasks_;

@@ -5,8 +5,8 @@
 #include <numbers>
 
 #include "runnel/core/framework/convert.h"
-#include "runnel/kernels/common.h"
 #include "runnel/kernels/simd/fused_rows.h"
+#include "runnel/kernels/support/common.h"
 
 namespace runnel {
 namespace {

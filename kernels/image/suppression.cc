@@ -3,7 +3,7 @@
 #include <cmath>
 #include <queue>
 
-#include "runnel/kernels/common.h"
+#include "runnel/kernels/support/common.h"
 
 namespace runnel {
 namespace {

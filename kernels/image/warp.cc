@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "runnel/core/framework/convert.h"
-#include "runnel/kernels/common.h"
+#include "runnel/kernels/support/common.h"
 
 namespace runnel {
 namespace {

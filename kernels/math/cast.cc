@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "runnel/core/framework/convert.h"
-#include "runnel/kernels/common.h"
+#include "runnel/kernels/support/common.h"
 
 namespace runnel {
 namespace {
@@ -31,7 +31,7 @@ StatusOr<Kernel> PrepareCast(PrepareContext& ctx) {
     return [](KernelContext& run) { return run.SetOutput(0, run.input(0)); };
   }
   const Converter convert = FindConverter(from, to);
-  if (convert == nullptr) return NoKernelFor(IsPlain(from) ? to : from);
+  if (convert == nullptr) return NoKernelFor(IsTriviallyCopyable(from) ? to : from);
   const bool truncates = ctx.attrs().Get<bool>("Truncate") && IsFloating(from) && IsFloating(to) &&
                          SizeOf(from) > SizeOf(to);
   return [=](KernelContext& run) {

@@ -7,10 +7,10 @@
 #include <optional>
 
 #include "runnel/core/base/memory.h"
-#include "runnel/kernels/combiner.h"
-#include "runnel/kernels/common.h"
-#include "runnel/kernels/math/batched_product.h"
+#include "runnel/kernels/math/batched_matmul.h"
 #include "runnel/kernels/math/reduction.h"
+#include "runnel/kernels/support/combiner.h"
+#include "runnel/kernels/support/common.h"
 
 namespace runnel {
 namespace {
@@ -153,9 +153,9 @@ class EinsumPlanner {
                                 ? Labelled{Labelled::Home::kOutput, 0, order, ctx_.output_shape(0)}
                                 : Temporary(order));
     RUNNEL_ASSIGN_OR_RETURN(
-        const BatchedProduct product,
-        BatchedProduct::Plan(ctx_, dtype_, {SizeOver(rows), SizeOver(columns), SizeOver(summed)},
-                             {{SizeOver(batch)}, flip_a}, {{SizeOver(batch)}, flip_b}));
+        const BatchedMatMul product,
+        BatchedMatMul::Plan(ctx_, dtype_, {SizeOver(rows), SizeOver(columns), SizeOver(summed)},
+                            {{SizeOver(batch)}, flip_a}, {{SizeOver(batch)}, flip_b}));
     stages_.emplace_back([=, offset = Reserve(product.scratch_bytes())](const KernelContext& run) {
       product.Run(run, left.Data(run), right.Data(run), result.Data(run),
                   static_cast<char*>(run.scratch()) + offset);

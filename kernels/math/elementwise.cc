@@ -1,7 +1,7 @@
 // Elementwise ops: a loop from the table, under the broadcast iterator.
 
-#include "runnel/kernels/broadcast_iterator.h"
-#include "runnel/kernels/common.h"
+#include "runnel/kernels/support/broadcast_iterator.h"
+#include "runnel/kernels/support/common.h"
 
 namespace runnel {
 namespace {

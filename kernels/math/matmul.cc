@@ -1,5 +1,5 @@
-#include "runnel/kernels/common.h"
-#include "runnel/kernels/math/batched_product.h"
+#include "runnel/kernels/math/batched_matmul.h"
+#include "runnel/kernels/support/common.h"
 
 namespace runnel {
 namespace {
@@ -9,16 +9,16 @@ PrepareFunction Product(const char* flip_a, const char* flip_b) {
   return [=](PrepareContext& ctx) -> StatusOr<Kernel> {
     const auto operand = [&](int input, const char* attr) {
       const Shape& shape = ctx.input_shape(input);
-      return BatchedProduct::Operand{SubShape(shape, 0, shape.rank() - 2),
-                                     ctx.attrs().Get<bool>(attr)};
+      return BatchedMatMul::Operand{SubShape(shape, 0, shape.rank() - 2),
+                                    ctx.attrs().Get<bool>(attr)};
     };
-    const BatchedProduct::Sizes sizes = {
+    const BatchedMatMul::Sizes sizes = {
         .m = ctx.output_shape(0).dim(-2),
         .n = ctx.output_shape(0).dim(-1),
         .k = ctx.input_shape(0).dim(ctx.attrs().Get<bool>(flip_a) ? -2 : -1)};
-    RUNNEL_ASSIGN_OR_RETURN(const BatchedProduct product,
-                            BatchedProduct::Plan(ctx, ctx.output_dtype(0), sizes,
-                                                 operand(0, flip_a), operand(1, flip_b)));
+    RUNNEL_ASSIGN_OR_RETURN(const BatchedMatMul product,
+                            BatchedMatMul::Plan(ctx, ctx.output_dtype(0), sizes, operand(0, flip_a),
+                                                operand(1, flip_b)));
     ctx.RequestScratch(product.scratch_bytes());
     return [product](KernelContext& run) {
       product.Run(run, run.input(0).data(), run.input(1).data(), run.output_data(0), run.scratch());

@@ -1,6 +1,6 @@
 // Evenly spaced numbers.
 
-#include "runnel/kernels/common.h"
+#include "runnel/kernels/support/common.h"
 
 namespace runnel {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "runnel/kernels/math/reduction.h"
 
-#include "runnel/kernels/combiner.h"
-#include "runnel/kernels/common.h"
-#include "runnel/kernels/wide_reader.h"
+#include "runnel/kernels/support/combiner.h"
+#include "runnel/kernels/support/common.h"
+#include "runnel/kernels/support/wide_reader.h"
 
 namespace runnel {
 

@@ -5,7 +5,7 @@
 
 #include "runnel/core/base/arithmetic.h"
 #include "runnel/core/framework/kernel.h"
-#include "runnel/kernels/totals.h"
+#include "runnel/kernels/support/totals.h"
 
 namespace runnel {
 

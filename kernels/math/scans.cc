@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "runnel/kernels/common.h"
-#include "runnel/kernels/wide_reader.h"
+#include "runnel/kernels/support/common.h"
+#include "runnel/kernels/support/wide_reader.h"
 
 namespace runnel {
 namespace {

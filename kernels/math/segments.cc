@@ -3,10 +3,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "runnel/kernels/common.h"
-#include "runnel/kernels/gather.h"
-#include "runnel/kernels/totals.h"
-#include "runnel/kernels/wide_reader.h"
+#include "runnel/kernels/support/common.h"
+#include "runnel/kernels/support/gather.h"
+#include "runnel/kernels/support/totals.h"
+#include "runnel/kernels/support/wide_reader.h"
 
 namespace runnel {
 namespace {

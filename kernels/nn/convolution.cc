@@ -10,10 +10,10 @@
 #include "runnel/kernels/nn/convolution.h"
 
 #include "runnel/core/base/memory.h"
-#include "runnel/kernels/common.h"
 #include "runnel/kernels/nn/patches.h"
 #include "runnel/kernels/simd/elementwise.h"
 #include "runnel/kernels/simd/gemm.h"
+#include "runnel/kernels/support/common.h"
 
 namespace runnel {
 namespace {

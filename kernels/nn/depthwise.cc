@@ -4,11 +4,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "runnel/kernels/common.h"
 #include "runnel/kernels/nn/convolution.h"
 #include "runnel/kernels/nn/patches.h"
 #include "runnel/kernels/simd/elementwise.h"
 #include "runnel/kernels/simd/fused_rows.h"
+#include "runnel/kernels/support/common.h"
 
 namespace runnel {
 namespace {

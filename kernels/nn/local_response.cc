@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "runnel/kernels/common.h"
+#include "runnel/kernels/support/common.h"
 
 namespace runnel {
 namespace {

@@ -1,11 +1,11 @@
 // Pooling. Each loop runs over the channels of one pixel, which are contiguous.
 
-#include "runnel/kernels/combiner.h"
-#include "runnel/kernels/common.h"
 #include "runnel/kernels/nn/patches.h"
 #include "runnel/kernels/simd/fused_rows.h"
 #include "runnel/kernels/simd/pooling_rows.h"
-#include "runnel/kernels/totals.h"
+#include "runnel/kernels/support/combiner.h"
+#include "runnel/kernels/support/common.h"
+#include "runnel/kernels/support/totals.h"
 
 namespace runnel {
 namespace {

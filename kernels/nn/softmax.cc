@@ -1,6 +1,6 @@
-#include "runnel/kernels/indices.h"
 #include "runnel/kernels/simd/fused_rows.h"
-#include "runnel/kernels/typed_kernel.h"
+#include "runnel/kernels/support/indices.h"
+#include "runnel/kernels/support/typed_kernel.h"
 
 namespace runnel {
 namespace {

@@ -5,16 +5,19 @@ package(default_visibility = ["//kernels:__subpackages__"])
 runnel_library(
     name = "highway",
     hdrs = [
-        "finish.h",
-        "finish-inl.h",
+        "post_ops.h",
+        "post_ops-inl.h",
         "targets.h",
         "vector_math-inl.h",
     ],
     visibility = [
         "//kernels:__subpackages__",
-        "//training/trees:__pkg__",
+        "//trees:__pkg__",
     ],
-    deps = ["//third_party:highway"],
+    deps = [
+        "//core/base:dcheck",
+        "//third_party:highway",
+    ],
 )
 
 runnel_library(

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "runnel/kernels/simd/finish.h"
+#include "runnel/kernels/simd/post_ops.h"
 
 namespace runnel::simd {
 

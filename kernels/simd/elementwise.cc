@@ -42,7 +42,7 @@ std::string_view LoopNameOf(std::string_view op) {
 
 DType CarrierOf(DType dtype) {
   for (const DType carrier : {DType::kUInt8, DType::kUInt16, DType::kInt32, DType::kInt64}) {
-    if (IsPlain(dtype) && SizeOf(dtype) == SizeOf(carrier)) return carrier;
+    if (IsTriviallyCopyable(dtype) && SizeOf(dtype) == SizeOf(carrier)) return carrier;
   }
   return dtype;
 }

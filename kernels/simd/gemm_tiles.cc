@@ -9,7 +9,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/gemm_tiles.cc"
 #include "hwy/foreach_target.h"  // Compiles the rest once for each instruction set.
-#include "runnel/kernels/simd/finish-inl.h"
+#include "runnel/kernels/simd/post_ops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::simd::HWY_NAMESPACE {

@@ -6,8 +6,8 @@
 
 #include <span>
 
-#include "runnel/kernels/simd/finish.h"
 #include "runnel/kernels/simd/gemm.h"
+#include "runnel/kernels/simd/post_ops.h"
 
 namespace runnel::simd {
 

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "runnel/kernels/common.h"
-#include "runnel/kernels/gather.h"
+#include "runnel/kernels/support/common.h"
+#include "runnel/kernels/support/gather.h"
 
 namespace runnel {
 namespace {

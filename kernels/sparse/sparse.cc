@@ -2,10 +2,10 @@
 
 #include <numeric>
 
-#include "runnel/kernels/common.h"
-#include "runnel/kernels/gather.h"
 #include "runnel/kernels/simd/fused_rows.h"
-#include "runnel/kernels/text/hashes.h"
+#include "runnel/kernels/string/hashes.h"
+#include "runnel/kernels/support/common.h"
+#include "runnel/kernels/support/gather.h"
 
 namespace runnel {
 namespace {

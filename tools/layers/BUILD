@@ -11,9 +11,19 @@ package_group(
     ],
 )
 
+# Tables are read into the columns that trees take.
+package_group(
+    name = "trees_and_above",
+    includes = [":top"],
+    packages = [
+        "//training/tables",
+        "//trees/...",
+    ],
+)
+
 package_group(
     name = "training_and_above",
-    includes = [":top"],
+    includes = [":trees_and_above"],
     packages = ["//training/..."],
 )
 
@@ -24,14 +34,14 @@ package_group(
 )
 
 package_group(
-    name = "passes_and_above",
+    name = "compiler_and_above",
     includes = [":cc_and_above"],
-    packages = ["//passes/..."],
+    packages = ["//compiler/..."],
 )
 
 package_group(
     name = "kernels_and_above",
-    includes = [":passes_and_above"],
+    includes = [":compiler_and_above"],
     packages = ["//kernels/..."],
 )
 
@@ -42,20 +52,20 @@ package_group(
 )
 
 package_group(
-    name = "runtime_and_above",
+    name = "distributed_and_above",
     includes = [":ops_and_above"],
+    packages = ["//core/distributed/..."],
+)
+
+package_group(
+    name = "runtime_and_above",
+    includes = [":distributed_and_above"],
     packages = ["//core/runtime/..."],
 )
 
 package_group(
-    name = "compiler_and_above",
-    includes = [":runtime_and_above"],
-    packages = ["//core/compiler/..."],
-)
-
-package_group(
     name = "io_and_above",
-    includes = [":compiler_and_above"],
+    includes = [":runtime_and_above"],
     packages = ["//core/io/..."],
 )
 

@@ -13,10 +13,10 @@ runnel_library(
     deps = [
         "//cc:scope",
         "//core/base:thread_pool",
-        "//core/io:example",
-        "//core/io:idx",
-        "//core/io:npy",
-        "//core/io:records",
+        "//core/io/idx",
+        "//core/io/npy",
+        "//core/io/tfrecord:example",
+        "//core/io/tfrecord:records",
         "//third_party:protobuf",
     ],
 )
@@ -25,7 +25,7 @@ runnel_test(
     name = "data_test",
     srcs = ["data_test.cc"],
     deps = [
-        "//core/io:npy",
+        "//core/io/npy",
         "//testing:files",
         "//testing:graphs",
         "//third_party:zlib",

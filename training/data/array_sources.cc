@@ -3,8 +3,8 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
-#include "runnel/core/io/idx.h"
-#include "runnel/core/io/npy.h"
+#include "runnel/core/io/idx/idx.h"
+#include "runnel/core/io/npy/npy.h"
 #include "runnel/training/data/sources.h"
 #include "runnel/training/data/stage.h"
 

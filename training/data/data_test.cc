@@ -4,7 +4,7 @@
 
 #include <zlib.h>
 
-#include "runnel/core/io/npy.h"
+#include "runnel/core/io/npy/npy.h"
 #include "runnel/testing/files.h"
 #include "runnel/testing/graphs.h"
 

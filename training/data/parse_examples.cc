@@ -1,7 +1,7 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
-#include "runnel/core/io/example.h"
+#include "runnel/core/io/tfrecord/example.h"
 #include "runnel/training/data/dataset.h"
 
 namespace runnel::data {

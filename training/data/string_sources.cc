@@ -5,7 +5,7 @@
 #include "runnel/core/base/memory_budget.h"
 #include "runnel/core/framework/tensor_storage.h"
 #include "runnel/core/io/file_formats.h"
-#include "runnel/core/io/records.h"
+#include "runnel/core/io/tfrecord/records.h"
 #include "runnel/training/data/sources.h"
 #include "runnel/training/data/stage.h"
 

@@ -4,8 +4,8 @@
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include "runnel/core/base/errors.h"
-#include "runnel/core/io/example.h"
-#include "runnel/core/io/records.h"
+#include "runnel/core/io/tfrecord/example.h"
+#include "runnel/core/io/tfrecord/records.h"
 
 namespace runnel::data {
 namespace {

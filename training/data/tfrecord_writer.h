@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "runnel/cc/literal.h"
+#include "runnel/cc/graph/literal.h"
 
 namespace runnel::data {
 

@@ -10,7 +10,7 @@ runnel_library(
     kind = "small",
     deps = [
         "//cc:variables",
-        "//core/runtime:ranks",
+        "//core/distributed:ranks",
     ],
 )
 
@@ -21,7 +21,7 @@ runnel_library(
     kind = "small",
     deps = [
         "//cc:session",
-        "//core/runtime:ranks",
+        "//core/distributed:ranks",
     ],
 )
 
@@ -32,7 +32,7 @@ runnel_library(
     kind = "small",
     deps = [
         ":world",
-        "//training:optimizers",
+        "//training/optimizers",
     ],
 )
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runnel/training/distributed/world.h"
-#include "runnel/training/optimizer.h"
+#include "runnel/training/optimizers/optimizer.h"
 
 namespace runnel::training {
 

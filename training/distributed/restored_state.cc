@@ -1,10 +1,10 @@
 #include "runnel/training/distributed/restored_state.h"
 
-#include "runnel/cc/session_access.h"
+#include "runnel/cc/session/session_access.h"
 #include "runnel/core/base/errors.h"
+#include "runnel/core/distributed/ranks.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/graph/resource_nodes.h"
-#include "runnel/core/runtime/ranks.h"
 
 namespace runnel::training {
 namespace {

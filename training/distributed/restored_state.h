@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runnel/cc/session.h"
+#include "runnel/cc/session/session.h"
 
 namespace runnel::training {
 

@@ -1,13 +1,13 @@
 #include "runnel/training/distributed/world.h"
 
-#include "runnel/cc/graph_access.h"
+#include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/ops/collective_ops.h"
 #include "runnel/cc/ops/control_flow_ops.h"
-#include "runnel/cc/variable_access.h"
-#include "runnel/cc/variables.h"
+#include "runnel/cc/variables/variable_access.h"
+#include "runnel/cc/variables/variables.h"
+#include "runnel/core/distributed/ranks.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/graph/resource_nodes.h"
-#include "runnel/core/runtime/ranks.h"
 
 namespace runnel::training {
 
@@ -24,7 +24,7 @@ Operation BroadcastVariables(const Scope& scope, Location location) {
   for (const auto& [key, handle] : job.held()) {
     const Node& node = *internal::GraphAccess::NodeOf(handle);
     if (job.KindOf(key.owner) == internal::OwnerKind::kModel && IsVariableHandle(node) &&
-        IsPlain(node.outputs[0].handle.dtype))
+        IsTriviallyCopyable(node.outputs[0].handle.dtype))
       variables.push_back(internal::VariableAccess::Of(handle));
   }
   assignments.reserve(variables.size());

@@ -23,7 +23,7 @@ runnel_test(
     srcs = ["images_test.cc"],
     deps = [
         ":images",
-        "//core/io:events",
+        "//core/io/events",
         "//testing:files",
         "//testing:graphs",
         "//third_party:image_codecs",

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "runnel/training/data/dataset.h"
-#include "runnel/training/summary.h"
+#include "runnel/training/supervisor/summary.h"
 
 namespace runnel::images {
 

@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "runnel/core/io/event_reader.h"
+#include "runnel/core/io/events/event_reader.h"
 #include "runnel/testing/files.h"
 #include "runnel/testing/graphs.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "runnel/adapters/arrow/readers.h"
 #include "runnel/core/base/status.h"
-#include "runnel/plugins/arrow/readers.h"
 
 namespace runnel::trees {
 

@@ -13,7 +13,7 @@
 #include <absl/strings/strip.h>
 #include <utf8proc.h>
 
-#include "runnel/training/trees/categories.h"
+#include "runnel/trees/categories.h"
 
 namespace runnel::trees {
 namespace {

@@ -7,7 +7,7 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/io/input_file.h"
 #include "runnel/training/tables/cells.h"
-#include "runnel/training/trees/names.h"
+#include "runnel/trees/names.h"
 
 namespace runnel::trees {
 namespace {

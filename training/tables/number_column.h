@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "runnel/training/tables/sighting.h"
-#include "runnel/training/trees/problems.h"
+#include "runnel/trees/problems.h"
 
 namespace runnel::trees {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runnel/training/trees/model.h"
+#include "runnel/trees/model.h"
 
 namespace runnel::trees {
 

@@ -5,7 +5,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "runnel/core/base/errors.h"
-#include "runnel/training/trees/names.h"
+#include "runnel/trees/names.h"
 
 namespace runnel::trees {
 namespace {

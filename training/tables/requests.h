@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runnel/training/tables/read_table.h"
-#include "runnel/training/trees/problems.h"
+#include "runnel/trees/problems.h"
 
 namespace runnel::trees {
 

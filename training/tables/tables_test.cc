@@ -4,7 +4,7 @@
 #include "runnel/testing/files.h"
 #include "runnel/testing/status.h"
 #include "runnel/training/tables/read_table.h"
-#include "runnel/training/trees/estimator.h"
+#include "runnel/trees/estimator.h"
 
 namespace runnel::trees {
 namespace {

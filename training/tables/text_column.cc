@@ -12,7 +12,7 @@
 #include "runnel/training/tables/cells.h"
 #include "runnel/training/tables/moments.h"
 #include "runnel/training/tables/number_column.h"
-#include "runnel/training/trees/categories.h"
+#include "runnel/trees/categories.h"
 
 namespace runnel::trees {
 namespace {

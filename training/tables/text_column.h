@@ -4,7 +4,7 @@
 
 #include "runnel/core/base/function_ref.h"
 #include "runnel/training/tables/readings.h"
-#include "runnel/training/trees/problems.h"
+#include "runnel/trees/problems.h"
 
 namespace runnel::trees {
 

@@ -1,6 +1,6 @@
 #include "cc/gradients/cases/cases.h"
 
-#include "runnel/cc/add_op.h"
+#include "runnel/cc/graph/add_op.h"
 #include "runnel/core/framework/dtype_traits.h"
 
 namespace runnel::test {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "runnel/cc/add_op.h"
+#include "runnel/cc/eager/replay.h"
 #include "runnel/cc/gradients/ops/inner_gradient.h"
-#include "runnel/cc/graph_access.h"
-#include "runnel/cc/inner_function.h"
-#include "runnel/cc/replay.h"
+#include "runnel/cc/graph/add_op.h"
+#include "runnel/cc/graph/graph_access.h"
+#include "runnel/cc/graph/inner_function.h"
 
 namespace runnel::gradients {
 namespace {

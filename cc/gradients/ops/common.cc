@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "runnel/cc/add_op.h"
-#include "runnel/cc/graph_access.h"
+#include "runnel/cc/eager/tape.h"
+#include "runnel/cc/graph/add_op.h"
+#include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/lowerings/registry.h"
-#include "runnel/cc/tape.h"
 #include "runnel/core/framework/dtype_traits.h"
 
 namespace runnel::gradients {

@@ -5,7 +5,7 @@
 
 #include "runnel/cc/gradients/backpropagation.h"
 #include "runnel/cc/gradients/registry.h"
-#include "runnel/cc/operators.h"
+#include "runnel/cc/graph/operators.h"
 #include "runnel/cc/ops/array_ops.h"
 #include "runnel/cc/ops/math_ops.h"
 

@@ -1,7 +1,7 @@
 // Ops that gather and scatter.
 
 #include "runnel/cc/gradients/ops/common.h"
-#include "runnel/cc/graph_access.h"
+#include "runnel/cc/graph/graph_access.h"
 #include "runnel/core/framework/tensor_storage.h"
 
 namespace runnel::gradients {

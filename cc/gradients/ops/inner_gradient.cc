@@ -1,6 +1,6 @@
 #include "runnel/cc/gradients/ops/inner_gradient.h"
 
-#include "runnel/cc/graph_access.h"
+#include "runnel/cc/graph/graph_access.h"
 #include "runnel/core/graph/function_shapes.h"
 
 namespace runnel::gradients {

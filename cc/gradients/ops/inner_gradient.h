@@ -1,11 +1,11 @@
 // What the gradients of calls, branches and loops share. Their ops get the values from inside the
-// forward functions as core/compiler/intermediates.h describes.
+// forward functions as core/graph/intermediates.h describes.
 
 #pragma once
 
 #include "runnel/cc/gradients/ops/common.h"
-#include "runnel/cc/scope_state.h"
-#include "runnel/core/compiler/intermediates.h"
+#include "runnel/cc/graph/scope_state.h"
+#include "runnel/core/graph/intermediates.h"
 
 namespace runnel::gradients {
 

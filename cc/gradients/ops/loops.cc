@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runnel/cc/gradients/ops/inner_gradient.h"
-#include "runnel/cc/inner_function.h"
+#include "runnel/cc/graph/inner_function.h"
 #include "runnel/cc/ops/list_ops.h"
 #include "runnel/core/graph/function_shapes.h"
 

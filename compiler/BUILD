@@ -1,0 +1,40 @@
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
+
+runnel_library(
+    name = "compiler",
+    srcs = glob(
+        ["**/*.cc"],
+        exclude = ["**/*_test.cc"],
+    ),
+    hdrs = glob(["**/*.h"]),
+    visibility = ["//tools/layers:compiler_and_above"],
+    deps = [
+        "//core/graph:function_shapes",
+        "//core/runtime:pipeline",
+        "//kernels",
+    ],
+)
+
+runnel_test(
+    name = "compiler_test",
+    size = "medium",
+    srcs = [
+        "dump_test.cc",
+        "exactness_test.cc",
+        "passes_test.cc",
+        "random_graphs_test.cc",
+    ],
+    deps = [
+        ":compiler",
+        "//testing:files",
+        "//testing:graphs",
+        "//third_party:highway",
+    ],
+)
+
+runnel_test(
+    name = "memory_test",
+    size = "medium",
+    srcs = ["memory_test.cc"],
+    deps = ["//testing:graphs"],
+)

@@ -1,0 +1,50 @@
+
+#pragma once
+
+#include "runnel/compiler/analysis/invariance.h"
+#include "runnel/compiler/analysis/strided_views.h"
+#include "runnel/core/graph/rewriter.h"
+#include "runnel/kernels/fused/params.h"
+
+namespace runnel::passes {
+
+// The ops after a product that its kernel can do in registers: scaling and shifting its columns, as
+// biases and batch norms do, adding a residual, and clamping. It does them one by one, in their
+// order: merging two constants would lose what the first cancels, as in (x + 1) + 1e-9.
+class PostOpChain {
+ public:
+  // `last` gives the product, whose rows have that many columns.
+  PostOpChain(const Node& last, int64_t columns) : last_(&last), columns_(columns) {}
+
+  const Node& last() const { return *last_; }
+
+  // Takes in the op if it can. It must be the only use of the last one.
+  bool TryAdd(Uses::Use use, const Layouts& layouts, const Invariance& invariance);
+
+  // Adds the inputs that the epilogue refers to, and the nodes that give them its shapes.
+  void Describe(Rewriter& rewriter, fused::ParamsWithEpilogue& params, Values& inputs) const;
+
+ private:
+  struct Link {
+    const Node* node;
+    simd::Finish::Step step;
+    bool subtracts;
+    Endpoint vector;
+  };
+
+  bool TryClamp(const Node& node, std::string_view loop, Endpoint other);
+  bool IsVector(const Node& node, int input) const;
+  // The first step that is left for scaling or for shifting the columns, or kSteps.
+  simd::Finish::Step NextStep(bool scales) const;
+
+  const Node* last_;
+  int64_t columns_;
+  // The steps before this one are taken, or passed over.
+  int next_step_ = 0;
+  std::vector<Link> links_;
+  std::vector<std::string_view> parts_;
+  std::optional<Layout> residual_;
+  simd::Finish limits_;
+};
+
+}  // namespace runnel::passes

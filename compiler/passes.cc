@@ -1,0 +1,20 @@
+#include "runnel/compiler/passes.h"
+
+namespace runnel::passes {
+
+std::span<const Pass> AllPasses() {
+  static constexpr Pass kPasses[] = {
+      {"specialize", Specialize},   {"unroll", Unroll},
+      {"widen", WidenSmall},        {"hoist", HoistFromLoops},
+      {"controls", RelaxControls},  {"simplify", Simplify},
+      {"merge", MergeDuplicates},   {"batch_steps", BatchSteps},
+      {"recompute", Recompute},     {"precision", LowerPrecision},
+      {"winograd", ChooseWinograd}, {"products", FuseMatMuls},
+      {"weights", ExtractWeights},  {"elementwise", FuseElementwise},
+      {"attention", FuseAttention}, {"epilogues", FuseEpilogues},
+      {"blocks", FuseBlocks},       {"updates", FuseUpdates},
+  };
+  return kPasses;
+}
+
+}  // namespace runnel::passes

@@ -1,0 +1,93 @@
+// Joins a depthwise convolution to those before and after it, where the tensors between them would
+// not stay in cache.
+
+#include <map>
+
+#include "runnel/compiler/analysis/uses.h"
+#include "runnel/compiler/passes.h"
+#include "runnel/core/graph/rewriter.h"
+#include "runnel/kernels/fused/params.h"
+
+namespace runnel::passes {
+namespace {
+
+using Convolution = std::shared_ptr<const fused::ConvolutionParams>;
+
+constexpr int64_t kCachedFloats = 120 << 10;
+
+// The node's params, if it is a convolution whose one result can go anywhere.
+Convolution ConvolutionOf(const Node* node, const Uses& uses) {
+  if (node == nullptr || !uses.IsFree(*node) || node->num_outputs() != 1) return nullptr;
+  const Convolution params =
+      std::dynamic_pointer_cast<const fused::ConvolutionParams>(node->def->params);
+  return params != nullptr && params->winograd == nullptr ? params : nullptr;
+}
+
+// Whether `second` alone takes the images that `first` gives, and they are large.
+bool AreWorthJoining(const Node& first, const Node& second, const Uses& uses) {
+  const Convolution from = ConvolutionOf(&first, uses);
+  const Convolution to = ConvolutionOf(&second, uses);
+  if (from == nullptr || to == nullptr || uses.Of({&first}).size() != 1 ||
+      second.inputs[0].node != &first)
+    return false;
+  const Window& window = to->window;
+  if (from->window.output_shape() !=
+      Shape{window.batch, window.height.input, window.width.input, window.in_channels})
+    return false;
+  const bool is_large = first.outputs[0].shape.num_elements() > kCachedFloats;
+  return is_large && (window.groups > 1 ? from->window.groups == 1 && from->packed_for != nullptr
+                                        : from->window.groups > 1 && fused::IsPointwise(window) &&
+                                              to->packed_for != nullptr);
+}
+
+// Each stage keeps its inputs in their order, with the block's own in place of an image that is
+// never stored.
+void Join(const Nodes& stages, const Uses& uses, Rewriter& rewriter) {
+  const auto params = std::make_shared<fused::DepthwiseBlockParams>();
+  Values inputs;
+  for (const Node* stage : stages) {
+    const Convolution convolution = ConvolutionOf(stage, uses);
+    const int first = static_cast<int>(inputs.size());
+    if (convolution->window.groups > 1) {
+      params->depthwise = convolution;
+      params->depthwise_input = first;
+    } else {
+      (first == 0 ? params->expand : params->project) = convolution;
+      params->project_input = first;
+    }
+    inputs.insert(inputs.end(), stage->inputs.begin(), stage->inputs.end());
+    inputs[first] = inputs[0];
+    params->Append(*convolution);
+  }
+  params->outputs = stages.back()->outputs.ToVector();
+  rewriter.Replace(*stages.back(),
+                   OutputsOf(*Builder(*rewriter.graph(), *stages[0])
+                                  .AddFused("_DepthwiseBlock", rewriter.Map(inputs), params)));
+}
+
+}  // namespace
+
+FunctionBody FuseBlocks(const FunctionBody& function, const PassContext& /*context*/) {
+  const Uses uses(function);
+  // By their last stages.
+  std::map<const Node*, Nodes> blocks;
+  for (const Node* node : uses.nodes()) {
+    const Convolution depthwise = ConvolutionOf(node, uses);
+    if (depthwise == nullptr || depthwise->window.groups == 1) continue;
+    Nodes stages = {node};
+    const Node* before = node->inputs[0].node;
+    if (!blocks.contains(before) && AreWorthJoining(*before, *node, uses))
+      stages.insert(stages.begin(), before);
+    if (const Node* after = uses.OnlyUse({node}).node;
+        after != nullptr && AreWorthJoining(*node, *after, uses))
+      stages.push_back(after);
+    if (stages.size() > 1) blocks[stages.back()] = stages;
+  }
+  if (blocks.empty()) return function;
+  Rewriter rewriter(function);
+  for (const Node* node : uses.nodes())
+    blocks.contains(node) ? Join(blocks[node], uses, rewriter) : void(rewriter.Keep(*node));
+  return rewriter.Finish();
+}
+
+}  // namespace runnel::passes

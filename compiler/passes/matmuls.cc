@@ -1,0 +1,225 @@
+// Gives products and convolutions of floats to the fused kernels, which read through transposes and
+// slices, take packed weights, and finish their sums in registers.
+
+#include <algorithm>
+#include <map>
+
+#include "runnel/compiler/analysis/contraction.h"
+#include "runnel/compiler/analysis/invariance.h"
+#include "runnel/compiler/analysis/post_op_chain.h"
+#include "runnel/compiler/passes.h"
+#include "runnel/compiler/passes/winograd.h"
+#include "runnel/core/framework/shape_math.h"
+#include "runnel/core/framework/tensor_storage.h"
+#include "runnel/kernels/fused/padded_images.h"
+#include "runnel/kernels/simd/depthwise_rows.h"
+
+namespace runnel::passes {
+namespace {
+
+struct Fusion {
+  const Node* origin;
+  std::string_view op;
+  std::shared_ptr<fused::ParamsWithEpilogue> params;
+  Endpoint left;
+  Endpoint right;
+  // Null if the right operand is read as it is.
+  std::shared_ptr<Packing> packing;
+  PostOpChain chain;
+};
+
+// Null if the panels would be mostly padding.
+std::shared_ptr<fused::PackParams> PanelsOf(Endpoint weights, int64_t k, int64_t n,
+                                            fused::Contraction::Operand matrix) {
+  constexpr int64_t kHarmlessPadding = 1 << 16;
+  auto panels = std::make_shared<fused::PackParams>();
+  panels->tiles = &simd::GetGemmTiles();
+  const int64_t size = simd::PanelsSize(*panels->tiles, k, n);
+  if (size > 2 * k * n + kHarmlessPadding) return nullptr;
+  panels->k = k;
+  panels->n = n;
+  panels->matrix = matrix;
+  panels->covers_input = weights.info().shape.num_elements() == k * n &&
+                         (k - 1) * matrix.row_stride + (n - 1) * matrix.column_stride == k * n - 1;
+  panels->outputs = {{DType::kFloat, {size}}};
+  return panels;
+}
+
+class MatMulFuser {
+ public:
+  explicit MatMulFuser(const FunctionBody& function)
+      : function_(function),
+        uses_(function),
+        layouts_(uses_),
+        invariance_(uses_),
+        is_taken_(uses_.num_ids()),
+        is_read_in_place_(uses_.num_ids()) {}
+
+  FunctionBody Run() {
+    // By the last node of each. The later of two products that are added takes the other as a
+    // residual.
+    std::map<const Node*, Fusion> fusions;
+    for (size_t i = uses_.nodes().size(); i-- > 0;) {
+      const Node& node = *uses_.nodes()[i];
+      if (!IsAvailable(&node) || node.outputs[0].dtype != DType::kFloat ||
+          node.def->attrs.Find(kBfloat16Attr) != nullptr)
+        continue;
+      std::optional<Fusion> fusion =
+          node.def->attrs.Find(kWinogradAttr) != nullptr ? PlanWinograd(node)
+          : node.op().name == "Conv2D" || node.op().name == "DepthwiseConv2dNative"
+              ? PlanConvolution(node)
+              : PlanProduct(node);
+      if (!fusion) continue;
+      is_read_in_place_[fusion->left.node->id] = is_read_in_place_[fusion->right.node->id] = true;
+      PostOpChain& chain = fusion->chain;
+      do {
+        is_taken_[chain.last().id] = true;
+      } while (IsAvailable(uses_.OnlyUse({&chain.last()}).node) &&
+               chain.TryAdd(uses_.OnlyUse({&chain.last()}), layouts_, invariance_));
+      fusions.emplace(&chain.last(), std::move(*fusion));
+    }
+    if (fusions.empty()) return function_;
+    Rewriter rewriter(function_);
+    for (const Node* node : uses_.nodes()) {
+      const auto fusion = fusions.find(node);
+      fusion == fusions.end() ? void(rewriter.Keep(*node)) : Emit(fusion->second, rewriter);
+    }
+    return rewriter.Finish();
+  }
+
+ private:
+  bool IsAvailable(const Node* node) const {
+    return node != nullptr && uses_.IsFree(*node) && !is_taken_[node->id] &&
+           !invariance_.IsHoisted(*node);
+  }
+
+  std::optional<StridedProduct> ContractBest(const Node& node, const Labels& labels,
+                                             const Shape& result) const {
+    for (const Layout& a : {layouts_.Of(node.inputs[0]), Layout::Dense(node.inputs[0])}) {
+      for (const Layout& b : {layouts_.Of(node.inputs[1]), Layout::Dense(node.inputs[1])}) {
+        std::optional<StridedProduct> strided = Contract(labels, a, b, result);
+        if (strided && (a.IsContiguous() || !IsScattered(strided->product))) return strided;
+      }
+    }
+    return std::nullopt;
+  }
+
+  // Whether rows that could be one matrix are many short ones, each of which reads all of b.
+  static bool IsScattered(const fused::Contraction& product) {
+    constexpr int64_t kEnoughRows = 24;
+    return product.m < kEnoughRows &&
+           std::ranges::count(product.batch, 0, &fused::Contraction::BatchAxis::b_stride) > 0;
+  }
+
+  std::optional<Fusion> PlanProduct(const Node& node) const {
+    const std::optional<Labels> labels = LabelsOf(node);
+    if (!labels) return std::nullopt;
+    const Node* last = &node;
+    std::optional<StridedProduct> strided;
+    if (const Node* user = uses_.OnlyUse({&node}).node;
+        IsAvailable(user) && !is_read_in_place_[node.id] && user->op().name == "Transpose" &&
+        user->inputs[0].node == &node) {
+      Labels transposed = {labels->a, labels->b, ""};
+      for (const int64_t axis : IntegersOf(user->inputs[1].info().constant))
+        transposed.c += labels->c[*ResolveAxis(axis, user->outputs[0].shape.rank())];
+      strided = ContractBest(node, transposed, user->outputs[0].shape);
+      if (strided && IsScattered(strided->product)) strided.reset();
+      if (strided) last = user;
+    }
+    if (!strided) strided = ContractBest(node, *labels, node.outputs[0].shape);
+    if (!strided) return std::nullopt;
+    auto params = std::make_shared<fused::MatMulParams>();
+    fused::Contraction& product = params->product = strided->product;
+    params->flops = product.flops();
+    params->parts = {node.op().name};
+    if (last != &node) params->parts.push_back(last->op().name);
+    const bool is_weight =
+        invariance_.IsInvariant(*strided->b.node) &&
+        std::ranges::all_of(product.batch, [](const auto& axis) { return axis.b_stride == 0; });
+    const auto panels = is_weight ? PanelsOf(strided->b, product.k, product.n, product.b) : nullptr;
+    if (panels != nullptr) product.packed_for = panels->tiles;
+    return Fusion{&node,  "_FusedMatMul",    params, strided->a, strided->b,
+                  panels, {*last, product.n}};
+  }
+
+  std::optional<Fusion> PlanConvolution(const Node& node) const {
+    const Window window = *(node.op().name == "Conv2D" ? ConvolutionWindow : DepthwiseWindow)(
+        node.def->attrs, node.inputs[0].info().shape, node.inputs[1].info().shape);
+    const bool is_depthwise = window.groups == window.out_channels &&
+                              window.groups == window.in_channels &&
+                              window.groups >= simd::kMinDepthwiseChannels &&
+                              window.height.size <= simd::kMaxDepthwiseRows;
+    if (!is_depthwise && (window.groups > 1 || !fused::PaddedImages::IsAffordable(window)))
+      return std::nullopt;
+    auto params = std::make_shared<fused::ConvolutionParams>();
+    params->window = window;
+    params->flops = fused::FlopsOf(window);
+    params->parts = {node.op().name};
+    const Endpoint filter = BehindViews(node.inputs[1]);
+    const auto panels = !is_depthwise && invariance_.IsInvariant(*filter.node)
+                            ? PanelsOf(filter, window.taps() * window.in_channels,
+                                       window.out_channels, {0, window.out_channels, 1})
+                            : nullptr;
+    if (panels != nullptr) params->packed_for = panels->tiles;
+    return Fusion{&node,
+                  "_Convolution",
+                  params,
+                  BehindViews(node.inputs[0]),
+                  filter,
+                  panels,
+                  {node, window.out_channels}};
+  }
+
+  static Fusion PlanWinograd(const Node& node) {
+    auto params = std::make_shared<fused::ConvolutionParams>();
+    const Window& window = params->window = ForwardWindowOf(node);
+    params->flops = fused::FlopsOf(window);
+    params->parts = {node.op().name};
+    auto filter = std::make_shared<fused::WinogradFilterParams>();
+    filter->in_channels = window.in_channels;
+    filter->out_channels = window.out_channels;
+    filter->is_reversed = params->is_reversed = node.op().name == "Conv2DBackpropInput";
+    filter->tiles = params->packed_for = &simd::GetGemmTiles();
+    filter->winograd = params->winograd =
+        &simd::GetWinogradLoops(node.def->attrs.Get<int64_t>(kWinogradAttr));
+    filter->outputs = {
+        {DType::kFloat,
+         {filter->winograd->positions + fused::WinogradFilterParams::kTaps,
+          simd::PanelsSize(*filter->tiles, window.in_channels, window.out_channels)}}};
+    return {&node,
+            "_Convolution",
+            params,
+            BehindViews(node.inputs[filter->is_reversed ? 2 : 0]),
+            BehindViews(node.inputs[1]),
+            filter,
+            {node, window.out_channels}};
+  }
+
+  static void Emit(const Fusion& fusion, Rewriter& rewriter) {
+    const Builder builder(*rewriter.graph(), *fusion.origin);
+    Values inputs = {rewriter.Map(fusion.left), rewriter.Map(fusion.right)};
+    const bool transforms = fusion.origin->def->attrs.Find(kWinogradAttr) != nullptr;
+    if (fusion.packing != nullptr)
+      inputs[1] = {
+          builder.AddFused(transforms ? "_TransformFilter" : "_Pack", {inputs[1]}, fusion.packing)};
+    fusion.chain.Describe(rewriter, *fusion.params, inputs);
+    rewriter.Replace(fusion.chain.last(),
+                     OutputsOf(*builder.AddFused(fusion.op, inputs, fusion.params)));
+  }
+
+  const FunctionBody& function_;
+  const Uses uses_;
+  const Layouts layouts_;
+  const Invariance invariance_;
+  std::vector<bool> is_taken_;
+  // Whether a later product reads it, whatever transposes lie between them.
+  std::vector<bool> is_read_in_place_;
+};
+
+}  // namespace
+
+FunctionBody FuseMatMuls(const FunctionBody& function, const PassContext& /*context*/) {
+  return MatMulFuser(function).Run();
+}
+
+}  // namespace runnel::passes

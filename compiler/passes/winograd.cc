@@ -1,0 +1,113 @@
+// Chooses Winograd's method for the 3 x 3 convolutions, and their gradients, that gain by it.
+
+#include "runnel/compiler/passes/winograd.h"
+
+#include <algorithm>
+
+#include "runnel/compiler/analysis/op_traits.h"
+#include "runnel/compiler/analysis/uses.h"
+#include "runnel/compiler/passes.h"
+#include "runnel/core/graph/rewriter.h"
+#include "runnel/kernels/fused/params.h"
+
+namespace runnel::passes {
+namespace {
+
+Window WindowOf(const Node& node) {
+  const std::string& op = node.op().name;
+  return *ConvolutionWindow(
+      node.def->attrs,
+      op == "Conv2DBackpropInput" ? node.outputs[0].shape : node.inputs[0].info().shape,
+      op == "Conv2DBackpropFilter" ? node.outputs[0].shape : node.inputs[1].info().shape);
+}
+
+// About how many cycles a core takes, with a tile of 0 for the direct method. The figures are
+// fixed, so that the choice, and with it the rounding, does not depend on the machine.
+double CyclesOf(const Window& window, int64_t tile) {
+  constexpr double kProductsPerCycle = 16;
+  constexpr double kCyclesToTransform = 0.5;
+  // A filter of more floats comes from memory, at that many cycles for each.
+  constexpr double kCachedFloats = 1 << 18;
+  constexpr double kCyclesToFetch = 1.15;
+  const auto positions = static_cast<double>(tile == 0 ? 9 : (tile + 2) * (tile + 2));
+  const auto tiles =
+      static_cast<double>(window.batch * (tile == 0 ? window.output_pixels()
+                                                    : CeilDiv(window.height.output, tile) *
+                                                          CeilDiv(window.width.output, tile)));
+  const double filter = positions * static_cast<double>(window.in_channels * window.out_channels);
+  const double products = filter * std::max(std::max(tiles, 6.0) / kProductsPerCycle,
+                                            filter > kCachedFloats ? kCyclesToFetch : 0);
+  return products + (tile == 0 ? 0
+                               : kCyclesToTransform * tiles * positions *
+                                     static_cast<double>(window.in_channels + window.out_channels));
+}
+
+// 0 if the direct method is to stay.
+int64_t ChooseTile(const Node& node, const Uses& uses) {
+  constexpr double kFewestCycles = 5e4;
+  constexpr double kLeastGain = 1.25;
+  // Each thread has its own sums of the filter's gradient.
+  constexpr int64_t kMostSums = 1 << 16;
+  if (!node.op().name.starts_with("Conv2D") || !uses.IsFree(node) || !FactorsOf(node) ||
+      node.def->attrs.Find(kBfloat16Attr) != nullptr)
+    return 0;
+  Window window = WindowOf(node);
+  for (const WindowAxis& axis : {window.height, window.width}) {
+    if (axis.size != 3 || axis.stride != 1 || axis.dilation != 1) return 0;
+  }
+  if (window.groups > 1 ||
+      std::min(window.in_channels, window.out_channels) < simd::kMinWinogradChannels)
+    return 0;
+  if (node.op().name == "Conv2DBackpropFilter" &&
+      window.in_channels * window.out_channels > kMostSums)
+    return 0;
+  if (node.op().name == "Conv2DBackpropInput") window = ForwardWindowOf(node);
+  const int64_t tile = CyclesOf(window, 4) < CyclesOf(window, 2) ? 4 : 2;
+  return CyclesOf(window, 0) > std::max(kFewestCycles, kLeastGain * CyclesOf(window, tile)) ? tile
+                                                                                            : 0;
+}
+
+}  // namespace
+
+Window ForwardWindowOf(const Node& node) {
+  Window window = WindowOf(node);
+  if (node.op().name != "Conv2DBackpropInput") return window;
+  std::swap(window.in_channels, window.out_channels);
+  for (WindowAxis* axis : {&window.height, &window.width}) {
+    std::swap(axis->input, axis->output);
+    axis->pad_before = axis->size - 1 - axis->pad_before;
+  }
+  return window;
+}
+
+FunctionBody ChooseWinograd(const FunctionBody& function, const PassContext& /*context*/) {
+  if (std::ranges::none_of(function.graph->nodes(),
+                           [](const Node* node) { return node->op().name.starts_with("Conv2D"); }))
+    return function;
+  const Uses uses(function);
+  Rewriter rewriter(function);
+  for (const Node* node : uses.nodes()) {
+    const int64_t tile = ChooseTile(*node, uses);
+    const Builder builder(*rewriter.graph(), *node);
+    if (tile == 0) {
+      rewriter.Keep(*node);
+    } else if (node->op().name == "Conv2DBackpropFilter") {
+      const auto params = std::make_shared<fused::FilterGradientParams>();
+      params->window = WindowOf(*node);
+      params->winograd = &simd::GetWinogradLoops(tile);
+      params->outputs = node->outputs.ToVector();
+      params->parts = {node->op().name};
+      params->flops = fused::FlopsOf(params->window);
+      rewriter.Replace(
+          *node, OutputsOf(*builder.AddFused(
+                     "_FilterGradient",
+                     {rewriter.Map(node->inputs[0]), rewriter.Map(node->inputs[2])}, params)));
+    } else {
+      rewriter.Replace(
+          *node, OutputsOf(*builder.AddLike(rewriter.Map(node->inputs), {{kWinogradAttr, tile}})));
+    }
+  }
+  return rewriter.Finish();
+}
+
+}  // namespace runnel::passes

@@ -1,0 +1,80 @@
+
+#pragma once
+
+#include "runnel/core/base/arithmetic.h"
+#include "runnel/core/framework/convert.h"
+#include "runnel/core/framework/kernel.h"
+#include "runnel/kernels/fused/fused_loop.h"
+#include "runnel/kernels/simd/elementwise.h"
+
+namespace runnel::fused {
+
+// A Program made ready to run. Thread-safe.
+class FusedLoopRunner {
+ public:
+  struct Region {
+    IndexRange rows;
+    IndexRange columns;
+    // The anchored values' first element in the region, and the elements between their rows.
+    void* anchor = nullptr;
+    int64_t anchor_stride = 0;
+    // What sums across rows are added to.
+    double* sums = nullptr;
+  };
+
+  // The program must outlive it.
+  explicit FusedLoopRunner(const Program& program);
+
+  // About how many float additions an element costs.
+  int64_t cost() const { return cost_; }
+  // A multiple of 64.
+  int64_t workspace_bytes() const;
+  int64_t num_sums() const { return num_sums_; }
+
+  // Each thread calls this once in a run, with a workspace of its own, and then Run on its regions.
+  void Begin(const KernelContext& ctx, void* workspace, int first_input = 0) const;
+  void Run(const Region& region, void* workspace) const;
+  // Writes the outputs that are sums across rows.
+  void StoreSums(const KernelContext& ctx, const double* sums) const;
+
+ private:
+  struct Place;
+
+  struct Location {
+    enum Kind { kRegister, kInput, kOutput, kAnchor, kSums } kind = kRegister;
+    bool per_row = false;
+    int64_t element_bytes = 0;
+    // The register's number, or where the sums begin.
+    int64_t index = 0;
+    // Between rows. Inputs whose rows have several axes go by their Access.
+    int64_t row_bytes = 0;
+    const Access* access = nullptr;
+  };
+
+  struct Step {
+    Program::Action action;
+    const simd::LoopEntry* entry = nullptr;
+    Converter convert = nullptr;
+    int num_operands = 0;
+    std::array<int, simd::kMaxOperands> operands = {};
+    int result = 0;
+    float alpha = 0;
+    int64_t divisor = 1;
+  };
+
+  void AssignRegisters();
+  int64_t Locate(const Region& region, int64_t row, IndexRange columns, Place* places) const;
+  void RunStep(const Step& step, const Place* places, int64_t rows, int64_t columns) const;
+
+  const Program& program_;
+  std::vector<Location> locations_;
+  std::vector<Step> steps_;
+  int64_t registers_ = 0;
+  int64_t register_bytes_ = 0;
+  int64_t tile_elements_ = 0;
+  int64_t num_sums_ = 0;
+  int64_t cost_ = 0;
+  bool needs_whole_rows_;
+};
+
+}  // namespace runnel::fused

@@ -1,0 +1,107 @@
+// Applies a Finish to vectors. It is included once for each instruction set, so its guard toggles.
+
+#if defined(RUNNEL_KERNELS_SIMD_POST_OPS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef RUNNEL_KERNELS_SIMD_POST_OPS_INL_H_
+#undef RUNNEL_KERNELS_SIMD_POST_OPS_INL_H_
+#else
+#define RUNNEL_KERNELS_SIMD_POST_OPS_INL_H_
+#endif
+
+#include "hwy/highway.h"
+#include "runnel/kernels/simd/post_ops.h"
+#include "runnel/kernels/simd/vector_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace runnel::simd::HWY_NAMESPACE {
+
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+constexpr int64_t kLanes = hn::MaxLanes(Floats());
+
+// A loop that is unrolled, so that arrays of vectors can be registers. In a lambda they would not
+// be.
+// NOLINTBEGIN(bugprone-macro-parentheses): the index is a name.
+#define RUNNEL_UNROLLED(index, count) \
+  _Pragma("GCC unroll 32") for (int64_t index = 0; index < int64_t{count}; ++index)
+// NOLINTEND(bugprone-macro-parentheses)
+
+#define RUNNEL_INLINE_LAMBDA __attribute__((always_inline)) HWY_ATTR
+
+// sum += a * b, in the sum's own register. Left to choose, GCC moves sums about and spills them.
+HWY_INLINE void Accumulate(Vector a, Vector b, Vector& sum) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  auto raw = sum.raw;
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+  sum.raw = raw;
+#else
+  sum = hn::MulAdd(a, b, sum);
+#endif
+}
+
+// False if the step has no operand.
+template <Finish::Step Step, int Rows, int Vectors>
+HWY_INLINE bool ApplyToColumns(Vector (&sums)[Rows][Vectors], const Finish& finish,
+                               int64_t column) {
+  const float* const operand = finish.operands[Step];
+  if (operand == nullptr) return false;
+  RUNNEL_UNROLLED (j, Vectors) {
+    const Vector value = hn::LoadU(Floats(), operand + column + j * kLanes);
+    RUNNEL_UNROLLED (i, Rows)
+      sums[i][j] = Step == Finish::kScale ? hn::Mul(sums[i][j], value) : hn::Add(sums[i][j], value);
+  }
+  return true;
+}
+
+// Finishes and stores a tile of whole vectors, whose corner is `offset` elements into the result
+// and in that column.
+template <int Rows, int Vectors>
+HWY_INLINE void StoreFinished(Vector (&sums)[Rows][Vectors], const Finish& finish, float* result,
+                              int64_t offset, int64_t column, int64_t row_stride) {
+  const Floats d;
+  if (ApplyToColumns<Finish::kShift>(sums, finish, column))
+    ApplyToColumns<Finish::kSecondShift>(sums, finish, column);
+  ApplyToColumns<Finish::kScale>(sums, finish, column);
+  ApplyToColumns<Finish::kBias>(sums, finish, column);
+  if (finish.operands[Finish::kResidual] != nullptr) {
+    const float* row = finish.operands[Finish::kResidual] + offset;
+    RUNNEL_UNROLLED (i, Rows) {
+      RUNNEL_UNROLLED (j, Vectors) sums[i][j] = hn::Add(sums[i][j], hn::LoadU(d, row + j * kLanes));
+      row += row_stride;
+    }
+    ApplyToColumns<Finish::kLastBias>(sums, finish, column);
+  }
+  if (finish.low > -Finish::kNoLimit) {
+    const Vector low = hn::Set(d, finish.low);
+    RUNNEL_UNROLLED (i, Rows)
+      RUNNEL_UNROLLED (j, Vectors) sums[i][j] = AtLeast(low, sums[i][j]);
+  }
+  if (finish.high < Finish::kNoLimit) {
+    const Vector high = hn::Set(d, finish.high);
+    RUNNEL_UNROLLED (i, Rows)
+      RUNNEL_UNROLLED (j, Vectors) sums[i][j] = AtMost(high, sums[i][j]);
+  }
+  result += offset;
+  RUNNEL_UNROLLED (i, Rows) {
+    RUNNEL_UNROLLED (j, Vectors) hn::StoreU(sums[i][j], d, result + j * kLanes);
+    result += row_stride;
+  }
+}
+
+// The same for the first `count` lanes of one vector.
+HWY_INLINE void StorePartFinished(Vector sum, const Finish& finish, float* result, int64_t offset,
+                                  int64_t column, int64_t count) {
+  const Floats d;
+  RUNNEL_UNROLLED (step, Finish::kSteps) {
+    if (finish.operands[step] == nullptr) continue;
+    const Vector value =
+        hn::LoadN(d, finish.operands[step] + (step == Finish::kResidual ? offset : column), count);
+    sum = step == Finish::kScale ? hn::Mul(sum, value) : hn::Add(sum, value);
+  }
+  StoreFirst(AtMost(hn::Set(d, finish.high), AtLeast(hn::Set(d, finish.low), sum)), result + offset,
+             count);
+}
+
+}  // namespace runnel::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

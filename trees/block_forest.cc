@@ -1,0 +1,122 @@
+#include "runnel/trees/block_forest.h"
+
+#include <algorithm>
+#include <set>
+
+#include "runnel/core/base/arithmetic.h"
+
+namespace runnel::trees {
+namespace {
+
+constexpr size_t kMostNodesAtOnce = 2048;
+// With more, fetching each row's word is faster than trying them all.
+constexpr int kMostPlanes = 8;
+
+int WordsOf(const ForestFeature& feature) {
+  return static_cast<int>(feature.categories.size() / 32 + 1);
+}
+
+float Walk(const ForestTree& tree, const FeatureColumns& columns, int64_t row) {
+  const ForestNode* node = tree.nodes.data();
+  while (!node->is_leaf()) node = &tree.nodes[ChildOf(tree, *node, columns, row)];
+  return node->value;
+}
+
+}  // namespace
+
+struct BlockForest::Workspace {
+  BlockStack stack;
+  // For each feature.
+  std::vector<const void*> inputs;
+  std::vector<std::vector<uint32_t>> planes;
+  // For each logit, kBlockRows.
+  std::vector<float> sums;
+};
+
+BlockForest::BlockForest(const StoredForest& forest) : forest_(forest) {
+  std::set<int> categorical;
+  for (const ForestTree& tree : forest.trees) {
+    std::vector<Choice>& choices = programs_.emplace_back();
+    if (tree.nodes.size() > 1 && tree.nodes.size() <= kMostNodesAtOnce)
+      Emit(tree, tree.nodes[0], 0, choices);
+    for (const Choice& choice : choices) {
+      if (choice.set != nullptr) categorical.insert(choice.feature);
+    }
+  }
+  categorical_.assign(categorical.begin(), categorical.end());
+}
+
+void BlockForest::Emit(const ForestTree& tree, const ForestNode& node, int slot,
+                       std::vector<Choice>& choices) const {
+  const ForestNode& left = tree.nodes[node.left];
+  const ForestNode& right = tree.nodes[node.left + 1];
+  if (!left.is_leaf()) Emit(tree, left, slot, choices);
+  if (!right.is_leaf()) Emit(tree, right, left.is_leaf() ? slot : slot + 1, choices);
+  const int words = WordsOf(forest_.features[node.feature]);
+  const Choice::Test in_set = words > kMostPlanes ? Choice::kInLargeSet : Choice::kInSet;
+  choices.push_back({.test = node.set >= 0             ? in_set
+                             : node.missing_goes_right ? Choice::kAboveOrMissing
+                                                       : Choice::kAbove,
+                     .left_is_leaf = left.is_leaf(),
+                     .right_is_leaf = right.is_leaf(),
+                     .slot = static_cast<uint8_t>(slot),
+                     .feature = node.feature,
+                     .threshold = node.threshold,
+                     .left = left.value,
+                     .right = right.value,
+                     .words = words,
+                     .set = node.set >= 0 ? tree.sets[node.set].words.data() : nullptr});
+}
+
+void BlockForest::PredictBlock(const FeatureColumns& columns, int64_t first, int64_t rows,
+                               Workspace& workspace) const {
+  for (size_t f = 0; f < columns.size(); ++f)
+    workspace.inputs[f] = columns[f].values.data() + first;
+  for (const int f : categorical_) {
+    std::vector<uint32_t>& planes = workspace.planes[f];
+    const int words = WordsOf(forest_.features[f]);
+    planes.assign((words > kMostPlanes ? 1 : words) * kBlockRows, 0);
+    for (int64_t row = 0; row < rows; ++row) {
+      const int bit = columns[f].BitAt(first + row);
+      if (words > kMostPlanes) {
+        planes[row] = bit;
+      } else {
+        planes[bit / 32 * kBlockRows + row] = 1U << bit % 32;
+      }
+    }
+    workspace.inputs[f] = planes.data();
+  }
+  const int64_t logits = forest_.logits();
+  for (int64_t k = 0; k < logits; ++k)
+    std::fill_n(&workspace.sums[k * kBlockRows], rows, forest_.bias[k]);
+  for (size_t t = 0; t < programs_.size(); ++t) {
+    float* const sums = &workspace.sums[t % logits * kBlockRows];
+    const int64_t at_once = programs_[t].empty() ? 0 : rows / kRowMultiple * kRowMultiple;
+    if (at_once > 0)
+      ApplyChoices(programs_[t], workspace.inputs.data(), at_once, workspace.stack, sums);
+    for (int64_t row = at_once; row < rows; ++row)
+      sums[row] += Walk(forest_.trees[t], columns, first + row);
+  }
+}
+
+void BlockForest::Predict(const FeatureColumns& columns, int64_t rows, ThreadShare& threads,
+                          Destination to) const {
+  const int64_t cost = kBlockRows * 16 * (std::ssize(programs_) + 1);
+  threads.ParallelFor(CeilDiv(rows, kBlockRows), cost, [&](int64_t begin, int64_t end) {
+    Workspace workspace;
+    workspace.inputs.resize(columns.size());
+    workspace.planes.resize(columns.size());
+    workspace.sums.resize(forest_.logits() * kBlockRows);
+    for (int64_t first = begin * kBlockRows; first < end * kBlockRows; first += kBlockRows) {
+      const int64_t count = std::min(kBlockRows, rows - first);
+      PredictBlock(columns, first, count, workspace);
+      for (int64_t k = 0; k < forest_.logits(); ++k) {
+        for (int64_t row = 0; row < count; ++row)
+          to.logits[(first + row) * to.row_stride + k * to.logit_stride] =
+              workspace.sums[k * kBlockRows + row];
+      }
+    }
+  });
+}
+
+}  // namespace runnel::trees

@@ -1,0 +1,52 @@
+// Adds rounds of trees to a forest, each fitted to what the earlier ones got wrong.
+
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runnel/trees/estimator.h"
+#include "runnel/trees/grower.h"
+#include "runnel/trees/targets.h"
+
+namespace runnel::trees {
+
+class Booster {
+ public:
+  // Goes on from the trees that `forest` has. `validation` may have no columns.
+  static StatusOr<std::unique_ptr<Booster>> Create(StoredForest forest, Table training,
+                                                   const Table& validation,
+                                                   const TreeOptions& options);
+
+  Booster(StoredForest forest, TreeOptions options)
+      : forest_(std::move(forest)), options_(std::move(options)), threads_(options_.threads) {}
+
+  Status AddRound();
+
+  // Of a few thousand of the rows.
+  double EstimateTrainingLoss() const;
+
+  const StoredForest& forest() const { return forest_; }
+  StoredForest TakeForest() { return std::move(forest_); }
+
+ private:
+  Status Prepare(Table training, const Table& validation);
+  void Bin(Table& training, FeatureColumns& columns, const FeatureColumns& validation);
+  void MakeGrowers();
+  void CenterOnTheMean();
+  double MeanLoss(int64_t begin, int64_t end, int64_t step) const;
+  int64_t stride() const { return table_.all_rows + kSlack; }
+
+  StoredForest forest_;
+  const TreeOptions options_;
+  ThreadShare threads_;
+  BinnedTable table_;
+  Targets targets_;
+  // Each logit's are a stride after the last's.
+  std::vector<float> logits_;
+  std::vector<float> normalizers_;
+  // One that uses all threads, or one for each, to grow different classes' trees.
+  std::vector<std::unique_ptr<Grower>> growers_;
+};
+
+}  // namespace runnel::trees

@@ -1,0 +1,74 @@
+// A table's columns, as a model understands them.
+
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runnel/core/base/function_ref.h"
+#include "runnel/trees/stored_forest.h"
+#include "runnel/trees/table.h"
+
+namespace runnel::trees {
+
+// It borrows its table's values, if the trees see those as they are.
+struct FeatureColumn {
+  // For a categorical feature: its bit in a CategorySet.
+  uint16_t BitAt(int64_t row) const {
+    return std::isnan(values[row]) ? 0 : bits[static_cast<size_t>(values[row])];
+  }
+
+  std::span<const float> values;
+  // For each of the column's categories. One that the model lacks counts as missing.
+  std::vector<uint16_t> bits = {};
+  // Among the table's columns.
+  int place = -1;
+  std::shared_ptr<const std::vector<float>> own_values = {};
+};
+
+using FeatureColumns = std::vector<FeatureColumn>;
+
+// Checks the table, and gives the places of the columns with these names.
+StatusOr<std::vector<int>> FindColumns(const Table& table, std::span<const std::string> names);
+
+// Into a table of their own.
+Table MoveRows(Table& table, FunctionRef<bool(size_t row)> is_moved);
+
+// Each number becomes a category.
+Column AsText(const Column& numbers);
+
+// A column of text keeps its categories in alphabetical order. If they are many, it leaves out
+// those that come only once.
+ForestFeature FeatureOf(const Column& column, int max_bins);
+
+// What the trees see of a numeric feature's value.
+template <typename T>
+float SeenValue(const ForestFeature& feature, T value) {
+  const auto is_it = [&](double missing) { return static_cast<T>(missing) == value; };
+  if (std::isnan(value) || std::ranges::any_of(feature.format.missing_values, is_it)) return NAN;
+  if (feature.cuts.empty()) return static_cast<float>(value);
+  return static_cast<float>(std::ranges::lower_bound(feature.cuts, value) - feature.cuts.begin());
+}
+
+// One for each feature. For one that `must_match` marks, it is an error if the column has none of
+// its categories, since then it most likely spells them in another way.
+StatusOr<FeatureColumns> MatchFeatures(const Table& table,
+                                       const std::vector<ForestFeature>& features,
+                                       const std::vector<bool>& must_match = {});
+
+Status CheckThreads(int threads);
+
+// Where a row goes from a split.
+inline int32_t ChildOf(const ForestTree& tree, const ForestNode& node,
+                       const FeatureColumns& columns, int64_t row) {
+  const FeatureColumn& column = columns[node.feature];
+  if (node.set >= 0) return node.left + (tree.sets[node.set].contains(column.BitAt(row)) ? 1 : 0);
+  const float value = column.values[row];
+  return node.left +
+         ((std::isnan(value) ? node.missing_goes_right : value > node.threshold) ? 1 : 0);
+}
+
+}  // namespace runnel::trees
