@@ -21,14 +21,16 @@ runnel_test(
     srcs = [
         "dump_test.cc",
         "exactness_test.cc",
+        "fused_kernels_test.cc",
         "passes_test.cc",
+        "precision_test.cc",
         "random_graphs_test.cc",
     ],
     deps = [
         ":compiler",
+        "//core/base:cpu",
+        "//testing:compiler_fixture",
         "//testing:files",
-        "//testing:graphs",
-        "//third_party:highway",
     ],
 )
 
@@ -36,5 +38,15 @@ runnel_test(
     name = "memory_test",
     size = "medium",
     srcs = ["memory_test.cc"],
-    deps = ["//testing:graphs"],
+    deps = [
+        "//testing:allocations",
+        "//testing:graphs",
+    ],
+)
+
+runnel_test(
+    name = "models_test",
+    size = "medium",
+    srcs = ["models_test.cc"],
+    deps = ["//testing:compiler_fixture"],
 )

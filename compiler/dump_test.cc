@@ -1,3 +1,5 @@
+// The files that show a graph after each pass, and the names that switch passes off.
+
 #include <algorithm>
 
 #include "runnel/compiler/passes.h"

@@ -2,51 +2,21 @@
 
 #include <algorithm>
 #include <cmath>
-#include <random>
 
-#include "hwy/targets.h"
-#include "runnel/testing/graphs.h"
+#include "runnel/testing/compiler_fixture.h"
 
 namespace runnel {
 namespace {
 
 using test::Holds;
-using Outputs = std::vector<Output>;
 
 constexpr float kLowest = std::numeric_limits<float>::lowest();
 
-class Exactness : public testing::TestWithParam<int64_t> {
+class Exactness : public test::CompilerFixture {
  protected:
-  void SetUp() override {
-    hwy::SetSupportedTargetsForTest(0);
-    if ((hwy::SupportedTargets() & GetParam()) == 0)
-      GTEST_SKIP() << "this CPU lacks the instruction set";
-    hwy::SetSupportedTargetsForTest(GetParam());
-  }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-
-  Tensor Numbers(const Shape& shape) { return test::RandomTensor(DType::kFloat, shape, random()); }
   // Sums of their products are exact in any order.
   Tensor WholeNumbers(const Shape& shape) {
     return *test::RandomTensor(DType::kInt32, shape, random(), -2, 3).ConvertTo(DType::kFloat);
-  }
-  Output Fed(const Tensor& value) {
-    Output x = ops::Placeholder(s, value.dtype(), {.shape = value.shape()});
-    feeds.push_back({x, value});
-    return x;
-  }
-  std::vector<Tensor> Run(const Outputs& values, const SessionOptions& options) {
-    return *test::InitializedSession(s, options)
-                .Run({.feeds = feeds,
-                      .fetches = {values.begin(), values.end()},
-                      .profile = &profile});
-  }
-  std::vector<Tensor> RunPlain(const Outputs& values) {
-    return Run(values, {.use_plugins = false, .optimize = false});
-  }
-  int64_t StepsWith(std::string_view op) const {
-    return std::ranges::count_if(profile,
-                                 [&](const StepProfile& step) { return step.kernel.op == op; });
   }
 
   // Sets some channels of a square of pixels.
@@ -97,21 +67,18 @@ class Exactness : public testing::TestWithParam<int64_t> {
     for (size_t i = 0; i < values.size(); ++i)
       EXPECT_TRUE(IsNear(actual[i], expected[i], sizes[i])) << values[i].name();
   }
-
-  const Scope s = Scope::NewRootScope();
-  std::mt19937_64 random{16};
-  std::vector<Feed> feeds;
-  std::vector<StepProfile> profile;
 };
+RUNNEL_ON_EACH_INSTRUCTION_SET(Exactness);
 
-TEST_P(Exactness, AnEpsilonAfterAProductSurvives) {
+TEST_P(Exactness, AnEpsilonAfterAMatMulSurvives) {
   const Output x = Fed(test::TensorOf({{1.0, 1.0}}));
   const Variable one(s, "one", {1.0, 1.0});
   const Output y = -ops::Log(s, (ops::MatMul(s, x, {{-1.0, 0.0}, {0.0, -1.0}}) + one) + 1e-9);
-  EXPECT_TRUE(Holds(Run({y}, {})[0], {{20.723266, 20.723266}}, 1e-6));
+  EXPECT_TRUE(Holds(Run({y})[0], {{20.723266, 20.723266}}, 1e-6));
+  EXPECT_EQ(StepsWith("_FusedMatMul"), 1);
 }
 
-TEST_P(Exactness, WhatFollowsAProductIsDoneInItsOrder) {
+TEST_P(Exactness, WhatFollowsAMatMulIsDoneInItsOrder) {
   constexpr std::array kConstants = {1.0F,  -1.0F,  1e-9F, 0.1F, -0.3F,   3.0F,     12582912.0F,
                                      1e30F, 1e-30F, 1e8F,  0.0F, kLowest, INFINITY, NAN};
   for (int round = 0; round < 150; ++round) {
@@ -133,11 +100,13 @@ TEST_P(Exactness, WhatFollowsAProductIsDoneInItsOrder) {
       y = kind < 3   ? y * operand
           : kind < 5 ? y + operand
           : kind < 7 ? y - operand
-          : kind < 9 ? Fed(Numbers(y.shape())) + y
+          : kind < 9 ? Fed(y.shape()) + y
                      : ops::Maximum(s, y, operand);
     }
     const Output clamped = round % 4 == 0 ? ops::Relu6(s, y) : y;
-    EXPECT_TRUE(Holds(Run({clamped}, {})[0], RunPlain({clamped})[0])) << round;
+    const Tensor expected = RunPlain({clamped})[0];
+    EXPECT_TRUE(Holds(Run({clamped})[0], expected)) << round;
+    EXPECT_EQ(StepsWith("_FusedMatMul") + StepsWith("_Convolution"), 1) << round;
     feeds.clear();
   }
 }
@@ -150,18 +119,18 @@ TEST_P(Exactness, AnOddPixelChangesOnlyWhatSeesIt) {
       const bool is_large = ++round % 3 != 0;
       const int64_t size = is_large ? 18 : 6, in = is_large ? 24 : 128, out = is_large ? 40 : 144;
       const int64_t margin = is_large && round % 2 == 0 ? 2 : 0;
-      Tensor images = Numbers({2, size, size, in});
-      Tensor gradient = Numbers({2, size - margin, size - margin, out});
+      Tensor images = Random({2, size, size, in});
+      Tensor gradient = Random({2, size - margin, size - margin, out});
       const auto corner = [&] {
         return std::array{static_cast<int64_t>(random() % (size - 2)),
                           static_cast<int64_t>(random() % (size - 2))};
       };
-      const Tensor clean = Numbers(images.shape());
+      const Tensor clean = Random(images.shape());
       Paint(images, corner(), side, side == 1 ? 1 : in, odd);
-      ExpectWinogradMatches(images, Numbers({3, 3, in, out}), gradient,
+      ExpectWinogradMatches(images, Random({3, 3, in, out}), gradient,
                             margin > 0 ? "VALID" : "SAME");
       Paint(gradient, side == 1 ? std::array<int64_t, 2>{} : corner(), side, 1, odd);
-      ExpectWinogradMatches(clean, Numbers({3, 3, in, out}), gradient,
+      ExpectWinogradMatches(clean, Random({3, 3, in, out}), gradient,
                             margin > 0 ? "VALID" : "SAME");
     }
   }
@@ -169,26 +138,26 @@ TEST_P(Exactness, AnOddPixelChangesOnlyWhatSeesIt) {
 
 TEST_P(Exactness, PixelsThatTheLossMasksLeaveNoTraceInTheFiltersGradient) {
   for (const int64_t channels : {1, 32}) {
-    Tensor images = Numbers({1, 24, 24, 32}), gradient = Numbers({1, 24, 24, 32});
+    Tensor images = Random({1, 24, 24, 32}), gradient = Random({1, 24, 24, 32});
     Paint(images, {6, 7}, 5, channels, -1e9F);
     Paint(gradient, {5, 6}, 7, 32, 0);
-    ExpectWinogradMatches(images, Numbers({3, 3, 32, 32}), gradient);
+    ExpectWinogradMatches(images, Random({3, 3, 32, 32}), gradient);
   }
 }
 
 TEST_P(Exactness, AWeightThatIsNotFiniteActsAsInTheDirectMethod) {
-  Tensor filter = Numbers({3, 3, 32, 32});
+  Tensor filter = Random({3, 3, 32, 32});
   (*filter.mutable_values<float>())[40] = INFINITY;
-  ExpectWinogradMatches(Numbers({1, 24, 24, 32}), filter, Numbers({1, 24, 24, 32}));
+  ExpectWinogradMatches(Random({1, 24, 24, 32}), filter, Random({1, 24, 24, 32}));
 }
 
 TEST_P(Exactness, PixelsThatAreComputedAgainGetTheirEpilogueOnce) {
-  Tensor images = Numbers({1, 21, 21, 40});
+  Tensor images = Random({1, 21, 21, 40});
   Paint(images, {4, 4}, 9, 40, NAN);
-  const Tensor filter = Numbers({3, 3, 40, 40});
+  const Tensor filter = Random({3, 3, 40, 40});
   const Variable w(s, "w", filter);
   const Output sums = ops::Conv2D(s, Fed(images), w, {1, 1, 1, 1}, "SAME");
-  const Output y = ops::Sin(s, sums * 0.1 + Numbers({40}) + Fed(Numbers(sums.shape())));
+  const Output y = ops::Sin(s, sums * 0.1 + Random({40}) + Fed(sums.shape()));
   const Tensor expected = RunPlain({y})[0];
   const Session session = test::InitializedSession(s);
   EXPECT_TRUE(Holds(session.Fetch(y, feeds), expected, 1e-4));
@@ -203,9 +172,6 @@ TEST_P(Exactness, ThreeBfloat16ProductsKeepInfinitiesAndTheLargestFloats) {
   const Tensor expected = RunPlain({y})[0];
   EXPECT_TRUE(Holds(Run({y}, {.compiler = {Precision::kBf16x3, true}})[0], expected, 5e-5));
 }
-
-INSTANTIATE_TEST_SUITE_P(Targets, Exactness, testing::Values(HWY_SSE2, HWY_AVX2, HWY_AVX3),
-                         [](const auto& each) { return hwy::TargetName(each.param); });
 
 }  // namespace
 }  // namespace runnel

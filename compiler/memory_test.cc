@@ -1,31 +1,15 @@
-// What plans hold and allocate. It is a program of its own, since it replaces operator new.
+// What plans hold and allocate.
 
 #include <malloc.h>
 
 #include <algorithm>
-#include <atomic>
 #include <fstream>
 #include <numeric>
 #include <random>
 #include <thread>
 
+#include "runnel/testing/allocations.h"
 #include "runnel/testing/graphs.h"
-
-namespace {
-std::atomic<int64_t> allocations = 0;
-}  // namespace
-
-// A tensor's memory always comes with a reference count from here.
-void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
-  ++allocations;
-  return std::malloc(bytes);
-}
-void* operator new(size_t bytes) {
-  if (void* memory = operator new(bytes, std::nothrow)) return memory;
-  throw std::bad_alloc();
-}
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t /*bytes*/) noexcept { operator delete(memory); }
 
 namespace runnel {
 namespace {
@@ -64,9 +48,9 @@ double PeakBytesOf(const Body& body) {
 template <typename Body>
 int64_t AllocationsOf(const Body& body) {
   for (int warm = 0; warm < 3; ++warm) body();
-  const int64_t before = allocations;
+  const int64_t before = test::AllocationsSoFar().count;
   body();
-  return allocations - before;
+  return test::AllocationsSoFar().count - before;
 }
 
 struct Network {

@@ -1,12 +1,12 @@
 // Seeded random graphs give the same results optimized and not, with their gradients and updates.
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <random>
 
-#include "hwy/targets.h"
 #include "runnel/compiler/passes.h"
-#include "runnel/testing/graphs.h"
+#include "runnel/testing/compiler_fixture.h"
 
 namespace runnel {
 namespace {
@@ -244,9 +244,12 @@ class RandomGraph {
   }
 
   void Train() {
-    const Output loss = ops::Mean(s, ops::Reshape(s, ops::Sin(s, values_.back()), {-1}), 0);
-    request.fetches.emplace_back(Gradients(
-        s, {loss + ops::Sum(s, ops::Reshape(s, values_[0], {-1}), 0) * 1e-3}, {values_[0]})[0]);
+    const Output waves = ops::Reshape(s, ops::Sin(s, values_.back()), {-1});
+    // A mean would bring the input's gradient, and the updates, below the tolerance.
+    const Output loss =
+        ops::Sum(s, waves, 0) * (1 / std::sqrt(static_cast<double>(waves.shape().num_elements())));
+    // The second term gives the input a gradient even if no step used it.
+    request.fetches.emplace_back(Gradients(s, {waves, values_[0] * 1e-3}, {values_[0]})[0]);
     for (const auto& [gradient, variable, rows] : VariableGradients(s, loss, variables_)) {
       if (gradient.empty() || Between(0, 4) == 0) continue;
       const Operation update = Coin() ? variable.AssignSub(s, gradient * 0.2)
@@ -261,51 +264,71 @@ class RandomGraph {
   std::vector<Variable> variables_;
 };
 
-void ExpectSameResults(uint64_t seed, const SessionOptions& options, bool has_odd_values = false) {
-  SCOPED_TRACE(testing::Message() << "seed " << seed);
-  const RandomGraph graph(seed, has_odd_values);
-  const Session plain =
-      test::InitializedSession(graph.s, {.use_plugins = false, .optimize = false});
-  const Session optimized = test::InitializedSession(graph.s, options);
-  for (int run = 0; run < 2; ++run) {
-    const std::vector<Tensor> expected = *plain.Run(graph.request);
-    const StatusOr<std::vector<Tensor>> actual = optimized.Run(graph.request);
-    ASSERT_OK(actual);
-    for (size_t i = 0; i < expected.size(); ++i)
-      ASSERT_TRUE(test::Holds((*actual)[i], expected[i], 2e-4))
-          << "result " << i << " of run " << run;
+class RandomGraphs : public test::EachInstructionSet {
+ protected:
+  // Each instruction set gets graphs of its own.
+  static uint64_t SeedOf(int index) { return GetParam().floats_per_vector * 1'000'000 + index; }
+
+  static int Count() {
+    const char* const count = std::getenv("RANDOM_GRAPHS");
+    return count != nullptr ? std::stoi(count) : 200;
   }
+
+  void ExpectSameResults(uint64_t seed, const SessionOptions& options,
+                         bool has_odd_values = false) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    RandomGraph graph(seed, has_odd_values);
+    std::vector<StepProfile> profile;
+    graph.request.profile = &profile;
+    const Session plain =
+        test::InitializedSession(graph.s, {.use_plugins = false, .optimize = false});
+    const Session optimized = test::InitializedSession(graph.s, options);
+    for (int run = 0; run < 2; ++run) {
+      const std::vector<Tensor> expected = *plain.Run(graph.request);
+      const StatusOr<std::vector<Tensor>> actual = optimized.Run(graph.request);
+      ASSERT_OK(actual);
+      for (size_t i = 0; i < expected.size(); ++i) {
+        ASSERT_TRUE(test::Holds((*actual)[i], expected[i], 2e-4))
+            << "result " << i << " of run " << run;
+        ++results_;
+        telling_results_ += test::RootMeanSquare(test::Numbers(expected[i])) > 0.02;
+      }
+    }
+    for (const StepProfile& step : profile) ++steps_[step.kernel.op];
+  }
+
+  // Fails if the graphs miss a fused kernel, or if too many results are tiny or all NaN.
+  void ExpectCoverage(double share_of_results) {
+    for (const char* op :
+         {"_Elementwise", "_FusedMatMul", "_Convolution", "_Attention", "_Update", "While"})
+      EXPECT_GT(steps_[op], 0) << op;
+    EXPECT_GT(telling_results_, share_of_results * results_);
+  }
+
+ private:
+  std::map<std::string, int> steps_;
+  int results_ = 0;
+  int telling_results_ = 0;
+};
+RUNNEL_ON_EACH_INSTRUCTION_SET(RandomGraphs);
+
+TEST_P(RandomGraphs, GiveTheSameResultsOptimized) {
+  for (int i = 0; i < Count(); ++i) ExpectSameResults(SeedOf(i), {.threads = 1 + i % 3});
+  ExpectCoverage(0.9);
 }
 
-TEST(RandomGraphs, GiveTheSameResultsOptimized) {
-  const char* const count = std::getenv("RANDOM_GRAPHS");
-  for (int seed = 0; seed < (count != nullptr ? std::stoi(count) : 400); ++seed)
-    ExpectSameResults(seed, {.threads = 1 + seed % 3});
+TEST_P(RandomGraphs, GiveTheSameResultsWithOddValues) {
+  for (int i = 0; i < Count(); ++i)
+    ExpectSameResults(SeedOf(i), {.threads = 1 + i % 3}, /*has_odd_values=*/true);
+  ExpectCoverage(0.5);
 }
 
-TEST(RandomGraphs, GiveTheSameResultsWithOddValues) {
-  const char* const count = std::getenv("RANDOM_GRAPHS");
-  for (int seed = 0; seed < (count != nullptr ? std::stoi(count) : 400); ++seed)
-    ExpectSameResults(seed, {.threads = 1 + seed % 3}, /*has_odd_values=*/true);
-}
-
-TEST(RandomGraphs, GiveTheSameResultsWithoutAnyOnePass) {
-  for (uint64_t seed = 1000; const Pass& pass : passes::AllPasses()) {
+TEST_P(RandomGraphs, GiveTheSameResultsWithoutAnyOnePass) {
+  for (int i = Count(); const Pass& pass : passes::AllPasses()) {
     SCOPED_TRACE(pass.name);
-    for (int round = 0; round < 12; ++round)
-      ExpectSameResults(seed++, {.compiler = {.disabled_passes = {std::string(pass.name)}}});
+    for (int round = 0; round < 6; ++round)
+      ExpectSameResults(SeedOf(i++), {.compiler = {.disabled_passes = {std::string(pass.name)}}});
   }
-}
-
-TEST(RandomGraphs, GiveTheSameResultsOnOlderInstructionSets) {
-  for (const int64_t target : {HWY_SSE2, HWY_AVX2}) {
-    hwy::SetSupportedTargetsForTest(0);
-    if ((hwy::SupportedTargets() & target) == 0) continue;
-    hwy::SetSupportedTargetsForTest(target);
-    for (uint64_t seed = 2000; seed < 2060; ++seed)
-      ExpectSameResults(seed, {}, /*has_odd_values=*/seed % 3 == 0);
-  }
-  hwy::SetSupportedTargetsForTest(0);
 }
 
 }  // namespace

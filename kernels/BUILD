@@ -99,7 +99,7 @@ runnel_test(
         "//core/graph:lower",
         "//core/io/tree_ensemble",
         "//testing:graphs",
-        "//third_party:highway",
+        "//testing:instruction_sets",
     ],
 )
 

@@ -3,10 +3,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <random>
 
-#include "hwy/targets.h"
 #include "runnel/testing/graphs.h"
+#include "runnel/testing/instruction_sets.h"
 
 namespace runnel {
 namespace {
@@ -35,16 +36,8 @@ int64_t Flat(const Shape& shape, const Index& index) {
   return flat;
 }
 
-class ReferenceTest : public testing::TestWithParam<int64_t> {
+class ReferenceTest : public test::EachInstructionSet {
  protected:
-  void SetUp() override {
-    hwy::SetSupportedTargetsForTest(0);
-    if ((hwy::SupportedTargets() & GetParam()) == 0)
-      GTEST_SKIP() << "this CPU lacks the instruction set";
-    hwy::SetSupportedTargetsForTest(GetParam());
-  }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-
   int64_t Between(int64_t low, int64_t high) {
     return low + static_cast<int64_t>(random_() % (high - low + 1));
   }
@@ -83,12 +76,21 @@ class ReferenceTest : public testing::TestWithParam<int64_t> {
            << " in " << output.name() << " of " << output.operation().input(0).shape();
   }
 
+  // The tolerance is a share of each element's own size, however small that is.
+  testing::AssertionResult GivesRelatively(const Output& output, const Doubles& expected,
+                                           double tolerance) {
+    const Tensor divisors = test::FromNumbers(output.dtype(), output.shape(), expected);
+    return Gives(output / divisors, Doubles(expected.size(), 1), tolerance)
+           << " of " << output.name();
+  }
+
   const Scope s = Scope::NewRootScope();
 
  private:
   std::mt19937_64 random_{2026};
   std::vector<Feed> feeds_;
 };
+RUNNEL_ON_EACH_INSTRUCTION_SET(ReferenceTest);
 
 TEST_P(ReferenceTest, Functions) {
   const std::vector<std::pair<const char*, double (*)(double)>> functions = {
@@ -98,9 +100,12 @@ TEST_P(ReferenceTest, Functions) {
       {"Sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); }}};
   for (const DType dtype : {DType::kFloat, DType::kDouble}) {
     for (const auto& [op, function] : functions) {
-      auto [x, values] = Random(dtype, {1003}, -20, 20);
-      for (double& value : values) value = function(value);
-      EXPECT_TRUE(Gives(s.Call(op, {x}).output(0), values, 5e-7));
+      // Over the widest range alone, Tanh and Sigmoid would be mostly saturated.
+      for (const double bound : {0.01, 3.0, 20.0}) {
+        auto [x, values] = Random(dtype, {1003}, op == std::string("Log") ? 0 : -bound, bound);
+        for (double& value : values) value = function(value);
+        EXPECT_TRUE(GivesRelatively(s.Call(op, {x}).output(0), values, 1e-6)) << bound;
+      }
     }
   }
 }
@@ -130,13 +135,14 @@ TEST_P(ReferenceTest, Reductions) {
   for (int round = 0; round < 50; ++round) {
     const Shape shape = AnyShape();
     const Shape kept = WithSomeOnes(shape);
-    const auto [x, values] = Random(AnyFloat(), shape, 0, 1);
+    // Of one sign so that sums do not cancel, and negative so that no maximum can start at 0.
+    const auto [x, values] = Random(AnyFloat(), shape, -1, 0);
     Index axes;
     for (int axis = 0; axis < shape.rank(); ++axis) {
       if (kept.dim(axis) == 1) axes.push_back(axis);
     }
     Doubles sums(kept.num_elements());
-    Doubles maxima(kept.num_elements());
+    Doubles maxima(kept.num_elements(), -1);
     ForEachIndex(shape, [&](const Index& index) {
       sums[Flat(kept, index)] += values[Flat(shape, index)];
       maxima[Flat(kept, index)] = std::max(maxima[Flat(kept, index)], values[Flat(shape, index)]);
@@ -161,7 +167,7 @@ TEST_P(ReferenceTest, Softmax) {
       for (double& value : std::span(row, classes)) sum += value = std::exp(value);
       for (double& value : std::span(row, classes)) value /= sum;
     }
-    EXPECT_TRUE(Gives(ops::Softmax(s, x), values, 1e-6));
+    EXPECT_TRUE(GivesRelatively(ops::Softmax(s, x), values, 1e-5));
   }
 }
 
@@ -315,9 +321,6 @@ TEST_P(ReferenceTest, BiasAndBatchNormWithChannelsFirst) {
   EXPECT_TRUE(Gives(ops::FusedBatchNormV3(s, x, scale, offset, {}, {}, {.data_format = "NCHW"}).y,
                     normalized, 1e-5));
 }
-
-INSTANTIATE_TEST_SUITE_P(Targets, ReferenceTest, testing::Values(HWY_SSE2, HWY_AVX2, HWY_AVX3),
-                         [](const auto& each) { return hwy::TargetName(each.param); });
 
 }  // namespace
 }  // namespace runnel

@@ -37,6 +37,42 @@ runnel_library(
 )
 
 runnel_library(
+    name = "accuracy",
+    srcs = ["accuracy.cc"],
+    hdrs = ["accuracy.h"],
+    deps = [":graphs"],
+)
+
+runnel_library(
+    name = "instruction_sets",
+    srcs = ["instruction_sets.cc"],
+    hdrs = ["instruction_sets.h"],
+    deps = [
+        "//third_party:googletest",
+        "//third_party:highway",
+    ],
+)
+
+runnel_library(
+    name = "compiler_fixture",
+    srcs = ["compiler_fixture.cc"],
+    hdrs = ["compiler_fixture.h"],
+    kind = "small",
+    deps = [
+        ":accuracy",
+        ":graphs",
+        ":instruction_sets",
+    ],
+)
+
+runnel_library(
+    name = "allocations",
+    srcs = ["allocations.cc"],
+    hdrs = ["allocations.h"],
+    alwayslink = True,
+)
+
+runnel_library(
     name = "process",
     srcs = ["process.cc"],
     hdrs = ["process.h"],

@@ -36,6 +36,6 @@ runnel_test(
         "//core/io/tfrecord:records",
         "//testing:files",
         "//testing:graphs",
-        "//third_party:highway",
+        "//testing:instruction_sets",
     ],
 )

@@ -1,5 +1,3 @@
-#include <hwy/targets.h>
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -9,6 +7,7 @@
 #include "runnel/core/io/tfrecord/records.h"
 #include "runnel/testing/files.h"
 #include "runnel/testing/graphs.h"
+#include "runnel/testing/instruction_sets.h"
 #include "runnel/trees/stored_forest.h"
 
 namespace runnel::trees {
@@ -65,9 +64,9 @@ std::vector<TreeModel> EachKind(const Table& table, TreeOptions options) {
 }
 
 TEST(Trees, LearnThresholdsMissingValuesAndCategoriesOnEachInstructionSet) {
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    if (target != HWY_SSE2 && target != HWY_AVX2 && target != HWY_AVX3) continue;
-    hwy::SetSupportedTargetsForTest(target);
+  for (const test::InstructionSet& set : test::SupportedInstructionSets()) {
+    SCOPED_TRACE(set.name);
+    const test::ScopedInstructionSet chosen(set);
     const std::vector<TreeModel> models =
         EachKind(Synthetic(3000, 1), {.rounds = 30, .depth = 3, .learning_rate = 0.3});
     const Table unseen = Synthetic(500, 2);
@@ -78,7 +77,6 @@ TEST(Trees, LearnThresholdsMissingValuesAndCategoriesOnEachInstructionSet) {
     EXPECT_GT(models[0].features()[2].importance, 0.6);
     EXPECT_LT(models[0].features()[3].importance, 0.001);
   }
-  hwy::SetSupportedTargetsForTest(0);
 }
 
 TEST(Trees, OneSplitTakesTheNewtonStep) {

@@ -72,5 +72,8 @@ runnel_test(
     name = "list_growth_test",
     size = "medium",
     srcs = ["list_growth_test.cc"],
-    deps = ["//testing:graphs"],
+    deps = [
+        "//testing:allocations",
+        "//testing:graphs",
+    ],
 )

@@ -1,26 +1,9 @@
-// What the gradients of loops over lists allocate. It is a program of its own, since it replaces
-// operator new.
+// Lists keep their versions, and the gradients of loops over them allocate in proportion to length.
 
-#include <atomic>
-#include <cstdlib>
 #include <random>
 
+#include "runnel/testing/allocations.h"
 #include "runnel/testing/graphs.h"
-
-namespace {
-std::atomic<int64_t> allocated_bytes = 0;
-}  // namespace
-
-void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
-  allocated_bytes += static_cast<int64_t>(bytes);
-  return std::malloc(bytes);
-}
-void* operator new(size_t bytes) {
-  if (void* memory = operator new(bytes, std::nothrow)) return memory;
-  throw std::bad_alloc();
-}
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t /*bytes*/) noexcept { operator delete(memory); }
 
 namespace runnel {
 namespace {
@@ -135,10 +118,10 @@ TEST_P(ListGradient, AllocatesInProportionToTheLength) {
   const Output dx = Gradients(s, {ops::Square(s, GetParam().build(s, n, x))}, {x})[0];
   const Session session = test::NewSession(s);
   const auto bytes_for = [&](int steps) {
-    const int64_t before = allocated_bytes;
+    const int64_t before = test::AllocationsSoFar().bytes;
     const double slope = 2.0 * (steps + 1) * (steps + 1);
     EXPECT_TRUE(Holds(session.Fetch(dx, {{n, steps}, {x, {1, -2}}}), {slope, -2 * slope}));
-    return allocated_bytes - before;
+    return test::AllocationsSoFar().bytes - before;
   };
   bytes_for(4);
   const int64_t short_loop = bytes_for(600);
