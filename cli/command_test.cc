@@ -84,7 +84,7 @@ TEST(Bench, ProfilesTracesAndDumps) {
   EXPECT_TRUE(
       test::ReadBytes(folder + "/trace.json").starts_with(R"({"traceEvents":[{"name":"MatMul+)"));
   EXPECT_EQ(test::FilesIn(folder).front(), "keras_export.00000.prune.dot");
-  EXPECT_TRUE(Runnel({"run", kDense, "--input", input, "--disable-pass", "products,weights"})
+  EXPECT_TRUE(Runnel({"run", kDense, "--input", input, "--disable-pass", "matmuls,weights"})
                   .Ends(0, "y: float[1,1]"));
   EXPECT_TRUE(Runnel({"run", kDense, "--disable-pass", "fuse"}).Ends(2, "specialize"));
 }

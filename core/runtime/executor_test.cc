@@ -125,9 +125,11 @@ TEST(Executor, ResultsAndVariablesNeverPointIntoTheArena) {
 TEST(Executor, AViewKeepsItsMemoryAlive) {
   const Scope s = Scope::NewRootScope();
   const Output x = Floats(s);
-  const Output view = ops::Reshape(s, ops::Neg(s, x), {-1});
-  const Output others = ops::Square(s, ops::Square(s, ops::Square(s, x)));
-  EXPECT_TRUE(Holds(NewSession(s).Fetch(ops::AddV2(s, view, others), {{x, {1, 2}}}), {0, 254}));
+  // Scans do not fuse, so each has a buffer in the arena.
+  const Output view = ops::Reshape(s, ops::Cumsum(s, x, 0), {1, 2});
+  const Output others = ops::Cumprod(s, ops::Cumprod(s, ops::Cumprod(s, x, 0), 0), 0);
+  const Output joined = ops::ConcatV2(s, {view, ops::Reshape(s, others, {1, 2})}, 0);
+  EXPECT_TRUE(Holds(NewSession(s).Fetch(joined, {{x, {2, 3}}}), {{2, 5}, {2, 24}}));
 }
 
 TEST(Executor, ADeepChainOverflowsNoStack) {

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
 #include <random>
 
@@ -13,7 +14,6 @@ namespace runnel {
 namespace {
 
 using test::Holds;
-using test::ProviderOf;
 using Ints = std::vector<int64_t>;
 
 // The parameter says whether some numbers are NaN or infinite.
@@ -51,7 +51,7 @@ class OneDnnTest : public testing::TestWithParam<bool> {
     for (const KernelUse& use : uses) EXPECT_EQ(use.provider, "portable");
     const std::vector<Tensor> fast =
         *test::NewSession(s, {.threads = static_cast<int>(Between(1, 4)),
-                              .compiler = {.disabled_passes = {"winograd", "products"}}})
+                              .compiler = {.disabled_passes = {"winograd", "matmuls"}}})
              .Run(request);
     for (size_t i = 0; i < outputs.size(); ++i) {
       EXPECT_TRUE(Holds(fast[i], portable[i], 1e-4))
@@ -87,7 +87,7 @@ TEST_P(OneDnnTest, MatMul) {
   EXPECT_EQ(on_onednn["MatMul"], 3 * large);
 }
 
-TEST_P(OneDnnTest, BatchedProductsBroadcast) {
+TEST_P(OneDnnTest, BatchedMatMulsBroadcast) {
   // oneDNN leaves the first to the portable kernel, as too small.
   for (const int64_t columns : {16, 160}) {
     const Output ones = Fed(test::FromNumbers(DType::kFloat, {13, 1, 3, 4}, std::vector(156, 1.0)));
@@ -169,13 +169,16 @@ TEST_P(OneDnnTest, Pooling) {
 }
 
 TEST_P(OneDnnTest, StridedPointwiseConvolution) {
-  for (int round = 0; round < 60; ++round) {
+  constexpr int kRounds = 60;
+  for (int round = 0; round < kRounds; ++round) {
     const Ints strides = {1, Between(1, 3), Between(2, 3), 1};
     const Output x = Random({Between(1, 3), strides[1] * Between(2, 6), strides[2] * Between(2, 6),
                              round % 2 == 0 ? Between(1, 20) : 8 * Between(1, 5)});
     const Output w = Random({int64_t{1}, int64_t{1}, x.shape().dim(3), Between(1, 35)});
     Compare(ops::Conv2D(s, x, w, strides, "VALID"), {x, w});
   }
+  for (const char* op : {"Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter"})
+    EXPECT_GT(on_onednn[op], kRounds / 2) << op;
 }
 
 TEST_P(OneDnnTest, DepthwiseConvolution) {
@@ -195,12 +198,11 @@ TEST_P(OneDnnTest, LeavesEmptyTensorsAndOtherTypesToThePortableKernels) {
   Compare(ops::Conv2D(s, none, w, {1, 1, 1, 1}, "SAME"), {none, w});
   EXPECT_EQ(on_onednn["Conv2D"] + on_onednn["Conv2DBackpropFilter"], 0);
 
-  const Output doubles = ops::Placeholder(s, DType::kDouble);
+  // Large enough that oneDNN would take it in float.
+  const Output doubles = Fed(test::RandomTensor(DType::kDouble, {64, 64}, 0));
   const Output product = ops::MatMul(s, doubles, doubles);
-  std::vector<KernelUse> uses;
-  ASSERT_OK(test::NewSession(s).Run(
-      {.feeds = {{doubles, {{1, 2}, {3, 4}}}}, .fetches = {product}, .kernels_used = &uses}));
-  EXPECT_EQ(ProviderOf(uses, product.name()), "portable");
+  Compare(product, {});
+  EXPECT_EQ(on_onednn.at("MatMul"), 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(Values, OneDnnTest, testing::Bool(),
@@ -221,8 +223,12 @@ TEST(OneDnn, TrainsAConvolutionalNetworkLikeThePortableKernels) {
 
   std::vector<std::vector<Tensor>> trained;
   for (const bool use_plugins : {false, true}) {
-    const Session session = test::InitializedSession(s, {.use_plugins = use_plugins});
-    for (int i = 0; i < 30; ++i) ASSERT_OK(session.RunTarget(step));
+    const Session session = test::InitializedSession(
+        s, {.use_plugins = use_plugins, .compiler = {.disabled_passes = {"matmuls"}}});
+    std::vector<KernelUse> uses;
+    for (int i = 0; i < 30; ++i) ASSERT_OK(session.Run({.targets = {step}, .kernels_used = &uses}));
+    // The convolution, the matmul, and their three gradients.
+    EXPECT_EQ(std::ranges::count(uses, "onednn", &KernelUse::provider), use_plugins ? 5 : 0);
     trained.push_back(*session.Run({.fetches = {loss, filter, weights}}));
     EXPECT_LT(*trained.back()[0].scalar<float>(), 0.1);
   }
@@ -249,6 +255,7 @@ TEST(OneDnnDeathTest, RunningOutOfMemoryIsAStatus) {
   const auto is_orderly = [](int status) { return WIFEXITED(status) && WEXITSTATUS(status) < 2; };
   for (rlim_t spare = 1 << 16; spare < 64 << 20; spare += spare / 2)
     EXPECT_EXIT(ConvolveWith(spare), is_orderly, "") << spare;
+  EXPECT_EXIT(ConvolveWith(0), testing::ExitedWithCode(1), "");
   EXPECT_EXIT(ConvolveWith(256 << 20), testing::ExitedWithCode(0), "");
 }
 #endif
