@@ -23,7 +23,7 @@ ConvolutionStage::ConvolutionStage(const ConvolutionParams& params, int first_in
   }
 }
 
-Contraction ConvolutionStage::AsProduct() const {
+Contraction ConvolutionStage::AsMatMul() const {
   return {.m = window_.batch * window_.output_pixels(),
           .n = window_.out_channels,
           .k = window_.taps() * window_.in_channels / window_.groups,
@@ -32,9 +32,9 @@ Contraction ConvolutionStage::AsProduct() const {
 }
 
 int64_t ConvolutionStage::workspace_bytes() const {
-  const Contraction product = AsProduct();
+  const Contraction matmul = AsMatMul();
   return epilogue_.workspace_bytes() +
-         simd::GemmScratchBytes(product.m, product.n, product.k, 1,
+         simd::GemmScratchBytes(matmul.m, matmul.n, matmul.k, 1,
                                 packed_for_ != nullptr || window_.groups > 1);
 }
 
@@ -66,10 +66,10 @@ void ConvolutionStage::Direct(const Bound& bound, const float* images, int64_t o
        .has_more_panels = channels.end < n,
        .c = result,
        .c_row_stride = n},
-      bound.finish, pixels.begin * n + channels.begin, n, bound.workspace);
+      bound.post_ops, pixels.begin * n + channels.begin, n, bound.workspace);
 }
 
-// Each such term is 0 or NaN, so it makes no difference that it comes after the Finish.
+// Each such term is 0 or NaN, so it makes no difference that it comes after the PostOps.
 void ConvolutionStage::MultiplyPadding(const float* filter, int64_t line, float* result) const {
   const WindowAxis& height = window_.height;
   const WindowAxis& width = window_.width;
@@ -100,7 +100,7 @@ void ConvolutionStage::Depthwise(const Bound& bound, FunctionRef<const float*(in
                             width.dilation,
                             width.pad_before,
                             result,
-                            bound.finish.From(line * width.output * channels, 0)};
+                            bound.post_ops.From(line * width.output * channels, 0)};
   for (int64_t tap = 0; tap < height.size; ++tap) {
     const int64_t y = height.InputAt(line % height.output, tap);
     if (!height.IsInside(y)) continue;

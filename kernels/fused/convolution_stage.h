@@ -15,7 +15,7 @@ class ConvolutionStage {
   // What a thread needs for the length of a run.
   struct Bound {
     const float* filter;
-    simd::Finish finish;
+    simd::PostOps post_ops;
     void* workspace;
     // Whether a depthwise filter is finite, so that its taps on padding can be left out.
     bool skips_padding;
@@ -23,7 +23,7 @@ class ConvolutionStage {
 
   const Window& window() const { return window_; }
   const PaddedImages& images() const { return images_; }
-  Contraction AsProduct() const;
+  Contraction AsMatMul() const;
   int64_t panel_columns() const { return tiles_.panel_columns; }
   int64_t workspace_bytes() const;
 

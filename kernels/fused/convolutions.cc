@@ -9,9 +9,9 @@
 namespace runnel::fused {
 namespace {
 
-// One matrix product, whose left operand is read straight from the images.
+// One matmul, whose left operand is read straight from the images.
 Kernel PrepareDirect(PrepareContext& ctx, const ConvolutionStage& stage) {
-  const Grid grid(ctx, stage.AsProduct(), stage.panel_columns());
+  const Grid grid(ctx, stage.AsMatMul(), stage.panel_columns());
   const int64_t padded_bytes = stage.images().scratch_bytes();
   const int64_t workspace_bytes = stage.workspace_bytes();
   ctx.RequestScratch(padded_bytes + grid.tasks() * workspace_bytes);
@@ -22,9 +22,9 @@ Kernel PrepareDirect(PrepareContext& ctx, const ConvolutionStage& stage) {
     run.RunTasks(grid.tasks(), [&](int task) {
       const ConvolutionStage::Bound bound = stage.Begin(
           run, static_cast<char*>(run.scratch()) + padded_bytes + task * workspace_bytes);
-      grid.ForEach(queue, task, [&](const Grid::Cell& cell) {
-        stage.Direct(bound, images, 0, cell.rows, cell.columns,
-                     result + cell.rows.begin * stage.window().out_channels + cell.columns.begin);
+      grid.ForEach(queue, task, [&](const Grid::WorkItem& item) {
+        stage.Direct(bound, images, 0, item.rows, item.columns,
+                     result + item.rows.begin * stage.window().out_channels + item.columns.begin);
       });
     });
     return OkStatus();

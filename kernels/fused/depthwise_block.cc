@@ -21,16 +21,16 @@ class Block {
         output_line_(depthwise_.window().width.output * depthwise_.window().in_channels),
         lines_(depthwise_.window().batch * height_.output) {
     if (expand != nullptr) expand_.emplace(*expand, 0);
-    const auto cost = [](const ConvolutionStage& stage) { return stage.AsProduct().flops() / 8; };
+    const auto cost = [](const ConvolutionStage& stage) { return stage.AsMatMul().flops() / 8; };
     const double total =
         2 * cost(depthwise_) + (expand_ ? cost(*expand_) : 0) + (project_ ? cost(*project_) : 0);
     tasks_ = ctx.TasksFor(lines_, static_cast<int64_t>(total) / lines_);
-    // A cell that begins within an image expands again the lines that it shares with the last.
-    cells_ = std::min(WorkItemsFor(tasks_, total), lines_);
+    // A work item that begins within an image expands again the lines that it shares with the last.
+    items_ = std::min(WorkItemsFor(tasks_, total), lines_);
     if (expand_)
-      cells_ = std::min(cells_,
+      items_ = std::min(items_,
                         std::max<int64_t>(tasks_, std::max(depthwise_.window().batch,
-                                                           lines_ * height_.stride / kLinesOfCell) /
+                                                           lines_ * height_.stride / kLinesOfItem) /
                                                       tasks_ * tasks_));
     const int64_t fewest = CeilDiv(kPixelsOfBand, depthwise_.window().width.output);
     band_ = CeilDiv(
@@ -51,7 +51,7 @@ class Block {
   Status operator()(KernelContext& ctx) const {
     const float* images = ctx.input<float>(0).data();
     if (expand_) images = expand_->images().Pad(ctx, images, ctx.scratch());
-    WorkQueue queue(tasks_, cells_);
+    WorkQueue queue(tasks_, items_);
     ctx.RunTasks(tasks_, [&](int task) {
       char* free = static_cast<char*>(ctx.scratch()) + padded_bytes_ + task * workspace_bytes_;
       const auto take = [&](int64_t bytes) {
@@ -64,8 +64,8 @@ class Block {
                        .depthwise = depthwise_.Begin(ctx, take(depthwise_.workspace_bytes()))};
       if (expand_) worker.expand = expand_->Begin(ctx, take(BytesOf(expand_)));
       if (project_) worker.project = project_->Begin(ctx, take(BytesOf(project_)));
-      queue.ForEach(task, [&](int64_t cell) {
-        const IndexRange lines = SplitEvenly(lines_, cells_, cell);
+      queue.ForEach(task, [&](int64_t item) {
+        const IndexRange lines = SplitEvenly(lines_, items_, item);
         for (int64_t line = lines.begin; line < lines.end;) {
           const int64_t end =
               std::min({line + band_, lines.end, RoundUp(line + 1, height_.output)});
@@ -77,7 +77,7 @@ class Block {
   }
 
  private:
-  static constexpr int64_t kLinesOfCell = 28;
+  static constexpr int64_t kLinesOfItem = 28;
   static constexpr int64_t kPixelsOfBand = 48;
   static constexpr int64_t kFloatsOfBand = 16384;
 
@@ -148,7 +148,7 @@ class Block {
   int64_t output_line_;
   int64_t lines_;
   int tasks_;
-  int64_t cells_;
+  int64_t items_;
   int64_t band_;
   int64_t ring_lines_ = 0;
   int64_t ring_bytes_;

@@ -1,4 +1,4 @@
-// Programs as steps of their own.
+// Fused loops as steps of their own.
 
 #include "runnel/core/base/memory.h"
 #include "runnel/core/runtime/variable_resource.h"
@@ -14,23 +14,23 @@ namespace {
 class FusedLoopKernel {
  public:
   explicit FusedLoopKernel(PrepareContext& ctx)
-      : program_(ParamsOf<FusedLoopParams>(ctx.call().node)->program), runner_(program_) {
-    const int64_t size = program_.rows * program_.columns;
+      : fused_loop_(ParamsOf<FusedLoopParams>(ctx.call().node)->fused_loop), runner_(fused_loop_) {
+    const int64_t size = fused_loop_.rows * fused_loop_.columns;
     parts_ = ctx.TasksFor(size, runner_.cost());
     // The number of partial sums, and so the rounding, does not depend on the threads.
     if (runner_.num_sums() > 0)
       parts_ = std::clamp<int64_t>(
           std::min(size / kElementsPerSum, kMaxPartialSums / runner_.num_sums()), 1, kMaxParts);
     by_rows_ =
-        program_.NeedsWholeRows() || program_.rows >= 4 * parts_ || program_.rows % parts_ == 0;
+        fused_loop_.NeedsWholeRows() || fused_loop_.rows >= 4 * parts_ || fused_loop_.rows % parts_ == 0;
     tasks_ = static_cast<int>(std::min<int64_t>(parts_, ctx.TasksFor(size, runner_.cost())));
     sums_stride_ = RoundUp(runner_.num_sums(), kAlignment / sizeof(double));
     ctx.RequestScratch(tasks_ * runner_.workspace_bytes() +
                        parts_ * sums_stride_ * int64_t{sizeof(double)});
   }
 
-  // `anchor` is null unless the program has one.
-  void Run(const KernelContext& ctx, Tensor* anchor) const {
+  // `anchor` is null unless the fused loop has one.
+  void Run(const KernelContext& ctx, Tensor* in_place_operand) const {
     char* const scratch = static_cast<char*>(ctx.scratch());
     auto* const sums = reinterpret_cast<double*>(scratch + tasks_ * runner_.workspace_bytes());
     ctx.RunTasks(tasks_, [&](int task) {
@@ -41,9 +41,9 @@ class FusedLoopKernel {
         FusedLoopRunner::Region region = RegionOf(part);
         region.sums = sums + part * sums_stride_;
         std::fill_n(region.sums, runner_.num_sums(), 0.0);
-        if (anchor != nullptr)
-          region.anchor = const_cast<void*>(
-              ElementAt(*anchor, region.rows.begin * program_.columns + region.columns.begin));
+        if (in_place_operand != nullptr)
+          region.in_place_operand = const_cast<void*>(
+              ElementAt(*in_place_operand, region.rows.begin * fused_loop_.columns + region.columns.begin));
         runner_.Run(region, workspace);
       }
     });
@@ -61,19 +61,19 @@ class FusedLoopKernel {
   FusedLoopRunner::Region RegionOf(int64_t part) const {
     constexpr int64_t kLine = 16;
     if (by_rows_)
-      return {SplitEvenly(program_.rows, parts_, part),
-              {0, program_.columns},
+      return {SplitEvenly(fused_loop_.rows, parts_, part),
+              {0, fused_loop_.columns},
               nullptr,
-              program_.columns};
-    const IndexRange lines = SplitEvenly(CeilDiv(program_.columns, kLine), parts_, part);
-    return {{0, program_.rows},
-            {std::min(lines.begin * kLine, program_.columns),
-             std::min(lines.end * kLine, program_.columns)},
+              fused_loop_.columns};
+    const IndexRange lines = SplitEvenly(CeilDiv(fused_loop_.columns, kLine), parts_, part);
+    return {{0, fused_loop_.rows},
+            {std::min(lines.begin * kLine, fused_loop_.columns),
+             std::min(lines.end * kLine, fused_loop_.columns)},
             nullptr,
-            program_.columns};
+            fused_loop_.columns};
   }
 
-  const Program& program_;
+  const FusedLoop& fused_loop_;
   FusedLoopRunner runner_;
   int64_t parts_;
   int64_t sums_stride_;

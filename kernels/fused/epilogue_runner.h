@@ -12,23 +12,23 @@ class EpilogueRunner {
   // The epilogue must outlive it. It numbers the node's inputs from `first_input`.
   EpilogueRunner(const Epilogue& epilogue, int first_input);
 
-  int64_t workspace_bytes() const { return program_ ? program_->workspace_bytes() : 0; }
+  int64_t workspace_bytes() const { return fused_loop_ ? fused_loop_->workspace_bytes() : 0; }
 
-  // Each thread calls this once in a run. It gives the Finish of the whole result.
-  simd::Finish Begin(const KernelContext& ctx, void* workspace) const;
-  // Runs the program, if there is one, on a finished part of the result.
+  // Each thread calls this once in a run. It gives the PostOps of the whole result.
+  simd::PostOps Begin(const KernelContext& ctx, void* workspace) const;
+  // Runs the fused loop, if there is one, on a finished part of the result.
   void Run(const FusedLoopRunner::Region& region, void* workspace) const {
-    if (program_) program_->Run(region, workspace);
+    if (fused_loop_) fused_loop_->Run(region, workspace);
   }
-  // Multiplies, and runs the whole epilogue. `product.c` is `offset` elements into a result with
-  // rows of `columns`. The workspace is followed by the product's scratch.
-  void Multiply(const simd::GemmTiles& tiles, simd::FloatProduct product, const simd::Finish& whole,
+  // Multiplies, and runs the whole epilogue. `matmul.c` is `offset` elements into a result with
+  // rows of `columns`. The workspace is followed by the matmul's scratch.
+  void Multiply(const simd::GemmTiles& tiles, simd::FloatMatMul matmul, const simd::PostOps& whole,
                 int64_t offset, int64_t columns, void* workspace) const;
 
  private:
   const Epilogue& epilogue_;
   int first_input_;
-  std::optional<FusedLoopRunner> program_;
+  std::optional<FusedLoopRunner> fused_loop_;
 };
 
 }  // namespace runnel::fused

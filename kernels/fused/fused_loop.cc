@@ -7,30 +7,30 @@
 
 namespace runnel::fused {
 
-int Program::Add(Value value) {
+int FusedLoop::Add(Value value) {
   values.push_back(std::move(value));
   return static_cast<int>(values.size()) - 1;
 }
 
-bool Program::NeedsWholeRows() const {
+bool FusedLoop::NeedsWholeRows() const {
   return std::ranges::any_of(instructions, [](const Instruction& each) {
     return each.action == Action::kSoftmax || each.action == Action::kFoldEachRow;
   });
 }
 
-bool Program::SumsAcrossRows() const {
+bool FusedLoop::SumsAcrossRows() const {
   return std::ranges::any_of(instructions, [](const Instruction& each) {
     return each.action == Action::kSumEachColumn || each.action == Action::kSumAll;
   });
 }
 
-bool Program::IsDenseInput(int value) const {
+bool FusedLoop::IsDenseInput(int value) const {
   const Value& read = values[value];
   return read.input >= 0 && !read.per_row && read.access.offset == 0 &&
          read.access.rows.size() == 1 && (rows == 1 || read.access.rows[0].stride == columns);
 }
 
-bool Program::MayOverwrite(int output, int input) const {
+bool FusedLoop::MayOverwrite(int output, int input) const {
   bool is_written = false;
   for (const Instruction& each : instructions) {
     const Value& result = values[each.result];
@@ -44,14 +44,14 @@ bool Program::MayOverwrite(int output, int input) const {
   return true;
 }
 
-std::string Program::ToString() const {
+std::string FusedLoop::ToString() const {
   constexpr std::array kActions = {"",      "Cast", "Softmax", "FoldEachRow:", "SumEachColumn",
                                    "SumAll"};
   const auto append_value = [&](std::string* out, int index) {
     const Value& value = values[index];
     if (value.input >= 0) return absl::StrAppend(out, "in", value.input);
     absl::StrAppend(out,
-                    value.is_anchored   ? "anchor"
+                    value.is_in_place   ? "anchor"
                     : value.output >= 0 ? "out"
                                         : "t",
                     value.output >= 0 ? value.output : index);

@@ -27,7 +27,7 @@ struct Access {
   friend bool operator==(const Access&, const Access&) = default;
 };
 
-struct Program {
+struct FusedLoop {
   // Rows up to this long can be reduced and the result used, since a tile then holds whole rows.
   static constexpr int64_t kLongestWholeRow = 16384;
 
@@ -39,8 +39,8 @@ struct Program {
     int input = -1;
     Access access = {};
     int output = -1;
-    // It is in the memory that the caller gives: a part of a product, or a variable.
-    bool is_anchored = false;
+    // It is in the memory that the caller gives: a part of a matmul, or a variable.
+    bool is_in_place = false;
   };
 
   enum class Action {

@@ -11,7 +11,7 @@
 namespace runnel::fused {
 namespace {
 
-using Action = Program::Action;
+using Action = FusedLoop::Action;
 
 // The tiles that are in use at once should fit in this much.
 constexpr int64_t kCacheBytes = 20 << 10;
@@ -30,32 +30,32 @@ struct FusedLoopRunner::Place {
   int64_t row_bytes;
 };
 
-FusedLoopRunner::FusedLoopRunner(const Program& program)
-    : program_(program), needs_whole_rows_(program.NeedsWholeRows()) {
-  for (const Program::Value& value : program.values) {
+FusedLoopRunner::FusedLoopRunner(const FusedLoop& fused_loop)
+    : fused_loop_(fused_loop), needs_whole_rows_(fused_loop.NeedsWholeRows()) {
+  for (const FusedLoop::Value& value : fused_loop.values) {
     Location location = {.per_row = value.per_row, .element_bytes = SizeOf(value.dtype)};
-    if (value.is_anchored) {
-      location.kind = Location::kAnchor;
+    if (value.is_in_place) {
+      location.kind = Location::kInPlaceOperand;
     } else if (value.input >= 0) {
       location.kind = Location::kInput;
       location.row_bytes = value.access.rows[0].stride * location.element_bytes;
       if (value.access.rows.size() > 1) location.access = &value.access;
     } else if (value.output >= 0) {
       location.kind = Location::kOutput;
-      location.row_bytes = (value.per_row ? 1 : program.columns) * location.element_bytes;
+      location.row_bytes = (value.per_row ? 1 : fused_loop.columns) * location.element_bytes;
     }
     locations_.push_back(location);
   }
-  for (const Program::Instruction& each : program.instructions) {
+  for (const FusedLoop::Instruction& each : fused_loop.instructions) {
     Step step = {.action = each.action,
                  .num_operands = static_cast<int>(each.operands.size()),
                  .result = each.result,
                  .alpha = each.alpha,
                  .divisor = each.divisor};
     std::ranges::copy(each.operands, step.operands.begin());
-    const DType dtype = program.values[each.operands.back()].dtype;
+    const DType dtype = fused_loop.values[each.operands.back()].dtype;
     if (each.action == Action::kCast)
-      step.convert = FindConverter(dtype, program.values[each.result].dtype);
+      step.convert = FindConverter(dtype, fused_loop.values[each.result].dtype);
     if (!each.loop.empty())
       step.entry =
           simd::FindLoop(each.loop, each.loop == "SelectV2" ? simd::CarrierOf(dtype) : dtype);
@@ -63,7 +63,7 @@ FusedLoopRunner::FusedLoopRunner(const Program& program)
     if (each.action == Action::kSumEachColumn || each.action == Action::kSumAll) {
       locations_[each.result].kind = Location::kSums;
       locations_[each.result].index = num_sums_;
-      num_sums_ += each.action == Action::kSumAll ? 1 : program.columns;
+      num_sums_ += each.action == Action::kSumAll ? 1 : fused_loop.columns;
     }
     cost_ += each.action == Action::kSoftmax ? simd::kFunctionCost
              : step.entry != nullptr         ? step.entry->cost
@@ -106,9 +106,9 @@ void FusedLoopRunner::AssignRegisters() {
   }
   tile_elements_ = std::max<int64_t>(
       kCacheBytes / (registers_ + 2) / std::max<int64_t>(widest, 4) / 64 * 64, 256);
-  if (needs_whole_rows_) tile_elements_ = std::max(tile_elements_, program_.columns);
+  if (needs_whole_rows_) tile_elements_ = std::max(tile_elements_, fused_loop_.columns);
   register_bytes_ =
-      RoundUp(std::min(tile_elements_, program_.rows * program_.columns) * widest, kAlignment);
+      RoundUp(std::min(tile_elements_, fused_loop_.rows * fused_loop_.columns) * widest, kAlignment);
 }
 
 int64_t FusedLoopRunner::workspace_bytes() const {
@@ -121,7 +121,7 @@ void FusedLoopRunner::Begin(const KernelContext& ctx, void* workspace, int first
   auto* const places = reinterpret_cast<Place*>(registers + registers_ * register_bytes_);
   for (size_t i = 0; i < locations_.size(); ++i) {
     const Location& location = locations_[i];
-    const Program::Value& value = program_.values[i];
+    const FusedLoop::Value& value = fused_loop_.values[i];
     if (location.kind == Location::kRegister) {
       places[i].base = registers + location.index * register_bytes_;
     } else if (location.kind == Location::kInput) {
@@ -144,9 +144,9 @@ int64_t FusedLoopRunner::Locate(const Region& region, int64_t row, IndexRange co
     if (location.kind == Location::kRegister) {
       place.data = place.base;
       place.row_bytes = (location.per_row ? 1 : columns.size()) * location.element_bytes;
-    } else if (location.kind == Location::kAnchor) {
-      place.row_bytes = region.anchor_stride * location.element_bytes;
-      place.data = static_cast<char*>(region.anchor) + (row - region.rows.begin) * place.row_bytes +
+    } else if (location.kind == Location::kInPlaceOperand) {
+      place.row_bytes = region.in_place_stride * location.element_bytes;
+      place.data = static_cast<char*>(region.in_place_operand) + (row - region.rows.begin) * place.row_bytes +
                    along - region.columns.begin * location.element_bytes;
     } else if (location.kind == Location::kSums) {
       place.data = reinterpret_cast<char*>(region.sums + location.index +
@@ -251,7 +251,7 @@ void FusedLoopRunner::StoreSums(const KernelContext& ctx, const double* sums) co
   for (const Step& step : steps_) {
     if (locations_[step.result].kind != Location::kSums) continue;
     const double* sum = sums + locations_[step.result].index;
-    for (float& result : ctx.output<float>(program_.values[step.result].output))
+    for (float& result : ctx.output<float>(fused_loop_.values[step.result].output))
       result = static_cast<float>(*sum++ / static_cast<double>(step.divisor));
   }
 }

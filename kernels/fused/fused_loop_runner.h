@@ -9,21 +9,21 @@
 
 namespace runnel::fused {
 
-// A Program made ready to run. Thread-safe.
+// A FusedLoop made ready to run. Thread-safe.
 class FusedLoopRunner {
  public:
   struct Region {
     IndexRange rows;
     IndexRange columns;
     // The anchored values' first element in the region, and the elements between their rows.
-    void* anchor = nullptr;
-    int64_t anchor_stride = 0;
+    void* in_place_operand = nullptr;
+    int64_t in_place_stride = 0;
     // What sums across rows are added to.
     double* sums = nullptr;
   };
 
-  // The program must outlive it.
-  explicit FusedLoopRunner(const Program& program);
+  // The fused loop must outlive it.
+  explicit FusedLoopRunner(const FusedLoop& fused_loop);
 
   // About how many float additions an element costs.
   int64_t cost() const { return cost_; }
@@ -41,7 +41,7 @@ class FusedLoopRunner {
   struct Place;
 
   struct Location {
-    enum Kind { kRegister, kInput, kOutput, kAnchor, kSums } kind = kRegister;
+    enum Kind { kRegister, kInput, kOutput, kInPlaceOperand, kSums } kind = kRegister;
     bool per_row = false;
     int64_t element_bytes = 0;
     // The register's number, or where the sums begin.
@@ -52,7 +52,7 @@ class FusedLoopRunner {
   };
 
   struct Step {
-    Program::Action action;
+    FusedLoop::Action action;
     const simd::LoopEntry* entry = nullptr;
     Converter convert = nullptr;
     int num_operands = 0;
@@ -66,7 +66,7 @@ class FusedLoopRunner {
   int64_t Locate(const Region& region, int64_t row, IndexRange columns, Place* places) const;
   void RunStep(const Step& step, const Place* places, int64_t rows, int64_t columns) const;
 
-  const Program& program_;
+  const FusedLoop& fused_loop_;
   std::vector<Location> locations_;
   std::vector<Step> steps_;
   int64_t registers_ = 0;

@@ -1,4 +1,4 @@
-// Matrix products with their epilogues, attention, and the packing of weights.
+// Matmuls with their epilogues, attention, and the packing of weights.
 
 #include "runnel/core/base/memory.h"
 #include "runnel/kernels/fused/epilogue_runner.h"
@@ -16,20 +16,20 @@ simd::MatrixView<float> MatrixAt(const float* data, const Contraction::Operand& 
   return {data, operand.row_stride, operand.column_stride};
 }
 
-class Product {
+class FusedMatMul {
  public:
-  Product(PrepareContext& ctx, const MatMulParams& params)
-      : product_(params.product),
-        tiles_(product_.packed_for != nullptr ? *product_.packed_for : simd::GetGemmTiles()),
+  FusedMatMul(PrepareContext& ctx, const MatMulParams& params)
+      : matmul_(params.matmul),
+        tiles_(matmul_.packed_for != nullptr ? *matmul_.packed_for : simd::GetGemmTiles()),
         epilogue_(params.epilogue, 0),
-        grid_(ctx, product_,
-              params.epilogue.program && params.epilogue.program->NeedsWholeRows()
-                  ? product_.n
+        grid_(ctx, matmul_,
+              params.epilogue.fused_loop && params.epilogue.fused_loop->NeedsWholeRows()
+                  ? matmul_.n
                   : tiles_.panel_columns),
         workspace_bytes_(epilogue_.workspace_bytes() +
-                         simd::GemmScratchBytes(product_.m, product_.n, product_.k,
-                                                product_.a.column_stride,
-                                                product_.packed_for != nullptr)) {
+                         simd::GemmScratchBytes(matmul_.m, matmul_.n, matmul_.k,
+                                                matmul_.a.column_stride,
+                                                matmul_.packed_for != nullptr)) {
     ctx.RequestScratch(grid_.tasks() * workspace_bytes_);
   }
 
@@ -37,31 +37,31 @@ class Product {
     WorkQueue queue = grid_.Queue();
     ctx.RunTasks(grid_.tasks(), [&](int task) {
       char* const workspace = static_cast<char*>(ctx.scratch()) + task * workspace_bytes_;
-      const simd::Finish finish = epilogue_.Begin(ctx, workspace);
+      const simd::PostOps post_ops = epilogue_.Begin(ctx, workspace);
       const float* const a = FloatsOf(ctx, 0);
       const float* const b = FloatsOf(ctx, 1);
       auto* const c = static_cast<float*>(ctx.output_data(0));
-      const auto multiply = [&](const Grid::Cell& cell) {
-        const auto [index, rows, columns] = cell;
-        const Contraction::Offsets at = product_.OffsetsOf(index);
-        const int64_t offset = at.c + rows.begin * product_.c_row_stride + columns.begin;
-        simd::FloatProduct part = {
+      const auto multiply = [&](const Grid::WorkItem& item) {
+        const auto [index, rows, columns] = item;
+        const Contraction::Offsets at = matmul_.OffsetsOf(index);
+        const int64_t offset = at.c + rows.begin * matmul_.c_row_stride + columns.begin;
+        simd::FloatMatMul part = {
             .m = rows.size(),
             .n = columns.size(),
-            .k = product_.k,
-            .a = simd::LeftOperand::Of(MatrixAt(a + at.a, product_.a).From(rows.begin, 0)),
+            .k = matmul_.k,
+            .a = simd::LeftOperand::Of(MatrixAt(a + at.a, matmul_.a).From(rows.begin, 0)),
             .c = c + offset,
-            .c_row_stride = product_.c_row_stride};
-        if (product_.packed_for != nullptr) {
-          part.panels = b + columns.begin * product_.k;
-          part.has_more_panels = columns.end < product_.n;
+            .c_row_stride = matmul_.c_row_stride};
+        if (matmul_.packed_for != nullptr) {
+          part.panels = b + columns.begin * matmul_.k;
+          part.has_more_panels = columns.end < matmul_.n;
         } else {
-          part.b = MatrixAt(b + at.b, product_.b).From(0, columns.begin);
+          part.b = MatrixAt(b + at.b, matmul_.b).From(0, columns.begin);
         }
-        epilogue_.Multiply(tiles_, part, finish, offset, product_.n, workspace);
+        epilogue_.Multiply(tiles_, part, post_ops, offset, matmul_.n, workspace);
       };
-      grid_.ForEach(queue, task, [&](const Grid::Cell& cell) {
-        rereads_ ? InTurns(cell, multiply) : multiply(cell);
+      grid_.ForEach(queue, task, [&](const Grid::WorkItem& item) {
+        alternates_order_ ? MultiplyInAlternatingOrder(item, multiply) : multiply(item);
       });
     });
     return OkStatus();
@@ -71,36 +71,36 @@ class Product {
   // A recurrent layer reads the same weights in each step. If they are a little too large for the
   // cache, going through them in the other direction each time finds most of them still there.
   template <typename Multiply>
-  void InTurns(const Grid::Cell& cell, const Multiply& multiply) const {
+  void MultiplyInAlternatingOrder(const Grid::WorkItem& item, const Multiply& multiply) const {
     constexpr int64_t kPieces = 8;
     static thread_local bool goes_back = false;
     goes_back = !goes_back;
-    const int64_t width = RoundUp(CeilDiv(cell.columns.size(), kPieces), tiles_.panel_columns);
+    const int64_t width = RoundUp(CeilDiv(item.columns.size(), kPieces), tiles_.panel_columns);
     for (int64_t i = 0; i < kPieces; ++i) {
-      const int64_t begin = cell.columns.begin + (goes_back ? kPieces - 1 - i : i) * width;
-      if (begin < cell.columns.end)
-        multiply({cell.product, cell.rows, {begin, std::min(begin + width, cell.columns.end)}});
+      const int64_t begin = item.columns.begin + (goes_back ? kPieces - 1 - i : i) * width;
+      if (begin < item.columns.end)
+        multiply({item.matmul, item.rows, {begin, std::min(begin + width, item.columns.end)}});
     }
   }
 
-  const Contraction& product_;
+  const Contraction& matmul_;
   const simd::GemmTiles& tiles_;
   EpilogueRunner epilogue_;
   Grid grid_;
   int64_t workspace_bytes_;
-  bool rereads_ = product_.m <= 2 && product_.packed_for != nullptr &&
-                  product_.k * product_.n >= grid_.tasks() * (int64_t{1} << 16);
+  bool alternates_order_ = matmul_.m <= 2 && matmul_.packed_for != nullptr &&
+                  matmul_.k * matmul_.n >= grid_.tasks() * (int64_t{1} << 16);
 };
 
 RUNNEL_KERNEL("_FusedMatMul", [](PrepareContext& ctx) -> StatusOr<Kernel> {
-  return Product(ctx, *ParamsOf<MatMulParams>(ctx.call().node));
+  return FusedMatMul(ctx, *ParamsOf<MatMulParams>(ctx.call().node));
 });
 
 class Attention {
  public:
   Attention(PrepareContext& ctx, const AttentionParams& params)
       : scores_(params.scores),
-        mix_(params.mix),
+        weighted_sum_(params.weighted_sum),
         tiles_(simd::GetGemmTiles()),
         epilogue_(params.epilogue, 0),
         grid_(ctx, scores_, scores_.n),
@@ -108,7 +108,7 @@ class Attention {
             scores_.m,
             std::max<int64_t>(kBlockFloats / scores_.n / simd::kTileRows, 4) * simd::kTileRows)),
         keys_size_(RoundUp(simd::PanelsSize(tiles_, scores_.k, scores_.n), kLine)),
-        values_size_(RoundUp(simd::PanelsSize(tiles_, mix_.k, mix_.n), kLine)),
+        values_size_(RoundUp(simd::PanelsSize(tiles_, weighted_sum_.k, weighted_sum_.n), kLine)),
         buffers_size_(keys_size_ + values_size_ + RoundUp(block_rows_ * scores_.n, kLine)),
         workspace_bytes_(buffers_size_ * int64_t{sizeof(float)} + epilogue_.workspace_bytes() +
                          simd::GemmScratchBytes(scores_.m, scores_.n, scores_.k,
@@ -121,9 +121,9 @@ class Attention {
     ctx.RunTasks(grid_.tasks(), [&](int task) {
       auto* const buffers =
           reinterpret_cast<float*>(static_cast<char*>(ctx.scratch()) + task * workspace_bytes_);
-      const simd::Finish finish = epilogue_.Begin(ctx, buffers + buffers_size_);
+      const simd::PostOps post_ops = epilogue_.Begin(ctx, buffers + buffers_size_);
       grid_.ForEach(queue, task,
-                    [&](const Grid::Cell& cell) { Attend(ctx, cell, finish, buffers); });
+                    [&](const Grid::WorkItem& item) { Attend(ctx, item, post_ops, buffers); });
     });
     return OkStatus();
   }
@@ -132,19 +132,19 @@ class Attention {
   static constexpr int64_t kBlockFloats = 4096;
   static constexpr int64_t kLine = kAlignment / sizeof(float);
 
-  void Attend(const KernelContext& ctx, const Grid::Cell& cell, const simd::Finish& finish,
+  void Attend(const KernelContext& ctx, const Grid::WorkItem& item, const simd::PostOps& post_ops,
               float* buffers) const {
     float* const keys = buffers;
     float* const values = keys + keys_size_;
     float* const block = values + values_size_;
     char* const workspace = reinterpret_cast<char*>(buffers + buffers_size_);
-    const Contraction::Offsets in = scores_.OffsetsOf(cell.product);
-    const Contraction::Offsets out = mix_.OffsetsOf(cell.product);
+    const Contraction::Offsets in = scores_.OffsetsOf(item.matmul);
+    const Contraction::Offsets out = weighted_sum_.OffsetsOf(item.matmul);
     const int64_t n = scores_.n;
     tiles_.pack(MatrixAt(FloatsOf(ctx, 1) + in.b, scores_.b), scores_.k, n, keys);
-    tiles_.pack(MatrixAt(FloatsOf(ctx, ctx.num_inputs() - 1) + out.b, mix_.b), n, mix_.n, values);
-    for (int64_t row = cell.rows.begin; row < cell.rows.end; row += block_rows_) {
-      const int64_t rows = std::min(block_rows_, cell.rows.end - row);
+    tiles_.pack(MatrixAt(FloatsOf(ctx, ctx.num_inputs() - 1) + out.b, weighted_sum_.b), n, weighted_sum_.n, values);
+    for (int64_t row = item.rows.begin; row < item.rows.end; row += block_rows_) {
+      const int64_t rows = std::min(block_rows_, item.rows.end - row);
       simd::Gemm(
           tiles_,
           {.m = rows,
@@ -154,23 +154,23 @@ class Attention {
            .panels = keys,
            .c = block,
            .c_row_stride = n,
-           .finish = finish.From(in.c + row * n, 0)},
+           .post_ops = post_ops.From(in.c + row * n, 0)},
           workspace + epilogue_.workspace_bytes());
       epilogue_.Run({{in.c / n + row, in.c / n + row + rows}, {0, n}, block, n}, workspace);
       simd::Gemm(tiles_,
                  {.m = rows,
-                  .n = mix_.n,
+                  .n = weighted_sum_.n,
                   .k = n,
                   .a = simd::LeftOperand::Of({block, n, 1}),
                   .panels = values,
-                  .c = static_cast<float*>(ctx.output_data(0)) + out.c + row * mix_.c_row_stride,
-                  .c_row_stride = mix_.c_row_stride},
+                  .c = static_cast<float*>(ctx.output_data(0)) + out.c + row * weighted_sum_.c_row_stride,
+                  .c_row_stride = weighted_sum_.c_row_stride},
                  nullptr);
     }
   }
 
   const Contraction& scores_;
-  const Contraction& mix_;
+  const Contraction& weighted_sum_;
   const simd::GemmTiles& tiles_;
   EpilogueRunner epilogue_;
   Grid grid_;

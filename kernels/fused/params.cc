@@ -21,13 +21,13 @@ void UnpackPanels(const float* panel, int64_t width, int64_t k, int64_t n,
 
 std::string Epilogue::ToString() const {
   std::string text;
-  for (int step = 0; step < simd::Finish::kSteps; ++step) {
+  for (int step = 0; step < simd::PostOps::kSteps; ++step) {
     if (const std::optional<int> input = operands[step])
-      absl::StrAppend(&text, step == simd::Finish::kScale ? " *in" : " +in", *input);
+      absl::StrAppend(&text, step == simd::PostOps::kScale ? " *in" : " +in", *input);
   }
-  if (low != -simd::Finish::kNoLimit) absl::StrAppend(&text, " >=", low);
-  if (high != simd::Finish::kNoLimit) absl::StrAppend(&text, " <=", high);
-  if (program) absl::StrAppend(&text, " then ", program->ToString());
+  if (low != -simd::PostOps::kNoLimit) absl::StrAppend(&text, " >=", low);
+  if (high != simd::PostOps::kNoLimit) absl::StrAppend(&text, " <=", high);
+  if (fused_loop) absl::StrAppend(&text, " then ", fused_loop->ToString());
   return text;
 }
 
@@ -60,22 +60,22 @@ std::string Contraction::ToString() const {
                                              : "'");
 }
 
-bool MatMulParams::CanRun(const Program& program) const {
-  return product.c_row_stride == product.n &&
-         (!program.NeedsWholeRows() || simd::FitsOneBlock(product.k, product.n));
+bool MatMulParams::CanRun(const FusedLoop& fused_loop) const {
+  return matmul.c_row_stride == matmul.n &&
+         (!fused_loop.NeedsWholeRows() || simd::FitsOneBlock(matmul.k, matmul.n));
 }
 
 bool MatMulParams::MayOverwrite(int output, int input) const {
-  return output == 0 && input == epilogue.operands[simd::Finish::kResidual] &&
-         simd::WritesOnce(product.k, product.a.column_stride);
+  return output == 0 && input == epilogue.operands[simd::PostOps::kResidual] &&
+         simd::WritesOnce(matmul.k, matmul.a.column_stride);
 }
 
 bool ConvolutionParams::MayOverwrite(int output, int input) const {
-  return output == 0 && input == epilogue.operands[simd::Finish::kResidual] && window.groups == 1 &&
+  return output == 0 && input == epilogue.operands[simd::PostOps::kResidual] && window.groups == 1 &&
          winograd == nullptr && simd::WritesOnce(window.taps() * window.in_channels, 1);
 }
 
-bool ConvolutionParams::CanRun(const Program& program) const { return !program.NeedsWholeRows(); }
+bool ConvolutionParams::CanRun(const FusedLoop& fused_loop) const { return !fused_loop.NeedsWholeRows(); }
 
 std::string ConvolutionParams::ToString() const {
   return absl::StrCat(window.height.size, "x", window.width.size, "/", window.width.stride,

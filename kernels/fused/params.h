@@ -14,32 +14,32 @@ namespace runnel::fused {
 
 // Of _Elementwise, and of _Update, whose first input is the variable that its anchor stands for.
 struct FusedLoopParams : FusedOpParams {
-  std::string ToString() const override { return program.ToString(); }
+  std::string ToString() const override { return fused_loop.ToString(); }
   bool MayOverwrite(int output, int input) const override {
-    return program.MayOverwrite(output, input);
+    return fused_loop.MayOverwrite(output, input);
   }
 
-  Program program;
+  FusedLoop fused_loop;
 };
 
-// What follows a product while it is at hand. The product goes to output 0, which is the anchor.
+// What follows a matmul while it is at hand. The matmul goes to output 0, which is the anchor.
 struct Epilogue {
-  // A simd::Finish, with the node's inputs as its operands.
-  std::array<std::optional<int>, simd::Finish::kSteps> operands = {};
+  // A simd::PostOps, with the node's inputs as its operands.
+  std::array<std::optional<int>, simd::PostOps::kSteps> operands = {};
   int64_t residual_offset = 0;
-  float low = -simd::Finish::kNoLimit;
-  float high = simd::Finish::kNoLimit;
-  // Then this, over the product's rows and columns.
-  std::optional<Program> program = {};
+  float low = -simd::PostOps::kNoLimit;
+  float high = simd::PostOps::kNoLimit;
+  // Then this, over the matmul's rows and columns.
+  std::optional<FusedLoop> fused_loop = {};
 
   bool is_empty() const {
-    return operands == decltype(operands)() && low == -simd::Finish::kNoLimit &&
-           high == simd::Finish::kNoLimit && !program;
+    return operands == decltype(operands)() && low == -simd::PostOps::kNoLimit &&
+           high == simd::PostOps::kNoLimit && !fused_loop;
   }
   std::string ToString() const;
 };
 
-// A batch of matrix products c[m, n] = a[m, k] * b[k, n] of floats.
+// A batch of matmuls c[m, n] = a[m, k] * b[k, n] of floats.
 struct Contraction {
   struct Operand {
     int64_t offset;
@@ -79,22 +79,22 @@ struct Contraction {
 struct ParamsWithEpilogue : FusedOpParams {
   // Of the matrix that the epilogue sees.
   virtual int64_t columns() const = 0;
-  virtual bool CanRun(const Program& program) const = 0;
+  virtual bool CanRun(const FusedLoop& fused_loop) const = 0;
   virtual std::shared_ptr<ParamsWithEpilogue> Clone() const = 0;
 
   Epilogue epilogue;
 };
 
 struct MatMulParams : ParamsWithEpilogue {
-  int64_t columns() const override { return product.n; }
-  bool CanRun(const Program& program) const override;
+  int64_t columns() const override { return matmul.n; }
+  bool CanRun(const FusedLoop& fused_loop) const override;
   std::shared_ptr<ParamsWithEpilogue> Clone() const override {
     return std::make_shared<MatMulParams>(*this);
   }
-  std::string ToString() const override { return product.ToString() + epilogue.ToString(); }
+  std::string ToString() const override { return matmul.ToString() + epilogue.ToString(); }
   bool MayOverwrite(int output, int input) const override;
 
-  Contraction product;
+  Contraction matmul;
 };
 
 double FlopsOf(const Window& window);
@@ -105,7 +105,7 @@ bool IsPointwise(const Window& window);
 // In two dimensions, with one group, or with one for each channel.
 struct ConvolutionParams : ParamsWithEpilogue {
   int64_t columns() const override { return window.out_channels; }
-  bool CanRun(const Program& program) const override;
+  bool CanRun(const FusedLoop& fused_loop) const override;
   std::shared_ptr<ParamsWithEpilogue> Clone() const override {
     return std::make_shared<ConvolutionParams>(*this);
   }
@@ -163,12 +163,12 @@ struct WinogradFilterParams : Packing {
 // stored. Both have the same batch.
 struct AttentionParams : FusedOpParams {
   std::string ToString() const override {
-    return scores.ToString() + epilogue.ToString() + "; " + mix.ToString();
+    return scores.ToString() + epilogue.ToString() + "; " + weighted_sum.ToString();
   }
 
   Contraction scores;
   Epilogue epilogue;
-  Contraction mix;
+  Contraction weighted_sum;
 };
 
 // Of _Pack, which makes panels of a matrix within its input.

@@ -128,7 +128,7 @@ class Convolution {
     WorkQueue queue(tasks_, blocks_);
     ctx.RunTasks(tasks_, [&](int task) {
       float* const block = BlockOf(ctx, task);
-      const simd::Finish finish = epilogue_.Begin(ctx, WorkspaceOf(ctx, task));
+      const simd::PostOps post_ops = epilogue_.Begin(ctx, WorkspaceOf(ctx, task));
       queue.ForEach(task, [&](int64_t index) {
         const IndexRange strips =
             SplitEvenly(CeilDiv(tiling_.size(), simd::kTileRows), blocks_, index);
@@ -138,7 +138,7 @@ class Convolution {
         const float* const filter = ctx.input<float>(1).data();
         for (int64_t position = 0; position < loops_.positions; ++position)
           Multiply(filter, position, tiles.size(), block);
-        Store(ctx, task, finish, tiles, ProductsOf(block));
+        Store(ctx, task, post_ops, tiles, ProductsOf(block));
       });
     });
     return OkStatus();
@@ -192,13 +192,13 @@ class Convolution {
         nullptr);
   }
 
-  void Store(const KernelContext& ctx, int task, const simd::Finish& finish, IndexRange tiles,
+  void Store(const KernelContext& ctx, int task, const simd::PostOps& post_ops, IndexRange tiles,
              const float* products) const {
     float* const result = ctx.output<float>(0).data();
     const int64_t channels = window_.out_channels;
     const int64_t width = window_.width.output;
     char* const workspace = WorkspaceOf(ctx, task);
-    const auto run_program = [&](int64_t pixel, int64_t count) {
+    const auto run_fused_loop = [&](int64_t pixel, int64_t count) {
       epilogue_.Run({{pixel, pixel + count}, {0, channels}, result + pixel * channels, channels},
                     workspace);
     };
@@ -206,8 +206,8 @@ class Convolution {
     size_t num_waiting = 0;
     const auto repair = [&] {
       const std::span<const int64_t> pixels(waiting.data(), std::exchange(num_waiting, 0));
-      repair_.Compute(ctx, pixels, finish, workspace + epilogue_.workspace_bytes());
-      for (const int64_t pixel : pixels) run_program(pixel, 1);
+      repair_.Compute(ctx, pixels, post_ops, workspace + epilogue_.workspace_bytes());
+      for (const int64_t pixel : pixels) run_fused_loop(pixel, 1);
     };
     tiling_.ForEach(tiles, [&](const Tiling::Corner& corner, int64_t i) {
       const int64_t first = (corner.image * window_.height.output + corner.y) * width + corner.x;
@@ -215,16 +215,16 @@ class Convolution {
                                      std::min(loops_.tile, window_.height.output - corner.y),
                                      std::min(loops_.tile, width - corner.x), width * channels};
       const bool is_trusted =
-          loops_.result(products + i * channels, product_stride_, channels, tile, finish);
+          loops_.result(products + i * channels, product_stride_, channels, tile, post_ops);
       for (int64_t y = 0; y < tile.rows; ++y) {
         if (is_trusted) {
-          run_program(first + y * width, tile.columns);
+          run_fused_loop(first + y * width, tile.columns);
           continue;
         }
         for (int64_t x = 0; x < tile.columns; ++x) {
           const int64_t pixel = first + y * width + x;
           if (repair_.SeesNaN(ctx, pixel)) {
-            run_program(pixel, 1);
+            run_fused_loop(pixel, 1);
           } else {
             waiting[num_waiting++] = pixel;
             if (num_waiting == waiting.size()) repair();

@@ -43,7 +43,7 @@ bool PixelRepair::SeesNaN(const KernelContext& ctx, int64_t pixel) const {
 }
 
 void PixelRepair::Compute(const KernelContext& ctx, std::span<const int64_t> pixels,
-                          const simd::Finish& finish, void* workspace) const {
+                          const simd::PostOps& post_ops, void* workspace) const {
   const Window& window = params_.window;
   const int64_t k = window.in_channels;
   const int64_t n = window.out_channels;
@@ -82,7 +82,7 @@ void PixelRepair::Compute(const KernelContext& ctx, std::span<const int64_t> pix
     copy_skipped(skipped, sums);
   }
   for (int64_t i = 0; i < count; ++i)
-    params_.winograd->store(sums + i * n, n, ctx.output<float>(0).data(), pixels[i] * n, finish);
+    params_.winograd->store(sums + i * n, n, ctx.output<float>(0).data(), pixels[i] * n, post_ops);
 }
 
 FilterGradientRepair::FilterGradientRepair(const FilterGradientParams& params, int tasks)

@@ -23,7 +23,7 @@ class PixelRepair {
   // Pixels are counted through the batch. One that sees a NaN is NaN by either method.
   bool SeesNaN(const KernelContext& ctx, int64_t pixel) const;
   void Compute(const KernelContext& ctx, std::span<const int64_t> pixels,
-               const simd::Finish& finish, void* workspace) const;
+               const simd::PostOps& post_ops, void* workspace) const;
 
  private:
   const ConvolutionParams& params_;

@@ -5,12 +5,12 @@
 
 namespace runnel::fused {
 
-WorkQueue::WorkQueue(int tasks, int64_t cells)
+WorkQueue::WorkQueue(int tasks, int64_t items)
     : tasks_(tasks),
-      cells_(cells),
+      items_(items),
       num_runs_(std::min<int>(tasks, std::tuple_size_v<decltype(runs_)>)) {
-  for (int i = 0; i < num_runs_ && cells > tasks; ++i) {
-    const IndexRange own = SplitEvenly(cells, num_runs_, i);
+  for (int i = 0; i < num_runs_ && items > tasks; ++i) {
+    const IndexRange own = SplitEvenly(items, num_runs_, i);
     runs_[i].next.store(own.begin, std::memory_order_relaxed);
     runs_[i].end = own.end;
   }
@@ -18,41 +18,41 @@ WorkQueue::WorkQueue(int tasks, int64_t cells)
 
 int64_t WorkItemsFor(int tasks, double cost) {
   // Some 30 microseconds.
-  constexpr double kSmallestCell = 4e5;
+  constexpr double kSmallestItem = 4e5;
   constexpr double kMostForEachTask = 16;
   return tasks == 1 ? 1
                     : tasks * static_cast<int64_t>(
-                                  std::clamp(cost / kSmallestCell / tasks, 1.0, kMostForEachTask));
+                                  std::clamp(cost / kSmallestItem / tasks, 1.0, kMostForEachTask));
 }
 
 Grid::Grid(const PrepareContext& ctx, const Contraction& sizes, int64_t panel)
-    : products_(sizes.batch_size()),
+    : matmuls_(sizes.batch_size()),
       rows_(sizes.m),
       columns_(sizes.n),
       panel_(panel),
       // Few rows are bound by reading the right operand.
       tasks_(
-          ctx.TasksFor(products_ * std::max<int64_t>(rows_, 4) * columns_, CeilDiv(sizes.k, 4))) {
+          ctx.TasksFor(matmuls_ * std::max<int64_t>(rows_, 4) * columns_, CeilDiv(sizes.k, 4))) {
   const int64_t wanted = WorkItemsFor(tasks_, sizes.flops() / 8);
-  groups_ = std::min(products_, wanted);
-  if (products_ >= 8 * int64_t{tasks_}) return;
-  groups_ = products_;
+  groups_ = std::min(matmuls_, wanted);
+  if (matmuls_ >= 8 * int64_t{tasks_}) return;
+  groups_ = matmuls_;
   const int64_t panels = CeilDiv(columns_, panel_);
   const int64_t strips = CeilDiv(rows_, simd::kTileRows);
-  // A cell costs its area, and the reading or copying of its share of both operands. The last
-  // cell may be left to one task alone.
+  // A work item costs its area, and the reading or copying of its share of both operands. The last
+  // work item may be left to one task alone.
   const double left_cost = sizes.a.column_stride == 1 ? 1.5 : 6;
   const double right_cost = sizes.packed_for != nullptr ? 3 : 10;
-  const int64_t fewest = tasks_ / std::gcd(products_, tasks_);
+  const int64_t fewest = tasks_ / std::gcd(matmuls_, tasks_);
   double least = 0;
-  for (int64_t cells = fewest; cells <= std::max(fewest, wanted / products_); cells += fewest) {
-    for (int64_t across = 1; across <= std::min(cells, panels); ++across) {
-      if (cells % across != 0) continue;
-      const int64_t down = std::min(cells / across, strips);
+  for (int64_t items = fewest; items <= std::max(fewest, wanted / matmuls_); items += fewest) {
+    for (int64_t across = 1; across <= std::min(items, panels); ++across) {
+      if (items % across != 0) continue;
+      const int64_t down = std::min(items / across, strips);
       const auto height =
           static_cast<double>(std::min(CeilDiv(strips, down) * simd::kTileRows, rows_));
       const auto width = static_cast<double>(std::min(CeilDiv(panels, across) * panel_, columns_));
-      const double turns = static_cast<double>(CeilDiv(products_ * down * across, tasks_)) + 0.15;
+      const double turns = static_cast<double>(CeilDiv(matmuls_ * down * across, tasks_)) + 0.15;
       const double cost = turns * (height * width + left_cost * height + right_cost * width);
       if (least > 0 && cost >= least) continue;
       least = cost;
@@ -62,14 +62,14 @@ Grid::Grid(const PrepareContext& ctx, const Contraction& sizes, int64_t panel)
   }
 }
 
-Grid::Cell Grid::CellAt(int64_t index, IndexRange& products) const {
-  products = SplitEvenly(products_, groups_, index / (row_parts_ * column_parts_));
-  if (row_parts_ * column_parts_ == 1) return {products.begin, {0, rows_}, {0, columns_}};
+Grid::WorkItem Grid::WorkItemAt(int64_t index, IndexRange& matmuls) const {
+  matmuls = SplitEvenly(matmuls_, groups_, index / (row_parts_ * column_parts_));
+  if (row_parts_ * column_parts_ == 1) return {matmuls.begin, {0, rows_}, {0, columns_}};
   const auto part = [](int64_t size, int64_t unit, int64_t parts, int64_t at) {
     const IndexRange units = SplitEvenly(CeilDiv(size, unit), parts, at);
     return IndexRange{units.begin * unit, std::min(units.end * unit, size)};
   };
-  return {products.begin,
+  return {matmuls.begin,
           part(rows_, simd::kTileRows, row_parts_, index / column_parts_ % row_parts_),
           part(columns_, panel_, column_parts_, index % column_parts_)};
 }

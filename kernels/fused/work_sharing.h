@@ -9,22 +9,22 @@
 
 namespace runnel::fused {
 
-// Hands out cells of work whose results do not depend on who computes them. A task takes its own
-// run of cells first, which keeps its data in its cache from step to step, and then helps the
+// Hands out work items of work whose results do not depend on who computes them. A task takes its own
+// run of work items first, which keeps its data in its cache from step to step, and then helps the
 // others, since cores that are shared with other machines do not all run at one speed.
 class WorkQueue {
  public:
-  WorkQueue(int tasks, int64_t cells);
+  WorkQueue(int tasks, int64_t items);
 
   template <typename Body>
   void ForEach(int task, const Body& body) {
-    if (cells_ <= tasks_ || tasks_ == 1) {
-      for (int64_t cell = task; cell < cells_; cell += tasks_) body(cell);
+    if (items_ <= tasks_ || tasks_ == 1) {
+      for (int64_t item = task; item < items_; item += tasks_) body(item);
       return;
     }
     for (int turn = 0; turn < num_runs_; ++turn) {
       Run& run = runs_[(task + turn) % num_runs_];
-      for (int64_t cell = run.next++; cell < run.end; cell = run.next++) body(cell);
+      for (int64_t item = run.next++; item < run.end; item = run.next++) body(item);
     }
   }
 
@@ -35,19 +35,19 @@ class WorkQueue {
   };
 
   const int tasks_;
-  const int64_t cells_;
+  const int64_t items_;
   const int num_runs_;
   std::array<Run, 16> runs_;
 };
 
-// How many cells that many float additions deserve: a multiple of the tasks.
+// How many work items that many float additions deserve: a multiple of the tasks.
 int64_t WorkItemsFor(int tasks, double cost);
 
-// A batch of products, each cut into a grid of cells.
+// A batch of products, each cut into a grid of work items.
 class Grid {
  public:
-  struct Cell {
-    int64_t product;
+  struct WorkItem {
+    int64_t matmul;
     IndexRange rows;
     IndexRange columns;
   };
@@ -58,20 +58,20 @@ class Grid {
   int tasks() const { return tasks_; }
   WorkQueue Queue() const { return {tasks_, groups_ * row_parts_ * column_parts_}; }
 
-  // Calls `body` on the cells that the task gets.
+  // Calls `body` on the work items that the task gets.
   template <typename Body>
   void ForEach(WorkQueue& queue, int task, const Body& body) const {
     queue.ForEach(task, [&](int64_t index) {
-      IndexRange products;
-      for (Cell cell = CellAt(index, products); cell.product < products.end; ++cell.product)
-        body(cell);
+      IndexRange matmuls;
+      for (WorkItem item = WorkItemAt(index, matmuls); item.matmul < matmuls.end; ++item.matmul)
+        body(item);
     });
   }
 
  private:
-  Cell CellAt(int64_t index, IndexRange& products) const;
+  WorkItem WorkItemAt(int64_t index, IndexRange& matmuls) const;
 
-  int64_t products_;
+  int64_t matmuls_;
   int64_t rows_;
   int64_t columns_;
   int64_t panel_;

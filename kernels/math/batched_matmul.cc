@@ -8,25 +8,25 @@ namespace runnel {
 StatusOr<BatchedMatMul> BatchedMatMul::Plan(const PrepareContext& ctx, DType dtype, Sizes sizes,
                                             Operand a, Operand b) {
   if (!VisitDType(NumberTypes(), dtype, []<typename T> {})) return NoKernelFor(dtype);
-  // Against one matrix, the rows of the whole batch make one product.
+  // Against one matrix, the rows of the whole batch make one matmul.
   if (b.batch.num_elements() == 1 && !a.flipped) {
     sizes.m *= a.batch.num_elements();
     a.batch = b.batch = {};
   }
-  BatchedMatMul product;
-  product.dtype_ = dtype;
-  product.sizes_ = sizes;
-  RUNNEL_ASSIGN_OR_RETURN(product.batch_, BroadcastShapes(a.batch, b.batch));
-  product.a_batch_ = StridedView::Broadcast(a.batch, product.batch_.rank());
-  product.b_batch_ = StridedView::Broadcast(b.batch, product.batch_.rank());
-  product.flip_a_ = a.flipped;
-  product.flip_b_ = b.flipped;
+  BatchedMatMul matmul;
+  matmul.dtype_ = dtype;
+  matmul.sizes_ = sizes;
+  RUNNEL_ASSIGN_OR_RETURN(matmul.batch_, BroadcastShapes(a.batch, b.batch));
+  matmul.a_batch_ = StridedView::Broadcast(a.batch, matmul.batch_.rank());
+  matmul.b_batch_ = StridedView::Broadcast(b.batch, matmul.batch_.rank());
+  matmul.flip_a_ = a.flipped;
+  matmul.flip_b_ = b.flipped;
   // Splitting the longer side reads less of the other operand twice.
-  product.by_rows_ = sizes.m > sizes.n;
-  const int64_t lines = product.batch_.num_elements() * std::max(sizes.m, sizes.n);
+  matmul.by_rows_ = sizes.m > sizes.n;
+  const int64_t lines = matmul.batch_.num_elements() * std::max(sizes.m, sizes.n);
   const int64_t line_size = std::min(sizes.m, sizes.n);
-  product.tasks_ = lines == 0 || line_size == 0 ? 0 : ctx.TasksFor(lines, line_size * sizes.k / 4);
-  return product;
+  matmul.tasks_ = lines == 0 || line_size == 0 ? 0 : ctx.TasksFor(lines, line_size * sizes.k / 4);
+  return matmul;
 }
 
 int64_t BatchedMatMul::scratch_bytes() const {
@@ -51,7 +51,7 @@ void BatchedMatMul::RunTask(int task, const T* a, const T* b, T* c, void* scratc
       right += rest % batch_.dims()[axis] * b_batch_.strides[axis] * k * n;
     }
     simd::Gemm(
-        simd::Product<T>{
+        simd::MatMul<T>{
             .m = rows.size(),
             .n = columns.size(),
             .k = k,

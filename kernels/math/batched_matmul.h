@@ -1,4 +1,4 @@
-// Many matrix products of one size, shared out among threads.
+// Many matmuls of one size, shared out among threads.
 
 #pragma once
 

@@ -1,4 +1,4 @@
-// Einsum as a batched matrix product. Each operand is copied into the order [batch, own, summed]
+// Einsum as a batched matmul. Each operand is copied into the order [batch, own, summed]
 // unless it has that already, and the result into the output's order. A label that only one operand
 // has and the output lacks is summed first.
 
@@ -153,11 +153,11 @@ class EinsumPlanner {
                                 ? Labelled{Labelled::Home::kOutput, 0, order, ctx_.output_shape(0)}
                                 : Temporary(order));
     RUNNEL_ASSIGN_OR_RETURN(
-        const BatchedMatMul product,
+        const BatchedMatMul matmul,
         BatchedMatMul::Plan(ctx_, dtype_, {SizeOver(rows), SizeOver(columns), SizeOver(summed)},
                             {{SizeOver(batch)}, flip_a}, {{SizeOver(batch)}, flip_b}));
-    stages_.emplace_back([=, offset = Reserve(product.scratch_bytes())](const KernelContext& run) {
-      product.Run(run, left.Data(run), right.Data(run), result.Data(run),
+    stages_.emplace_back([=, offset = Reserve(matmul.scratch_bytes())](const KernelContext& run) {
+      matmul.Run(run, left.Data(run), right.Data(run), result.Data(run),
                   static_cast<char*>(run.scratch()) + offset);
     });
     return result;

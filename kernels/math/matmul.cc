@@ -5,7 +5,7 @@ namespace runnel {
 namespace {
 
 // The arguments name the attributes that say whether to transpose.
-PrepareFunction Product(const char* flip_a, const char* flip_b) {
+PrepareFunction MatMulWithFlags(const char* flip_a, const char* flip_b) {
   return [=](PrepareContext& ctx) -> StatusOr<Kernel> {
     const auto operand = [&](int input, const char* attr) {
       const Shape& shape = ctx.input_shape(input);
@@ -16,19 +16,19 @@ PrepareFunction Product(const char* flip_a, const char* flip_b) {
         .m = ctx.output_shape(0).dim(-2),
         .n = ctx.output_shape(0).dim(-1),
         .k = ctx.input_shape(0).dim(ctx.attrs().Get<bool>(flip_a) ? -2 : -1)};
-    RUNNEL_ASSIGN_OR_RETURN(const BatchedMatMul product,
+    RUNNEL_ASSIGN_OR_RETURN(const BatchedMatMul matmul,
                             BatchedMatMul::Plan(ctx, ctx.output_dtype(0), sizes, operand(0, flip_a),
                                                 operand(1, flip_b)));
-    ctx.RequestScratch(product.scratch_bytes());
-    return [product](KernelContext& run) {
-      product.Run(run, run.input(0).data(), run.input(1).data(), run.output_data(0), run.scratch());
+    ctx.RequestScratch(matmul.scratch_bytes());
+    return [matmul](KernelContext& run) {
+      matmul.Run(run, run.input(0).data(), run.input(1).data(), run.output_data(0), run.scratch());
       return OkStatus();
     };
   };
 }
-RUNNEL_KERNEL("MatMul", Product("transpose_a", "transpose_b"));
-RUNNEL_KERNEL("BatchMatMul", Product("adj_x", "adj_y"));
-RUNNEL_KERNEL("BatchMatMulV2", Product("adj_x", "adj_y"));
+RUNNEL_KERNEL("MatMul", MatMulWithFlags("transpose_a", "transpose_b"));
+RUNNEL_KERNEL("BatchMatMul", MatMulWithFlags("adj_x", "adj_y"));
+RUNNEL_KERNEL("BatchMatMulV2", MatMulWithFlags("adj_x", "adj_y"));
 
 }  // namespace
 }  // namespace runnel

@@ -1,4 +1,4 @@
-// Convolution as matrix products. Each output pixel has a patch: the inputs under the window,
+// Convolution as matmuls. Each output pixel has a patch: the inputs under the window,
 // laid out like a column of the filter. With the patches as rows, and for each group of channels,
 //
 //   output = patches * filter
@@ -90,7 +90,7 @@ class Convolution {
     ForEachTile(ctx, task, SplitEvenly(pixels(), tasks_, task), [&](const Tile& tile) {
       ExtractPatches(window_, tile.group, tile.pixels, ctx.input<T>(0).data(), tile.patches);
       simd::Gemm(
-          simd::Product<T>{.m = tile.pixels.size(),
+          simd::MatMul<T>{.m = tile.pixels.size(),
                            .n = filters_,
                            .k = patch_size_,
                            .a = View::RowMajor(tile.patches, patch_size_),
@@ -110,7 +110,7 @@ class Convolution {
     ForEachTile(
         ctx, task, {images.begin * window_.output_pixels(), images.end * window_.output_pixels()},
         [&](const Tile& tile) {
-          simd::Gemm(simd::Product<T>{.m = tile.pixels.size(),
+          simd::Gemm(simd::MatMul<T>{.m = tile.pixels.size(),
                                       .n = patch_size_,
                                       .k = filters_,
                                       .a = Columns(ctx.input<T>(2).data(), tile.pixels.begin, tile),
@@ -139,7 +139,7 @@ class Convolution {
     std::fill_n(sum, filter_size(), T{0});
     ForEachTile(ctx, task, SplitEvenly(pixels(), tasks_, task), [&](const Tile& tile) {
       ExtractPatches(window_, tile.group, tile.pixels, ctx.input<T>(0).data(), tile.patches);
-      simd::Gemm(simd::Product<T>{.m = patch_size_,
+      simd::Gemm(simd::MatMul<T>{.m = patch_size_,
                                   .n = filters_,
                                   .k = tile.pixels.size(),
                                   .a = View::RowMajor(tile.patches, patch_size_).Transposed(),

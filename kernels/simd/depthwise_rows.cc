@@ -31,7 +31,7 @@ void OnePixel(const DepthwiseRow& row, int64_t x) {
   while (first < last && start + first * row.dilation < 0) ++first;
   while (first < last && start + (last - 1) * row.dilation >= row.input_width) --last;
   const int64_t channels = row.channels;
-  const Finish finish = row.finish;
+  const PostOps post_ops = row.post_ops;
   ForEachGroup<Vectors>(channels, [&](int64_t c) RUNNEL_INLINE_LAMBDA {
     Vector sums[1][Vectors];
     RUNNEL_UNROLLED (j, Vectors) sums[0][j] = hn::Zero(d);
@@ -44,7 +44,7 @@ void OnePixel(const DepthwiseRow& row, int64_t x) {
                                   hn::LoadU(d, filter + j * kLanes), sums[0][j]);
       }
     }
-    StoreFinished(sums, finish, row.output, x * channels + c, c, 0);
+    StoreWithPostOps(sums, post_ops, row.output, x * channels + c, c, 0);
   });
 }
 
@@ -53,7 +53,7 @@ template <int Size, int Stride, int Pixels>
 void InnerPixels(const DepthwiseRow& row, IndexRange pixels) {
   const Floats d;
   const int64_t channels = row.channels;
-  const Finish finish = row.finish;
+  const PostOps post_ops = row.post_ops;
   float* const output = row.output;
   for (int64_t next = pixels.begin; next < pixels.end; next += Pixels) {
     const int64_t x = std::min(next, pixels.end - Pixels);
@@ -74,7 +74,7 @@ void InnerPixels(const DepthwiseRow& row, IndexRange pixels) {
           }
         }
       }
-      StoreFinished(sums, finish, output, x * channels + c, c, channels);
+      StoreWithPostOps(sums, post_ops, output, x * channels + c, c, channels);
     });
   }
 }

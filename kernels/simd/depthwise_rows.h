@@ -25,7 +25,7 @@ struct DepthwiseRow {
   int64_t pad_before;
   // It overlaps nothing else.
   float* output;
-  Finish finish;
+  PostOps post_ops;
 };
 
 void ConvolveDepthwise(const DepthwiseRow& row);

@@ -1,4 +1,4 @@
-// Matrix products on one thread.
+// Matmuls on one thread.
 
 #pragma once
 
@@ -25,7 +25,7 @@ struct MatrixView {
 
 // c[m, n] = a[m, k] * b[k, n], or += if `accumulate`. c is row-major.
 template <typename T>
-struct Product {
+struct MatMul {
   int64_t m;
   int64_t n;
   int64_t k;
@@ -36,15 +36,15 @@ struct Product {
   bool accumulate = false;
 };
 
-// What Gemm needs as scratch, aligned to 64 bytes, for a product of any size.
+// What Gemm needs as scratch, aligned to 64 bytes, for a matmul of any size.
 inline constexpr int64_t kGemmScratchBytes = int64_t{648} << 10;
-// The same for a product of floats of that size. `a_step` is the left operand's column stride.
+// The same for a matmul of floats of that size. `a_step` is the left operand's column stride.
 int64_t GemmScratchBytes(int64_t m, int64_t n, int64_t k, int64_t a_step, bool has_panels = false);
 
 // float has a kernel of our own, since Eigen cannot choose its instruction set at run time.
-void Gemm(const Product<float>& product, void* scratch);
-void Gemm(const Product<double>& product, void* scratch);
-void Gemm(const Product<int32_t>& product, void* scratch);
-void Gemm(const Product<int64_t>& product, void* scratch);
+void Gemm(const MatMul<float>& matmul, void* scratch);
+void Gemm(const MatMul<double>& matmul, void* scratch);
+void Gemm(const MatMul<int32_t>& matmul, void* scratch);
+void Gemm(const MatMul<int64_t>& matmul, void* scratch);
 
 }  // namespace runnel::simd

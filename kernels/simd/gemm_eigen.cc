@@ -23,14 +23,14 @@ void VisitAsEigen(MatrixView<T> view, int64_t rows, int64_t columns, const Visit
   }
 }
 
-// Integers get Eigen's plain loops: its blocked product takes seconds to compile for each type.
+// Integers get Eigen's plain loops: its blocked matmul takes seconds to compile for each type.
 template <typename T>
-void GemmEigen(const Product<T>& product) {
-  Strided<T, Eigen::RowMajor> c(product.c, product.m, product.n, product.c_row_stride);
-  if (!product.accumulate) c.setZero();
-  if (c.size() == 0 || product.k == 0) return;
-  VisitAsEigen(product.a, product.m, product.k, [&](const auto& a) {
-    VisitAsEigen(product.b, product.k, product.n, [&](const auto& b) {
+void GemmEigen(const MatMul<T>& matmul) {
+  Strided<T, Eigen::RowMajor> c(matmul.c, matmul.m, matmul.n, matmul.c_row_stride);
+  if (!matmul.accumulate) c.setZero();
+  if (c.size() == 0 || matmul.k == 0) return;
+  VisitAsEigen(matmul.a, matmul.m, matmul.k, [&](const auto& a) {
+    VisitAsEigen(matmul.b, matmul.k, matmul.n, [&](const auto& b) {
       if constexpr (std::is_integral_v<T>) {
         c.noalias() += a.lazyProduct(b);
       } else {
@@ -42,8 +42,8 @@ void GemmEigen(const Product<T>& product) {
 
 }  // namespace
 
-void Gemm(const Product<double>& product, void* /*scratch*/) { GemmEigen(product); }
-void Gemm(const Product<int32_t>& product, void* /*scratch*/) { GemmEigen(product); }
-void Gemm(const Product<int64_t>& product, void* /*scratch*/) { GemmEigen(product); }
+void Gemm(const MatMul<double>& matmul, void* /*scratch*/) { GemmEigen(matmul); }
+void Gemm(const MatMul<int32_t>& matmul, void* /*scratch*/) { GemmEigen(matmul); }
+void Gemm(const MatMul<int64_t>& matmul, void* /*scratch*/) { GemmEigen(matmul); }
 
 }  // namespace runnel::simd

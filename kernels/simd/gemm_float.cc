@@ -74,54 +74,54 @@ class RowCursor {
 
 class Multiplier {
  public:
-  Multiplier(const GemmTiles& tiles, const FloatProduct& product, void* scratch)
+  Multiplier(const GemmTiles& tiles, const FloatMatMul& matmul, void* scratch)
       : tiles_(tiles),
-        product_(product),
+        matmul_(matmul),
         scratch_(static_cast<float*>(scratch)),
-        stretches_(product.a.stretches.empty() ? std::span(&kAtStart, 1) : product.a.stretches),
-        stretch_depth_(stretches_.size() == 1 ? product.k : product.k / std::ssize(stretches_)),
+        stretches_(matmul.a.stretches.empty() ? std::span(&kAtStart, 1) : matmul.a.stretches),
+        stretch_depth_(stretches_.size() == 1 ? matmul.k : matmul.k / std::ssize(stretches_)),
         // Depths that are far apart would each take a cache line, in one of a few sets.
-        copies_(product.a.step > kWidestPanel && product.a.rows.strides[0] == 1 &&
-                product.k > kLineFloats),
-        block_rows_(product.m),
-        block_columns_(product.n),
-        block_depth_(product.k) {
-    strips_.c_row_stride = product.c_row_stride;
-    strips_.is_whole_product = product.m <= 2;
-    const bool fits = FitsOneBlock(product.k, product.n);
-    const bool streams = product.panels != nullptr && product.m <= 2 && product.k <= kSectionDepth;
+        copies_(matmul.a.step > kWidestPanel && matmul.a.rows.strides[0] == 1 &&
+                matmul.k > kLineFloats),
+        block_rows_(matmul.m),
+        block_columns_(matmul.n),
+        block_depth_(matmul.k) {
+    strips_.c_row_stride = matmul.c_row_stride;
+    strips_.is_whole_matmul = matmul.m <= 2;
+    const bool fits = FitsOneBlock(matmul.k, matmul.n);
+    const bool streams = matmul.panels != nullptr && matmul.m <= 2 && matmul.k <= kSectionDepth;
     if (!copies_ && (fits || streams)) return;
     constexpr int64_t kLeftFloats = 1 << 19;
     const int64_t deepest = copies_                       ? kMaxCopiedDepth
-                            : product.k <= kMaxBlockDepth ? kMaxBlockDepth
+                            : matmul.k <= kMaxBlockDepth ? kMaxBlockDepth
                                                           : 3 * kMaxBlockDepth / 4;
     block_depth_ =
         stretch_depth_ > deepest
             ? EvenPart(stretch_depth_, deepest, 4)
             : EvenPart(std::ssize(stretches_), deepest / stretch_depth_, 1) * stretch_depth_;
     block_columns_ =
-        EvenPart(product.n, kBlockFloats / block_depth_ / tiles.panel_columns * tiles.panel_columns,
+        EvenPart(matmul.n, kBlockFloats / block_depth_ / tiles.panel_columns * tiles.panel_columns,
                  tiles.panel_columns);
     block_rows_ = EvenPart(
-        product.m,
+        matmul.m,
         copies_ ? kMaxCopiedRows
-                : std::max(kLeftFloats / product.k / kTileRows * kTileRows, kMaxCopiedRows),
+                : std::max(kLeftFloats / matmul.k / kTileRows * kTileRows, kMaxCopiedRows),
         kTileRows);
   }
 
   void Run() {
-    if (product_.n == 0) return;
-    for (int64_t i = 0; i < product_.m; i += block_rows_) {
-      const IndexRange rows = {i, std::min(i + block_rows_, product_.m)};
+    if (matmul_.n == 0) return;
+    for (int64_t i = 0; i < matmul_.m; i += block_rows_) {
+      const IndexRange rows = {i, std::min(i + block_rows_, matmul_.m)};
       if (copies_) {
         ForEachDepth([&](IndexRange depths) {
-          tiles_.interleave({left_ + product_.a.rows.first + i, 1, product_.a.step}, rows.size(),
+          tiles_.interleave({left_ + matmul_.a.rows.first + i, 1, matmul_.a.step}, rows.size(),
                             depths.size(), Copy(), CopiedStripFloats(depths.size()));
-          for (int64_t j = 0; j < product_.n; j += block_columns_) MultiplyBlock(rows, depths, j);
+          for (int64_t j = 0; j < matmul_.n; j += block_columns_) MultiplyBlock(rows, depths, j);
         });
         continue;
       }
-      for (int64_t j = 0; j < product_.n; j += block_columns_)
+      for (int64_t j = 0; j < matmul_.n; j += block_columns_)
         ForEachDepth([&](IndexRange depths) { MultiplyBlock(rows, depths, j); });
     }
   }
@@ -129,7 +129,7 @@ class Multiplier {
  private:
   static constexpr int64_t kAtStart = 0;
 
-  float* Copy() const { return scratch_ + BlockFloats(product_.k, product_.n); }
+  float* Copy() const { return scratch_ + BlockFloats(matmul_.k, matmul_.n); }
 
   // Each block is whole stretches, or a part of one. With no depth, one still writes the result.
   template <typename Body>
@@ -144,26 +144,26 @@ class Multiplier {
               : 1;
       strips_.stretches = stretches_.subspan(stretch, count);
       strips_.depth = std::min(block_depth_, stretch_depth_ - within);
-      left_ = product_.a.data + within * product_.a.step;
+      left_ = matmul_.a.data + within * matmul_.a.step;
       const int64_t last = first + count * strips_.depth;
       body(IndexRange{first, last});
       first = last;
-    } while (first < product_.k);
+    } while (first < matmul_.k);
   }
 
   Prefetch NextBlock(IndexRange depths, int64_t column, int64_t rows) const {
     const bool goes_down =
-        copies_ ? column + block_columns_ >= product_.n : depths.end < product_.k;
+        copies_ ? column + block_columns_ >= matmul_.n : depths.end < matmul_.k;
     const int64_t p = goes_down ? depths.end : copies_ ? depths.begin : 0;
     const int64_t j = !goes_down ? column + block_columns_ : copies_ ? 0 : column;
-    if (p >= product_.k || (j >= product_.n && !product_.has_more_panels) || rows <= 2) return {};
+    if (p >= matmul_.k || (j >= matmul_.n && !matmul_.has_more_panels) || rows <= 2) return {};
     const int64_t width = tiles_.panel_columns;
-    const MatrixView<float>& b = product_.b;
-    if (product_.panels != nullptr) {
+    const MatrixView<float>& b = matmul_.b;
+    if (matmul_.panels != nullptr) {
       const int64_t step =
           std::min<int64_t>(CeilDiv(4 * width * kFloatBytes, CeilDiv(rows, kTileRows)), 64);
-      return {product_.panels + std::min(j, RoundUp(product_.n, width)) * product_.k + p * width,
-              step, product_.k * width * kFloatBytes, depths.size() / 4 * step, rows};
+      return {matmul_.panels + std::min(j, RoundUp(matmul_.n, width)) * matmul_.k + p * width,
+              step, matmul_.k * width * kFloatBytes, depths.size() / 4 * step, rows};
     }
     if (b.column_stride == 1)
       return {b.At(p, j), b.row_stride * kFloatBytes, width * kFloatBytes,
@@ -175,12 +175,12 @@ class Multiplier {
   void SelectPanels(IndexRange depths, int64_t column, int64_t rows) {
     constexpr int64_t kFirstLevelFloats = 4096;
     const int64_t width = tiles_.panel_columns;
-    const MatrixView<float>& b = product_.b;
+    const MatrixView<float>& b = matmul_.b;
     strips_.b_step = width;
     strips_.prefetch = NextBlock(depths, column, rows);
-    if (product_.panels != nullptr) {
-      strips_.b = product_.panels + column * product_.k + depths.begin * width;
-      strips_.panel_stride = product_.k * width;
+    if (matmul_.panels != nullptr) {
+      strips_.b = matmul_.panels + column * matmul_.k + depths.begin * width;
+      strips_.panel_stride = matmul_.k * width;
     } else if (b.column_stride == 1 && strips_.columns % tiles_.lanes == 0 &&
                (rows <= 2 * kTileRows || depths.size() * b.row_stride <= kFirstLevelFloats ||
                 b.row_stride <= width)) {
@@ -207,7 +207,7 @@ class Multiplier {
         strips_.a[r] = Copy() + done / kTileRows * strips_.a_strip_stride + r;
       return;
     }
-    strips_.a_strip_stride = kTileRows * product_.a.rows.strides[0];
+    strips_.a_strip_stride = kTileRows * matmul_.a.rows.strides[0];
     for (int64_t r = 0; r < strips_.rows; ++r, cursor.Advance(1))
       strips_.a[r] = left_ + cursor.offset();
     if (strips_.count > 1) cursor.Advance((strips_.count - 1) * kTileRows);
@@ -215,32 +215,32 @@ class Multiplier {
 
   void MultiplyBlock(IndexRange rows, IndexRange depths, int64_t column) {
     constexpr int64_t kHandedOnFloats = 2048;
-    const bool is_last = depths.end == product_.k;
-    const bool hands_on = is_last && product_.after;
-    strips_.columns = std::min(block_columns_, product_.n - column);
+    const bool is_last = depths.end == matmul_.k;
+    const bool hands_on = is_last && matmul_.after;
+    strips_.columns = std::min(block_columns_, matmul_.n - column);
     SelectPanels(depths, column, rows.size());
-    strips_.accumulate = product_.accumulate || depths.begin > 0;
-    strips_.a_step = copies_ ? kTileRows : product_.a.step;
-    strips_.c = product_.c + column;
-    strips_.offset = rows.begin * product_.c_row_stride;
-    strips_.finish = !is_last      ? Finish()
-                     : column == 0 ? product_.finish
-                                   : product_.finish.From(column, column);
+    strips_.accumulate = matmul_.accumulate || depths.begin > 0;
+    strips_.a_step = copies_ ? kTileRows : matmul_.a.step;
+    strips_.c = matmul_.c + column;
+    strips_.offset = rows.begin * matmul_.c_row_stride;
+    strips_.post_ops = !is_last      ? PostOps()
+                     : column == 0 ? matmul_.post_ops
+                                   : matmul_.post_ops.From(column, column);
     const int64_t group =
         hands_on ? RoundUp(CeilDiv(kHandedOnFloats, strips_.columns), kTileRows) : rows.size();
-    RowCursor cursor(product_.a.rows, rows.begin);
+    RowCursor cursor(matmul_.a.rows, rows.begin);
     for (int64_t i = rows.begin, handed_on = i; i < rows.end;) {
       SelectRows(cursor, i - rows.begin, rows.end - i, group);
       tiles_.multiply(strips_);
       i += strips_.count * strips_.rows;
       if (!hands_on || (i < rows.end && i - handed_on < group)) continue;
-      (*product_.after)({handed_on, i}, {column, column + strips_.columns});
+      (*matmul_.after)({handed_on, i}, {column, column + strips_.columns});
       handed_on = i;
     }
   }
 
   const GemmTiles& tiles_;
-  const FloatProduct& product_;
+  const FloatMatMul& matmul_;
   float* const scratch_;
   const std::span<const int64_t> stretches_;
   const int64_t stretch_depth_;
@@ -255,27 +255,27 @@ class Multiplier {
 };
 
 // Each section but the last is summed by itself, a tile of the result at a time, and then added.
-// Inlined, its large frame would burden every small product.
-[[gnu::noinline]] void MultiplyInSections(const GemmTiles& tiles, const FloatProduct& product,
+// Inlined, its large frame would burden every small matmul.
+[[gnu::noinline]] void MultiplyInSections(const GemmTiles& tiles, const FloatMatMul& matmul,
                                           void* scratch) {
   constexpr int64_t kRows = 16 * kTileRows;
   constexpr int64_t kColumns = 2 * kWidestPanel;
   const auto from_depth = [&](int64_t first) {
-    FloatProduct rest = product;
+    FloatMatMul rest = matmul;
     rest.k -= first;
-    rest.a.data += first * product.a.step;
-    rest.b = product.b.From(first, 0);
+    rest.a.data += first * matmul.a.step;
+    rest.b = matmul.b.From(first, 0);
     return rest;
   };
-  const int64_t last = (product.k - 1) / kSectionDepth * kSectionDepth;
+  const int64_t last = (matmul.k - 1) / kSectionDepth * kSectionDepth;
   std::array<float, kRows * kColumns> sums;
   for (int64_t first = 0; first < last; first += kSectionDepth) {
-    const FloatProduct rest = from_depth(first);
-    const bool adds = first > 0 || product.accumulate;
-    for (int64_t i = 0; i < product.m; i += kRows) {
-      for (int64_t j = 0; j < product.n; j += kColumns) {
-        FloatProduct tile = {.m = std::min(kRows, product.m - i),
-                             .n = std::min(kColumns, product.n - j),
+    const FloatMatMul rest = from_depth(first);
+    const bool adds = first > 0 || matmul.accumulate;
+    for (int64_t i = 0; i < matmul.m; i += kRows) {
+      for (int64_t j = 0; j < matmul.n; j += kColumns) {
+        FloatMatMul tile = {.m = std::min(kRows, matmul.m - i),
+                             .n = std::min(kColumns, matmul.n - j),
                              .k = kSectionDepth,
                              .a = rest.a,
                              .b = rest.b.From(0, j),
@@ -284,14 +284,14 @@ class Multiplier {
         tile.a.rows.first += i;
         Multiplier(tiles, tile, scratch).Run();
         for (int64_t row = 0; row < tile.m; ++row) {
-          float* const c = product.c + (i + row) * product.c_row_stride + j;
+          float* const c = matmul.c + (i + row) * matmul.c_row_stride + j;
           for (int64_t column = 0; column < tile.n; ++column)
             c[column] = (adds ? c[column] : 0) + sums[row * kColumns + column];
         }
       }
     }
   }
-  FloatProduct rest = from_depth(last);
+  FloatMatMul rest = from_depth(last);
   rest.accumulate = true;
   Multiplier(tiles, rest, scratch).Run();
 }
@@ -311,23 +311,23 @@ int64_t GemmScratchBytes(int64_t m, int64_t n, int64_t k, int64_t a_step, bool h
   return has_panels ? 0 : BlockFloats(k, n) * kFloatBytes;
 }
 
-void Gemm(const GemmTiles& tiles, const FloatProduct& product, void* scratch) {
+void Gemm(const GemmTiles& tiles, const FloatMatMul& matmul, void* scratch) {
   constexpr int64_t kLongestDepth = 8 * kSectionDepth;
-  if (product.k > kLongestDepth && product.panels == nullptr && product.a.stretches.empty())
-    return MultiplyInSections(tiles, product, scratch);
-  Multiplier(tiles, product, scratch).Run();
+  if (matmul.k > kLongestDepth && matmul.panels == nullptr && matmul.a.stretches.empty())
+    return MultiplyInSections(tiles, matmul, scratch);
+  Multiplier(tiles, matmul, scratch).Run();
 }
 
-void Gemm(const Product<float>& product, void* scratch) {
+void Gemm(const MatMul<float>& matmul, void* scratch) {
   Gemm(GetGemmTiles(),
-       {.m = product.m,
-        .n = product.n,
-        .k = product.k,
-        .a = LeftOperand::Of(product.a),
-        .b = product.b,
-        .c = product.c,
-        .c_row_stride = product.c_row_stride,
-        .accumulate = product.accumulate},
+       {.m = matmul.m,
+        .n = matmul.n,
+        .k = matmul.k,
+        .a = LeftOperand::Of(matmul.a),
+        .b = matmul.b,
+        .c = matmul.c,
+        .c_row_stride = matmul.c_row_stride,
+        .accumulate = matmul.accumulate},
        scratch);
 }
 

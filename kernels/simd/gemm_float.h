@@ -1,4 +1,4 @@
-// A float matrix product on one thread, with all that fused kernels need of it.
+// A float matmul on one thread, with all that fused kernels need of it.
 
 #pragma once
 
@@ -17,7 +17,7 @@ struct RowMap {
   std::array<int64_t, 3> strides = {};
   int64_t inner_size = INT64_MAX;
   int64_t middle_size = 1;
-  // The row of the map that is the product's first.
+  // The row of the map that is the matmul's first.
   int64_t first = 0;
 };
 
@@ -34,7 +34,7 @@ struct LeftOperand {
   }
 };
 
-struct FloatProduct {
+struct FloatMatMul {
   int64_t m;
   int64_t n;
   int64_t k;
@@ -47,7 +47,7 @@ struct FloatProduct {
   float* c;
   int64_t c_row_stride;
   bool accumulate = false;
-  Finish finish = {};
+  PostOps post_ops = {};
   // Called on each part of the result as soon as it is complete. With FitsOneBlock, on whole rows.
   std::optional<FunctionRef<void(IndexRange rows, IndexRange columns)>> after = {};
 };
@@ -63,6 +63,6 @@ bool FitsOneBlock(int64_t k, int64_t n);
 // Whether the result holds no partial sums on the way, for a left operand with that step.
 bool WritesOnce(int64_t k, int64_t a_step);
 
-void Gemm(const GemmTiles& tiles, const FloatProduct& product, void* scratch);
+void Gemm(const GemmTiles& tiles, const FloatMatMul& matmul, void* scratch);
 
 }  // namespace runnel::simd

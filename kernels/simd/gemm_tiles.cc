@@ -30,7 +30,7 @@ HWY_NOINLINE void StoreRagged(const Strips& strips, const float* sums, int64_t o
       const int64_t at = offset + i * strips.c_row_stride + j;
       Vector sum = hn::Load(d, sums + i * kPanelColumns + j - column);
       if (strips.accumulate) sum = hn::Add(sum, hn::LoadN(d, strips.c + at, count));
-      StorePartFinished(sum, strips.finish, strips.c, at, j, count);
+      StorePartWithPostOps(sum, strips.post_ops, strips.c, at, j, count);
     }
   }
 }
@@ -66,7 +66,7 @@ HWY_INLINE void StoreTile(const Strips& strips, int64_t column, Vector (&sums)[R
       row += strips.c_row_stride;
     }
   }
-  StoreFinished(sums, strips.finish, strips.c, strips.offset + column, column, strips.c_row_stride);
+  StoreWithPostOps(sums, strips.post_ops, strips.c, strips.offset + column, column, strips.c_row_stride);
 }
 
 // The left operand is `shift` elements on from the first strip's.
@@ -77,7 +77,7 @@ void MultiplyTile(const Strips& strips, int64_t shift, const float* b, const cha
                          : Known == Steps::kRowMajor ? 1
                                                      : kTileRows;
   const int64_t b_step = Known == Steps::kAny ? strips.b_step : kPanelColumns;
-  const float* const residual = strips.finish.operands[Finish::kResidual];
+  const float* const residual = strips.post_ops.operands[PostOps::kResidual];
   const float* wanted = (residual != nullptr ? residual : strips.c) + strips.offset + column;
   const float* a[Rows];
   Vector sums[Chains][Rows][Vectors];
@@ -134,7 +134,7 @@ const Tiles& TilesFor(const Strips& strips) {
         std::ranges::adjacent_find(strips.a, are_apart) == std::end(strips.a))
       return kInterleaved;
   }
-  return strips.is_whole_product && strips.rows <= 2 ? kChained[strips.rows - 1]
+  return strips.is_whole_matmul && strips.rows <= 2 ? kChained[strips.rows - 1]
                                                      : kByRows[strips.rows - 1];
 }
 

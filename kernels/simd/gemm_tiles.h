@@ -1,4 +1,4 @@
-// The vector loops of float matrix products. The right operand is read as panels: a few vectors'
+// The vector loops of float matmuls. The right operand is read as panels: a few vectors'
 // worth of columns, one depth after the other. A few rows of the left operand meet each panel in
 // turn, with their sums in registers.
 
@@ -46,9 +46,9 @@ struct Strips {
   int64_t offset;
   int64_t c_row_stride;
   bool accumulate;
-  Finish finish;
+  PostOps post_ops;
   // Lets one or two rows keep several partial sums, which is faster but rounds differently.
-  bool is_whole_product;
+  bool is_whole_matmul;
 };
 
 struct GemmTiles {

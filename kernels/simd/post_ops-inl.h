@@ -1,4 +1,4 @@
-// Applies a Finish to vectors. It is included once for each instruction set, so its guard toggles.
+// Applies a PostOps to vectors. It is included once for each instruction set, so its guard toggles.
 
 #if defined(RUNNEL_KERNELS_SIMD_POST_OPS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef RUNNEL_KERNELS_SIMD_POST_OPS_INL_H_
@@ -39,15 +39,15 @@ HWY_INLINE void Accumulate(Vector a, Vector b, Vector& sum) {
 }
 
 // False if the step has no operand.
-template <Finish::Step Step, int Rows, int Vectors>
-HWY_INLINE bool ApplyToColumns(Vector (&sums)[Rows][Vectors], const Finish& finish,
+template <PostOps::Step Step, int Rows, int Vectors>
+HWY_INLINE bool ApplyToColumns(Vector (&sums)[Rows][Vectors], const PostOps& post_ops,
                                int64_t column) {
-  const float* const operand = finish.operands[Step];
+  const float* const operand = post_ops.operands[Step];
   if (operand == nullptr) return false;
   RUNNEL_UNROLLED (j, Vectors) {
     const Vector value = hn::LoadU(Floats(), operand + column + j * kLanes);
     RUNNEL_UNROLLED (i, Rows)
-      sums[i][j] = Step == Finish::kScale ? hn::Mul(sums[i][j], value) : hn::Add(sums[i][j], value);
+      sums[i][j] = Step == PostOps::kScale ? hn::Mul(sums[i][j], value) : hn::Add(sums[i][j], value);
   }
   return true;
 }
@@ -55,28 +55,28 @@ HWY_INLINE bool ApplyToColumns(Vector (&sums)[Rows][Vectors], const Finish& fini
 // Finishes and stores a tile of whole vectors, whose corner is `offset` elements into the result
 // and in that column.
 template <int Rows, int Vectors>
-HWY_INLINE void StoreFinished(Vector (&sums)[Rows][Vectors], const Finish& finish, float* result,
+HWY_INLINE void StoreWithPostOps(Vector (&sums)[Rows][Vectors], const PostOps& post_ops, float* result,
                               int64_t offset, int64_t column, int64_t row_stride) {
   const Floats d;
-  if (ApplyToColumns<Finish::kShift>(sums, finish, column))
-    ApplyToColumns<Finish::kSecondShift>(sums, finish, column);
-  ApplyToColumns<Finish::kScale>(sums, finish, column);
-  ApplyToColumns<Finish::kBias>(sums, finish, column);
-  if (finish.operands[Finish::kResidual] != nullptr) {
-    const float* row = finish.operands[Finish::kResidual] + offset;
+  if (ApplyToColumns<PostOps::kShift>(sums, post_ops, column))
+    ApplyToColumns<PostOps::kSecondShift>(sums, post_ops, column);
+  ApplyToColumns<PostOps::kScale>(sums, post_ops, column);
+  ApplyToColumns<PostOps::kBias>(sums, post_ops, column);
+  if (post_ops.operands[PostOps::kResidual] != nullptr) {
+    const float* row = post_ops.operands[PostOps::kResidual] + offset;
     RUNNEL_UNROLLED (i, Rows) {
       RUNNEL_UNROLLED (j, Vectors) sums[i][j] = hn::Add(sums[i][j], hn::LoadU(d, row + j * kLanes));
       row += row_stride;
     }
-    ApplyToColumns<Finish::kLastBias>(sums, finish, column);
+    ApplyToColumns<PostOps::kLastBias>(sums, post_ops, column);
   }
-  if (finish.low > -Finish::kNoLimit) {
-    const Vector low = hn::Set(d, finish.low);
+  if (post_ops.low > -PostOps::kNoLimit) {
+    const Vector low = hn::Set(d, post_ops.low);
     RUNNEL_UNROLLED (i, Rows)
       RUNNEL_UNROLLED (j, Vectors) sums[i][j] = AtLeast(low, sums[i][j]);
   }
-  if (finish.high < Finish::kNoLimit) {
-    const Vector high = hn::Set(d, finish.high);
+  if (post_ops.high < PostOps::kNoLimit) {
+    const Vector high = hn::Set(d, post_ops.high);
     RUNNEL_UNROLLED (i, Rows)
       RUNNEL_UNROLLED (j, Vectors) sums[i][j] = AtMost(high, sums[i][j]);
   }
@@ -88,16 +88,16 @@ HWY_INLINE void StoreFinished(Vector (&sums)[Rows][Vectors], const Finish& finis
 }
 
 // The same for the first `count` lanes of one vector.
-HWY_INLINE void StorePartFinished(Vector sum, const Finish& finish, float* result, int64_t offset,
+HWY_INLINE void StorePartWithPostOps(Vector sum, const PostOps& post_ops, float* result, int64_t offset,
                                   int64_t column, int64_t count) {
   const Floats d;
-  RUNNEL_UNROLLED (step, Finish::kSteps) {
-    if (finish.operands[step] == nullptr) continue;
+  RUNNEL_UNROLLED (step, PostOps::kSteps) {
+    if (post_ops.operands[step] == nullptr) continue;
     const Vector value =
-        hn::LoadN(d, finish.operands[step] + (step == Finish::kResidual ? offset : column), count);
-    sum = step == Finish::kScale ? hn::Mul(sum, value) : hn::Add(sum, value);
+        hn::LoadN(d, post_ops.operands[step] + (step == PostOps::kResidual ? offset : column), count);
+    sum = step == PostOps::kScale ? hn::Mul(sum, value) : hn::Add(sum, value);
   }
-  StoreFirst(AtMost(hn::Set(d, finish.high), AtLeast(hn::Set(d, finish.low), sum)), result + offset,
+  StoreFirst(AtMost(hn::Set(d, post_ops.high), AtLeast(hn::Set(d, post_ops.low), sum)), result + offset,
              count);
 }
 

@@ -9,7 +9,7 @@ namespace runnel::simd {
 
 // What is done to sums while they are in registers: the steps that have an operand, and then a
 // clamp. Each step is rounded, as the op that it stands for would be. NaN stays NaN.
-struct Finish {
+struct PostOps {
   static constexpr float kNoLimit = std::numeric_limits<float>::infinity();
 
   // In order. They suffice for a bias, a batch norm and a residual. kScale multiplies, and the
@@ -22,7 +22,7 @@ struct Finish {
   float high = kNoLimit;
 
   // For the part of the result that begins that many elements on, in that column.
-  Finish From(int64_t offset, int64_t column) const {
+  PostOps From(int64_t offset, int64_t column) const {
     const auto moved = [&](Step step) {
       const float* const operand = operands[step];
       return operand == nullptr ? nullptr : operand + (step == kResidual ? offset : column);

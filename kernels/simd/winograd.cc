@@ -195,11 +195,11 @@ HWY_NOINLINE bool IsEachPixelLarge(const float* transformed, int64_t stride, int
 // is seldom typical, so it is held against a lower bar.
 template <typename F, bool IsWhole, bool IsBare>
 HWY_NOINLINE bool StoreAndCheck(const float* transformed, int64_t stride, int64_t channels,
-                                const ResultTile& given, const Finish& given_finish) {
+                                const ResultTile& given, const PostOps& given_post_ops) {
   const Floats d;
   const ResultTile tile = {given.result, given.offset, IsWhole ? F::kTile : given.rows,
                            IsWhole ? F::kTile : given.columns, given.row_stride};
-  const Finish finish = IsBare ? Finish() : given_finish;
+  const PostOps post_ops = IsBare ? PostOps() : given_post_ops;
   Vector squares = hn::Zero(d);
   Vector smallest = squares;
   Vector best = squares;
@@ -225,11 +225,11 @@ HWY_NOINLINE bool StoreAndCheck(const float* transformed, int64_t stride, int64_
         Vector sums[F::kTile][1];
         RUNNEL_UNROLLED (j, F::kTile) sums[j][0] = row[j];
         if (tile.columns == F::kTile)
-          return StoreFinished(sums, finish, tile.result, offset, c, channels);
+          return StoreWithPostOps(sums, post_ops, tile.result, offset, c, channels);
         RUNNEL_UNROLLED (j, F::kTile - 1) {
           Vector one[1][1] = {{row[j]}};
           if (j < tile.columns)
-            StoreFinished(one, finish, tile.result, offset + j * channels, c, 0);
+            StoreWithPostOps(one, post_ops, tile.result, offset + j * channels, c, 0);
         }
       });
   const float total = hn::ReduceSum(d, squares);
@@ -238,20 +238,20 @@ HWY_NOINLINE bool StoreAndCheck(const float* transformed, int64_t stride, int64_
                                   IsEachPixelLarge<F>(transformed, stride, channels, given, total));
 }
 
-// With few channels, the branches on a tile's size and on its Finish would show.
+// With few channels, the branches on a tile's size and on its PostOps would show.
 template <typename F>
 bool Result(const float* transformed, int64_t stride, int64_t channels, const ResultTile& tile,
-            const Finish& finish) {
-  const auto& operands = finish.operands;
-  const bool is_bare = operands[Finish::kShift] == nullptr && operands[Finish::kScale] == nullptr &&
-                       operands[Finish::kBias] == nullptr &&
-                       operands[Finish::kResidual] == nullptr && finish.low == -Finish::kNoLimit &&
-                       finish.high == Finish::kNoLimit;
+            const PostOps& post_ops) {
+  const auto& operands = post_ops.operands;
+  const bool is_bare = operands[PostOps::kShift] == nullptr && operands[PostOps::kScale] == nullptr &&
+                       operands[PostOps::kBias] == nullptr &&
+                       operands[PostOps::kResidual] == nullptr && post_ops.low == -PostOps::kNoLimit &&
+                       post_ops.high == PostOps::kNoLimit;
   const auto store = tile.rows < F::kTile || tile.columns < F::kTile
                          ? StoreAndCheck<F, false, false>
                      : is_bare ? StoreAndCheck<F, true, true>
                                : StoreAndCheck<F, true, false>;
-  return store(transformed, stride, channels, tile, finish);
+  return store(transformed, stride, channels, tile, post_ops);
 }
 
 bool HasNaN(const float* pixel, int64_t channels) {
@@ -264,11 +264,11 @@ bool HasNaN(const float* pixel, int64_t channels) {
 }
 
 void StorePixel(const float* sums, int64_t channels, float* result, int64_t offset,
-                const Finish& finish) {
+                const PostOps& post_ops) {
   for (int64_t next = 0; next < channels; next += kLanes) {
     const int64_t c = std::min(next, channels - kLanes);
     Vector one[1][1] = {{hn::LoadU(Floats(), sums + c)}};
-    StoreFinished(one, finish, result, offset + c, c, 0);
+    StoreWithPostOps(one, post_ops, result, offset + c, c, 0);
   }
 }
 

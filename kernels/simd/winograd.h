@@ -36,7 +36,7 @@ struct WinogradLoops {
   // False if the tile is in doubt. The transforms mix its values, so what is huge or not finite
   // spoils pixels that do not see it.
   bool (*result)(const float* transformed, int64_t stride, int64_t channels, const ResultTile& tile,
-                 const Finish& finish);
+                 const PostOps& post_ops);
   // The transposes of those two, for the filter's gradient. Its nine taps are `tap_stride` apart.
   Forward result_gradient;
   void (*filter_gradient)(const float* transformed, int64_t stride, int64_t channels, float* taps,
@@ -45,7 +45,7 @@ struct WinogradLoops {
   // For pixels that are computed again by the direct method.
   bool (*has_nan)(const float* pixel, int64_t channels);
   void (*store)(const float* sums, int64_t channels, float* result, int64_t offset,
-                const Finish& finish);
+                const PostOps& post_ops);
 };
 
 // For a tile of 2 or 4, and the best instruction set that the CPU has.

@@ -39,16 +39,16 @@ class MatMul : public Pipeline {
     Dims left = dims_of(context.input(0));
     const Dims right = dims_of(context.input(1));
     Dims result = dims_of(context.output(0));
-    // Against one matrix, the rows of the whole batch make one product.
+    // Against one matrix, the rows of the whole batch make one matmul.
     if (right.size() == 2 && !flip_a) {
       left = AsOneMatrix(left);
       result = AsOneMatrix(result);
     }
     // Below this, calling oneDNN costs more than the host's kernel takes.
-    constexpr double kFewestProducts = 16384;
+    constexpr double kFewestMultiplications = 16384;
     const auto depth = static_cast<double>(left[left.size() - (flip_a ? 2 : 1)]);
     if (std::accumulate(result.begin(), result.end(), depth, std::multiplies<double>()) <
-        kFewestProducts)
+        kFewestMultiplications)
       throw plugin::Decline("the product is small");
     // oneDNN adds up a sum in one run, whose error grows with its length.
     constexpr double kLongestSum = 1 << 17;

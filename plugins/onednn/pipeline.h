@@ -58,7 +58,7 @@ class Pipeline {
     return description;
   }
 
-  // How an operand of a product is multiplied: as bfloat16 if the host allows it, or as it is.
+  // How an operand of a matmul is multiplied: as bfloat16 if the host allows it, or as it is.
   Layout AsFactor(const Layout& layout) const;
 
   Buffer Temporary(const Layout& layout);
