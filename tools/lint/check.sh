@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
-# Runs the linters on the whole tree. Prints "PASSED: NAME" or "FAILED: NAME" for each.
-# With --fix, only reformats.
+# Runs the linters, and prints "PASSED: NAME" or "FAILED: NAME" for each. All see the whole tree but
+# clang-tidy, which is slow: it gets what changed since the commit in tools/lint/linted_commit.
+#   --all  gives clang-tidy every file too, and records the commit if that passes with no edit pending
+#   --fix  only reformats
 set -uo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit 1
 bin=$(tools/environment.sh tools/lint/environment.yml)/bin || exit 1
@@ -39,11 +41,25 @@ check buildifier "${buildifier[@]}" -mode=check -lint=warn "${starlark[@]}"
 check shellcheck "$bin/shellcheck" "${shell[@]}"
 check ruff "$bin/ruff" check --no-cache --quiet "${python[@]}"
 check ruff-format "$bin/ruff" format --no-cache --check --quiet "${python[@]}"
-# The scripts about trees go apart, since some have the names of others.
+# The scripts about trees and about models go apart, since some have the names of others.
 mypy=("$bin/mypy" --strict --ignore-missing-imports --cache-dir=/dev/null)
 mapfile -t python_of_trees < <(files '*/trees/*.py')
-mapfile -t other_python < <(files '*.py' ':!*/trees/*')
+mapfile -t python_of_models < <(files 'tools/oracle/models/*.py')
+mapfile -t other_python < <(files '*.py' ':!*/trees/*' ':!tools/oracle/models')
 check mypy "${mypy[@]}" "${other_python[@]}"
 check mypy-trees "${mypy[@]}" "${python_of_trees[@]}"
-check clang-tidy tools/bazel build --config=clang-tidy //...
+check mypy-models "${mypy[@]}" "${python_of_models[@]}"
+
+tidy=(tools/bazel build --config=clang-tidy //...)
+if [[ ${1:-} == --all ]]; then
+  check clang-tidy "${tidy[@]}"
+  if ((status == 0)) && [[ -z $(git status --porcelain) ]]; then
+    git rev-parse HEAD >tools/lint/linted_commit
+    echo "Recorded this commit in tools/lint/linted_commit."
+  fi
+else
+  sources=$(tools/lint/changed_sources.sh "$(<tools/lint/linted_commit)") || exit 1
+  echo "clang-tidy gets $(wc -w <<<"$sources") of $(files '*.c' '*.cc' | wc -l) source files."
+  check clang-tidy "${tidy[@]}" --aspects_parameters=only="${sources//$'\n'/,},"
+fi
 exit $status

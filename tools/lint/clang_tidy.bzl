@@ -23,6 +23,8 @@ def _clang_tidy(target, ctx):
     for source in ctx.rule.files.srcs:
         if not source.is_source or source.extension not in ("c", "cc"):
             continue
+        if ctx.attr.only != "all" and source.short_path not in ctx.attr.only.split(","):
+            continue
         stamp = ctx.actions.declare_file("{}.tidy/{}.ok".format(target.label.name, source.short_path))
         args = ctx.actions.args()
         args.add_all([stamp, ctx.file._clang_tidy, "--quiet", "--config-file", ctx.file._config, source, "--"])
@@ -46,6 +48,7 @@ def _clang_tidy(target, ctx):
 clang_tidy = aspect(
     implementation = _clang_tidy,
     attrs = {
+        "only": attr.string(default = "all", doc = "The paths to lint, with commas between them."),
         "_clang_tidy": attr.label(default = "@runnel_linters//:clang-tidy", allow_single_file = True),
         "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
     },
