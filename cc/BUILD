@@ -10,6 +10,7 @@ SCOPE = [
     "eager/eager_key",
     "eager/eager_resources",
     "eager/function_variables",
+    "graph/find_op",
     "graph/graph_builder",
     "variables/guests",
     "graph/inner_function",
@@ -25,6 +26,7 @@ SCOPE = [
     "graph/scope",
     "graph/scope_state",
     "eager/tape",
+    "variables/use_recording",
     "variables/variable",
     "variables/variable_uses",
 ]
@@ -33,11 +35,13 @@ runnel_library(
     name = "scope",
     srcs = [name + ".cc" for name in SCOPE],
     hdrs = [name + ".h" for name in SCOPE] + [
+        "eager/eager_node.h",
         "graph/graph_access.h",
         "variables/variable_access.h",
     ],
     deps = [
         "//compiler",
+        "//core/base:dcheck",
         "//core/graph:function_shapes",
         "//core/graph:intermediates",
         "//core/graph:resource_nodes",
@@ -62,10 +66,22 @@ runnel_library(
 )
 
 runnel_library(
+    name = "initialization",
+    srcs = ["variables/initialization.cc"],
+    hdrs = ["variables/initialization.h"],
+    deps = [
+        ":scope",
+        "//cc/ops:control_flow_ops",
+        "//core/runtime:local_session",
+    ],
+)
+
+runnel_library(
     name = "variables",
     srcs = ["variables/variables.cc"],
     hdrs = ["variables/variables.h"],
     deps = [
+        ":initialization",
         ":scope",
         "//cc/ops",
     ],
@@ -74,7 +90,6 @@ runnel_library(
 runnel_library(
     name = "session",
     srcs = [
-        "session/auto_initializer.cc",
         "session/callable.cc",
         "session/cluster.cc",
         "session/compiled_graph.cc",
@@ -85,7 +100,6 @@ runnel_library(
         "session/targets.cc",
     ],
     hdrs = [
-        "session/auto_initializer.h",
         "session/callable.h",
         "session/cluster.h",
         "session/compiled_graph.h",
@@ -94,9 +108,12 @@ runnel_library(
         "session/server.h",
         "session/session.h",
         "session/session_access.h",
+        "session/session_options.h",
+        "session/step_profile.h",
         "session/targets.h",
     ],
     deps = [
+        ":initialization",
         ":scope",
         "//cc/lowerings",
         "//core/distributed:cluster",

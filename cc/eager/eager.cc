@@ -5,7 +5,8 @@
 #include "absl/container/inlined_vector.h"
 #include "runnel/cc/eager/eager_key.h"
 #include "runnel/cc/eager/tape.h"
-#include "runnel/cc/graph/add_op.h"
+#include "runnel/cc/graph/find_op.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/op_registry.h"
 #include "runnel/core/framework/tensor_storage.h"
@@ -43,6 +44,7 @@ class EagerCall {
     const bool is_recorded = is_taped_ && std::ranges::any_of(inputs_, CarriesGradient) &&
                              std::ranges::any_of(outputs, CarriesGradient);
     Operation result = EagerResult(scope_, op->def(), outputs);
+    RUNNEL_DCHECK(!is_taped_ || taped_inputs_.size() == inputs_.size());
     if (is_recorded) Tape::Record({result, std::move(taped_inputs_)});
     return result;
   }

@@ -1,3 +1,4 @@
+// The key under which an eager Scope caches a prepared op.
 
 #pragma once
 

@@ -51,7 +51,7 @@ Status CheckRestoredFits(const std::string& name, DType dtype, const Shape& shap
 Status RestoreWaiting(GraphBuilder& root, const Output& handle, const StateKey& key,
                       const std::string& name, bool is_required) {
   if (root.eager() == nullptr) return OkStatus();
-  JobState& job = root.model()->job_state();
+  JobState& job = root.root_state()->job_state();
   const Node* const node = GraphAccess::NodeOf(handle);
   std::vector<Tensor> parts;
   for (const std::string_view suffix : PartsOf(*node)) {

@@ -10,9 +10,10 @@
 #include "runnel/cc/eager/replay.h"
 #include "runnel/cc/eager/tape.h"
 #include "runnel/cc/graph/add_op.h"
+#include "runnel/cc/graph/find_op.h"
 #include "runnel/cc/graph/inner_function.h"
 #include "runnel/cc/ops/control_flow.h"
-#include "runnel/cc/variables/variable_uses.h"
+#include "runnel/cc/variables/use_recording.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/graph/intermediates.h"
 #include "runnel/core/graph/prune.h"
@@ -65,10 +66,10 @@ FunctionState::Outputs FunctionState::RunBody(ScopeState state, const Outputs& i
   state.location = {};
   const Scope inside = std::move(state).ToScope();
   const UsingScope operators(inside);
-  const RootState& model = *ScopeState::Of(inside).model;
-  const int64_t steps = model.num_steps();
+  const RootState& root_state = *ScopeState::Of(inside).root_state;
+  const int64_t steps = root_state.num_steps();
   Outputs results = body_(inside, inputs);
-  if (model.num_steps() != steps) takes_steps_ = true;
+  if (root_state.num_steps() != steps) takes_steps_ = true;
   num_results_ = std::ssize(results);
   return results;
 }
@@ -79,7 +80,7 @@ StatusOr<std::shared_ptr<const Trace>> FunctionState::NewTrace(const Scope& scop
   trace->eager = ScopeState::Of(scope).builder;
   const auto graph = std::make_shared<Graph>();
   const ScopeState state = ScopeState::For(GraphBuilder::Create(
-      std::make_shared<RootState>(trace->eager->model()->seed()), graph, trace->eager));
+      std::make_shared<RootState>(trace->eager->root_state()->seed()), graph, trace->eager));
   FunctionBody body = {graph, {}, {}, {}};
   Outputs arguments;
   std::vector<GraphBuilder::Capture> known;
@@ -89,14 +90,14 @@ StatusOr<std::shared_ptr<const Trace>> FunctionState::NewTrace(const Scope& scop
                                : InputSpec{"input", (*inputs)[i].dtype(), (*inputs)[i].shape()};
     trace->inputs.push_back({spec.dtype, spec.shape});
     body.arguments.push_back(
-        graph->AddArgument(state.model->UniqueNodeName(spec.name), trace->inputs.back()));
+        graph->AddArgument(state.root_state->UniqueNodeName(spec.name), trace->inputs.back()));
     arguments.push_back(GraphAccess::Wrap(graph, body.arguments.back()));
     if (inputs != nullptr) known.push_back({(*inputs)[i], body.arguments.back()});
   }
 
   const absl::Cleanup close = [&] { state.builder->Close(); };
   const Outputs results = RunBody(state, arguments, std::move(known));
-  RUNNEL_RETURN_IF_ERROR(state.model->status());
+  RUNNEL_RETURN_IF_ERROR(state.root_state->status());
   for (const Output& result : results) {
     RUNNEL_RETURN_IF_ERROR(result.status());
     RUNNEL_ASSIGN_OR_RETURN(const Output own, state.Import(result));
@@ -166,7 +167,7 @@ StatusOr<FunctionState::Outputs> FunctionState::CallEagerly(const Scope& scope, 
     RUNNEL_ASSIGN_OR_RETURN(values.emplace_back(), input.tensor());
   }
   RUNNEL_ASSIGN_OR_RETURN(const std::shared_ptr<const Trace> trace, TraceFor(scope, &inputs));
-  if (VariableUses::IsRecording()) std::ranges::for_each(trace->captured, VariableUses::Note);
+  if (UseRecording::IsActive()) std::ranges::for_each(trace->captured, UseRecording::Note);
   if (Tape::Innermost() != nullptr) {
     inputs.insert(inputs.end(), trace->captured.begin(), trace->captured.end());
     return Replay(scope, trace->body, inputs);
@@ -195,7 +196,7 @@ FunctionState::Outputs FunctionState::Call(const Scope& scope, std::span<const I
   // Tracing it with the failed inputs tells how many results are expected, and runs nothing.
   if (num_results_ < 0 && !std::ranges::all_of(values, &Output::ok))
     InnerFunction(scope, "function").Build(in_graph);
-  if (takes_steps_ && scope.is_eager()) ScopeState::Of(scope).model->NoteFailedStep(status);
+  if (takes_steps_ && scope.is_eager()) ScopeState::Of(scope).root_state->NoteFailedStep(status);
   return OutputsOf(failure, std::max<int64_t>(num_results_, 1));
 }
 

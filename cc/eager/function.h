@@ -1,3 +1,4 @@
+// Traces eager code into a graph, and runs that compiled.
 
 #pragma once
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "runnel/cc/eager/replay.h"
-#include "runnel/cc/graph/add_op.h"
 #include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/variables/variable_access.h"
 #include "runnel/core/base/errors.h"
@@ -51,23 +50,23 @@ Input FunctionVariables::Lift(const Scope& scope, const std::string& name,
 
 FunctionResources::Request FunctionVariables::NextRequest(const Scope& root,
                                                           const std::string& name) {
-  return {ScopeState::Of(root).model, name, times_asked_[name]++};
+  return {ScopeState::Of(root).root_state, name, times_asked_[name]++};
 }
 
 // In a graph, names follow from the order in which it is built, and need no owner.
 StatusOr<std::optional<StateKey>> FunctionVariables::KeyFor(
     const Scope& root, const FunctionResources::Request& request) const {
   if (!root.is_eager()) return std::optional<StateKey>();
-  const auto& [model, asked, times] = request;
+  const auto& [root_state, asked, times] = request;
   StateKey key = {kScopeOwner, times == 0 ? asked : absl::StrCat(asked, "_", times)};
-  JobState& job = model->job_state();
-  if (!resources_->owners.contains(model)) {
+  JobState& job = root_state->job_state();
+  if (!resources_->owners.contains(root_state)) {
     const int64_t ordinal = job.OrdinalOf(OwnerKind::kFunction, resources_->serial);
     RUNNEL_ASSIGN_OR_RETURN(const int owner, job.Join({OwnerKind::kFunction, ordinal, {key}}));
-    resources_->owners[model] = owner;
+    resources_->owners[root_state] = owner;
   }
-  job.AddVariables(resources_->owners[model], {key});
-  key.owner = resources_->owners[model];
+  job.AddVariables(resources_->owners[root_state], {key});
+  key.owner = resources_->owners[root_state];
   return std::optional(key);
 }
 

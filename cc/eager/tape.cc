@@ -1,6 +1,8 @@
 #include "runnel/cc/eager/tape.h"
 
-#include "runnel/cc/graph/graph_access.h"
+#include <utility>
+
+#include "runnel/core/base/dcheck.h"
 
 namespace runnel::internal {
 namespace {
@@ -15,6 +17,7 @@ Tape::Tape(bool is_persistent)
 Tape* Tape::Innermost() { return innermost; }
 
 void Tape::Record(TapeEntry entry) {
+  RUNNEL_DCHECK(GraphAccess::IsEager(entry.operation));
   const Node* node = GraphAccess::NodeOf(entry.operation);
   const Operation recorded =
       GraphAccess::Recorded(std::make_shared<TapeEntry>(std::move(entry)), node);

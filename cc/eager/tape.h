@@ -2,20 +2,11 @@
 
 #pragma once
 
-#include <functional>
-#include <memory>
 #include <vector>
 
-#include "runnel/cc/graph/scope.h"
+#include "runnel/cc/graph/graph_access.h"
 
 namespace runnel::internal {
-
-struct TapeEntry {
-  Operation operation;
-  std::vector<Output> inputs;
-  // If set, it gives the gradients of the inputs, in place of the op's own function.
-  std::function<std::vector<Output>(const Scope&, const std::vector<Output>& dy)> backward = {};
-};
 
 // Records the ops that run on the thread that made it, until it stops.
 class Tape {

@@ -2,12 +2,13 @@
 
 #include "runnel/cc/eager/eager.h"
 #include "runnel/cc/eager/function_variables.h"
+#include "runnel/cc/graph/find_op.h"
 #include "runnel/cc/graph/graph_access.h"
-#include "runnel/cc/variables/variable_uses.h"
+#include "runnel/cc/variables/use_recording.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/op_registry.h"
 #include "runnel/core/graph/resource_nodes.h"
-#include "runnel/core/runtime/plugins/plugin_loader.h"
 
 namespace runnel::internal {
 namespace {
@@ -25,7 +26,7 @@ class NodeAdder {
     const std::string name =
         scope.prefix +
         (scope.op_name.empty() ? op.name.substr(op.is_internal() ? 1 : 0) : scope.op_name);
-    def_->name = scope.name_is_claimed ? name : scope.model->UniqueNodeName(name);
+    def_->name = scope.name_is_claimed ? name : scope.root_state->UniqueNodeName(name);
     def_->op = &op;
     def_->location = location;
     def_->device = scope.device;
@@ -71,7 +72,7 @@ class NodeAdder {
   }
 
   std::string HelperName(std::string_view role) const {
-    return scope_.model->UniqueNodeName(absl::StrCat(def_->name, "/", role));
+    return scope_.root_state->UniqueNodeName(absl::StrCat(def_->name, "/", role));
   }
 
   StatusOr<Endpoint> Resolve(const Input& input, DType wanted, std::string_view role) {
@@ -135,14 +136,14 @@ Operation AddResource(const ScopeState& scope, const OpDef& op, const Attrs& att
         !IsCheckpointed(*GraphAccess::NodeOf(made)))
       return made;
     const std::string& shared = made.attrs().Get<std::string>("shared_name");
-    if (!shared.empty() && root.model->eager_resources().Has(shared)) return made;
-    const std::string own_name = shared.empty() ? root.model->UniqueNodeName(name) : shared;
+    if (!shared.empty() && root.root_state->eager_resources().Has(shared)) return made;
+    const std::string own_name = shared.empty() ? root.root_state->UniqueNodeName(name) : shared;
     const Status restored =
         RestoreWaiting(*root.builder, made.output(0), key.value_or(StateKey{.name = own_name}),
                        own_name, IsMutableTable(*GraphAccess::NodeOf(made)));
     if (!restored.ok()) return FailWith(scope, AtLocation(location, restored));
-    root.model->AddEagerResource(own_name, made.output(0));
-    if (key) root.model->job_state().Hold(*key, made.output(0));
+    root.root_state->AddEagerResource(own_name, made.output(0));
+    if (key) root.root_state->job_state().Hold(*key, made.output(0));
     return made;
   };
   if (scope.builder->parent() == nullptr) return create(scope, std::nullopt);
@@ -154,19 +155,13 @@ Operation AddResource(const ScopeState& scope, const OpDef& op, const Attrs& att
 
 }  // namespace
 
-StatusOr<const OpDef*> FindOpOrLoadPlugins(std::string_view type) {
-  StatusOr<const OpDef*> op = FindOp(type);
-  if (op.status().code() != StatusCode::kNotFound) return op;
-  RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
-  return FindOp(type);
-}
-
 Operation AddLike(const ScopeState& scope, const OpDef& op, std::span<const Output> inputs,
                   Attrs attrs) {
   const std::vector<Input> flat(inputs.begin(), inputs.end());
   std::vector<std::span<const Input>> arguments;
   std::span<const Input> rest = flat;
   for (const ArgDef& arg : op.inputs) {
+    RUNNEL_DCHECK(arg.Size(attrs) <= std::ssize(rest));
     arguments.push_back(rest.first(arg.Size(attrs)));
     rest = rest.subspan(arguments.back().size());
   }
@@ -179,16 +174,11 @@ std::vector<Output> OutputsOf(const Operation& operation, size_t expected) {
   return outputs;
 }
 
-Operation FailWith(const ScopeState& scope, const Status& error) {
-  scope.model->KeepFirstError(error);
-  return GraphAccess::Failed(error);
-}
-
 Operation AddOp(const ScopeState& scope, std::string_view type, Arguments arguments, Attrs attrs,
                 Location location) {
-  if (VariableUses::IsRecording()) {
+  if (UseRecording::IsActive()) {
     for (const std::span<const Input> list : arguments) {
-      for (const Input& input : list) VariableUses::Note(input.output());
+      for (const Input& input : list) UseRecording::Note(input.output());
     }
   }
   const ScopeState* const trace = UsingScope::TraceInside(*scope.builder);

@@ -19,9 +19,4 @@ Operation AddLike(const ScopeState& scope, const OpDef& op, std::span<const Outp
 // All its outputs, or if it failed, `expected` that carry the error.
 std::vector<Output> OutputsOf(const Operation& operation, size_t expected);
 
-StatusOr<const OpDef*> FindOpOrLoadPlugins(std::string_view type);
-
-// Records the error as it is, and returns an Operation that carries it.
-Operation FailWith(const ScopeState& scope, const Status& error);
-
 }  // namespace runnel::internal

@@ -1,13 +1,27 @@
-// Between the public Operation and Output, and the graph's Node and Endpoint.
+// Between the public Operation and Output, and the nodes and tape entries behind them.
 
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <vector>
 
 #include "runnel/cc/graph/output.h"
 #include "runnel/core/graph/graph.h"
 
+namespace runnel {
+class Scope;
+}
+
 namespace runnel::internal {
+
+// An eager op as a tape keeps it: with its inputs.
+struct TapeEntry {
+  Operation operation;
+  std::vector<Output> inputs;
+  // If set, it gives the gradients of the inputs, in place of the op's own function.
+  std::function<std::vector<Output>(const Scope&, const std::vector<Output>& dy)> backward = {};
+};
 
 struct GraphAccess {
   // `owner` keeps the node's graph alive.

@@ -5,10 +5,10 @@
 
 namespace runnel::internal {
 
-std::shared_ptr<GraphBuilder> GraphBuilder::Create(std::shared_ptr<RootState> model,
+std::shared_ptr<GraphBuilder> GraphBuilder::Create(std::shared_ptr<RootState> root_state,
                                                    std::shared_ptr<Graph> graph,
                                                    std::shared_ptr<GraphBuilder> parent) {
-  auto builder = std::make_shared<GraphBuilder>(std::move(model), nullptr);
+  auto builder = std::make_shared<GraphBuilder>(std::move(root_state), nullptr);
   graph->set_builder(builder);
   builder->graph_ = std::move(graph);
   builder->parent_ = std::move(parent);
@@ -39,8 +39,8 @@ StatusOr<Output> GraphBuilder::Import(const Output& value) {
 
   if (parent_ == nullptr) {
     if (outer.dtype() == DType::kResource) RUNNEL_RETURN_IF_ERROR(Guests::Receive(*this, outer));
-    captures_.push_back(
-        {outer, graph_->AddConstant(model_->UniqueNodeName("captured"), source.info().constant)});
+    captures_.push_back({outer, graph_->AddConstant(root_state_->UniqueNodeName("captured"),
+                                                    source.info().constant)});
   } else {
     // A constant's value lets shape functions inside see it.
     const bool is_constant = GraphAccess::IsEager(outer) ||

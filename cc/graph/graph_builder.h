@@ -1,3 +1,4 @@
+// Where the ops of a Scope go, and what a function captures from outside.
 
 #pragma once
 
@@ -25,13 +26,13 @@ class GraphBuilder {
     Endpoint inner;
   };
 
-  static std::shared_ptr<GraphBuilder> Create(std::shared_ptr<RootState> model,
+  static std::shared_ptr<GraphBuilder> Create(std::shared_ptr<RootState> root_state,
                                               std::shared_ptr<Graph> graph,
                                               std::shared_ptr<GraphBuilder> parent = nullptr);
-  GraphBuilder(std::shared_ptr<RootState> model, std::shared_ptr<EagerContext> eager)
-      : model_(std::move(model)), eager_(std::move(eager)) {}
+  GraphBuilder(std::shared_ptr<RootState> root_state, std::shared_ptr<EagerContext> eager)
+      : root_state_(std::move(root_state)), eager_(std::move(eager)) {}
 
-  const std::shared_ptr<RootState>& model() const { return model_; }
+  const std::shared_ptr<RootState>& root_state() const { return root_state_; }
   // Exactly one of these two is null.
   const std::shared_ptr<Graph>& graph() const { return graph_; }
   const std::shared_ptr<EagerContext>& eager() const { return eager_; }
@@ -49,7 +50,7 @@ class GraphBuilder {
   bool closed() const { return closed_; }
 
  private:
-  const std::shared_ptr<RootState> model_;
+  const std::shared_ptr<RootState> root_state_;
   const std::shared_ptr<EagerContext> eager_;
   std::shared_ptr<Graph> graph_;
   std::shared_ptr<GraphBuilder> parent_;

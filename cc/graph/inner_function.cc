@@ -9,7 +9,8 @@ namespace runnel::internal {
 
 InnerFunction::InnerFunction(const Scope& outer, std::string_view name)
     : state_(ScopeState::Of(outer.NewSubScope(name))) {
-  state_.builder = GraphBuilder::Create(state_.model, std::make_shared<Graph>(), state_.builder);
+  state_.builder =
+      GraphBuilder::Create(state_.root_state, std::make_shared<Graph>(), state_.builder);
   state_.control_dependencies.clear();
   function_.graph = state_.builder->graph();
 }
@@ -17,7 +18,7 @@ InnerFunction::InnerFunction(const Scope& outer, std::string_view name)
 Output InnerFunction::AddArgument(const ValueInfo& info) {
   const std::shared_ptr<Graph>& graph = state_.builder->graph();
   function_.arguments.push_back(
-      graph->AddArgument(state_.model->UniqueNodeName(state_.prefix + "value"), info));
+      graph->AddArgument(state_.root_state->UniqueNodeName(state_.prefix + "value"), info));
   return GraphAccess::Wrap(graph, function_.arguments.back());
 }
 

@@ -1,3 +1,5 @@
+// Constants that are written in C++, and the types that they can take.
+
 #pragma once
 
 #include <concepts>

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <ostream>
 
-#include "runnel/cc/eager/tape.h"
 #include "runnel/cc/graph/graph_access.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/numpy_text.h"

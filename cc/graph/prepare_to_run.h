@@ -1,3 +1,4 @@
+// From the options of a session or an eager Scope to those of the runtime.
 
 #pragma once
 

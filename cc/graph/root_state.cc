@@ -3,6 +3,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "runnel/cc/graph/graph_access.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/warning.h"
 
@@ -95,6 +96,7 @@ std::vector<Variable> RootState::variables() const {
 }
 
 void RootState::AddInitializer(const Operation& initializer) {
+  RUNNEL_DCHECK(initializer.ok() && !GraphAccess::IsEager(initializer));
   const std::lock_guard lock(mutex_);
   initializers_.push_back(initializer);
   num_initializers_ = initializers_.size();

@@ -50,15 +50,15 @@ Scope Scope::NewRootScope(const GraphOptions& options) {
 }
 
 Scope Scope::NewEagerScope(const EagerOptions& options) {
-  const auto model = std::make_shared<RootState>(options.seed);
+  const auto root_state = std::make_shared<RootState>(options.seed);
   StatusOr<HostOptions> ready =
       internal::PrepareToRun(options.threads, options.use_plugins, options.compiler);
-  model->KeepFirstError(ready.status());
+  root_state->KeepFirstError(ready.status());
   HostOptions host = ready.ok() ? std::move(*ready) : *internal::PrepareToRun(0, false, {});
   host.readable_folders = options.readable_folders;
   host.seed = options.seed;
   return ScopeState::For(
-             std::make_shared<GraphBuilder>(model, std::make_shared<EagerContext>(host)))
+             std::make_shared<GraphBuilder>(root_state, std::make_shared<EagerContext>(host)))
       .ToScope();
 }
 
@@ -66,7 +66,7 @@ bool Scope::is_eager() const { return state_->builder->eager() != nullptr; }
 
 Scope Scope::NewSubScope(std::string_view name) const {
   ScopeState state = *state_;
-  state.model->KeepFirstError(AtLocation(state.location, CheckName(name)));
+  state.root_state->KeepFirstError(AtLocation(state.location, CheckName(name)));
   absl::StrAppend(&state.prefix, state.sub_scopes->Claim(std::string(name)), "/");
   state.sub_scopes = std::make_shared<internal::NameTable>();
   state.op_name.clear();
@@ -75,7 +75,7 @@ Scope Scope::NewSubScope(std::string_view name) const {
 
 Scope Scope::WithName(std::string_view name) const {
   ScopeState state = *state_;
-  state.model->KeepFirstError(AtLocation(state.location, CheckName(name)));
+  state.root_state->KeepFirstError(AtLocation(state.location, CheckName(name)));
   state.op_name = name;
   return std::move(state).ToScope();
 }
@@ -83,7 +83,7 @@ Scope Scope::WithName(std::string_view name) const {
 Scope Scope::WithDevice(std::string_view device) const {
   ScopeState state = *state_;
   const StatusOr<TaskName> task = TaskName::Parse(device);
-  if (!device.empty()) state.model->KeepFirstError(AtLocation(state.location, task.status()));
+  if (!device.empty()) state.root_state->KeepFirstError(AtLocation(state.location, task.status()));
   state.device = task.ok() ? task->ToString() : "";
   state.variable_placer = nullptr;
   return std::move(state).ToScope();
@@ -102,9 +102,9 @@ Scope Scope::At(Location location) const {
   return std::move(state).ToScope();
 }
 
-bool Scope::ok() const { return state_->model->ok(); }
-Status Scope::status() const { return state_->model->status(); }
-Status Scope::TakeStatus() const { return state_->model->TakeStatus(); }
+bool Scope::ok() const { return state_->root_state->ok(); }
+Status Scope::status() const { return state_->root_state->status(); }
+Status Scope::TakeStatus() const { return state_->root_state->TakeStatus(); }
 
 Operation Scope::Fail(const Status& error, Location location) const {
   return internal::FailWith(*state_,
@@ -138,11 +138,11 @@ Output Scope::AsOutput(const Input& input, DType dtype, Location location) const
 }
 
 void Scope::AddToCollection(std::string_view key, const Output& value) const {
-  state_->model->AddToCollection(key, value);
+  state_->root_state->AddToCollection(key, value);
 }
 
 std::vector<Output> Scope::GetCollection(std::string_view key) const {
-  return state_->model->GetCollection(key);
+  return state_->root_state->GetCollection(key);
 }
 
 }  // namespace runnel

@@ -1,3 +1,5 @@
+// The first argument of every op: where it goes, what it is called, and who keeps its error.
+
 #pragma once
 
 #include <initializer_list>

@@ -1,7 +1,8 @@
 #include "runnel/cc/graph/scope_state.h"
 
-#include "runnel/cc/eager/eager.h"
+#include "runnel/cc/eager/eager_node.h"
 #include "runnel/cc/graph/graph_access.h"
+#include "runnel/core/base/dcheck.h"
 
 namespace runnel::internal {
 namespace {
@@ -27,6 +28,7 @@ Scope ScopeState::Root() const {
 GraphBuilder& ScopeState::RootBuilder() const { return *Outermost(builder); }
 
 StatusOr<Output> ScopeState::Import(Output value) const {
+  RUNNEL_DCHECK(value.ok());
   for (const Translation* each = translation.get(); each != nullptr; each = each->enclosing.get()) {
     if (GraphAccess::NodeOf(value)->graph != each->from) continue;
     value = each->translate(value);
@@ -45,6 +47,8 @@ UsingScope::UsingScope(const Scope& scope)
 UsingScope::UsingScope(const Scope& root, Outside) : UsingScope(root) { current_trace = nullptr; }
 
 UsingScope::~UsingScope() {
+  // They nest, and end on the thread where they began.
+  RUNNEL_DCHECK(current_scope == &ScopeState::Of(scope_));
   current_scope = previous_;
   current_trace = previous_trace_;
 }
@@ -55,6 +59,12 @@ const ScopeState* UsingScope::TraceInside(const GraphBuilder& scope) {
   if (current_trace == nullptr) return nullptr;
   return scope.eager() != nullptr || &current_trace->RootBuilder() == &scope ? current_trace
                                                                              : nullptr;
+}
+
+Operation FailWith(const ScopeState& scope, const Status& error) {
+  RUNNEL_DCHECK(!error.ok());
+  scope.root_state->KeepFirstError(error);
+  return GraphAccess::Failed(error);
 }
 
 std::shared_ptr<GraphBuilder> BuilderOf(const Operation& operation) {

@@ -23,7 +23,7 @@ struct Translation {
 };
 
 struct ScopeState {
-  std::shared_ptr<RootState> model;
+  std::shared_ptr<RootState> root_state;
   std::shared_ptr<GraphBuilder> builder;
   // The names that sub-scopes of this prefix have taken. A node may be called like a sub-scope.
   std::shared_ptr<NameTable> sub_scopes;
@@ -45,14 +45,15 @@ struct ScopeState {
   static const ScopeState& Of(const Scope& scope) { return *scope.state_; }
   // With no prefix and no control dependencies.
   static ScopeState For(const std::shared_ptr<GraphBuilder>& builder) {
-    return {builder->model(), builder, builder->sub_scopes()};
+    return {builder->root_state(), builder, builder->sub_scopes()};
   }
   Scope ToScope() && { return Scope(std::make_shared<ScopeState>(std::move(*this))); }
 
   // For the outermost builder, where variables live.
   Scope Root() const;
   GraphBuilder& RootBuilder() const;
-  RootState& RootModel() const { return *RootBuilder().model(); }
+  // It differs from `root_state` only while a Function is traced under an eager Scope.
+  RootState& OutermostState() const { return *RootBuilder().root_state(); }
 
   // `value`, which must be ok, as the ops of this scope see it.
   StatusOr<Output> Import(Output value) const;
@@ -86,6 +87,9 @@ class UsingScope {
   const ScopeState* const previous_;
   const ScopeState* const previous_trace_;
 };
+
+// Records the error as it is, and returns an Operation that carries it.
+Operation FailWith(const ScopeState& scope, const Status& error);
 
 // The builder that made an op, or null if the op failed or every Scope of that builder is gone.
 std::shared_ptr<GraphBuilder> BuilderOf(const Operation& operation);

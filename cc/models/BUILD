@@ -17,6 +17,7 @@ runnel_library(
         "import_into.h",
         "restored_variables.h",
         "saved_model.h",
+        "signature.h",
         "signature_function.h",
     ],
     visibility = ["//tools/layers:cc_and_above"],

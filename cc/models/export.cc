@@ -4,12 +4,13 @@
 
 #include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/models/restored_variables.h"
-#include "runnel/cc/session/auto_initializer.h"
 #include "runnel/cc/session/session_access.h"
+#include "runnel/cc/variables/initialization.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/graph/freeze.h"
 #include "runnel/core/graph/intermediates.h"
 #include "runnel/core/graph/prune.h"
+#include "runnel/core/graph/resource_nodes.h"
 #include "runnel/core/io/saved_model/model_writer.h"
 
 namespace runnel {
@@ -19,7 +20,7 @@ using internal::GraphAccess;
 using internal::SessionAccess;
 
 StatusOr<NamedFunction> Extract(const Session& session, const Signature& signature) {
-  RUNNEL_RETURN_IF_ERROR(SessionAccess::ModelOf(session).status());
+  RUNNEL_RETURN_IF_ERROR(SessionAccess::RootStateOf(session).status());
   RUNNEL_RETURN_IF_ERROR(SessionAccess::AutoInitialize(session, {}, {}, {}));
   if (signature.outputs.empty()) return InvalidArgument("a signature needs an output");
   NamedFunction function;
@@ -34,7 +35,7 @@ StatusOr<NamedFunction> Extract(const Session& session, const Signature& signatu
 Status AddVariables(const Session& session, const FunctionBody& function,
                     std::vector<SavedVariable>& variables) {
   std::set<std::string> trainable;
-  for (const Variable& variable : SessionAccess::ModelOf(session).variables()) {
+  for (const Variable& variable : SessionAccess::RootStateOf(session).variables()) {
     if (variable.is_trainable()) trainable.insert(variable.name());
   }
   std::vector<const Node*> handles = function.graph->nodes();
@@ -101,20 +102,16 @@ StatusOr<std::vector<const Node*>> InitializersToKeep(const Session& session,
     RUNNEL_RETURN_IF_ERROR(given.status());
     if (GraphAccess::NodeOf(given)->graph != SessionAccess::GraphOf(session).get())
       return InvalidArgument("the initializer belongs to another graph than the session's");
-    kept = internal::OpsOf(*GraphAccess::NodeOf(given));
-  }
-  std::erase_if(kept, [&](const Node* op) {
-    const std::vector<const Node*> written = internal::ResourcesWritten(*op);
-    return !written.empty() && std::ranges::all_of(written, [&](const Node* handle) {
-      return IsTableHandle(*handle) && tables.with_contents.contains(IdOf(*handle));
+    kept = internal::OpsStillNeeded(*GraphAccess::NodeOf(given), [&](const Node& handle) {
+      return IsTableHandle(handle) && tables.with_contents.contains(IdOf(handle));
     });
-  });
+  }
   const auto fills_any = [&](const Node& op) {
     const std::set<TableId> written = TablesWritten(op);
     return std::erase_if(tables.unfilled, [&](const TableId& id) { return written.contains(id); });
   };
   for (const Node* op : kept) fills_any(*op);
-  for (const Operation& initializer : SessionAccess::ModelOf(session).initializers()) {
+  for (const Operation& initializer : SessionAccess::RootStateOf(session).initializers()) {
     const Node* const op = GraphAccess::NodeOf(initializer);
     if (!tables.unfilled.empty() && fills_any(*op) > 0) kept.push_back(op);
   }

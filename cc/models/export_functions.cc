@@ -109,7 +109,7 @@ Status ExportSavedModel(const Scope& scope, const std::map<std::string, Function
     return InvalidArgument(
         "Functions are exported from an eager Scope, and a graph from its Session");
   if (signatures.empty()) return InvalidArgument("a model needs a signature");
-  RUNNEL_RETURN_IF_ERROR(ScopeState::Of(scope).model->CheckNoStepFailed());
+  RUNNEL_RETURN_IF_ERROR(ScopeState::Of(scope).root_state->CheckNoStepFailed());
   return CatchExceptions([&] {
     FunctionExporter exporter(scope);
     for (const auto& [key, function] : signatures)

@@ -16,9 +16,9 @@ StatusOr<ImportedGraph> Import(const Scope& scope, std::string_view bytes,
   RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
   Selection selection = {.wanted = options.outputs, .fed = options.inputs};
   selection.wanted.insert(selection.wanted.end(), options.targets.begin(), options.targets.end());
-  RUNNEL_ASSIGN_OR_RETURN(SourceModule program, ParseGraph(bytes, selection));
+  RUNNEL_ASSIGN_OR_RETURN(SourceModule source, ParseGraph(bytes, selection));
   RUNNEL_ASSIGN_OR_RETURN(const internal::Imported imported,
-                          internal::Imported::Into(scope, std::move(program)));
+                          internal::Imported::Into(scope, std::move(source)));
   ImportedGraph graph;
   for (const std::string& name : options.inputs) {
     RUNNEL_ASSIGN_OR_RETURN(graph.inputs.emplace_back(), imported.Value(name));

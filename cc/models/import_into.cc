@@ -6,7 +6,7 @@
 
 namespace runnel::internal {
 
-StatusOr<Imported> Imported::Into(const Scope& scope, SourceModule program) {
+StatusOr<Imported> Imported::Into(const Scope& scope, SourceModule source) {
   const ScopeState& state = ScopeState::Of(scope);
   if (scope.is_eager() || state.builder->parent() != nullptr ||
       !state.control_dependencies.empty()) {
@@ -17,8 +17,8 @@ StatusOr<Imported> Imported::Into(const Scope& scope, SourceModule program) {
   imported.graph_ = state.builder->graph();
   RUNNEL_ASSIGN_OR_RETURN(
       imported.nodes_,
-      ImportModule(std::move(program), *imported.graph_, [&](const std::string& name) {
-        return state.model->UniqueNodeName(state.prefix + name);
+      ImportModule(std::move(source), *imported.graph_, [&](const std::string& name) {
+        return state.root_state->UniqueNodeName(state.prefix + name);
       }));
   return imported;
 }

@@ -1,4 +1,4 @@
-// Imports a program into the graph of a Scope.
+// Imports the nodes and functions of a file into the graph of a Scope.
 
 #pragma once
 
@@ -9,7 +9,7 @@ namespace runnel::internal {
 
 class Imported {
  public:
-  static StatusOr<Imported> Into(const Scope& scope, SourceModule program);
+  static StatusOr<Imported> Into(const Scope& scope, SourceModule source);
 
   // By the names in the file.
   StatusOr<Output> Value(std::string_view name) const;

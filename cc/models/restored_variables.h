@@ -7,7 +7,8 @@
 #include <set>
 #include <string>
 
-#include "runnel/cc/models/saved_model.h"
+#include "runnel/cc/models/signature.h"
+#include "runnel/cc/session/session.h"
 #include "runnel/cc/variables/resource_store.h"
 #include "runnel/core/graph/graph.h"
 

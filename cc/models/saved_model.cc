@@ -81,7 +81,7 @@ StatusOr<internal::LoadedModel> Build(StoredModel stored, const LoadOptions& opt
   // As in TensorFlow, a model that samples with no seed draws other numbers each time it is loaded.
   const Scope scope = Scope::NewRootScope({.seed = std::random_device()()});
   RUNNEL_ASSIGN_OR_RETURN(const internal::Imported imported,
-                          internal::Imported::Into(scope, std::move(stored.program)));
+                          internal::Imported::Into(scope, std::move(stored.module)));
   RUNNEL_ASSIGN_OR_RETURN(const SessionOptions session_options,
                           WithOwnFiles(options.session, stored));
   RUNNEL_ASSIGN_OR_RETURN(const Session session, Session::Create(scope, session_options));
@@ -93,7 +93,8 @@ StatusOr<internal::LoadedModel> Build(StoredModel stored, const LoadOptions& opt
   const auto run = [&](const std::string& name, std::string_view purpose) -> Status {
     if (name.empty()) return OkStatus();
     RUNNEL_ASSIGN_OR_RETURN(const Operation op, imported.Target(name));
-    return session.RunTarget(op).WithContext(purpose);
+    return internal::SessionAccess::RunInitOp(session, op, internal::Preserve::kNothing)
+        .WithContext(purpose);
   };
   internal::RestoredVariables variables(session, imported.graph());
   const std::string restoring = absl::StrCat("restoring from ", stored.checkpoint);
@@ -167,7 +168,8 @@ const Session& SavedModel::session() const {
   // A restore may have left values waiting for it. The session refuses to run after an error.
   if (model_->builder != nullptr) {
     const Status restored = internal::Guests::BeforeUse(model_->builder);
-    if (!restored.ok()) internal::SessionAccess::ModelOf(model_->session).KeepFirstError(restored);
+    if (!restored.ok())
+      internal::SessionAccess::RootStateOf(model_->session).KeepFirstError(restored);
   }
   return model_->session;
 }

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "runnel/cc/eager/function.h"
+#include "runnel/cc/models/signature.h"
 #include "runnel/cc/session/session.h"
 
 namespace runnel {
@@ -19,14 +20,6 @@ namespace runnel {
 namespace internal {
 struct LoadedModel;
 }
-
-inline constexpr const char* kDefaultSignature = "serving_default";
-
-// The values of a graph that a model takes and gives, by the names that its users know.
-struct Signature {
-  std::map<std::string, Output> inputs = {};
-  std::map<std::string, Output> outputs = {};
-};
 
 struct LoadOptions {
   // The signatures to load; with none, all. Only their ops need be supported.

@@ -43,11 +43,11 @@ StatusOr<ModelResources> ModelResources::Of(const Session& session,
       handle = EagerResult(ScopeState::Of(resources.scope_), node->def, std::span(&value, 1),
                            is_trainable)
                    .output(0);
-      RootState& model = *ScopeState::Of(resources.scope_).model;
+      RootState& root_state = *ScopeState::Of(resources.scope_).root_state;
       if (is_variable) {
-        model.AddVariable(resources.variables_.emplace_back(VariableAccess::Of(handle)));
+        root_state.AddVariable(resources.variables_.emplace_back(VariableAccess::Of(handle)));
       } else {
-        model.AddEagerResource(ResourceName(*node), handle);
+        root_state.AddEagerResource(ResourceName(*node), handle);
       }
     }
     resources.nodes_.push_back({node});

@@ -7,7 +7,8 @@
 
 #include "runnel/cc/eager/function.h"
 #include "runnel/cc/graph/scope_state.h"
-#include "runnel/cc/models/saved_model.h"
+#include "runnel/cc/models/signature.h"
+#include "runnel/cc/session/session.h"
 
 namespace runnel::internal {
 

@@ -81,10 +81,10 @@ Output Attention(const Scope& s, const Output& x, const Output& memory, Output m
   Output shares = ops::Softmax(s, scores);
   // Such a row attends to all alike, but in a Keras layer that has dropout, to none.
   if (is_masked && options.dropout > 0) shares = ops::SelectV2(s, mask, shares, 0);
-  const Output mixed =
+  const Output weighted_sum =
       ops::BatchMatMulV2(s, Drop(s, weights, shares, options.dropout, mode), values);
   const Output joined =
-      ops::Reshape(s, ops::Transpose(s, mixed, {0, 2, 1, 3}),
+      ops::Reshape(s, ops::Transpose(s, weighted_sum, {0, 2, 1, 3}),
                    ops::Pack(s, {SizeOf(s, x, 0), SizeOf(s, x, 1), heads * head_size}));
   return dense("output/", joined, heads * head_size, features);
 }

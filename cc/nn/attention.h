@@ -1,3 +1,4 @@
+// The attention layer of a transformer.
 
 #pragma once
 

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runnel/cc/nn/common.h"
+#include "runnel/cc/graph/operators.h"
+#include "runnel/cc/ops/array_ops.h"
 #include "runnel/cc/ops/linalg_ops.h"
+#include "runnel/cc/ops/math_ops.h"
 #include "runnel/cc/ops/random_ops.h"
 
 namespace runnel::nn {

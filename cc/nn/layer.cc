@@ -4,11 +4,14 @@
 #include <set>
 
 #include "runnel/cc/graph/graph_access.h"
-#include "runnel/cc/nn/common.h"
+#include "runnel/cc/graph/scope_state.h"
+#include "runnel/cc/nn/weights.h"
+#include "runnel/cc/variables/use_recording.h"
 #include "runnel/cc/variables/variable_uses.h"
 
 namespace runnel::nn {
 
+using runnel::internal::UseRecording;
 using runnel::internal::VariableUses;
 
 Layer::Layer(Forward forward)
@@ -35,9 +38,9 @@ Output Layer::operator()(const Scope& scope, const Input& x, const Mode& mode,
                          Location location) const {
   const Scope s = scope.At(location);
   if (!forward_) return internal::Mistake(s, "the layer has no function");
-  const internal::UsingScope operators(s);
+  const runnel::internal::UsingScope operators(s);
   const Output input = s.AsOutput(x);
-  const VariableUses::Recording recording(*uses_);
+  const UseRecording recording([uses = uses_.get()](const Output& handle) { uses->Add(handle); });
   return forward_(s, input, mode);
 }
 

@@ -1,3 +1,4 @@
+// The base of all layers, and their composition in sequence.
 
 #pragma once
 

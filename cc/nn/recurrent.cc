@@ -38,7 +38,7 @@ RecurrentResult Recur(const Scope& s, const Output& x, Outputs states, Weights& 
   const int64_t gates = units * (is_lstm ? 4 : 3);
   const size_t num_states = is_lstm ? 2 : 1;
   const Output by_step = ops::Transpose(s, x, {1, 0, 2});
-  // The inputs of all steps make one product.
+  // The inputs of all steps make one matmul.
   const Output projected = Project(s, weights, "", by_step, internal::InputSize(x, options.inputs),
                                    gates, options.initializer);
   const Output recurrent = s.AsOutput(

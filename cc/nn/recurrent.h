@@ -45,7 +45,7 @@ class LSTM : public Recurrent {
       : Recurrent(scope, options, /*is_lstm=*/true) {}
 };
 
-// The gates are in the order update, reset, candidate. The reset comes after the recurrent product.
+// The gates are in the order update, reset, candidate. The reset comes after the recurrent matmul.
 class GRU : public Recurrent {
  public:
   GRU(const Scope& scope, const RecurrentOptions& options)

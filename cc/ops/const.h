@@ -1,3 +1,5 @@
+// The wrapper of the Const op, which takes a Literal and so is not generated.
+
 #pragma once
 
 #include "runnel/cc/graph/scope.h"

@@ -1,3 +1,5 @@
+// Loops, branches and calls, whose bodies are C++ functions that add ops.
+
 #pragma once
 
 #include <functional>

@@ -12,6 +12,7 @@
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
 #include "runnel/core/graph/prune.h"
+#include "runnel/core/graph/resource_nodes.h"
 #include "runnel/core/graph/rewriter.h"
 #include "runnel/core/runtime/compiled_function.h"
 #include "runnel/core/runtime/host.h"
@@ -85,7 +86,7 @@ StatusOr<FunctionBody> AsFunction(const std::shared_ptr<const Graph>& graph) {
                            result->control_inputs.end());
   }
   for (const Node* node : graph->nodes()) {
-    if (node->op().name == "VarHandleOp")
+    if (IsVariableHandle(*node))
       return node->def->Blame(
           InvalidArgument("a variable of a compiled graph must be an argument"));
     if (node->effects.must_run()) request.targets.push_back(node);
@@ -177,7 +178,7 @@ StatusOr<CompiledGraph> CompiledGraph::Compile(const Scope& scope,
     RUNNEL_ASSIGN_OR_RETURN(
         HostOptions host,
         internal::PrepareToRun(options.threads, options.use_plugins, options.compiler));
-    host.seed = builder.model()->seed();
+    host.seed = builder.root_state()->seed();
     const auto state = std::make_shared<internal::CompiledGraphState>(std::move(host));
     RUNNEL_ASSIGN_OR_RETURN(FunctionBody function, AsFunction(builder.graph()));
     RUNNEL_ASSIGN_OR_RETURN(function, BindAll(function, arguments));

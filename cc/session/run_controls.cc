@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cmath>
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/fused_op_params.h"
 #include "runnel/core/framework/kernel_call.h"
@@ -15,7 +16,7 @@ double Seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-// Those of matrix products and convolutions, however few the kernel really does.
+// Those of matmuls and convolutions, however few the kernel really does.
 double FlopsOf(const KernelCall& call) {
   if (call.node.params != nullptr) return call.node.params->flops;
   const std::string& op = call.node.op->name;
@@ -49,8 +50,8 @@ Status SetControls(Duration timeout, const std::stop_token& cancellation,
   return OkStatus();
 }
 
-StepRecorder::StepRecorder(const RunRequest& request)
-    : uses_(request.kernels_used), profile_(request.profile), start_(Seconds()) {
+StepRecorder::StepRecorder(std::vector<KernelUse>* uses, std::vector<StepProfile>* profile)
+    : uses_(uses), profile_(profile), start_(Seconds()) {
   if (uses_ != nullptr) uses_->clear();
   if (profile_ != nullptr) profile_->clear();
 }
@@ -60,6 +61,7 @@ double StepRecorder::Now() const { return Seconds() - start_; }
 void StepRecorder::StepBegins() { open_.push_back({Now()}); }
 
 void StepRecorder::StepRan(const KernelCall& call, std::string_view provider) {
+  RUNNEL_DCHECK(!open_.empty());
   const auto [start, inside] = open_.back();
   const double seconds = Now() - start;
   open_.pop_back();

@@ -3,8 +3,11 @@
 #pragma once
 
 #include <set>
+#include <stop_token>
 
-#include "runnel/cc/session/session.h"
+#include "runnel/cc/session/step_profile.h"
+#include "runnel/core/base/duration.h"
+#include "runnel/core/distributed/rendezvous.h"
 #include "runnel/core/framework/run_control.h"
 
 namespace runnel::internal {
@@ -15,7 +18,8 @@ Status SetControls(Duration timeout, const std::stop_token& cancellation,
 // Fills what a request asks to be told of its steps.
 class StepRecorder final : public StepObserver {
  public:
-  explicit StepRecorder(const RunRequest& request);
+  // Either may be null.
+  StepRecorder(std::vector<KernelUse>* uses, std::vector<StepProfile>* profile);
 
   void StepBegins() override;
   void StepRan(const KernelCall& call, std::string_view provider) override;

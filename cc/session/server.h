@@ -1,3 +1,5 @@
+// Servers, which hold variables for sessions to share and run their graphs.
+
 #pragma once
 
 #include <memory>

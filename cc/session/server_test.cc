@@ -12,7 +12,7 @@
 #include "runnel/core/distributed/wire.h"
 #include "runnel/core/graph/prune.h"
 #include "runnel/core/io/coding.h"
-#include "runnel/core/io/graph_def/program_codec.h"
+#include "runnel/core/io/graph_def/graph_writer.h"
 #include "runnel/runnel.h"
 #include "runnel/testing/files.h"
 #include "runnel/testing/graphs.h"
@@ -143,10 +143,10 @@ class RawClient {
     return code == 0 ? OkStatus() : Status(static_cast<StatusCode>(code), answer.done().message());
   }
 
-  Status Compile(const std::string& program) const {
+  Status Compile(const std::string& graph_def) const {
     Envelope request;
     request.mutable_compile()->set_session(session_);
-    return Say(Framed(request, program));
+    return Say(Framed(request, graph_def));
   }
 
   Status Run(const std::string& argument) const {
@@ -170,17 +170,17 @@ class RawClient {
 };
 
 // It takes float[2].
-std::string ProgramWithALoop() {
+std::string GraphWithALoop() {
   const Scope s = Scope::NewRootScope();
   const Output x = ops::Placeholder(s, DType::kFloat, {.shape = {2}});
   const Output y = ops::While(
       s, {x}, [](const Scope& in, const auto& v) { return ops::Sum(in, v[0], 0) < 9; },
       [](const Scope&, const auto& v) { return std::vector{v[0] + 1}; })[0];
   using internal::GraphAccess;
-  return *EncodeProgram(*ExtractRun({internal::SessionAccess::GraphOf(test::NewSession(s)),
-                                     {GraphAccess::EndpointOf(x)},
-                                     {GraphAccess::EndpointOf(y)},
-                                     {}}));
+  return *SerializeFunction(*ExtractRun({internal::SessionAccess::GraphOf(test::NewSession(s)),
+                                         {GraphAccess::EndpointOf(x)},
+                                         {GraphAccess::EndpointOf(y)},
+                                         {}}));
 }
 
 std::string Value(DType dtype, int64_t size, const std::string& payload, uint64_t announced = 0) {
@@ -202,17 +202,17 @@ TEST(Server, RefusesMalformedRequestsAndGoesOn) {
   EXPECT_ERROR(kFailedPrecondition, "one version", client.Say(RawClient::Framed(request)));
   EXPECT_ERROR(kNotFound, "no function", client.Run(""));
 
-  const std::string program = ProgramWithALoop();
+  const std::string graph_def = GraphWithALoop();
   std::mt19937 random(1);
   int refused = 0;
   for (int i = 0; i < 300; ++i) {
-    std::string damaged = program;
+    std::string damaged = graph_def;
     damaged[random() % damaged.size()] = static_cast<char>(random() % 16);
     refused += client.Compile(damaged).ok() ? 0 : 1;
   }
   EXPECT_GT(refused, 100);
 
-  ASSERT_OK(client.Compile(program));
+  ASSERT_OK(client.Compile(graph_def));
   EXPECT_ERROR(kInvalidArgument, "do not fit", client.Run(Value(DType::kFloat, 2, "1234")));
   EXPECT_ERROR(kInvalidArgument, "do not fit", client.Run(Value(DType::kResource, 0, "")));
   EXPECT_ERROR(kInvalidArgument, "not known", client.Run(Value(DType::kFloat, -1, "1234")));

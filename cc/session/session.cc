@@ -9,10 +9,11 @@
 
 #include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/graph/scope_state.h"
-#include "runnel/cc/session/auto_initializer.h"
 #include "runnel/cc/session/run_controls.h"
 #include "runnel/cc/session/session_access.h"
 #include "runnel/cc/session/targets.h"
+#include "runnel/cc/variables/initialization.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 
 namespace runnel {
@@ -33,13 +34,19 @@ StatusOr<Tensor> ValueFor(Endpoint where, const Literal& literal) {
 }  // namespace
 
 struct internal::SessionState {
-  std::shared_ptr<RootState> model;
+  // The feeds of a run, checked against the graph.
+  struct Feeds {
+    absl::InlinedVector<Endpoint, 8> where;
+    absl::InlinedVector<Tensor, 8> values;
+  };
+
+  std::shared_ptr<RootState> root_state;
   std::shared_ptr<const Graph> graph;
   std::unique_ptr<SessionBackend> backend;
   // Operators on the graph's values need it.
   std::shared_ptr<GraphBuilder> builder;
-  // Null unless the options ask for it.
-  std::unique_ptr<AutoInitializer> auto_initializer;
+  bool auto_initializes;
+  std::unique_ptr<RegisteredInitializers> initializers;
 
   StatusOr<const Node*> Resolve(const Operation& operation) const {
     RUNNEL_RETURN_IF_ERROR(operation.status());
@@ -81,37 +88,55 @@ struct internal::SessionState {
     return Resolve(value);
   }
 
+  Status ResolveFeeds(const std::vector<Feed>& given, Feeds& feeds) const {
+    for (const Feed& feed : given) {
+      RUNNEL_ASSIGN_OR_RETURN(feeds.where.emplace_back(), ResolveFeed(feed.where));
+      RUNNEL_ASSIGN_OR_RETURN(feeds.values.emplace_back(),
+                              ValueFor(feeds.where.back(), feed.value));
+    }
+    return OkStatus();
+  }
+
+  Status AutoInitialize(std::span<const Endpoint> feeds, std::span<const Tensor> values,
+                        const RunControl& control) const {
+    RUNNEL_DCHECK(feeds.size() == values.size());
+    if (!auto_initializes) return OkStatus();
+    return initializers->CatchUp({*backend, {feeds, {}, {}}, values, control});
+  }
+
   StatusOr<std::vector<Tensor>> Run(const RunRequest& request, RunControl& control) const {
-    RUNNEL_RETURN_IF_ERROR(model->status());
+    RUNNEL_RETURN_IF_ERROR(root_state->status());
     RUNNEL_RETURN_IF_ERROR(
         SetControls(request.timeout, request.cancellation, request.rendezvous, control));
-
-    absl::InlinedVector<Endpoint, 8> feeds;
-    absl::InlinedVector<Tensor, 8> values;
-    for (const Feed& feed : request.feeds) {
-      RUNNEL_ASSIGN_OR_RETURN(feeds.emplace_back(), ResolveFeed(feed.where));
-      RUNNEL_ASSIGN_OR_RETURN(values.emplace_back(), ValueFor(feeds.back(), feed.value));
-    }
+    Feeds feeds;
+    RUNNEL_RETURN_IF_ERROR(ResolveFeeds(request.feeds, feeds));
     absl::InlinedVector<Endpoint, 8> fetches;
     for (const ValueRef& fetch : request.fetches) {
       RUNNEL_ASSIGN_OR_RETURN(fetches.emplace_back(), Resolve(fetch));
     }
     absl::InlinedVector<const Node*, 8> targets;
-    if (request.initialize) {
-      for (const Operation& initializer : model->initializers())
-        targets.push_back(GraphAccess::NodeOf(initializer));
-    }
-    const size_t initializers = targets.size();
     for (const NodeRef& target : request.targets) {
       RUNNEL_ASSIGN_OR_RETURN(targets.emplace_back(), Resolve(target));
     }
-    if (auto_initializer && !request.initialize) {
-      RUNNEL_RETURN_IF_ERROR(auto_initializer->CatchUp(*model, *backend, feeds, values, control));
-    }
-    StatusOr<std::vector<Tensor>> results =
-        backend->Run({feeds, fetches, targets, initializers}, values, control);
-    if (auto_initializer && results.ok()) auto_initializer->MarkDone(initializers);
-    return results;
+    const RunSignature signature = {feeds.where, fetches, targets};
+    if (request.initialize)
+      return initializers->RunAll({*backend, signature, feeds.values, control});
+    RUNNEL_RETURN_IF_ERROR(AutoInitialize(feeds.where, feeds.values, control));
+    return backend->Run(signature, feeds.values, control);
+  }
+
+  Status RunInitOp(const Operation& init_op, Preserve preserve, const std::vector<Feed>& given,
+                   Duration timeout) const {
+    RUNNEL_RETURN_IF_ERROR(root_state->status());
+    RunControl control;
+    RUNNEL_RETURN_IF_ERROR(SetControls(timeout, {}, nullptr, control));
+    Feeds feeds;
+    RUNNEL_RETURN_IF_ERROR(ResolveFeeds(given, feeds));
+    RUNNEL_ASSIGN_OR_RETURN(const Node* node, Resolve(init_op));
+    RUNNEL_RETURN_IF_ERROR(AutoInitialize(feeds.where, feeds.values, control));
+    return RunInitializers({node}, preserve,
+                           {*backend, {feeds.where, {}, {}}, feeds.values, control})
+        .status();
   }
 };
 
@@ -119,12 +144,17 @@ const std::shared_ptr<const Graph>& internal::SessionAccess::GraphOf(const Sessi
   return session.state_->graph;
 }
 
-internal::RootState& internal::SessionAccess::ModelOf(const Session& session) {
-  return *session.state_->model;
+internal::RootState& internal::SessionAccess::RootStateOf(const Session& session) {
+  return *session.state_->root_state;
 }
 
 SessionBackend& internal::SessionAccess::BackendOf(const Session& session) {
   return *session.state_->backend;
+}
+
+void internal::SessionAccess::SwapBackend(const Session& session,
+                                          std::unique_ptr<SessionBackend>& backend) {
+  session.state_->backend.swap(backend);
 }
 
 StatusOr<Endpoint> internal::SessionAccess::ResolveFeed(const Session& session,
@@ -145,10 +175,14 @@ Status internal::SessionAccess::AutoInitialize(const Session& session,
                                                std::span<const Endpoint> feeds,
                                                std::span<const Tensor> values,
                                                const RunControl& control) {
-  const SessionState& state = *session.state_;
-  return state.auto_initializer
-             ? state.auto_initializer->CatchUp(*state.model, *state.backend, feeds, values, control)
-             : OkStatus();
+  return session.state_->AutoInitialize(feeds, values, control);
+}
+
+Status internal::SessionAccess::RunInitOp(const Session& session, const Operation& init_op,
+                                          Preserve preserve, const std::vector<Feed>& feeds,
+                                          Duration timeout) {
+  return CatchExceptions(
+      [&] { return session.state_->RunInitOp(init_op, preserve, feeds, timeout); });
 }
 
 internal::ResourceStore internal::SessionAccess::StoreOf(const Session& session,
@@ -172,18 +206,19 @@ StatusOr<Session> Session::Create(const Scope& scope, const SessionOptions& opti
   }
   const std::shared_ptr<const Graph> graph = state.builder->graph();
   RUNNEL_ASSIGN_OR_RETURN(std::unique_ptr<SessionBackend> backend, CatchExceptions([&] {
-                            return internal::ConnectToTarget(graph, state.model->seed(), options);
+                            return internal::ConnectToTarget(graph, state.root_state->seed(),
+                                                             options);
                           }));
   return Session(std::make_shared<internal::SessionState>(
-      state.model, graph, std::move(backend), state.builder,
-      options.auto_initialize ? std::make_unique<internal::AutoInitializer>() : nullptr));
+      state.root_state, graph, std::move(backend), state.builder, options.auto_initialize,
+      std::make_unique<internal::RegisteredInitializers>(*state.root_state)));
 }
 
 StatusOr<std::vector<Tensor>> Session::Run(const RunRequest& request) const {
   RunControl control;
   std::optional<internal::StepRecorder> recorder;
   if (request.kernels_used != nullptr || request.profile != nullptr)
-    control.set_observer(&recorder.emplace(request));
+    control.set_observer(&recorder.emplace(request.kernels_used, request.profile));
   return CatchExceptions([&] { return state_->Run(request, control); });
 }
 

@@ -1,3 +1,5 @@
+// Runs parts of a graph: values are fed, and others fetched.
+
 #pragma once
 
 #include <memory>
@@ -6,9 +8,10 @@
 #include <vector>
 
 #include "runnel/cc/graph/scope.h"
+#include "runnel/cc/session/session_options.h"
+#include "runnel/cc/session/step_profile.h"
 #include "runnel/cc/variables/variable.h"
 #include "runnel/core/base/duration.h"
-#include "runnel/core/distributed/connection_options.h"
 #include "runnel/core/distributed/rendezvous.h"
 
 namespace runnel {
@@ -56,30 +59,6 @@ struct Feed {
   Literal value;
 };
 
-// Which kernel ran a node.
-struct KernelUse {
-  std::string node;
-  std::string op;
-  // "portable", or the name of a plugin such as "onednn".
-  std::string provider;
-};
-
-// One step of one run.
-struct StepProfile {
-  KernelUse kernel = {};
-  // If the compiler made the step of several ops, those.
-  std::vector<std::string> fused_ops = {};
-  // Of its outputs.
-  std::vector<Shape> shapes = {};
-  // In seconds, from the start of the run.
-  double start = 0;
-  double seconds = 0;
-  // Less the steps inside, for a loop or a branch.
-  double own_seconds = 0;
-  // Of its matrix products and convolutions, as their definitions count them.
-  double flops = 0;
-};
-
 struct RunRequest {
   std::vector<Feed> feeds = {};
   // The values to return.
@@ -100,30 +79,6 @@ struct RunRequest {
   std::vector<StepProfile>* profile = nullptr;
   // For the graph's _Send and _Recv ops. Not with a grpc:// target.
   const Rendezvous* rendezvous = nullptr;
-};
-
-struct SessionOptions {
-  // Empty for variables of the session's own. With a Server's target(), such as "grpc://host:port",
-  // it runs there and shares that server's.
-  std::string target = {};
-  // The most threads that work for the session at once, plugins included, unless more than that
-  // are calling it. 0 means one for each CPU. With the same number, results repeat bit for bit.
-  int threads = 0;
-  // If false, no plugin is loaded and only the portable kernels run.
-  bool use_plugins = true;
-  // If false, the ops run one by one as they were written, with nothing worked out in advance. It
-  // is slower, and serves to tell whether a wrong result comes from the compiler.
-  bool optimize = true;
-  // The only folders under which ops may read files, such as checkpoints and vocabularies. For a
-  // grpc:// target, each server has its own instead.
-  std::vector<std::string> readable_folders = {};
-  // A run first runs the initializers that the session has not come to yet, with the same feeds. It
-  // leaves out each that would write a variable that has a value.
-  bool auto_initialize = false;
-  CompilerOptions compiler = {};
-  // For a grpc:// target. Without TLS files, a session on a Server of this process takes that
-  // one's.
-  ConnectionOptions connection = {};
 };
 
 // Runs a graph, which may go on growing. The first run of each combination of feeds, fetches,

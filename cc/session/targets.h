@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "runnel/cc/session/session.h"
+#include "runnel/cc/session/session_options.h"
 #include "runnel/core/distributed/worker.h"
 #include "runnel/core/runtime/session_backend.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "runnel/cc/eager/eager.h"
+#include "runnel/cc/eager/eager_node.h"
 #include "runnel/cc/eager/eager_resources.h"
 #include "runnel/cc/variables/variable_access.h"
 #include "runnel/core/base/errors.h"
@@ -42,10 +42,10 @@ struct GuestState {
       if (IsCheckpointed(*GraphAccess::NodeOf(handle))) Add(NameOf(handle), handle);
       return;
     }
-    RootState& model = *source->model();
-    serial = model.guests().load_serial_;
-    for (const Variable& variable : model.variables()) Add(variable.name(), variable.handle());
-    for (const auto& [name, resource] : model.eager_resources().All()) Add(name, resource);
+    RootState& root_state = *source->root_state();
+    serial = root_state.guests().load_serial_;
+    for (const Variable& variable : root_state.variables()) Add(variable.name(), variable.handle());
+    for (const auto& [name, resource] : root_state.eager_resources().All()) Add(name, resource);
   }
 
   static std::string NameOf(const Output& handle) {
@@ -77,10 +77,10 @@ Status Guests::Receive(GraphBuilder& root, const Output& handle) {
 
 Status Guests::Receive(GraphBuilder& root, const std::weak_ptr<GraphBuilder>& source,
                        const Output& handle) {
-  Guests& own = root.model()->guests();
-  JobState& job = root.model()->job_state();
+  Guests& own = root.root_state()->guests();
+  JobState& job = root.root_state()->job_state();
   const std::shared_ptr<GraphBuilder> builder = source.lock();
-  const size_t additions = builder != nullptr ? builder->model()->num_additions() : 0;
+  const size_t additions = builder != nullptr ? builder->root_state()->num_additions() : 0;
   const std::lock_guard lock(own.mutex_);
   auto guest = own.guests_.find(source);
   if (guest != own.guests_.end() &&
@@ -97,7 +97,7 @@ Status Guests::Receive(GraphBuilder& root, const std::weak_ptr<GraphBuilder>& so
   }
   const int number = guest->second.owner;
   job.AddVariables(number, owner.variables);
-  if (builder != nullptr) builder->model()->guests().has_host_ = true;
+  if (builder != nullptr) builder->root_state()->guests().has_host_ = true;
 
   // A guest that the checkpoint knows nothing of keeps the values that it came with.
   const bool was_saved =
@@ -114,7 +114,7 @@ Status Guests::Receive(GraphBuilder& root, const std::weak_ptr<GraphBuilder>& so
 }
 
 void Guests::MarkLoaded(const std::shared_ptr<GraphBuilder>& model) {
-  model->model()->guests().load_serial_ = NextSerial(OwnerKind::kModel);
+  model->root_state()->guests().load_serial_ = NextSerial(OwnerKind::kModel);
   const std::lock_guard lock(Loaded().mutex);
   AddOnce(Loaded().builders, model);
 }
@@ -127,23 +127,23 @@ bool Guests::IsOnlyCandidate(const GraphBuilder& model) {
   const std::lock_guard lock(Loaded().mutex);
   return std::ranges::none_of(Loaded().builders, [&](const auto& each) {
     const std::shared_ptr<GraphBuilder> other = each.lock();
-    return other != nullptr && other.get() != &model && !other->model()->guests().has_host_ &&
+    return other != nullptr && other.get() != &model && !other->root_state()->guests().has_host_ &&
            GuestState(other.get(), {}).AsOwnerIn(any_job).variables == variables;
   });
 }
 
 // Of two copies of a model, such as a teacher and its student, only one may be meant.
 Status Guests::BeforeUse(const std::shared_ptr<GraphBuilder>& model) {
-  if (expecting_roots.empty() || model->model()->guests().has_host_) return OkStatus();
+  if (expecting_roots.empty() || model->root_state()->guests().has_host_) return OkStatus();
   std::erase_if(expecting_roots, [](const auto& each) {
     const std::shared_ptr<GraphBuilder> root = each.lock();
-    return root == nullptr || !root->model()->job_state().Awaits(OwnerKind::kModel);
+    return root == nullptr || !root->root_state()->job_state().Awaits(OwnerKind::kModel);
   });
   for (size_t i = expecting_roots.size(); i-- > 0;) {
     const std::shared_ptr<GraphBuilder> root = expecting_roots[i].lock();
     if (root == nullptr) continue;
-    const Owner owner = GuestState(model.get(), {}).AsOwnerIn(root->model()->job_state());
-    const std::optional<Owner> awaited = root->model()->job_state().Awaited(owner);
+    const Owner owner = GuestState(model.get(), {}).AsOwnerIn(root->root_state()->job_state());
+    const std::optional<Owner> awaited = root->root_state()->job_state().Awaited(owner);
     if (awaited && (awaited->ordinal == owner.ordinal || IsOnlyCandidate(*model)))
       return Receive(*root, model, {});
   }

@@ -5,8 +5,10 @@
 #include "runnel/cc/eager/eager.h"
 #include "runnel/cc/eager/function_variables.h"
 #include "runnel/cc/graph/add_op.h"
+#include "runnel/cc/graph/find_op.h"
+#include "runnel/cc/variables/use_recording.h"
 #include "runnel/cc/variables/variable_access.h"
-#include "runnel/cc/variables/variable_uses.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/framework/numpy_text.h"
@@ -38,7 +40,7 @@ Output CheckedInitialValue(const Scope& scope, const std::string& name, const In
 // What a restore has left waiting for the variable, or else `initial`.
 Output RestoredOr(const Scope& scope, const Output& initial, const StateKey& key,
                   const std::string& name, bool is_weight) {
-  internal::JobState& job = ScopeState::Of(scope).model->job_state();
+  internal::JobState& job = ScopeState::Of(scope).root_state->job_state();
   const StatusOr<Tensor> restored =
       is_weight ? job.TakeWeight(key, name) : job.TakeValue(key, name);
   if (restored.ok() && !restored->has_value()) return initial;
@@ -76,7 +78,8 @@ Variable VariableAccess::Create(const Scope& root, const std::string& name,
                                 const std::optional<StateKey>& key) {
   const UsingScope outside(root, UsingScope::kOutsideFunctions);
   ScopeState state = ScopeState::Of(root);
-  const std::string full_name = state.model->UniqueNodeName(name);
+  RUNNEL_DCHECK(state.builder->parent() == nullptr);
+  const std::string full_name = state.root_state->UniqueNodeName(name);
   Output initial = CheckedInitialValue(root, full_name, initial_value, options.dtype);
   if (!initial.ok()) return Of(initial);
 
@@ -107,10 +110,10 @@ Variable VariableAccess::Create(const Scope& root, const std::string& name,
   if (!variable.initializer_.ok()) return Of(variable.initializer_.output(0));
   if (!root.is_eager()) {
     variable.value_ = root.WithName(full_name + "/Read").AsOutput(variable);
-    state.model->AddInitializer(variable.initializer_);
+    state.root_state->AddInitializer(variable.initializer_);
   }
-  state.model->AddVariable(variable);
-  if (key) state.model->job_state().Hold(*key, variable.handle_);
+  state.root_state->AddVariable(variable);
+  if (key) state.root_state->job_state().Hold(*key, variable.handle_);
   return variable;
 }
 
@@ -167,7 +170,7 @@ Output Variable::value() const {
     return Read(ScopeState::For(builder).ToScope());
   if (is_eager && UsingScope::Current() != nullptr)
     return Read(ScopeState(*UsingScope::Current()).ToScope());
-  internal::VariableUses::Note(handle_);
+  internal::UseRecording::Note(handle_);
   if (!is_eager) return value_;
   const StatusOr<Tensor> value = EagerValueOf(handle_);
   return value.ok() ? internal::EagerConstant({}, *value)

@@ -1,3 +1,5 @@
+// Tensors that keep their value from one run to the next, such as weights.
+
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// Makes Variables in the ways that only Runnel's own code may.
 
 #pragma once
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <functional>
 
-#include "runnel/cc/graph/add_op.h"
 #include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/graph/scope_state.h"
 #include "runnel/cc/ops/array_ops.h"
@@ -11,6 +10,7 @@
 #include "runnel/cc/ops/control_flow_ops.h"
 #include "runnel/cc/ops/math_ops.h"
 #include "runnel/cc/ops/resource_variable_ops.h"
+#include "runnel/cc/variables/initialization.h"
 #include "runnel/core/base/errors.h"
 
 namespace runnel {
@@ -18,7 +18,7 @@ namespace {
 
 std::vector<Variable> VariablesWhere(const Scope& scope, bool (Variable::*property)() const,
                                      bool wanted) {
-  std::vector<Variable> variables = internal::ScopeState::Of(scope).RootModel().variables();
+  std::vector<Variable> variables = internal::ScopeState::Of(scope).OutermostState().variables();
   std::erase_if(variables, [&](const Variable& each) { return (each.*property)() != wanted; });
   return variables;
 }
@@ -50,9 +50,10 @@ std::vector<Variable> TrainableVariables(const Scope& scope) {
 
 void InitAdd(const Scope& scope, const Operation& initializer, Location location) {
   const internal::ScopeState& state = internal::ScopeState::Of(scope);
-  if (!initializer.ok()) {
-    initializer.empty() ? scope.Fail(initializer.status(), location)
-                        : internal::FailWith(state, initializer.status());
+  if (initializer.empty()) {
+    scope.Fail(initializer.status(), location);
+  } else if (!initializer.ok()) {
+    internal::FailWith(state, initializer.status());
   } else if (scope.is_eager()) {
     return;
   } else if (state.builder->parent() != nullptr ||
@@ -61,26 +62,20 @@ void InitAdd(const Scope& scope, const Operation& initializer, Location location
                                "' must be in the Scope's graph, outside any function"),
                location);
   } else {
-    state.model->AddInitializer(initializer);
+    state.root_state->AddInitializer(initializer);
   }
 }
 
 Operation Init(const Scope& scope, Location location) {
-  return ops::NoOp(
-      NamedOr(scope, scope.WithName("init"))
-          .WithControlDependencies(internal::ScopeState::Of(scope).model->initializers()),
-      location);
+  return internal::GroupInitializers(scope, internal::InitializerSet::kAll, location);
 }
 
-// An initializer is created with its variable, before any read of it, and effects on a variable
-// keep their order. So no edges between the initializers are needed.
 Operation VariablesInitializer(const Scope& scope, const std::vector<Variable>& variables,
                                Location location) {
   std::vector<Operation> initializers;
   initializers.reserve(variables.size());
   for (const Variable& variable : variables) initializers.push_back(variable.initializer());
-  return ops::NoOp(NamedOr(scope, scope.WithName("init")).WithControlDependencies(initializers),
-                   location);
+  return internal::GroupInitializers(scope, initializers, location);
 }
 
 Operation GlobalVariablesInitializer(const Scope& scope, Location location) {

@@ -102,7 +102,7 @@ StatusOr<NamedTensors> CaptureEntries(const Scope& root, JobInventory inventory,
   RUNNEL_RETURN_IF_ERROR(DropThoseWithoutValue(inventory));
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> parts,
                           inventory.store.Read(inventory.Handles()));
-  const JobState& job = internal::ScopeState::Of(root).model->job_state();
+  const JobState& job = internal::ScopeState::Of(root).root_state->job_state();
   const bool is_unfinished = is_whole_job && root.is_eager();
   Values values = is_unfinished ? job.waiting_values() : Values();
   for (auto part = parts.begin(); const StateItem& item : inventory.items) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "runnel/cc/graph/graph_access.h"
-#include "runnel/cc/session/auto_initializer.h"
 #include "runnel/cc/session/session_access.h"
+#include "runnel/cc/variables/initialization.h"
 #include "runnel/cc/variables/variables.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/graph/resource_nodes.h"
@@ -40,7 +40,7 @@ void AddGraphResources(const GraphBuilder& root, std::vector<StateItem>& items) 
     if (item.node().graph != nullptr && is_new(item.node())) names.Claim(item.name);
   }
   // One that cannot change and that each session fills for itself would only take room.
-  for (const Operation& initializer : root.model()->initializers()) {
+  for (const Operation& initializer : root.root_state()->initializers()) {
     for (const Node* written : internal::ResourcesWritten(*GraphAccess::NodeOf(initializer))) {
       if (IsTableHandle(*written) && !IsMutableTable(*written)) is_new(*written);
     }
@@ -56,7 +56,7 @@ void FindRandomOps(const GraphBuilder& root, JobInventory& inventory) {
   const std::vector<const Node*> nodes = root.graph()->nodes();
   std::vector<bool> initializes(nodes.size());
   std::vector<bool> serves_runs(nodes.size());
-  for (const Operation& initializer : root.model()->initializers()) {
+  for (const Operation& initializer : root.root_state()->initializers()) {
     const size_t id = GraphAccess::NodeOf(initializer)->id;
     if (id < nodes.size()) initializes[id] = true;
   }
@@ -80,8 +80,8 @@ const Node& StateItem::node() const { return *GraphAccess::NodeOf(handle); }
 JobInventory JobInventory::OfAll(const Scope& root, const Session* session,
                                  const std::vector<Variable>& expected) {
   const GraphBuilder& builder = *ScopeState::Of(root).builder;
-  RootState& model = *builder.model();
-  const JobState& job = model.job_state();
+  RootState& root_state = *builder.root_state();
+  const JobState& job = root_state.job_state();
   JobInventory inventory = {StoreFor(builder, session)};
   std::vector<StateItem>& items = inventory.items;
   for (const Variable& variable : GlobalVariables(root)) {
@@ -92,7 +92,7 @@ JobInventory JobInventory::OfAll(const Scope& root, const Session* session,
     item.needs_value = is_expected;
     item.needs_entry = is_expected || variable.is_trainable();
   }
-  for (const auto& [name, handle] : model.eager_resources().All())
+  for (const auto& [name, handle] : root_state.eager_resources().All())
     items.push_back(ItemFor(job, name, handle));
   std::set<StateKey> keys;
   for (const StateItem& item : items) keys.insert(item.key);
@@ -119,7 +119,7 @@ Status JobInventory::CheckListed(const Scope& root, const std::vector<Variable>&
       return InvalidArgument("variable '", variable.name(), "' belongs to another graph");
     }
     const StateItem item =
-        ItemFor(builder.model()->job_state(), variable.name(), variable.handle());
+        ItemFor(builder.root_state()->job_state(), variable.name(), variable.handle());
     if (!known.emplace(item.key, item.handle).first->second.IsSameAs(item.handle))
       return InvalidArgument("two variables are named '", item.name, "'");
   }
@@ -132,7 +132,7 @@ JobInventory JobInventory::OfListed(const Scope& root, const Session* session,
   JobInventory inventory = {StoreFor(builder, session)};
   for (const Variable& variable : variables) {
     StateItem& item = inventory.items.emplace_back(
-        ItemFor(builder.model()->job_state(), variable.name(), variable.handle()));
+        ItemFor(builder.root_state()->job_state(), variable.name(), variable.handle()));
     item.needs_value = item.needs_entry = true;
   }
   return inventory;

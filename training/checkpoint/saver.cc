@@ -111,7 +111,7 @@ StatusOr<Snapshot> Saver::CaptureFrom(const Session* session) const {
     RUNNEL_ASSIGN_OR_RETURN(JobInventory inventory, InventoryFor(session));
     RUNNEL_RETURN_IF_ERROR(session != nullptr
                                ? internal::SessionAccess::AutoInitialize(*session, {}, {}, {})
-                               : ScopeState::Of(scope_).model->CheckNoStepFailed());
+                               : ScopeState::Of(scope_).root_state->CheckNoStepFailed());
     Snapshot snapshot;
     snapshot.max_to_keep_ = max_to_keep_;
     RUNNEL_ASSIGN_OR_RETURN(snapshot.values_,
@@ -139,7 +139,7 @@ Status Saver::RestoreInto(const Session* session, const std::string& path,
                           const RestoreOptions& options, bool* is_damaged) const {
   RUNNEL_ASSIGN_OR_RETURN(const JobInventory inventory, InventoryFor(session));
   const ScopeState& root = ScopeState::Of(scope_);
-  JobState& job = root.model->job_state();
+  JobState& job = root.root_state->job_state();
   const auto read = [&](const Status& status) {
     if (is_damaged != nullptr) *is_damaged = MeansDamage(status);
     return status;
@@ -219,7 +219,7 @@ StatusOr<std::vector<std::string>> Saver::WarmStartInto(const Session* session,
   return CatchExceptions([&]() -> StatusOr<std::vector<std::string>> {
     RUNNEL_ASSIGN_OR_RETURN(
         const CheckpointEntries checkpoint,
-        CheckpointEntries::Open(prefix, ScopeState::Of(scope_).model->job_state(), inventory));
+        CheckpointEntries::Open(prefix, ScopeState::Of(scope_).root_state->job_state(), inventory));
     Assignment assignment(checkpoint);
     std::vector<std::string> names;
     for (const StateItem& item : inventory.items) {

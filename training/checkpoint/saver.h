@@ -1,3 +1,5 @@
+// Saves the state of a job into checkpoints, and restores it.
+
 #pragma once
 
 #include <cstdint>

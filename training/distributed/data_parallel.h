@@ -1,3 +1,5 @@
+// Synchronous data-parallel training over MPI ranks.
+
 #pragma once
 
 #include <concepts>

@@ -1,3 +1,5 @@
+// Broadcasts to all ranks what a checkpoint holds besides variables.
+
 #pragma once
 
 #include "runnel/cc/session/session.h"

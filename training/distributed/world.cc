@@ -20,7 +20,7 @@ Operation BroadcastVariables(const Scope& scope, Location location) {
   const Scope s = scope.At(location).NewSubScope("broadcast");
   std::vector<Operation> assignments;
   std::vector<Variable> variables = GlobalVariables(s);
-  const internal::JobState& job = internal::ScopeState::Of(s).RootModel().job_state();
+  const internal::JobState& job = internal::ScopeState::Of(s).OutermostState().job_state();
   for (const auto& [key, handle] : job.held()) {
     const Node& node = *internal::GraphAccess::NodeOf(handle);
     if (job.KindOf(key.owner) == internal::OwnerKind::kModel && IsVariableHandle(node) &&

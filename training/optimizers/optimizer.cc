@@ -23,15 +23,15 @@ using internal::StateKey;
 
 // Returns the step, of which the Scope has taken note.
 Operation Noted(const Scope& scope, Operation step) {
-  internal::RootState& model = *ScopeState::Of(scope).model;
-  model.NoteStep();
-  if (!step.ok() && scope.is_eager()) model.NoteFailedStep(step.status());
+  internal::RootState& root_state = *ScopeState::Of(scope).root_state;
+  root_state.NoteStep();
+  if (!step.ok() && scope.is_eager()) root_state.NoteFailedStep(step.status());
   return step;
 }
 
 StateKey KeyOf(const Scope& scope, const Variable& variable) {
   return ScopeState::Of(scope)
-      .RootModel()
+      .OutermostState()
       .job_state()
       .FindKey(variable.handle())
       .value_or(StateKey{.name = variable.name()});
@@ -135,7 +135,7 @@ Operation Optimizer::TakeStep(const Scope& scope, const std::vector<GradientAndV
     rate = learning_rate_.schedule_(s, ops::Cast(s, counters[0], DType::kDouble));
   }
   if (global_step) counters.push_back(*global_step);
-  ScopeState::Of(s).RootModel().job_state().NoteStep();
+  ScopeState::Of(s).OutermostState().job_state().NoteStep();
 
   std::map<DType, Output> rates;
   std::vector<Operation> updates;
@@ -159,7 +159,7 @@ Operation Optimizer::TakeStep(const Scope& scope, const std::vector<GradientAndV
 Status Optimizer::ReportTrained(const Scope& scope) {
   if (owner_ && unreported_.empty()) return OkStatus();
   internal::GraphBuilder& root = ScopeState::Of(scope).RootBuilder();
-  internal::JobState& job = root.model()->job_state();
+  internal::JobState& job = root.root_state()->job_state();
   std::set<StateKey> keys;
   for (const Variable& variable : unreported_) {
     if (internal::GraphAccess::IsEager(variable.handle()))

@@ -1,3 +1,4 @@
+// The base of all optimizers: a training step around the update of one variable.
 
 #pragma once
 
