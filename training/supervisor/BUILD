@@ -68,10 +68,7 @@ runnel_library(
 runnel_library(
     name = "supervisor",
     srcs = ["supervisor.cc"],
-    hdrs = [
-        "initializers.h",
-        "supervisor.h",
-    ],
+    hdrs = ["supervisor.h"],
     deps = [
         ":global_step",
         ":managed_session",

@@ -1,3 +1,5 @@
+// Starts, stops and joins a job's threads.
+
 #pragma once
 
 #include <functional>

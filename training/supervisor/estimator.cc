@@ -5,11 +5,11 @@
 
 #include "runnel/cc/models/export.h"
 #include "runnel/cc/ops/array_ops.h"
+#include "runnel/cc/variables/initialization.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/training/supervisor/global_step.h"
-#include "runnel/training/supervisor/initializers.h"
 #include "runnel/training/supervisor/number.h"
 
 namespace runnel::training {
@@ -252,7 +252,8 @@ Status Estimator::Export(const std::vector<InputSpec>& inputs, const std::string
     if (inputs[i].name.empty() || !signature.inputs.emplace(inputs[i].name, model.batch[i]).second)
       return InvalidArgument("each input to export needs a name of its own");
   }
-  const Operation tables = Initializers(model.scope, /*global=*/false);
+  const Operation tables =
+      internal::GroupInitializers(model.scope, internal::InitializerSet::kLocal);
   std::string checkpoint;
   RUNNEL_ASSIGN_OR_RETURN(const Session session, model.Restore(options_, checkpoint));
   return ExportSavedModel(session, {{kDefaultSignature, signature}}, folder,

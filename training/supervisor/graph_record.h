@@ -1,3 +1,5 @@
+// Serializes a job's graph for graph.pbtxt and for TensorBoard.
+
 #pragma once
 
 #include "runnel/cc/graph/scope_state.h"

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
 #include <mutex>
 #include <thread>
 
+#include "runnel/cc/graph/graph_access.h"
+#include "runnel/cc/graph/scope_state.h"
 #include "runnel/cc/session/session_access.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/distributed/ranks.h"
@@ -16,7 +20,7 @@ namespace runnel::training {
 namespace {
 
 // A lock that a loop of steps cannot keep from a service: whoever waits holds the gate.
-class Turns {
+class FairMutex {
  public:
   void lock() {
     const std::lock_guard gate(gate_);
@@ -25,6 +29,7 @@ class Turns {
   }
 
   void unlock() {
+    RUNNEL_DCHECK(is_mine());
     holder_ = std::thread::id();
     mutex_.unlock();
   }
@@ -60,6 +65,18 @@ class CombinedRun {
     return places;
   }
 
+  // The id of the newest node that is fetched or is a target. All that the run needs is older. What
+  // cannot be found is left for the run to report.
+  int NewestNodeId() const {
+    int newest = -1;
+    for (const auto& [value, place] : places_) newest = std::max(newest, value.first->id);
+    for (const NodeRef& target : request_.targets) {
+      const StatusOr<const Node*> node = internal::SessionAccess::Resolve(session_, target);
+      if (node.ok()) newest = std::max(newest, (*node)->id);
+    }
+    return newest;
+  }
+
   std::vector<ValueRef> TakeFetches() { return std::exchange(request_.fetches, {}); }
   StatusOr<std::vector<Tensor>> Run() const { return session_.Run(request_); }
 
@@ -85,6 +102,20 @@ struct ManagedSession::State {
     RUNNEL_ASSIGN_OR_RETURN(const Tensor value, setup.session.Fetch(*setup.global_step));
     RUNNEL_ASSIGN_OR_RETURN(step, value.scalar<int64_t>());
     return OkStatus();
+  }
+
+  // A read of the global step that sees every write in `run`. Effects on a variable keep their
+  // order of creation, so it need only be the newest node. It serves until a run uses a newer one.
+  const Output& StepAfter(const CombinedRun& run, const Variable& global_step) {
+    RUNNEL_DCHECK(mutex.is_mine());
+    if (!step_after_run.ok() ||
+        internal::GraphAccess::NodeOf(step_after_run)->id < run.NewestNodeId()) {
+      // The root has no control dependencies, which would add to the run.
+      const Scope root = internal::ScopeState::Of(setup.scope).Root();
+      const internal::UsingScope outside(root, internal::UsingScope::kOutsideFunctions);
+      step_after_run = global_step.Read(root.WithName(global_step.name() + "/after_run"));
+    }
+    return step_after_run;
   }
 
   Status StartLog() {
@@ -120,20 +151,28 @@ struct ManagedSession::State {
       RUNNEL_RETURN_IF_ERROR(hook->BeforeRun(self, extras));
       RUNNEL_ASSIGN_OR_RETURN(places.emplace_back(), run.Add(extras));
     }
+    std::vector<size_t> step_place;
+    if (setup.global_step) {
+      RUNNEL_ASSIGN_OR_RETURN(step_place,
+                              run.Add({.fetches = {StepAfter(run, *setup.global_step)}}));
+    }
     RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> values, run.Run());
-    if (!setup.global_step) ++step;
-    RUNNEL_RETURN_IF_ERROR(ReadStep());
+    if (setup.global_step) {
+      RUNNEL_ASSIGN_OR_RETURN(step, values[step_place[0]].scalar<int64_t>());
+    } else {
+      ++step;
+    }
     for (size_t i = 0; i < places.size(); ++i)
       RUNNEL_RETURN_IF_ERROR(setup.hooks[i]->AfterRun(self, Pick(values, places[i])));
     RUNNEL_RETURN_IF_ERROR(AgreeOnStop());
     return Pick(values, callers);
   }
 
-  // An error is on record before the turn ends, so that no service saves half a step.
-  Status InTurn(const std::function<Status()>& body) {
-    if (turns.is_mine())
+  // An error is on record before the lock is released, so that no service saves half a step.
+  Status Exclusively(const std::function<Status()>& body) {
+    if (mutex.is_mine())
       return FailedPrecondition("a hook or a service cannot take a step; it can use raw()");
-    const std::lock_guard turn(turns);
+    const std::lock_guard lock(mutex);
     Status status = CatchExceptions(body);
     if (!status.ok()) coordinator.RequestStop(status);
     return status;
@@ -142,8 +181,10 @@ struct ManagedSession::State {
   const Setup setup;
   SummaryWriter writer;
   std::atomic<int64_t> step = 0;
+  // Guarded by the mutex.
+  Output step_after_run;
   std::atomic<bool> ranks_stop = false;
-  Turns turns;
+  FairMutex mutex;
   // Last, so that its threads end before the rest does.
   Coordinator coordinator;
 };
@@ -155,7 +196,7 @@ ManagedSession::~ManagedSession() {
   state_->coordinator.Join().IgnoreError();
 }
 
-Status ManagedSession::Live(const std::function<Status(ManagedSession&)>& body) {
+Status ManagedSession::RunJob(const std::function<Status(ManagedSession&)>& body) {
   State& state = *state_;
   RUNNEL_RETURN_IF_ERROR(state.ReadStep());
   RUNNEL_RETURN_IF_ERROR(state.StartLog());
@@ -167,7 +208,7 @@ Status ManagedSession::Live(const std::function<Status(ManagedSession&)>& body) 
     });
   }
   size_t started = 0;
-  const Status start = state.InTurn([&] {
+  const Status start = state.Exclusively([&] {
     while (started < state.setup.hooks.size())
       RUNNEL_RETURN_IF_ERROR(state.setup.hooks[started++]->AfterCreateSession(*this));
     return state.AgreeOnStop();
@@ -176,15 +217,15 @@ Status ManagedSession::Live(const std::function<Status(ManagedSession&)>& body) 
 
   // Each of these leaves its error with the coordinator.
   state.coordinator.Join().IgnoreError();
-  state.InTurn([&] { return state.ReadStep(); }).IgnoreError();
+  state.Exclusively([&] { return state.ReadStep(); }).IgnoreError();
   for (size_t i = 0; i < started; ++i)
-    state.InTurn([&] { return state.setup.hooks[i]->End(*this); }).IgnoreError();
+    state.Exclusively([&] { return state.setup.hooks[i]->End(*this); }).IgnoreError();
   return state.coordinator.Join();
 }
 
 StatusOr<std::vector<Tensor>> ManagedSession::Run(const RunRequest& request) {
   std::vector<Tensor> fetched;
-  const Status result = state_->InTurn([&] {
+  const Status result = state_->Exclusively([&] {
     RUNNEL_RETURN_IF_ERROR(status());
     RUNNEL_ASSIGN_OR_RETURN(fetched, state_->Step(*this, request));
     return OkStatus();
@@ -193,10 +234,10 @@ StatusOr<std::vector<Tensor>> ManagedSession::Run(const RunRequest& request) {
   return fetched;
 }
 
-// The stop is checked in the turn, so that several threads take no step too many.
+// The stop is checked under the lock, so that several threads take no step too many.
 Status ManagedSession::RunUntilStopped(const RunRequest& request) {
   while (!ShouldStop()) {
-    RUNNEL_RETURN_IF_ERROR(state_->InTurn(
+    RUNNEL_RETURN_IF_ERROR(state_->Exclusively(
         [&] { return ShouldStop() ? OkStatus() : state_->Step(*this, request).status(); }));
   }
   return status();
@@ -228,7 +269,7 @@ Coordinator& ManagedSession::coordinator() { return state_->coordinator; }
 
 void ManagedSession::StartService(Duration interval, std::function<Status()> service) {
   state_->coordinator.Repeat(interval, [this, service = std::move(service)] {
-    return state_->InTurn([&] {
+    return state_->Exclusively([&] {
       if (ShouldStop()) return OkStatus();
       RUNNEL_RETURN_IF_ERROR(state_->ReadStep());
       return service();

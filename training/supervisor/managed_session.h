@@ -94,7 +94,7 @@ class ManagedSession {
 
   explicit ManagedSession(const Setup& setup);
 
-  Status Live(const std::function<Status(ManagedSession&)>& body);
+  Status RunJob(const std::function<Status(ManagedSession&)>& body);
 
   std::unique_ptr<State> state_;
 };

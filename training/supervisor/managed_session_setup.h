@@ -1,3 +1,5 @@
+// What a Supervisor makes a ManagedSession from.
+
 #pragma once
 
 #include <optional>

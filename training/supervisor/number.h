@@ -1,3 +1,5 @@
+// Reads a fetched loss or metric as a double.
+
 #pragma once
 
 #include "runnel/core/framework/tensor.h"

@@ -6,10 +6,10 @@
 
 namespace runnel::training {
 
-StatusOr<PreparationMark> PreparationMark::Connect(const Scope& model,
+StatusOr<PreparationMark> PreparationMark::Connect(const Scope& scope,
                                                    const SessionOptions& options) {
   std::string device;
-  for (const Variable& variable : GlobalVariables(model)) {
+  for (const Variable& variable : GlobalVariables(scope)) {
     if (device.empty()) device = variable.device();
   }
   const Scope s = Scope::NewRootScope().WithDevice(device);

@@ -1,3 +1,5 @@
+// Keeps workers waiting while the chief restores or initializes the model.
+
 #pragma once
 
 #include <string>
@@ -12,7 +14,7 @@ namespace runnel::training {
 class PreparationMark {
  public:
   // In a cluster, it lies with the first of the model's variables that asks for a task.
-  static StatusOr<PreparationMark> Connect(const Scope& model, const SessionOptions& options);
+  static StatusOr<PreparationMark> Connect(const Scope& scope, const SessionOptions& options);
 
   Status Begin() const { return Advance(/*to_odd=*/true); }
   Status End() const { return Advance(/*to_odd=*/false); }

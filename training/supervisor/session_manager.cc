@@ -6,18 +6,17 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 
-#include "runnel/cc/graph/graph_access.h"
-#include "runnel/cc/session/auto_initializer.h"
-#include "runnel/cc/session/run_controls.h"
 #include "runnel/cc/session/session_access.h"
 #include "runnel/core/base/errors.h"
-#include "runnel/core/graph/resource_nodes.h"
 #include "runnel/core/io/checkpoint/checkpoint_folder.h"
 #include "runnel/training/supervisor/preparation_mark.h"
 #include "runnel/training/supervisor/waiting.h"
 
 namespace runnel::training {
 namespace {
+
+using internal::Preserve;
+using internal::SessionAccess;
 
 // Why the model is not ready, or nothing if it is.
 using Reason = std::optional<std::string>;
@@ -62,38 +61,15 @@ struct Connection {
         absl::StrCat("ready_op gave ", result.dtype(), result.shape(), ", which is not empty"));
   }
 
-  // Less what would overwrite a mutable table that was restored, or that another session has
-  // filled.
-  StatusOr<std::vector<NodeRef>> LocalInitializers(Duration timeout) const {
-    std::vector<NodeRef> all = {options.local_init_op};
-    if (!options.local_init_op.ok()) return all;
-    const Node& init_op = *internal::GraphAccess::NodeOf(options.local_init_op);
-    const auto is_mutable = [](const Node* handle) { return IsMutableTable(*handle); };
-    if (std::ranges::none_of(internal::ResourcesWritten(init_op), is_mutable)) return all;
-
-    RunControl control;
-    RUNNEL_RETURN_IF_ERROR(internal::SetControls(timeout, {}, nullptr, control));
-    const internal::ResourceStore store = internal::SessionAccess::StoreOf(session, control);
-    std::vector<NodeRef> needed;
-    for (const Node* op : internal::OpsOf(init_op)) {
-      const std::vector<const Node*> written = internal::ResourcesWritten(*op);
-      if (!written.empty() && std::ranges::all_of(written, is_mutable)) {
-        RUNNEL_ASSIGN_OR_RETURN(const std::vector<bool> filled, store.AreInitialized(written));
-        if (std::ranges::count(filled, false) == 0) continue;
-      }
-      needed.emplace_back(internal::GraphAccess::Beside(options.local_init_op, {op}).operation());
-    }
-    return needed;
-  }
-
   // A local initializer that reads a global variable may have to wait for it too.
   StatusOr<Reason> InitializeLocalsAndCheck(Duration timeout = kForever) const {
     RUNNEL_ASSIGN_OR_RETURN(Reason local, RunReadyOp(options.ready_for_local_init_op, timeout));
     if (local) return local;
     if (!options.local_init_op.empty()) {
-      RUNNEL_ASSIGN_OR_RETURN(const std::vector<NodeRef> targets, LocalInitializers(timeout));
+      // A mutable table may have been restored, or filled by another session.
       RUNNEL_ASSIGN_OR_RETURN(
-          local, ReasonOrError(session.Run({.targets = targets, .timeout = timeout}).status()));
+          local, ReasonOrError(SessionAccess::RunInitOp(session, options.local_init_op,
+                                                        Preserve::kMutableTables, {}, timeout)));
     }
     RUNNEL_ASSIGN_OR_RETURN(const Reason reason, RunReadyOp(options.ready_op, timeout));
     return reason ? reason : local;
@@ -138,7 +114,8 @@ Status Initialize(const Connection& connection, const PrepareOptions& options) {
   }
   RUNNEL_RETURN_IF_ERROR(connection.mark.Begin());
   if (!options.init_op.empty()) {
-    RUNNEL_RETURN_IF_ERROR(connection.session.RunTarget(options.init_op, options.init_feeds));
+    RUNNEL_RETURN_IF_ERROR(SessionAccess::RunInitOp(connection.session, options.init_op,
+                                                    Preserve::kNothing, options.init_feeds));
   }
   return options.init_fn ? options.init_fn(connection.session) : OkStatus();
 }
@@ -175,10 +152,11 @@ StatusOr<Session> SessionManager::WaitForSession(const std::string& master,
   // Even the look taken at the deadline must have time to find the reason.
   constexpr Duration kShortestLook = std::chrono::seconds(1);
   const Poller poller(options_.recovery_wait, max_wait);
-  return OutlastOutages(master, options_, poller, [&](bool& has_reached) -> StatusOr<Session> {
+  const RetryPolicy policy = {options_.recovery_wait, options_.max_outage, options_.log};
+  return RetryWhileUnavailable(master, policy, poller, [&](bool& has_reached) -> StatusOr<Session> {
     RUNNEL_ASSIGN_OR_RETURN(const Connection connection,
                             Connection::Open(scope_, options_, master));
-    WaitLog log(options_);
+    WaitLog log(options_.log);
     std::string why;
     do {
       RUNNEL_ASSIGN_OR_RETURN(const int64_t mark_before, connection.mark.Read());

@@ -1,3 +1,5 @@
+// Turns SIGTERM and SIGINT into a request to stop.
+
 #pragma once
 
 namespace runnel::training {

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "runnel/cc/session/session_access.h"
+#include "runnel/cc/variables/initialization.h"
 #include "runnel/cc/variables/variables.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
@@ -13,12 +14,14 @@
 #include "runnel/core/runtime/session_backend.h"
 #include "runnel/training/distributed/restored_state.h"
 #include "runnel/training/supervisor/global_step.h"
-#include "runnel/training/supervisor/initializers.h"
 #include "runnel/training/supervisor/managed_session_setup.h"
 #include "runnel/training/supervisor/waiting.h"
 
 namespace runnel::training {
 namespace {
+
+using internal::GroupInitializers;
+using internal::InitializerSet;
 
 ReadyOp DefaultReadyOp(const Scope& scope) {
   const std::vector<Output> known = scope.GetCollection(kReadyOpCollection);
@@ -50,7 +53,7 @@ SupervisorOptions Prepared(const Scope& scope, SupervisorOptions options) {
   if (options.init_op && !added.empty() && (!options.init_op->empty() || options.init_fn)) {
     std::vector<Operation> both = {VariablesInitializer(scope, added)};
     if (!options.init_op->empty()) both.push_back(*options.init_op);
-    options.init_op = ops::NoOp(scope.WithName("init").WithControlDependencies(both));
+    options.init_op = GroupInitializers(scope, both);
   }
   if (options.save_every.steps > 0 && !FindGlobalStep(scope))
     scope.Fail(InvalidArgument("saving every so many steps needs a global step"));
@@ -85,18 +88,18 @@ struct Supervisor::State {
                          .ready_for_local_init_op = options.ready_for_local_init_op,
                          .local_init_op = options.local_init_op
                                               ? *options.local_init_op
-                                              : Initializers(scope, /*global=*/false),
+                                              : GroupInitializers(scope, InitializerSet::kLocal),
                          .recovery_wait = options.recovery_wait,
                          .session = options.session,
                          .max_outage = options.max_outage,
                          .log = options.log},
         manager(scope, managing_options),
-        preparation{
-            .init_op = options.init_op ? *options.init_op : Initializers(scope, /*global=*/true),
-            .init_feeds = options.init_feeds,
-            .init_fn = options.init_fn,
-            .saver = Saver(scope, options.saver),
-            .checkpoint_dir = options.logdir},
+        preparation{.init_op = options.init_op ? *options.init_op
+                                               : GroupInitializers(scope, InitializerSet::kGlobal),
+                    .init_feeds = options.init_feeds,
+                    .init_fn = options.init_fn,
+                    .saver = Saver(scope, options.saver),
+                    .checkpoint_dir = options.logdir},
         broadcast(options.world ? BroadcastVariables(scope) : Operation()),
         stand_ins(options.world ? GlobalVariablesInitializer(scope) : Operation()) {}
 
@@ -145,14 +148,15 @@ struct Supervisor::State {
 
   StatusOr<Session> Connect(const std::string& master, Duration max_wait, bool is_resuming) {
     if (options.world || !options.is_chief) return PrepareOrWait(master, max_wait);
-    return OutlastOutages(
-        master, managing_options, Poller(options.recovery_wait, max_wait),
-        [&](bool&) { return is_resuming ? Resume(master) : PrepareAsChief(master); });
+    return RetryWhileUnavailable(master, {options.recovery_wait, options.max_outage, options.log},
+                                 Poller(options.recovery_wait, max_wait), [&](bool&) {
+                                   return is_resuming ? Resume(master) : PrepareAsChief(master);
+                                 });
   }
 
   // Returns whether a lost server has ended it.
-  bool Live(const std::function<Status(ManagedSession&)>& body, const std::string& master,
-            Duration max_wait, bool is_resuming, StatusOr<Session>& session) {
+  bool RunJob(const std::function<Status(ManagedSession&)>& body, const std::string& master,
+              Duration max_wait, bool is_resuming, StatusOr<Session>& session) {
     // Whoever may wait for long must still be ended by a signal.
     const bool may_wait =
         !(options.is_chief || options.world) || master.starts_with(cluster::kGrpcScheme);
@@ -166,7 +170,7 @@ struct Supervisor::State {
       const Status status =
           ManagedSession({scope, *session, options.hooks, FindGlobalStep(scope), options.is_chief,
                           options.world.has_value(), options.logdir, restored, signals.get()})
-              .Live(body);
+              .RunJob(body);
       is_lost =
           (status.code() == StatusCode::kUnavailable || status.code() == StatusCode::kAborted) &&
           internal::SessionAccess::BackendOf(*session).has_lost_a_server();
@@ -213,10 +217,9 @@ StatusOr<Session> Supervisor::Manage(const std::function<Status(ManagedSession&)
   if (!managing) return FailedPrecondition("the Supervisor is managing a session already");
 
   StatusOr<Session> session = Internal("there is no session yet");
-  for (bool is_resuming = false; state.Live(body, master, max_wait, is_resuming, session);
+  for (bool is_resuming = false; state.RunJob(body, master, max_wait, is_resuming, session);
        is_resuming = true)
-    WaitLog(state.managing_options)
-        .Tell(absl::StrCat("lost a server: ", session.status().message()));
+    WaitLog(state.options.log).Tell(absl::StrCat("lost a server: ", session.status().message()));
   const std::lock_guard lock(state.mutex);
   state.claim.reset();
   return session;

@@ -1,3 +1,5 @@
+// Runs a training job with recovery, checkpoints, summaries and hooks.
+
 #pragma once
 
 #include <cstdint>

@@ -6,6 +6,7 @@
 #include <future>
 #include <thread>
 
+#include "runnel/cc/session/session_access.h"
 #include "runnel/core/io/events/event_reader.h"
 #include "runnel/testing/files.h"
 #include "runnel/testing/graphs.h"
@@ -326,6 +327,104 @@ TEST(Hooks, LogEverySoManySteps) {
                                [&](const std::string& line) { lines.push_back(line); });
   ASSERT_OK(job.Train({.hooks = {job.Ones(), log, StopAtStepHook(5)}}));
   EXPECT_EQ(lines, (Names{"step 2: loss = -1, x = 1", "step 4: loss = -3, x = 1"}));
+}
+
+// Counts the runs that it passes on to another backend.
+class CountingBackend : public SessionBackend {
+ public:
+  CountingBackend(const Session& session, int& runs)
+      : SessionBackend(internal::SessionAccess::GraphOf(session)),
+        inner_(internal::SessionAccess::BackendOf(session)),
+        runs_(runs) {}
+
+  StatusOr<std::shared_ptr<const Runnable>> CompileFunction(FunctionBody function) override {
+    RUNNEL_ASSIGN_OR_RETURN(const auto compiled, inner_.CompileFunction(std::move(function)));
+    return std::shared_ptr<const Runnable>(std::make_shared<Counted>(compiled, runs_));
+  }
+
+ private:
+  struct Counted : Runnable {
+    Counted(std::shared_ptr<const Runnable> compiled, int& count)
+        : inner(std::move(compiled)), runs(count) {}
+
+    Status RunInto(std::span<const Tensor> arguments, std::span<Tensor> results,
+                   std::span<const std::span<std::byte>> destinations,
+                   const RunControl& control) const override {
+      ++runs;
+      return inner->RunInto(arguments, results, destinations, control);
+    }
+    Status WarmUp(std::span<const Shape> shapes) const override { return inner->WarmUp(shapes); }
+
+    std::shared_ptr<const Runnable> inner;
+    int& runs;
+  };
+
+  SessionBackend& inner_;
+  int& runs_;
+};
+
+TEST(ManagedSession, TakesAStepInOneRunAndAddsOneNodeForAll) {
+  const Job job;
+  Supervisor supervisor(job.s, {.hooks = {job.Ones(), NanGuardHook(job.loss), StopAtStepHook(5)}});
+  EXPECT_OK(supervisor.Manage([&](ManagedSession& session) {
+    const Graph& graph = *internal::SessionAccess::GraphOf(session.raw());
+    const size_t nodes = graph.nodes().size();
+    int runs = 0;
+    std::unique_ptr<SessionBackend> other = std::make_unique<CountingBackend>(session.raw(), runs);
+    internal::SessionAccess::SwapBackend(session.raw(), other);
+    Status status = session.RunUntilStopped({.targets = {job.train}});
+    internal::SessionAccess::SwapBackend(session.raw(), other);
+    EXPECT_EQ(session.step(), 5);
+    EXPECT_EQ(runs, 5);
+    EXPECT_EQ(graph.nodes().size(), nodes + 1);
+    return status;
+  }));
+}
+
+struct StepsSeen : Hook {
+  Status AfterRun(ManagedSession& session, std::span<const Tensor> /*fetched*/) override {
+    steps.push_back(session.step());
+    return OkStatus();
+  }
+
+  Numbers steps;
+};
+
+TEST(ManagedSession, HooksSeeTheStepAsTheRunLeftItWhoeverChangedIt) {
+  using Outputs = std::vector<Output>;
+  for (const bool optimize : {false, true}) {
+    const Job job;
+    const Scope& s = job.s;
+    const Variable step = GetOrCreateGlobalStep(s);
+    const Server server = Server::CreateLocal();
+    const Session worker = test::NewSession(s, {.target = server.target()});
+    const auto seen = std::make_shared<StepsSeen>();
+    Supervisor supervisor(s, {.hooks = {job.Ones(), seen}, .session = {.optimize = optimize}});
+    const auto body = [&](ManagedSession& session) {
+      // Fetching the Variable gives its value before the run's writes.
+      const auto before = session.Run({.fetches = {step}, .targets = {job.train}});
+      EXPECT_TRUE(before.ok() && Holds(before->at(0), int64_t{0}));
+      EXPECT_OK(session.Run({.fetches = {job.loss}}));
+      EXPECT_OK(worker.RunTarget(job.train, {{job.x, 1}}));
+      EXPECT_OK(session.Run({.fetches = {job.loss}}));
+      EXPECT_OK(worker.RunTarget(job.train, {{job.x, 1}}));
+      EXPECT_OK(session.Run({.targets = {job.train}}));
+
+      // Writes that are newer than the first step: a target by name, and a fetched loop.
+      step.AssignAdd(s.WithName("leap"), 10);
+      EXPECT_OK(session.Run({.targets = {"leap"}}));
+      const Outputs loop = ops::While(
+          s, {0}, [](const Scope&, const Outputs& i) { return i[0] < 3; },
+          [&](const Scope& inside, const Outputs& i) {
+            step.AssignAdd(inside, 100);
+            return Outputs{i[0] + 1};
+          });
+      EXPECT_OK(session.Run({.fetches = {loop[0]}}));
+      return session.Run({.targets = {job.train}}).status();
+    };
+    EXPECT_OK(supervisor.Manage(body, server.target()));
+    EXPECT_EQ(seen->steps, (Numbers{1, 1, 2, 4, 14, 314, 315}));
+  }
 }
 
 TEST(Coordinator, StopsAllThreadsAndGivesTheFirstError) {

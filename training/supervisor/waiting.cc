@@ -31,10 +31,10 @@ void WaitLog::Tell(const std::string& line) {
   }
 }
 
-StatusOr<Session> OutlastOutages(const std::string& master, const SessionManagerOptions& options,
-                                 const Poller& poller,
-                                 const std::function<StatusOr<Session>(bool&)>& connect) {
-  WaitLog log(options);
+StatusOr<Session> RetryWhileUnavailable(const std::string& master, const RetryPolicy& policy,
+                                        const Poller& poller,
+                                        const std::function<StatusOr<Session>(bool&)>& connect) {
+  WaitLog log(policy.log);
   std::optional<Poller> outage;
   while (true) {
     bool has_reached = false;
@@ -43,7 +43,7 @@ StatusOr<Session> OutlastOutages(const std::string& master, const SessionManager
     if (!master.starts_with(cluster::kGrpcScheme) ||
         (code != StatusCode::kUnavailable && code != StatusCode::kAborted))
       return session;
-    if (has_reached || !outage) outage.emplace(options.recovery_wait, options.max_outage);
+    if (has_reached || !outage) outage.emplace(policy.recovery_wait, policy.max_outage);
     log.Tell("waiting for a server: " + std::string(session.status().message()));
     if (!(outage->remaining().seconds() > 0) || !poller.Again()) return session;
   }

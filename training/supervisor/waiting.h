@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "runnel/training/supervisor/session_manager.h"
+#include "runnel/cc/session/session.h"
 
 namespace runnel::training {
 
@@ -28,18 +28,28 @@ class Poller {
 // Tells what a session waits for, whenever that changes.
 class WaitLog {
  public:
-  explicit WaitLog(const SessionManagerOptions& options) : print_(options.log) {}
+  // If it is empty, lines go to standard error.
+  using Print = std::function<void(const std::string&)>;
+
+  explicit WaitLog(Print print) : print_(std::move(print)) {}
   void Tell(const std::string& line);
 
  private:
-  const std::function<void(const std::string&)> print_;
+  const Print print_;
   std::string last_;
+};
+
+// As in SessionManagerOptions.
+struct RetryPolicy {
+  Duration recovery_wait;
+  Duration max_outage;
+  WaitLog::Print log;
 };
 
 // Calls `connect` again while it fails for want of a server, but not once the `poller` is done, or
 // one outage has lasted for `max_outage`. `connect` sets its argument when all servers answer.
-StatusOr<Session> OutlastOutages(
-    const std::string& master, const SessionManagerOptions& options, const Poller& poller,
+StatusOr<Session> RetryWhileUnavailable(
+    const std::string& master, const RetryPolicy& policy, const Poller& poller,
     const std::function<StatusOr<Session>(bool& has_reached)>& connect);
 
 }  // namespace runnel::training

@@ -1,3 +1,5 @@
+// The hook that feeds a dataset to the steps, and keeps its position in a variable.
+
 #include <optional>
 
 #include "runnel/core/base/errors.h"

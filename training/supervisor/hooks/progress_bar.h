@@ -1,3 +1,5 @@
+// Shows the progress of training on standard output.
+
 #pragma once
 
 #include <cstdint>

@@ -13,7 +13,7 @@ class BackgroundWork {
  public:
   // Waits for the earlier work first. An error stops the job.
   void Start(ManagedSession& session, std::function<Status()> work) {
-    Finish();
+    Wait();
     pending_ = std::async(std::launch::async, [&session, work = std::move(work)]() mutable {
       // Moved out, so that what it holds is freed when it is done and not when it is waited for.
       const Status status = CatchExceptions(std::exchange(work, {}));
@@ -21,7 +21,7 @@ class BackgroundWork {
     });
   }
 
-  void Finish() {
+  void Wait() {
     if (pending_.valid()) pending_.get();
   }
 
@@ -89,7 +89,7 @@ class Checkpoints : public PeriodicHook {
   }
 
   Status End(ManagedSession& session) override {
-    writing_.Finish();
+    writing_.Wait();
     return session.status().ok() ? SaveAndWait(session) : OkStatus();
   }
 
@@ -101,7 +101,7 @@ class Checkpoints : public PeriodicHook {
 
   // The earlier snapshot is let go before the next is taken, so there is never more than one.
   Status Act(ManagedSession& session, const Timer& /*timer*/) override {
-    writing_.Finish();
+    writing_.Wait();
     RUNNEL_RETURN_IF_ERROR(session.PrepareToSave());
     RUNNEL_ASSIGN_OR_RETURN(Snapshot snapshot, saver_->Capture(session.raw()));
     writing_.Start(session, [this, snapshot = std::move(snapshot), step = Number(session)] {
@@ -154,7 +154,7 @@ class Summaries : public Hook {
   }
 
   Status End(ManagedSession& /*session*/) override {
-    writing_.Finish();
+    writing_.Wait();
     return OkStatus();
   }
 

@@ -1,3 +1,5 @@
+// The schedule of a periodic hook, in steps or in time.
+
 #pragma once
 
 #include <chrono>
