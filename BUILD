@@ -5,7 +5,6 @@ exports_files(
     [
         ".clang-tidy",
         "README.md",
-        "docs/ops.md",
     ],
     visibility = ["//:__subpackages__"],
 )
@@ -40,18 +39,24 @@ runnel_library(
     ],
 )
 
-# PNG and JPEG, for programs that include "runnel/training/images/images.h".
-alias(
+# The library with PNG and JPEG, for programs that include "runnel/training/images/images.h".
+runnel_library(
     name = "images",
-    actual = "//training/images",
     visibility = ["//visibility:public"],
+    deps = [
+        ":runnel",
+        "//training/images",
+    ],
 )
 
-# CSV and Parquet, for programs that include "runnel/training/tables/read_table.h".
-alias(
+# The library with CSV and Parquet, for programs that include "runnel/training/tables/read_table.h".
+runnel_library(
     name = "tables",
-    actual = "//training/tables",
     visibility = ["//visibility:public"],
+    deps = [
+        ":runnel",
+        "//training/tables",
+    ],
 )
 
 # runnel.tar.gz, for programs that Bazel does not build.

@@ -35,8 +35,8 @@ runnel_test(
     ],
     data = [
         ":runnel",
-        "//:docs/ops.md",
         "//cc/models:testdata",
+        "//docs:ops.md",
     ],
     deps = [
         "//core/io/npy",

@@ -64,7 +64,7 @@ void AddModelOptions(CLI::App& app, Command& command) {
                                         : name == "bf16x3" ? Precision::kBf16x3
                                                            : Precision::kF32;
          },
-         "Of products and convolutions. Without bfloat16 instructions, all run as f32")
+         "Of matmuls and convolutions. Without bfloat16 instructions, all run as f32")
       ->type_name("f32|bf16x3|bf16")
       ->check(CLI::IsMember({"f32", "bf16x3", "bf16"}).description(""));
   app.add_flag("--emulate-precision", command.compiler.emulate_precision,

@@ -38,19 +38,19 @@ Status AddVariables(const std::string& prefix, Description& description) {
 }
 
 // Gives the imported nodes, or none if anything is unsupported.
-StatusOr<ImportedNodes> AddOps(SourceModule program, Graph& graph, Description& description) {
+StatusOr<ImportedNodes> AddOps(SourceModule source, Graph& graph, Description& description) {
   const auto count = [&](const SourceFunction& function) {
     for (const SourceNode& node : function.nodes) {
       if (node.op != kRemovedOp && node.op != kArgumentOp) ++description.op_counts[node.op];
     }
   };
-  count(program.main);
-  for (const auto& [name, function] : program.library) count(function);
-  const std::set<std::string> unsupported = program.Unsupported();
+  count(source.main);
+  for (const auto& [name, function] : source.library) count(function);
+  const std::set<std::string> unsupported = source.Unsupported();
   description.unsupported.insert(unsupported.begin(), unsupported.end());
   if (!unsupported.empty()) return ImportedNodes();
   StatusOr<ImportedNodes> nodes =
-      ImportModule(std::move(program), graph, [](const std::string& name) { return name; });
+      ImportModule(std::move(source), graph, [](const std::string& name) { return name; });
   if (nodes.ok()) return nodes;
   return nodes.status().WithContext(description.path);
 }
@@ -61,7 +61,7 @@ StatusOr<Description> DescribeSavedModel(const std::string& path,
   Description description = {
       .kind = "SavedModel", .path = model.path, .tags = model.tags, .signatures = model.signatures};
   Graph graph;
-  RUNNEL_RETURN_IF_ERROR(AddOps(std::move(model.program), graph, description).status());
+  RUNNEL_RETURN_IF_ERROR(AddOps(std::move(model.module), graph, description).status());
   if (!model.restore_op.empty())
     RUNNEL_RETURN_IF_ERROR(AddVariables(model.checkpoint, description));
   return description;
@@ -88,13 +88,13 @@ StoredSignature EndsOf(const SourceFunction& function) {
 
 StatusOr<Description> DescribeGraph(const std::string& path) {
   RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxMessageBytes));
-  StatusOr<SourceModule> program = ParseGraph(bytes, {});
-  RUNNEL_RETURN_IF_ERROR(program.status().WithContext(path));
+  StatusOr<SourceModule> source = ParseGraph(bytes, {});
+  RUNNEL_RETURN_IF_ERROR(source.status().WithContext(path));
   Description description = {.kind = "GraphDef", .path = path};
-  StoredSignature& ends = description.signatures[""] = EndsOf(program->main);
+  StoredSignature& ends = description.signatures[""] = EndsOf(source->main);
   Graph graph;
   RUNNEL_ASSIGN_OR_RETURN(const ImportedNodes nodes,
-                          AddOps(std::move(*program), graph, description));
+                          AddOps(std::move(*source), graph, description));
   for (auto* entries : {&ends.inputs, &ends.outputs}) {
     for (auto& [name, entry] : *entries) {
       if (const StatusOr<Endpoint> value = FindValue(nodes, name); value.ok())

@@ -21,7 +21,7 @@ TEST(Readme, ShowsTheProgramThatIsBuiltAndWhatItPrints) {
   fs::current_path(test::NewFolder());
   const test::Process process(program.lexically_relative(fs::current_path()), {});
   ASSERT_TRUE(process.Ends(0, "[False  True  True False]"));
-  EXPECT_NE(readme.find("```\n" + process.output() + "```\n"), std::string::npos)
+  EXPECT_NE(readme.find("```text\n" + process.output() + "```\n"), std::string::npos)
       << process.output();
   EXPECT_TRUE(fs::exists("xor_checkpoint/model.index"));
 }

@@ -7,6 +7,7 @@
 
 #include "runnel/core/base/arithmetic.h"
 #include "runnel/core/base/memory.h"
+#include "runnel/trees/categories.h"
 #include "runnel/trees/chance.h"
 #include "runnel/trees/ordered_bits.h"
 
@@ -129,8 +130,7 @@ bool IsBlurred(const std::vector<double>& sorted) {
   return false;
 }
 
-}  // namespace
-
+// For ForestFeature::cuts: the borders of the column's bins if floats would blur those, or none.
 std::vector<double> PreciseCuts(const Column& column, int max_bins) {
   if (column.precise.empty()) return {};
   std::vector<double> numbers(column.values.size());
@@ -140,6 +140,31 @@ std::vector<double> PreciseCuts(const Column& column, int max_bins) {
   std::vector<double> cuts = ChooseTops(sample, std::min(max_bins, kMaxBins - 1));
   cuts.pop_back();
   return cuts;
+}
+
+}  // namespace
+
+ForestFeature FeatureOf(const Column& column, int max_bins) {
+  ForestFeature feature = {
+      .name = column.name, .is_categorical = column.is_text, .format = column.format};
+  if (!column.is_text) {
+    feature.cuts = PreciseCuts(column, max_bins);
+    return feature;
+  }
+  std::vector<CategoryCount> counts = CountCategories(column);
+  const auto is_single = [](const CategoryCount& count) { return count.rows == 1; };
+  int64_t rows = 0;
+  for (const CategoryCount& count : counts) rows += count.rows;
+  int64_t novel_rows = std::ranges::count_if(counts, is_single);
+  if (counts.size() >= kMaxBins) std::erase_if(counts, is_single);
+  std::ranges::sort(counts, {},
+                    [](const CategoryCount& count) { return std::pair(-count.rows, count.name); });
+  for (; counts.size() > kMaxCategories; counts.pop_back()) novel_rows += counts.back().rows;
+  for (const CategoryCount& count : counts) feature.categories.emplace_back(count.name);
+  std::ranges::sort(feature.categories);
+  if (rows > 0)
+    feature.repeat_share = 1 - static_cast<float>(novel_rows) / static_cast<float>(rows);
+  return feature;
 }
 
 BinnedFeature BinnedFeature::Of(const ForestFeature& feature, const FeatureColumn& training,

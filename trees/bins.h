@@ -17,8 +17,9 @@ namespace runnel::trees {
 inline constexpr int kMaxBins = 256;
 inline constexpr int kWidestPanel = 32;
 
-// For ForestFeature::cuts: the borders of the column's bins if floats would blur those, or none.
-std::vector<double> PreciseCuts(const Column& column, int max_bins);
+// A column of text keeps its categories in alphabetical order. If they are many, it leaves out
+// those that come only once.
+ForestFeature FeatureOf(const Column& column, int max_bins);
 
 struct BinnedFeature {
   // The training rows decide the bins, and the validation rows follow them in the column.

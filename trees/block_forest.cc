@@ -36,7 +36,7 @@ struct BlockForest::Workspace {
 BlockForest::BlockForest(const StoredForest& forest) : forest_(forest) {
   std::set<int> categorical;
   for (const ForestTree& tree : forest.trees) {
-    std::vector<Choice>& choices = programs_.emplace_back();
+    std::vector<Choice>& choices = choices_.emplace_back();
     if (tree.nodes.size() > 1 && tree.nodes.size() <= kMostNodesAtOnce)
       Emit(tree, tree.nodes[0], 0, choices);
     for (const Choice& choice : choices) {
@@ -89,11 +89,11 @@ void BlockForest::PredictBlock(const FeatureColumns& columns, int64_t first, int
   const int64_t logits = forest_.logits();
   for (int64_t k = 0; k < logits; ++k)
     std::fill_n(&workspace.sums[k * kBlockRows], rows, forest_.bias[k]);
-  for (size_t t = 0; t < programs_.size(); ++t) {
+  for (size_t t = 0; t < choices_.size(); ++t) {
     float* const sums = &workspace.sums[t % logits * kBlockRows];
-    const int64_t at_once = programs_[t].empty() ? 0 : rows / kRowMultiple * kRowMultiple;
+    const int64_t at_once = choices_[t].empty() ? 0 : rows / kRowMultiple * kRowMultiple;
     if (at_once > 0)
-      ApplyChoices(programs_[t], workspace.inputs.data(), at_once, workspace.stack, sums);
+      ApplyChoices(choices_[t], workspace.inputs.data(), at_once, workspace.stack, sums);
     for (int64_t row = at_once; row < rows; ++row)
       sums[row] += Walk(forest_.trees[t], columns, first + row);
   }
@@ -101,7 +101,7 @@ void BlockForest::PredictBlock(const FeatureColumns& columns, int64_t first, int
 
 void BlockForest::Predict(const FeatureColumns& columns, int64_t rows, ThreadShare& threads,
                           Destination to) const {
-  const int64_t cost = kBlockRows * 16 * (std::ssize(programs_) + 1);
+  const int64_t cost = kBlockRows * 16 * (std::ssize(choices_) + 1);
   threads.ParallelFor(CeilDiv(rows, kBlockRows), cost, [&](int64_t begin, int64_t end) {
     Workspace workspace;
     workspace.inputs.resize(columns.size());

@@ -37,7 +37,7 @@ class BlockForest {
 
   const StoredForest& forest_;
   // For each tree. None for one that is a leaf, or so large that walking it is faster.
-  std::vector<std::vector<Choice>> programs_;
+  std::vector<std::vector<Choice>> choices_;
   // The categorical features that some tree reads.
   std::vector<int> categorical_;
 };

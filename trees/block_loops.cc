@@ -56,12 +56,14 @@ HWY_INLINE void Choose(const Choice& choice, const void* input, int64_t rows, fl
 
 template <Choice::Test kTest>
 HWY_INLINE void Choose(const Choice& choice, const void* input, int64_t rows, float* slot) {
-  if (choice.left_is_leaf) {
-    choice.right_is_leaf ? Choose<kTest, true, true>(choice, input, rows, slot)
-                         : Choose<kTest, true, false>(choice, input, rows, slot);
+  if (choice.left_is_leaf && choice.right_is_leaf) {
+    Choose<kTest, true, true>(choice, input, rows, slot);
+  } else if (choice.left_is_leaf) {
+    Choose<kTest, true, false>(choice, input, rows, slot);
+  } else if (choice.right_is_leaf) {
+    Choose<kTest, false, true>(choice, input, rows, slot);
   } else {
-    choice.right_is_leaf ? Choose<kTest, false, true>(choice, input, rows, slot)
-                         : Choose<kTest, false, false>(choice, input, rows, slot);
+    Choose<kTest, false, false>(choice, input, rows, slot);
   }
 }
 

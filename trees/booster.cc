@@ -159,7 +159,11 @@ Status Booster::AddRound() {
                                         MixSeeds(options_.seed, forest_.trees.size() + k));
     }
   };
-  growers_.size() == 1 ? grow(0) : threads_.Run(static_cast<int>(growers_.size()), grow);
+  if (growers_.size() == 1) {
+    grow(0);
+  } else {
+    threads_.Run(static_cast<int>(growers_.size()), grow);
+  }
   for (const StatusOr<ForestTree>& tree : trees) RUNNEL_RETURN_IF_ERROR(tree.status());
   for (StatusOr<ForestTree>& tree : trees) forest_.trees.push_back(std::move(*tree));
   forest_.validation_losses.push_back(

@@ -5,9 +5,9 @@
 #include <memory>
 #include <vector>
 
-#include "runnel/trees/estimator.h"
 #include "runnel/trees/grower.h"
 #include "runnel/trees/targets.h"
+#include "runnel/trees/tree_options.h"
 
 namespace runnel::trees {
 

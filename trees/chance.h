@@ -1,3 +1,5 @@
+// Random numbers that depend only on a seed and an index, so on no order of threads.
+
 #pragma once
 
 #include "runnel/training/data/stage.h"

@@ -1,3 +1,5 @@
+// How a column was written in its file.
+
 #pragma once
 
 #include <string>

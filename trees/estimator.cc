@@ -47,8 +47,9 @@ Status Check(const TreeOptions& options, const Table& validation) {
 // With no trees.
 StatusOr<StoredForest> NewForest(const Table& table, const TreeOptions& options, bool classifies) {
   const std::string names[] = {options.label, options.weight};
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<int> places,
-                          FindColumns(table, std::span(names, options.weight.empty() ? 1 : 2)));
+  RUNNEL_ASSIGN_OR_RETURN(
+      const std::vector<int> places,
+      internal::FindColumns(table, std::span(names, options.weight.empty() ? 1 : 2)));
   if (table.rows() == 0) return InvalidArgument("the table has no rows");
   StoredForest forest;
   const Column& labels = table.columns[places[0]];

@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <charconv>
 
-#include <absl/container/flat_hash_set.h>
+#include <absl/container/flat_hash_map.h>
 
 #include "runnel/core/base/errors.h"
-#include "runnel/trees/bins.h"
 #include "runnel/trees/categories.h"
-#include "runnel/trees/names.h"
 #include "runnel/trees/problems.h"
 
 namespace runnel::trees {
@@ -19,17 +17,6 @@ constexpr double kLeastChance = 0.01;
 
 bool IsAllMissing(const Column& column) {
   return std::ranges::all_of(column.values, [](float value) { return std::isnan(value); });
-}
-
-Status CheckColumn(const Column& column, int64_t rows) {
-  if (std::ssize(column.values) != rows)
-    return InvalidArgument("it has ", column.values.size(), " rows, but the first has ", rows);
-  if (!column.is_text) return OkStatus();
-  if (column.categories.size() > 1 << 24) return ResourceExhausted("it has over 2^24 categories");
-  const auto count = static_cast<float>(column.categories.size());
-  const bool is_valid =
-      std::ranges::none_of(column.values, [&](float value) { return value < 0 || value >= count; });
-  return is_valid ? OkStatus() : InvalidArgument("a value is not the place of a category");
 }
 
 const char* ContentsOf(bool is_text, ColumnFormat::Kind kind) {
@@ -102,42 +89,6 @@ Status MatchCategories(const Column& column, const ForestFeature& feature, bool 
 
 }  // namespace
 
-StatusOr<std::vector<int>> FindColumns(const Table& table, std::span<const std::string> names) {
-  std::vector<std::string> all;
-  absl::flat_hash_set<std::string_view> seen;
-  for (const Column& column : table.columns) {
-    if (!seen.insert(column.name).second)
-      return InvalidArgument("two columns are named '", column.name, "'");
-    if (const Status status = CheckColumn(column, table.rows()); !status.ok())
-      return status.WithContext("column '" + column.name + "'");
-    all.push_back(column.name);
-  }
-  return NameIndex(std::move(all)).FindColumns(names);
-}
-
-Table MoveRows(Table& table, FunctionRef<bool(size_t row)> is_moved) {
-  const auto move = [&](auto& from, auto& to) {
-    size_t kept = 0;
-    for (size_t row = 0; row < from.size(); ++row) {
-      if (is_moved(row)) {
-        to.push_back(from[row]);
-      } else {
-        from[kept++] = from[row];
-      }
-    }
-    from.resize(kept);
-  };
-  Table other;
-  for (Column& column : table.columns) {
-    Column& moved = other.columns.emplace_back(
-        Column{column.name, {}, column.is_text, column.categories, {}, column.format});
-    column.precise.resize(std::min(column.precise.size(), column.values.size()));
-    move(column.values, moved.values);
-    move(column.precise, moved.precise);
-  }
-  return other;
-}
-
 Column AsText(const Column& numbers) {
   Column column = {.name = numbers.name, .values = numbers.values, .is_text = true};
   absl::flat_hash_map<double, float> places;
@@ -157,35 +108,12 @@ Column AsText(const Column& numbers) {
   return column;
 }
 
-ForestFeature FeatureOf(const Column& column, int max_bins) {
-  ForestFeature feature = {
-      .name = column.name, .is_categorical = column.is_text, .format = column.format};
-  if (!column.is_text) {
-    feature.cuts = PreciseCuts(column, max_bins);
-    return feature;
-  }
-  std::vector<CategoryCount> counts = CountCategories(column);
-  const auto is_single = [](const CategoryCount& count) { return count.rows == 1; };
-  int64_t rows = 0;
-  for (const CategoryCount& count : counts) rows += count.rows;
-  int64_t novel_rows = std::ranges::count_if(counts, is_single);
-  if (counts.size() >= kMaxBins) std::erase_if(counts, is_single);
-  std::ranges::sort(counts, {},
-                    [](const CategoryCount& count) { return std::pair(-count.rows, count.name); });
-  for (; counts.size() > kMaxCategories; counts.pop_back()) novel_rows += counts.back().rows;
-  for (const CategoryCount& count : counts) feature.categories.emplace_back(count.name);
-  std::ranges::sort(feature.categories);
-  if (rows > 0)
-    feature.repeat_share = 1 - static_cast<float>(novel_rows) / static_cast<float>(rows);
-  return feature;
-}
-
 StatusOr<FeatureColumns> MatchFeatures(const Table& table,
                                        const std::vector<ForestFeature>& features,
                                        const std::vector<bool>& must_match) {
   std::vector<std::string> names(features.size());
   std::ranges::transform(features, names.begin(), &ForestFeature::name);
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<int> places, FindColumns(table, names));
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<int> places, internal::FindColumns(table, names));
   FeatureColumns columns;
   Problems problems;
   for (size_t i = 0; i < features.size(); ++i) {

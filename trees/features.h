@@ -31,18 +31,8 @@ struct FeatureColumn {
 
 using FeatureColumns = std::vector<FeatureColumn>;
 
-// Checks the table, and gives the places of the columns with these names.
-StatusOr<std::vector<int>> FindColumns(const Table& table, std::span<const std::string> names);
-
-// Into a table of their own.
-Table MoveRows(Table& table, FunctionRef<bool(size_t row)> is_moved);
-
 // Each number becomes a category.
 Column AsText(const Column& numbers);
-
-// A column of text keeps its categories in alphabetical order. If they are many, it leaves out
-// those that come only once.
-ForestFeature FeatureOf(const Column& column, int max_bins);
 
 // What the trees see of a numeric feature's value.
 template <typename T>

@@ -91,7 +91,11 @@ void FlatForest::Predict(std::span<const float> features, std::span<float> logit
     keys[2 * f] = keys[2 * f + 1] =
         features[f] >= 0 && features[f] < count ? static_cast<uint32_t>(features[f]) + 1 : 0;
   std::ranges::copy(bias_, logits.begin());
-  set_words_.size() > word_mask_ + 1 ? Walk<true>(keys, logits) : Walk<false>(keys, logits);
+  if (set_words_.size() > word_mask_ + 1) {
+    Walk<true>(keys, logits);
+  } else {
+    Walk<false>(keys, logits);
+  }
 }
 
 }  // namespace runnel::trees

@@ -1,3 +1,5 @@
+// The loss of a row, and the round at which the validation loss was least.
+
 #pragma once
 
 #include <algorithm>

@@ -16,7 +16,7 @@ namespace {
 constexpr std::string_view kFileName = "trees.runnel";
 
 // Without what only a job that resumes needs.
-StoredForest Finished(StoredForest forest) {
+StoredForest ForInference(StoredForest forest) {
   forest.origin.clear();
   if (forest.keeps_best_round) forest.KeepRounds(BestRound(forest));
   return forest;
@@ -42,7 +42,7 @@ int64_t ToProbabilities(std::span<const float> logits, float* probabilities) {
 }  // namespace
 
 TreeModel::State::State(StoredForest given)
-    : forest(Finished(std::move(given))), for_batches(forest), for_rows(forest) {
+    : forest(ForInference(std::move(given))), for_batches(forest), for_rows(forest) {
   std::vector<std::string> names(forest.features.size());
   std::ranges::transform(forest.features, names.begin(), &ForestFeature::name);
   const std::vector<std::string> inputs = SignatureKeys(names);

@@ -1,3 +1,5 @@
+// A trained ensemble of trees: it predicts, and is saved, loaded and exported.
+
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,5 @@
+// What is behind a TreeModel: the stored forest, and the forms of it that predict.
+
 #pragma once
 
 #include "runnel/trees/block_forest.h"

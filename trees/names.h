@@ -1,3 +1,5 @@
+// Matches the names of columns, and makes them fit for an export's signature.
+
 #pragma once
 
 #include <span>

@@ -1,3 +1,5 @@
+// Lets floats be sorted and compared as integers.
+
 #pragma once
 
 #include <bit>

@@ -5,7 +5,8 @@
 #include <map>
 #include <string>
 
-#include "runnel/trees/estimator.h"
+#include "runnel/trees/table.h"
+#include "runnel/trees/tree_options.h"
 
 namespace runnel::trees {
 

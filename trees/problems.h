@@ -1,3 +1,5 @@
+// Collects several errors into one Status.
+
 #pragma once
 
 #include <optional>

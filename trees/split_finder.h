@@ -1,3 +1,5 @@
+// Finds the best split of a node from its histograms.
+
 #pragma once
 
 #include "runnel/trees/histogram.h"

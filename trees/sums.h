@@ -1,3 +1,5 @@
+// Gradients and Hessians in fixed point.
+
 #pragma once
 
 #include <cstdint>

@@ -6,12 +6,64 @@
 #include <utility>
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include "runnel/core/base/errors.h"
 #include "runnel/trees/chance.h"
-#include "runnel/trees/features.h"
+#include "runnel/trees/names.h"
 
 namespace runnel::trees {
+namespace {
+
+Status CheckColumn(const Column& column, int64_t rows) {
+  if (std::ssize(column.values) != rows)
+    return InvalidArgument("it has ", column.values.size(), " rows, but the first has ", rows);
+  if (!column.is_text) return OkStatus();
+  if (column.categories.size() > 1 << 24) return ResourceExhausted("it has over 2^24 categories");
+  const auto count = static_cast<float>(column.categories.size());
+  const bool is_valid =
+      std::ranges::none_of(column.values, [&](float value) { return value < 0 || value >= count; });
+  return is_valid ? OkStatus() : InvalidArgument("a value is not the place of a category");
+}
+
+}  // namespace
+
+StatusOr<std::vector<int>> internal::FindColumns(const Table& table,
+                                                 std::span<const std::string> names) {
+  std::vector<std::string> all;
+  absl::flat_hash_set<std::string_view> seen;
+  for (const Column& column : table.columns) {
+    if (!seen.insert(column.name).second)
+      return InvalidArgument("two columns are named '", column.name, "'");
+    if (const Status status = CheckColumn(column, table.rows()); !status.ok())
+      return status.WithContext("column '" + column.name + "'");
+    all.push_back(column.name);
+  }
+  return NameIndex(std::move(all)).FindColumns(names);
+}
+
+Table internal::MoveRows(Table& table, const std::function<bool(size_t row)>& is_moved) {
+  const auto move = [&](auto& from, auto& to) {
+    size_t kept = 0;
+    for (size_t row = 0; row < from.size(); ++row) {
+      if (is_moved(row)) {
+        to.push_back(from[row]);
+      } else {
+        from[kept++] = from[row];
+      }
+    }
+    from.resize(kept);
+  };
+  Table other;
+  for (Column& column : table.columns) {
+    Column& moved = other.columns.emplace_back(
+        Column{column.name, {}, column.is_text, column.categories, {}, column.format});
+    column.precise.resize(std::min(column.precise.size(), column.values.size()));
+    move(column.values, moved.values);
+    move(column.precise, moved.precise);
+  }
+  return other;
+}
 
 Column Column::OfNumbers(std::string name, std::vector<float> numbers) {
   return {std::move(name), std::move(numbers)};
@@ -38,14 +90,14 @@ Column Column::OfTexts(std::string name, const std::vector<std::string>& texts) 
 }
 
 Table Table::SplitOff(double share, int64_t seed) {
-  return MoveRows(*this, [&](size_t row) { return Chance(seed, row) < share; });
+  return internal::MoveRows(*this, [&](size_t row) { return Chance(seed, row) < share; });
 }
 
 StatusOr<Table> Table::HoldOut(double share, int64_t seed, const std::string& classes,
                                const std::string& weight) {
   std::vector<std::string> names = {classes, weight};
   std::erase(names, "");
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<int> places, FindColumns(*this, names));
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<int> places, internal::FindColumns(*this, names));
   // The lower it is, the sooner a row is drawn. Those of no weight come before all others.
   const auto turn = [&](int64_t row) {
     return std::pair(weight.empty() || columns[places.back()].values[row] > 0, Chance(seed, row));
@@ -64,7 +116,7 @@ StatusOr<Table> Table::HoldOut(double share, int64_t seed, const std::string& cl
     if (!stays[row] && turn(row).first && (first < 0 || turn(row) < turn(first))) first = row;
   }
   if (first < 0) return InvalidArgument("the table has too few rows to hold any out");
-  return MoveRows(*this, [&](size_t row) {
+  return internal::MoveRows(*this, [&](size_t row) {
     return std::cmp_equal(row, first) || (!stays[row] && Chance(seed, row) < share);
   });
 }

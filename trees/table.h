@@ -1,6 +1,10 @@
+// Named columns of numbers or categories, which trees train on and predict from.
+
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -48,4 +52,13 @@ struct Table {
   std::vector<Column> columns;
 };
 
+namespace internal {
+
+// Checks the table, and gives the places of the columns with these names.
+StatusOr<std::vector<int>> FindColumns(const Table& table, std::span<const std::string> names);
+
+// Into a table of their own.
+Table MoveRows(Table& table, const std::function<bool(size_t row)>& is_moved);
+
+}  // namespace internal
 }  // namespace runnel::trees

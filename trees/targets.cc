@@ -107,7 +107,7 @@ std::optional<Table> WithoutEmptyRows(const Table& table) {
   }
   if (!has_any) return std::nullopt;
   Table rest = table;
-  MoveRows(rest, [&](size_t row) { return row < is_empty.size() && is_empty[row]; });
+  internal::MoveRows(rest, [&](size_t row) { return row < is_empty.size() && is_empty[row]; });
   return rest;
 }
 
@@ -115,7 +115,7 @@ StatusOr<Targets> ReadTargets(const Table& table, const StoredForest& forest,
                               const std::string& weight) {
   const std::string names[] = {forest.label, weight};
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<int> places,
-                          FindColumns(table, std::span(names, weight.empty() ? 1 : 2)));
+                          internal::FindColumns(table, std::span(names, weight.empty() ? 1 : 2)));
   if (table.rows() == 0) return InvalidArgument("the table has no rows");
   const Column& labels = table.columns[places[0]];
   Targets targets;

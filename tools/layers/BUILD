@@ -6,6 +6,7 @@ package_group(
     packages = [
         "//",
         "//cli/...",
+        "//docs",
         "//fuzz/...",
         "//testing/...",
     ],

@@ -1,3 +1,5 @@
+// The datasets whose items are rows of arrays: tensors, .npy files and IDX files.
+
 #include <absl/strings/str_join.h>
 
 #include "runnel/core/base/errors.h"
@@ -37,7 +39,7 @@ class ArrayRows : public internal::Rows {
     std::ranges::transform(arrays, shapes.begin(), &Array::shape);
     const StatusOr<int64_t> rows = CountRows(shapes, paths);
     if (!rows.ok()) return Dataset(rows.status());
-    return DatasetOfRows(std::make_shared<ArrayRows>(std::move(arrays)));
+    return Dataset(internal::StageOfRows(std::make_shared<ArrayRows>(std::move(arrays))));
   }
 
   explicit ArrayRows(std::vector<Array> arrays) : arrays_(std::move(arrays)) {}
@@ -134,7 +136,7 @@ Dataset FromIdx(const std::vector<std::string>& paths) {
   }
   const StatusOr<int64_t> rows = CountRows(shapes, paths);
   if (!rows.ok()) return Dataset(rows.status());
-  return internal::DatasetOf<IdxCursor>(IdxFiles{paths, *rows});
+  return Dataset(internal::StageOf<IdxCursor>(IdxFiles{paths, *rows}));
 }
 
 StatusOr<Tensor> ReadIdx(const std::string& path) {

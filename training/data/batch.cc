@@ -1,6 +1,9 @@
+// Dataset::Batch, which stacks items along a new first axis.
+
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
+#include "runnel/training/data/dataset.h"
 #include "runnel/training/data/stage.h"
 
 namespace runnel::data {
@@ -83,7 +86,7 @@ class BatchCursor : public Cursor {
 Dataset Dataset::Batch(int64_t size, const BatchOptions& options) const {
   if (!stage_.ok()) return *this;
   if (size < 1) return Dataset(InvalidArgument("a batch cannot have ", size, " items"));
-  return internal::DatasetOf<BatchCursor>(Batching{*stage_, size, options.drop_remainder});
+  return Dataset(internal::StageOf<BatchCursor>(Batching{*stage_, size, options.drop_remainder}));
 }
 
 }  // namespace runnel::data

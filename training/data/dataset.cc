@@ -148,20 +148,20 @@ StatusOr<bool> Iterator::Next(Item& item) {
 Dataset Dataset::Repeat(int64_t count) const {
   if (!stage_.ok()) return *this;
   if (count < 0) return Dataset(InvalidArgument("cannot repeat ", count, " times"));
-  return internal::DatasetOf<RepeatCursor>(Counted{*stage_, count});
+  return Dataset(internal::StageOf<RepeatCursor>(Counted{*stage_, count}));
 }
 
 Dataset Dataset::Take(int64_t count) const {
   if (!stage_.ok()) return *this;
   if (count < 0) return Dataset(InvalidArgument("cannot take ", count, " items"));
-  return internal::DatasetOf<TakeCursor>(Counted{*stage_, count});
+  return Dataset(internal::StageOf<TakeCursor>(Counted{*stage_, count}));
 }
 
 Dataset Dataset::Shard(int64_t count, int64_t index) const {
   if (!stage_.ok()) return *this;
   if (index < 0 || index >= count)
     return Dataset(InvalidArgument("there is no shard ", index, " among ", count));
-  return internal::DatasetOf<ShardCursor>(Sharding{*stage_, count, index});
+  return Dataset(internal::StageOf<ShardCursor>(Sharding{*stage_, count, index}));
 }
 
 StatusOr<Iterator> Dataset::Iterate(int64_t position) const {

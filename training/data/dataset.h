@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "runnel/core/framework/tensor.h"
+#include "runnel/training/data/item.h"
 
 namespace runnel::data {
 
@@ -24,9 +25,6 @@ namespace internal {
 class Stage;
 class Cursor;
 }  // namespace internal
-
-// The components of one example or one batch, such as its image and its label.
-using Item = std::vector<Tensor>;
 
 struct MapOptions {
   // How many items are mapped at once. 0 means one for each CPU. The order stays the same.

@@ -1,5 +1,8 @@
+// Dataset::Map and RandomMap, which call a function on each item, in parallel and in order.
+
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/thread_pool.h"
+#include "runnel/training/data/dataset.h"
 #include "runnel/training/data/stage.h"
 
 namespace runnel::data {
@@ -79,7 +82,7 @@ Dataset Dataset::RandomMap(const RandomMapFunction& function, int64_t seed,
   if (!stage_.ok()) return *this;
   if (options.threads < 0 || options.threads > 1024)
     return Dataset(InvalidArgument("cannot map on ", options.threads, " threads"));
-  return internal::DatasetOf<MapCursor>(Mapping{*stage_, function, seed, options.threads});
+  return Dataset(internal::StageOf<MapCursor>(Mapping{*stage_, function, seed, options.threads}));
 }
 
 Dataset Dataset::Map(const MapFunction& function, const MapOptions& options) const {

@@ -1,3 +1,5 @@
+// Dataset::ParseExamples, which turns tf.Example records into tensors.
+
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"

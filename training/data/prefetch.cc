@@ -1,3 +1,5 @@
+// Dataset::Prefetch, which has a thread keep a bounded queue of items ready.
+
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -5,6 +7,7 @@
 #include <thread>
 
 #include "runnel/core/base/errors.h"
+#include "runnel/training/data/dataset.h"
 #include "runnel/training/data/stage.h"
 
 namespace runnel::data {
@@ -81,7 +84,7 @@ class PrefetchCursor : public Cursor {
 Dataset Dataset::Prefetch(int64_t count) const {
   if (!stage_.ok()) return *this;
   if (count < 1) return Dataset(InvalidArgument("cannot prefetch ", count, " items"));
-  return internal::DatasetOf<PrefetchCursor>(Prefetching{*stage_, count});
+  return Dataset(internal::StageOf<PrefetchCursor>(Prefetching{*stage_, count}));
 }
 
 }  // namespace runnel::data

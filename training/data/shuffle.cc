@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "runnel/core/base/errors.h"
+#include "runnel/training/data/dataset.h"
 #include "runnel/training/data/stage.h"
 
 namespace runnel::data {
@@ -157,8 +158,9 @@ Dataset Dataset::Shuffle(int64_t buffer_size, int64_t seed) const {
   if (buffer_size < 1)
     return Dataset(InvalidArgument("cannot shuffle in a buffer of ", buffer_size, " items"));
   const Shuffling settings = {*stage_, buffer_size, seed};
-  return settings.input->rows() != nullptr ? internal::DatasetOf<RowShuffleCursor>(settings)
-                                           : internal::DatasetOf<StreamShuffleCursor>(settings);
+  return Dataset(settings.input->rows() != nullptr
+                     ? internal::StageOf<RowShuffleCursor>(settings)
+                     : internal::StageOf<StreamShuffleCursor>(settings));
 }
 
 }  // namespace runnel::data

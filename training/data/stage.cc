@@ -51,8 +51,8 @@ StatusOr<int64_t> Cursor::Skip(int64_t count) {
   return count;
 }
 
-Dataset DatasetOfRows(std::shared_ptr<const Rows> rows) {
-  return Dataset(StagePtr(std::make_shared<RowStage>(std::move(rows))));
+StagePtr StageOfRows(std::shared_ptr<const Rows> rows) {
+  return std::make_shared<RowStage>(std::move(rows));
 }
 
 // Step `b` of the SplitMix64 generator, from a state that is itself a step of it.

@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "runnel/training/data/dataset.h"
+#include "runnel/training/data/item.h"
 
 namespace runnel::data::internal {
 
@@ -44,9 +44,9 @@ class Stage {
 
 using StagePtr = std::shared_ptr<const Stage>;
 
-// A dataset whose cursors are made as C(settings, pass).
+// A stage whose cursors are made as C(settings, pass).
 template <typename C, typename Settings>
-Dataset DatasetOf(Settings settings) {
+StagePtr StageOf(Settings settings) {
   struct Of : Stage {
     explicit Of(Settings given) : settings(std::move(given)) {}
     std::unique_ptr<Cursor> Open(uint64_t pass) const override {
@@ -54,10 +54,10 @@ Dataset DatasetOf(Settings settings) {
     }
     const Settings settings;
   };
-  return Dataset(StagePtr(std::make_shared<Of>(std::move(settings))));
+  return std::make_shared<Of>(std::move(settings));
 }
 
-Dataset DatasetOfRows(std::shared_ptr<const Rows> rows);
+StagePtr StageOfRows(std::shared_ptr<const Rows> rows);
 
 // A well-mixed number that depends on both, and is the same in every build.
 uint64_t MixSeeds(uint64_t a, uint64_t b);

@@ -1,3 +1,5 @@
+// The datasets whose items are strings: lines of text and TFRecords.
+
 #include <algorithm>
 #include <optional>
 
@@ -104,7 +106,7 @@ Dataset StringsOf(const Paths& paths) {
     if (const StatusOr<File> file = File::OpenToRead(path); !file.ok())
       return Dataset(file.status());
   }
-  return internal::DatasetOf<StringCursor<Reader>>(paths);
+  return Dataset(internal::StageOf<StringCursor<Reader>>(paths));
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+// Writes records and tf.Examples into TFRecord files.
 
 #pragma once
 

@@ -12,9 +12,14 @@ runnel_library(
     hdrs = ["images.h"],
     visibility = ["//:__pkg__"],
     deps = [
-        "//:runnel",
+        "//cc/ops:array_ops",
+        "//cc/ops:image_ops",
+        "//cc/ops:math_ops",
+        "//core/base:file",
         "//core/io:file_formats",
         "//third_party:image_codecs",
+        "//training/data",
+        "//training/supervisor:summary",
     ],
 )
 

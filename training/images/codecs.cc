@@ -1,3 +1,5 @@
+// Between tensors and the bytes of image files.
+
 #include <png.h>
 
 #include <algorithm>

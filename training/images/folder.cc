@@ -1,3 +1,5 @@
+// A dataset of labelled images, from a folder for each class.
+
 #include <algorithm>
 
 #include <absl/strings/match.h>

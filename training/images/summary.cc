@@ -1,3 +1,5 @@
+// Shows a batch of images in TensorBoard.
+
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"

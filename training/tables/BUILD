@@ -10,13 +10,14 @@ runnel_library(
     data = ["//adapters/arrow:librunnel_arrow.so"],
     visibility = ["//:__pkg__"],
     deps = [
-        "//:runnel",
         "//adapters/arrow:readers",
+        "//core/base:file",
         "//core/io:file_formats",
         "//core/io:input_file",
         "//core/runtime/plugins:plugin_loader",
         "//third_party:re2",
         "//third_party:utf8proc",
+        "//trees",
     ],
 )
 
@@ -25,7 +26,7 @@ runnel_test(
     srcs = ["tables_test.cc"],
     data = glob(["testdata/*.parquet"]),
     deps = [
-        ":tables",
+        "//:tables",
         "//testing:files",
         "//testing:status",
     ],

@@ -1,3 +1,5 @@
+// Finds the CSV and Parquet parsers in the Arrow adapter.
+
 #pragma once
 
 #include "runnel/adapters/arrow/readers.h"

@@ -29,7 +29,7 @@ struct Row {
 };
 
 // The start of a file as one delimiter cuts it.
-struct Layout {
+struct Dialect {
   char delimiter;
   // Those that are not blank.
   std::vector<Row> rows = {};
@@ -78,31 +78,31 @@ bool IsAboveAnIndex(const Row& row, size_t width) {
 
 // A title has few cells filled. Of the other rows, the header is the first that names the most of
 // the columns that were asked for.
-Layout LayoutOf(char delimiter, std::vector<Row> rows, const TableOptions& options) {
-  Layout layout = {delimiter, std::move(rows)};
+Dialect DialectOf(char delimiter, std::vector<Row> rows, const TableOptions& options) {
+  Dialect dialect = {delimiter, std::move(rows)};
   std::map<size_t, int64_t> widths;
-  for (const Row& row : layout.rows) ++widths[row.cells.size()];
+  for (const Row& row : dialect.rows) ++widths[row.cells.size()];
   for (const auto& [width, count] : widths) {
-    if (count >= layout.regular_rows)
-      std::tie(layout.width, layout.regular_rows) = std::pair(width, count);
+    if (count >= dialect.regular_rows)
+      std::tie(dialect.width, dialect.regular_rows) = std::pair(width, count);
   }
   int64_t fullest = 0;
-  for (const Row& row : layout.rows)
+  for (const Row& row : dialect.rows)
     fullest =
-        std::max(fullest, std::min<int64_t>(row.filled(), static_cast<int64_t>(layout.width)));
-  layout.known_names = -1;
-  for (size_t i = 0; i < layout.rows.size(); ++i) {
-    const Row& row = layout.rows[i];
+        std::max(fullest, std::min<int64_t>(row.filled(), static_cast<int64_t>(dialect.width)));
+  dialect.known_names = -1;
+  for (size_t i = 0; i < dialect.rows.size(); ++i) {
+    const Row& row = dialect.rows[i];
     const bool is_sparse = 2 * row.filled() <= fullest;
-    if (is_sparse && !IsAboveAnIndex(row, layout.width)) continue;
+    if (is_sparse && !IsAboveAnIndex(row, dialect.width)) continue;
     const NameIndex names(row.cells);
     const int64_t known = std::ranges::count_if(
         options.columns, [&](const ColumnRequest& column) { return names.Find(column.name) >= 0; });
-    if (is_sparse && known == 0 && layout.width > 2) continue;
-    if (known > layout.known_names)
-      std::tie(layout.header, layout.known_names) = std::pair(i, known);
+    if (is_sparse && known == 0 && dialect.width > 2) continue;
+    if (known > dialect.known_names)
+      std::tie(dialect.header, dialect.known_names) = std::pair(i, known);
   }
-  return layout;
+  return dialect;
 }
 
 bool IsBlank(std::string_view text, char delimiter) {
@@ -194,33 +194,33 @@ Status CsvFile::ForEachStretch(
 }
 
 Status CsvFile::FindHeader(const TableOptions& options) {
-  std::vector<Layout> layouts;
+  std::vector<Dialect> dialects;
   const auto look = [&](std::string_view text, bool /*is_last*/) -> StatusOr<int64_t> {
     if (text.find('\0') != std::string_view::npos)
       return InvalidArgument("it is not text in UTF-8; if it is text, give its --encoding");
     for (const char delimiter :
          options.delimiter != 0 ? std::string(1, options.delimiter) : ",;\t|") {
       RUNNEL_ASSIGN_OR_RETURN(std::vector<Row> rows, FirstRows(*arrow_, text, delimiter));
-      if (!rows.empty()) layouts.push_back(LayoutOf(delimiter, std::move(rows), options));
+      if (!rows.empty()) dialects.push_back(DialectOf(delimiter, std::move(rows), options));
     }
     return -1;
   };
   RUNNEL_RETURN_IF_ERROR(ForEachStretch(look));
-  if (layouts.empty())
+  if (dialects.empty())
     return InvalidArgument(
         "it has no header in its first MiB: it is empty, or a quote is never closed");
 
-  const auto merit = [](const Layout& layout) {
-    const size_t cells = layout.rows[layout.header].cells.size();
-    return std::tuple(layout.known_names, cells > 1, (cells > 1) == (layout.width > 1),
-                      layout.regular_rows);
+  const auto merit = [](const Dialect& dialect) {
+    const size_t cells = dialect.rows[dialect.header].cells.size();
+    return std::tuple(dialect.known_names, cells > 1, (cells > 1) == (dialect.width > 1),
+                      dialect.regular_rows);
   };
-  std::ranges::stable_sort(layouts, std::greater(), merit);
-  const Layout& best = layouts[0];
+  std::ranges::stable_sort(dialects, std::greater(), merit);
+  const Dialect& best = dialects[0];
   const Row& header = best.rows[best.header];
-  if (layouts.size() > 1 && header.cells.size() > 1 && merit(best) == merit(layouts[1])) {
+  if (dialects.size() > 1 && header.cells.size() > 1 && merit(best) == merit(dialects[1])) {
     return InvalidArgument("line ", header.line, " can be cut at '", std::string(1, best.delimiter),
-                           "' or at '", std::string(1, layouts[1].delimiter),
+                           "' or at '", std::string(1, dialects[1].delimiter),
                            "'; give --delimiter");
   }
   if (!std::ranges::all_of(header.cells, IsUtf8))

@@ -7,7 +7,7 @@
 
 #include "runnel/core/base/function_ref.h"
 #include "runnel/training/tables/arrow.h"
-#include "runnel/training/tables/read_table.h"
+#include "runnel/training/tables/table_options.h"
 #include "runnel/trees/problems.h"
 
 namespace runnel::trees {

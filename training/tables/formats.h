@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "runnel/training/tables/read_table.h"
+#include "runnel/training/tables/table_options.h"
 #include "runnel/trees/problems.h"
 
 namespace runnel::trees {

@@ -1,7 +1,7 @@
 #include "runnel/training/tables/number_column.h"
 
 #include "runnel/training/tables/cells.h"
-#include "runnel/training/tables/moments.h"
+#include "runnel/training/tables/datetime.h"
 
 namespace runnel::trees {
 namespace {

@@ -1,9 +1,11 @@
+// Builds a column of numbers from parsed cells.
+
 #pragma once
 
 #include <algorithm>
 #include <cmath>
 
-#include "runnel/training/tables/sighting.h"
+#include "runnel/training/tables/occurrence.h"
 #include "runnel/trees/problems.h"
 
 namespace runnel::trees {
@@ -32,7 +34,7 @@ class Rounding {
 // Collects a column of numbers, dates or times.
 class NumberColumn {
  public:
-  // `format` has the kind, and how a missing value is written. `unit` is as in Sighting.
+  // `format` has the kind, and how a missing value is written. `unit` is as in Occurrence.
   NumberColumn(const ColumnRequest& request, ColumnFormat format, std::string_view unit,
                int64_t rows);
 
@@ -51,7 +53,7 @@ class NumberColumn {
   const ColumnRequest& request_;
   Column column_;
   int64_t gaps_ = 0;
-  Sighting first_gap_;
+  Occurrence first_gap_;
 };
 
 }  // namespace runnel::trees

@@ -1,3 +1,5 @@
+// Turns the columns of a Parquet file into a Table.
+
 #include <cmath>
 
 #include "runnel/core/base/errors.h"

@@ -7,13 +7,13 @@
 #include <string>
 
 #include "runnel/core/base/status.h"
-#include "runnel/training/tables/sighting.h"
+#include "runnel/training/tables/occurrence.h"
 
 namespace runnel::trees {
 
 struct Readings {
-  // The sighting that such a cell would be, or null if it tells nothing.
-  Sighting* For(std::optional<double> first, std::optional<double> second) {
+  // The occurrence that such a cell would be, or null if it tells nothing.
+  Occurrence* For(std::optional<double> first, std::optional<double> second) {
     if (first == second) return nullptr;
     return first && second ? &either : &only[first ? 0 : 1];
   }
@@ -38,8 +38,8 @@ struct Readings {
     return only[1].exists();
   }
 
-  Sighting only[2];
-  Sighting either;
+  Occurrence only[2];
+  Occurrence either;
 };
 
 }  // namespace runnel::trees

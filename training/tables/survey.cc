@@ -67,9 +67,9 @@ void ColumnSurvey::See(std::string_view cell, int64_t line) {
     has_fractions_ = has_fractions_ || value != std::trunc(value);
   }
   rounding_.See(value);
-  if (Sighting* const sighting = readings_.For(with_point, with_comma);
-      sighting != nullptr && !sighting->exists())
-    *sighting = {"line", line, request_.name, std::string(cell)};
+  if (Occurrence* const occurrence = readings_.For(with_point, with_comma);
+      occurrence != nullptr && !occurrence->exists())
+    *occurrence = {"line", line, request_.name, std::string(cell)};
 }
 
 bool ColumnSurvey::HoldsCategories() const {
@@ -103,11 +103,11 @@ StatusOr<bool> ColumnSurvey::HoldsNumbers() const {
   if (words_ == 0) return true;
   if (numbers_ == 0 && request_.format.kind != ColumnFormat::kNumbers) return false;
   if (request_.kind == ColumnRequest::kAny && HoldsCategories()) return false;
-  std::vector<Sighting> strays;
+  std::vector<Occurrence> strays;
   strays.reserve(first_words_.size());
   for (const auto& [text, word] : first_words_)
     strays.push_back({"line", word.line, request_.name, text});
-  std::ranges::sort(strays, {}, &Sighting::line);
+  std::ranges::sort(strays, {}, &Occurrence::line);
   return StraysError(strays, "a number", request_);
 }
 

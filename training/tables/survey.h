@@ -1,3 +1,5 @@
+// Infers from its cells whether a CSV column is numeric.
+
 #pragma once
 
 #include <bitset>

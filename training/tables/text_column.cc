@@ -10,7 +10,7 @@
 
 #include "runnel/core/base/errors.h"
 #include "runnel/training/tables/cells.h"
-#include "runnel/training/tables/moments.h"
+#include "runnel/training/tables/datetime.h"
 #include "runnel/training/tables/number_column.h"
 #include "runnel/trees/categories.h"
 
@@ -42,7 +42,7 @@ void TextColumn::Add(std::string_view cell, int64_t line) {
   rows_.push_back(place->second);
 }
 
-Sighting TextColumn::SightingOf(const Text& text) const {
+Occurrence TextColumn::OccurrenceOf(const Text& text) const {
   return {unit_, text.first_line, request_.name, std::string(text.spelling)};
 }
 
@@ -63,16 +63,16 @@ bool TextColumn::MostlyParse(Parser parse) const {
   return !some.empty() && 2 * std::ranges::count_if(some, parses) >= std::ssize(some);
 }
 
-std::vector<Sighting> TextColumn::ParseAll(Parser parse) {
-  std::vector<Sighting> strays;
+std::vector<Occurrence> TextColumn::ParseAll(Parser parse) {
+  std::vector<Occurrence> strays;
   readings_ = {};
   for (Text& text : texts_) {
     for (const int i : {0, 1}) text.values[i] = parse(text.spelling, i == 1);
     if (!text.values[0] && !text.values[1]) {
-      strays.push_back(SightingOf(text));
-    } else if (Sighting* const sighting = readings_.For(text.values[0], text.values[1]);
-               sighting != nullptr && !sighting->exists()) {
-      *sighting = SightingOf(text);
+      strays.push_back(OccurrenceOf(text));
+    } else if (Occurrence* const occurrence = readings_.For(text.values[0], text.values[1]);
+               occurrence != nullptr && !occurrence->exists()) {
+      *occurrence = OccurrenceOf(text);
     }
   }
   return strays;
@@ -92,7 +92,7 @@ bool TextColumn::TakeAsDates(const TableOptions& options, Problems& problems) {
                        MostlyParse([&](std::string_view text, bool i) { return strict(text, i); });
   if (!is_sure && !MostlyParse([&](std::string_view text, bool i) { return lenient(text, i); }))
     return false;
-  const std::vector<Sighting> strays = ParseAll([&](std::string_view text, bool month_first) {
+  const std::vector<Occurrence> strays = ParseAll([&](std::string_view text, bool month_first) {
     return options.date_order == (month_first ? "dmy" : "mdy") ? std::nullopt
                                                                : lenient(text, month_first);
   });
@@ -110,7 +110,7 @@ bool TextColumn::TakeAsTimes(Problems& problems) {
   const auto is_length = [](const Text& text) { return RE2::FullMatch(text.spelling, *kMetres); };
   const bool is_sure = format_.kind == ColumnFormat::kTimes;
   if (!is_sure && (!MostlyParse(parse) || std::ranges::all_of(texts_, is_length))) return false;
-  const std::vector<Sighting> strays = ParseAll(parse);
+  const std::vector<Occurrence> strays = ParseAll(parse);
   if (!strays.empty()) {
     const size_t times = texts_.size() - strays.size();
     if (!is_sure && (times < kLeastAmounts || times < 4 * strays.size())) return false;
@@ -133,7 +133,7 @@ bool TextColumn::TakeAsTimes(Problems& problems) {
 
 // Only Parquet has numbers as text.
 void TextColumn::TakeAsNumbers(const TableOptions& options, Problems& problems) {
-  const std::vector<Sighting> strays = ParseAll([&](std::string_view text, bool has_comma) {
+  const std::vector<Occurrence> strays = ParseAll([&](std::string_view text, bool has_comma) {
     const char decimal = has_comma ? ',' : '.';
     return options.decimal == 0 || options.decimal == decimal ? ParseNumber(text, decimal)
                                                               : std::nullopt;
@@ -163,7 +163,7 @@ Status TextColumn::CheckForUnits() const {
   const bool is_noun = first_suffix[0] == ' ' && !absl::ascii_isupper(first_suffix[1]);
   if (!are_known && !(are_alike && (is_noun || has_fraction))) return OkStatus();
   return InvalidArgument(
-      SightingOf(*first).ToString(),
+      OccurrenceOf(*first).ToString(),
       ", which is a number with a unit; remove the units, or give --categorical '", request_.name,
       "'");
 }
@@ -180,7 +180,7 @@ Readings TextColumn::Examine(const TableOptions& options, Problems& problems) {
   const auto odd = std::ranges::find_if_not(texts_, IsUtf8, &Text::spelling);
   if (odd != texts_.end()) {
     problems.Add(
-        InvalidArgument(SightingOf(*odd).place(),
+        InvalidArgument(OccurrenceOf(*odd).place(),
                         " is not UTF-8; give the file's --encoding, such as windows-1252"));
   }
   const ColumnFormat::Kind known = format_.kind;

@@ -1,3 +1,5 @@
+// Builds a column of categories, dates or times from cells of text.
+
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -12,7 +14,7 @@ namespace runnel::trees {
 // judged once, when all are there.
 class TextColumn {
  public:
-  // `unit` is as in Sighting.
+  // `unit` is as in Occurrence.
   TextColumn(const ColumnRequest& request, std::string_view unit, int64_t rows);
 
   void Add(std::string_view cell, int64_t line);
@@ -36,12 +38,12 @@ class TextColumn {
     std::optional<double> values[2] = {};
   };
 
-  Sighting SightingOf(const Text& text) const;
+  Occurrence OccurrenceOf(const Text& text) const;
   // Those that do not mean a missing value.
   std::vector<Text> TextsWhere(FunctionRef<bool(std::string_view)> is_missing) const;
   bool MostlyParse(Parser parse) const;
   // Fills their values, and returns those that have none.
-  std::vector<Sighting> ParseAll(Parser parse);
+  std::vector<Occurrence> ParseAll(Parser parse);
   bool TakeAsDates(const TableOptions& options, Problems& problems);
   bool TakeAsTimes(Problems& problems);
   void TakeAsNumbers(const TableOptions& options, Problems& problems);

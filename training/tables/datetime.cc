@@ -1,4 +1,4 @@
-#include "runnel/training/tables/moments.h"
+#include "runnel/training/tables/datetime.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "runnel/training/tables/sighting.h"
+#include "runnel/training/tables/occurrence.h"
 
 #include <algorithm>
 
@@ -16,13 +16,13 @@ std::string Quoted(std::string_view text) {
 
 }  // namespace
 
-std::string Sighting::place() const {
+std::string Occurrence::place() const {
   return absl::StrCat(unit, " ", line, ", column '", column, "'");
 }
 
-std::string Sighting::ToString() const { return place() + " has " + Quoted(text); }
+std::string Occurrence::ToString() const { return place() + " has " + Quoted(text); }
 
-Status StraysError(std::span<const Sighting> strays, std::string_view what,
+Status StraysError(std::span<const Occurrence> strays, std::string_view what,
                    const ColumnRequest& request) {
   std::string others;
   std::string flags;
@@ -45,7 +45,7 @@ Status StraysError(std::span<const Sighting> strays, std::string_view what,
           : "");
 }
 
-Status GapError(const Sighting& first, int64_t rows) {
+Status GapError(const Occurrence& first, int64_t rows) {
   return InvalidArgument(first.place(), " has no value, and needs one",
                          rows > 1 ? absl::StrCat("; so it is in ", rows, " rows") : "");
 }

@@ -6,12 +6,12 @@
 #include <string>
 #include <string_view>
 
-#include "runnel/training/tables/read_table.h"
+#include "runnel/training/tables/table_options.h"
 
 namespace runnel::trees {
 
 // Where something was first seen in a column.
-struct Sighting {
+struct Occurrence {
   bool exists() const { return !column.empty(); }
   // Such as "line 7, column 'age'".
   std::string place() const;
@@ -28,10 +28,10 @@ struct Sighting {
 inline constexpr size_t kMostStrays = 20;
 
 // For texts that are not what the column holds, such as "a number".
-Status StraysError(std::span<const Sighting> strays, std::string_view what,
+Status StraysError(std::span<const Occurrence> strays, std::string_view what,
                    const ColumnRequest& request);
 
 // For a column that may not be missing, and is in so many rows.
-Status GapError(const Sighting& first, int64_t rows);
+Status GapError(const Occurrence& first, int64_t rows);
 
 }  // namespace runnel::trees
