@@ -1,7 +1,4 @@
-// Ops that check or show values, or do nothing at all.
-
-#include <cmath>
-#include <cstdio>
+// Ops that check a condition, or do nothing at all.
 
 #include "runnel/core/framework/tensor_text.h"
 #include "runnel/kernels/support/common.h"
@@ -10,7 +7,6 @@ namespace runnel {
 namespace {
 
 RUNNEL_KERNEL("NoOp", DoNothing);
-RUNNEL_KERNEL("DisableCopyOnRead", DoNothing);
 
 Status Assert(KernelContext& ctx) {
   if (ctx.input<bool>(0)[0]) return OkStatus();
@@ -24,26 +20,6 @@ Status Assert(KernelContext& ctx) {
   return InvalidArgument(message);
 }
 RUNNEL_KERNEL("Assert", Assert);
-
-RUNNEL_KERNEL("CheckNumerics", [](PrepareContext& ctx) -> StatusOr<Kernel> {
-  ctx.ProvideOutputs();
-  return [](KernelContext& run) -> Status {
-    RUNNEL_ASSIGN_OR_RETURN(const Tensor wide, run.input(0).ConvertTo(DType::kDouble));
-    for (const double value : *wide.values<double>()) {
-      if (!std::isfinite(value))
-        return InvalidArgument(run.attrs().Get<std::string>("message"), ": the tensor holds ",
-                               value);
-    }
-    return run.SetOutput(0, run.input(0));
-  };
-});
-
-RUNNEL_KERNEL(
-    "PrintV2", +[](KernelContext& ctx) {
-      const std::string line = ctx.input<std::string>(0)[0] + ctx.attrs().Get<std::string>("end");
-      std::fwrite(line.data(), 1, line.size(), stderr);
-      return OkStatus();
-    });
 
 RUNNEL_KERNEL(
     "FakeParam", +[](KernelContext& ctx) -> Status {

@@ -1,4 +1,5 @@
-// Lists and optionals.
+// Ops on lists. An optional is held as a list too, so its ops are here, as are ZerosLike and AddN
+// for both.
 
 #include <mutex>
 

@@ -14,6 +14,8 @@ RUNNEL_KERNEL("VarHandleOp", [](PrepareContext& ctx) -> StatusOr<Kernel> {
       ctx, [](const std::string& name) { return std::make_shared<VariableResource>(name); });
 });
 
+RUNNEL_KERNEL("DisableCopyOnRead", DoNothing);
+
 // Of the type of the first output.
 StatusOr<Tensor> ReadValue(const KernelContext& ctx) {
   RUNNEL_ASSIGN_OR_RETURN(const VariableResource* variable, VariableResource::Of(ctx.input(0)));
