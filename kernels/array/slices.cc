@@ -52,9 +52,12 @@ RUNNEL_KERNEL("StridedSlice", [](PrepareContext& ctx) -> StatusOr<Kernel> {
 Kernel Embed(DType dtype, const Block& block, int input, std::optional<int> filler) {
   return [=, copy = StridedCopy(dtype, block.shape, StridedView::Dense(block.shape), block.view)](
              KernelContext& run) {
-    filler ? FillElements(dtype, run.input(*filler).data(), run.output_data(0),
-                          run.output(0).num_elements())
-           : ClearOutput(run, 0);
+    if (filler) {
+      FillElements(dtype, run.input(*filler).data(), run.output_data(0),
+                   run.output(0).num_elements());
+    } else {
+      ClearOutput(run, 0);
+    }
     copy.Run(run, run.input(input).data(), run.output_data(0));
     return OkStatus();
   };

@@ -89,8 +89,11 @@ Status SolveTriangular(KernelContext& ctx) {
   const bool lower = ctx.attrs().Get<bool>("lower") != ctx.attrs().Get<bool>("adjoint");
   return ForEachMatrix(ctx, batch, [&](int64_t i, const Matrix& matrix) {
     Matrix rhs = Read(ctx, 1, batch, i);
-    lower ? matrix.triangularView<Eigen::Lower>().solveInPlace(rhs)
-          : matrix.triangularView<Eigen::Upper>().solveInPlace(rhs);
+    if (lower) {
+      matrix.triangularView<Eigen::Lower>().solveInPlace(rhs);
+    } else {
+      matrix.triangularView<Eigen::Upper>().solveInPlace(rhs);
+    }
     Write(ctx, 0, i, rhs);
     return !HasZeroOnDiagonal(matrix);
   });

@@ -37,9 +37,11 @@ StatusOr<Kernel> PrepareCast(PrepareContext& ctx) {
   return [=](KernelContext& run) {
     Tensor input = run.input(0);
     const int lost = MantissaBits(from) - MantissaBits(to);
-    if (truncates)
-      from == DType::kFloat ? ClearLowBits<uint32_t, float>(input, lost)
-                            : ClearLowBits<uint64_t, double>(input, lost);
+    if (truncates && from == DType::kFloat) {
+      ClearLowBits<uint32_t, float>(input, lost);
+    } else if (truncates) {
+      ClearLowBits<uint64_t, double>(input, lost);
+    }
     run.ParallelFor(input.num_elements(), /*cost=*/2, [&](int64_t begin, int64_t end) {
       convert(ElementAt(input, begin), OutputAt(run, 0, begin), end - begin);
     });

@@ -158,7 +158,7 @@ class EinsumPlanner {
                             {{SizeOver(batch)}, flip_a}, {{SizeOver(batch)}, flip_b}));
     stages_.emplace_back([=, offset = Reserve(matmul.scratch_bytes())](const KernelContext& run) {
       matmul.Run(run, left.Data(run), right.Data(run), result.Data(run),
-                  static_cast<char*>(run.scratch()) + offset);
+                 static_cast<char*>(run.scratch()) + offset);
     });
     return result;
   }

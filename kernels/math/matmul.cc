@@ -1,11 +1,13 @@
+// MatMul and BatchMatMul, where the compiler has not fused them.
+
 #include "runnel/kernels/math/batched_matmul.h"
 #include "runnel/kernels/support/common.h"
 
 namespace runnel {
 namespace {
 
-// The arguments name the attributes that say whether to transpose.
-PrepareFunction MatMulWithFlags(const char* flip_a, const char* flip_b) {
+// The arguments name the attributes that say whether each operand is transposed.
+PrepareFunction PrepareMatMul(const char* flip_a, const char* flip_b) {
   return [=](PrepareContext& ctx) -> StatusOr<Kernel> {
     const auto operand = [&](int input, const char* attr) {
       const Shape& shape = ctx.input_shape(input);
@@ -26,9 +28,9 @@ PrepareFunction MatMulWithFlags(const char* flip_a, const char* flip_b) {
     };
   };
 }
-RUNNEL_KERNEL("MatMul", MatMulWithFlags("transpose_a", "transpose_b"));
-RUNNEL_KERNEL("BatchMatMul", MatMulWithFlags("adj_x", "adj_y"));
-RUNNEL_KERNEL("BatchMatMulV2", MatMulWithFlags("adj_x", "adj_y"));
+RUNNEL_KERNEL("MatMul", PrepareMatMul("transpose_a", "transpose_b"));
+RUNNEL_KERNEL("BatchMatMul", PrepareMatMul("adj_x", "adj_y"));
+RUNNEL_KERNEL("BatchMatMulV2", PrepareMatMul("adj_x", "adj_y"));
 
 }  // namespace
 }  // namespace runnel

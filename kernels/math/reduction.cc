@@ -67,7 +67,11 @@ void Reduction::Fold(const char* input, int64_t first_output, int64_t part, Tota
   for (int64_t row = rows.begin, count = 0; row < rows.end; row += count) {
     const char* const from = input + (first + OffsetOf(reduced_, row)) * folding_.element_bytes();
     count = run_ > 1 ? 1 : std::min(inner.size - row % inner.size, rows.end - row);
-    run_ > 1 ? totals.AddRuns(from, run.size(), run_) : totals.AddRows(from, count, inner.stride);
+    if (run_ > 1) {
+      totals.AddRuns(from, run.size(), run_);
+    } else {
+      totals.AddRows(from, count, inner.stride);
+    }
   }
 }
 

@@ -91,13 +91,13 @@ class Convolution {
       ExtractPatches(window_, tile.group, tile.pixels, ctx.input<T>(0).data(), tile.patches);
       simd::Gemm(
           simd::MatMul<T>{.m = tile.pixels.size(),
-                           .n = filters_,
-                           .k = patch_size_,
-                           .a = View::RowMajor(tile.patches, patch_size_),
-                           .b = Columns(ctx.input<T>(1).data(), 0, tile),
-                           .c = ctx.output<T>(0).data() + tile.pixels.begin * window_.out_channels +
-                                tile.group * filters_,
-                           .c_row_stride = window_.out_channels},
+                          .n = filters_,
+                          .k = patch_size_,
+                          .a = View::RowMajor(tile.patches, patch_size_),
+                          .b = Columns(ctx.input<T>(1).data(), 0, tile),
+                          .c = ctx.output<T>(0).data() + tile.pixels.begin * window_.out_channels +
+                               tile.group * filters_,
+                          .c_row_stride = window_.out_channels},
           tile.for_gemm);
     });
   }
@@ -111,12 +111,12 @@ class Convolution {
         ctx, task, {images.begin * window_.output_pixels(), images.end * window_.output_pixels()},
         [&](const Tile& tile) {
           simd::Gemm(simd::MatMul<T>{.m = tile.pixels.size(),
-                                      .n = patch_size_,
-                                      .k = filters_,
-                                      .a = Columns(ctx.input<T>(2).data(), tile.pixels.begin, tile),
-                                      .b = Columns(ctx.input<T>(1).data(), 0, tile).Transposed(),
-                                      .c = tile.patches,
-                                      .c_row_stride = patch_size_},
+                                     .n = patch_size_,
+                                     .k = filters_,
+                                     .a = Columns(ctx.input<T>(2).data(), tile.pixels.begin, tile),
+                                     .b = Columns(ctx.input<T>(1).data(), 0, tile).Transposed(),
+                                     .c = tile.patches,
+                                     .c_row_stride = patch_size_},
                      tile.for_gemm);
           ForEachPatchRun(window_, tile.group, tile.pixels,
                           [&](int64_t in_patches, int64_t in_images, int64_t count) {
@@ -140,13 +140,13 @@ class Convolution {
     ForEachTile(ctx, task, SplitEvenly(pixels(), tasks_, task), [&](const Tile& tile) {
       ExtractPatches(window_, tile.group, tile.pixels, ctx.input<T>(0).data(), tile.patches);
       simd::Gemm(simd::MatMul<T>{.m = patch_size_,
-                                  .n = filters_,
-                                  .k = tile.pixels.size(),
-                                  .a = View::RowMajor(tile.patches, patch_size_).Transposed(),
-                                  .b = Columns(ctx.input<T>(2).data(), tile.pixels.begin, tile),
-                                  .c = sum + tile.group * filters_,
-                                  .c_row_stride = window_.out_channels,
-                                  .accumulate = true},
+                                 .n = filters_,
+                                 .k = tile.pixels.size(),
+                                 .a = View::RowMajor(tile.patches, patch_size_).Transposed(),
+                                 .b = Columns(ctx.input<T>(2).data(), tile.pixels.begin, tile),
+                                 .c = sum + tile.group * filters_,
+                                 .c_row_stride = window_.out_channels,
+                                 .accumulate = true},
                  tile.for_gemm);
     });
   }

@@ -80,8 +80,11 @@ template <typename T>
 void ExtractPatches(const Window& window, int64_t group, IndexRange pixels, const T* images,
                     T* patches) {
   ForEachPatchRun(window, group, pixels, [&](int64_t in_patches, int64_t in_images, int64_t count) {
-    in_images == kPadding ? std::fill_n(patches + in_patches, count, T{0})
-                          : std::copy_n(images + in_images, count, patches + in_patches);
+    if (in_images == kPadding) {
+      std::fill_n(patches + in_patches, count, T{0});
+    } else {
+      std::copy_n(images + in_images, count, patches + in_patches);
+    }
   });
 }
 

@@ -47,7 +47,11 @@ Status Replace(const KernelContext& ctx, const RE2& regex) {
     return InvalidArgument("the replacement is not valid: ", error);
   const bool all = ctx.attrs().Get<bool>("replace_global");
   return EachString<std::string>(ctx, [&](std::string text) {
-    all ? RE2::GlobalReplace(&text, regex, rewrite) : RE2::Replace(&text, regex, rewrite);
+    if (all) {
+      RE2::GlobalReplace(&text, regex, rewrite);
+    } else {
+      RE2::Replace(&text, regex, rewrite);
+    }
     return text;
   });
 }

@@ -56,12 +56,12 @@ class MatMul : public Pipeline {
     if (result.size() > DNNL_MAX_NDIMS) throw plugin::Decline("too many dimensions");
     const Layout a = MatricesLayout(left, result.size(), flip_a);
     const Layout b = MatricesLayout(right, result.size(), flip_b);
-    const Layout product = MatricesLayout(result, result.size(), /*transposed=*/false);
+    const Layout c = MatricesLayout(result, result.size(), /*transposed=*/false);
     const auto description = Optimized(dnnl::matmul::primitive_desc(
-        Engine(), AsFactor(a), AsFactor(b), product, Attributes(), /*allow_empty=*/true));
+        Engine(), AsFactor(a), AsFactor(b), c, Attributes(), /*allow_empty=*/true));
     Add(description, {{DNNL_ARG_SRC, InLayout(InputBuffer(0, a), AsFactor(a))},
                       {DNNL_ARG_WEIGHTS, InLayout(InputBuffer(1, b), AsFactor(b))},
-                      {DNNL_ARG_DST, OutputBuffer(product)}});
+                      {DNNL_ARG_DST, OutputBuffer(c)}});
   }
 };
 
