@@ -13,6 +13,7 @@ FOLDERS = {
     ],
     "fused": [
         ":nn",
+        "//core/base:dcheck",
         "//core/graph:lower",
         "//core/runtime:executor",
         "//kernels/simd:convolution",

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/kernels/simd/depthwise_rows.h"
 #include "runnel/kernels/simd/fused_rows.h"
 
@@ -15,6 +16,9 @@ ConvolutionStage::ConvolutionStage(const ConvolutionParams& params, int first_in
       tiles_(packed_for_ != nullptr ? *packed_for_ : simd::GetGemmTiles()),
       epilogue_(params.epilogue, first_input),
       sum_(simd::FindLoop("AddV2", DType::kFloat)->fold) {
+  RUNNEL_DCHECK(window_.groups == 1 ||
+                (window_.groups == window_.in_channels && window_.groups == window_.out_channels));
+  RUNNEL_DCHECK(window_.groups == 1 || window_.height.size <= simd::kMaxDepthwiseRows);
   const int64_t pieces = window_.width.dilation == 1 ? 1 : window_.width.size;
   for (int64_t y = 0; y < window_.height.size && window_.groups == 1; ++y) {
     for (int64_t x = 0; x < pieces; ++x)
@@ -40,6 +44,7 @@ int64_t ConvolutionStage::workspace_bytes() const {
 
 ConvolutionStage::Bound ConvolutionStage::Begin(const KernelContext& ctx, void* workspace) const {
   const auto* const filter = static_cast<const float*>(ctx.input(first_input_ + 1).data());
+  // The sum of the weights is finite only if each one is.
   float total = 0;
   if (window_.groups > 1) sum_(filter, window_.taps() * window_.in_channels, &total);
   return {filter, epilogue_.Begin(ctx, workspace), workspace, std::isfinite(total)};
@@ -54,6 +59,7 @@ void ConvolutionStage::Direct(const Bound& bound, const float* images, int64_t o
                        window_.width.output,
                        window_.height.output,
                        pixels.begin - origin};
+  // Then the rows are evenly spaced through the whole batch.
   if (IsPointwise(window_)) rows.inner_size = INT64_MAX;
   epilogue_.Multiply(
       tiles_,
@@ -69,7 +75,8 @@ void ConvolutionStage::Direct(const Bound& bound, const float* images, int64_t o
       bound.post_ops, pixels.begin * n + channels.begin, n, bound.workspace);
 }
 
-// Each such term is 0 or NaN, so it makes no difference that it comes after the PostOps.
+// Adds the terms of the taps on padding, which the depthwise loops leave out. Each is 0 or NaN, so
+// it makes no difference that it comes after the post-ops.
 void ConvolutionStage::MultiplyPadding(const float* filter, int64_t line, float* result) const {
   const WindowAxis& height = window_.height;
   const WindowAxis& width = window_.width;

@@ -1,3 +1,10 @@
+// A direct convolution is a matmul with a row for each output pixel, a column for each output
+// channel, and a depth for each tap and input channel. The rows, which are the patches, are never
+// copied out: in padded NHWC images, a patch is one contiguous stretch for each row of the filter,
+// at offsets that are the same for every pixel.
+//
+// A depthwise convolution sums over no channels, so it has loops of its own. They compute one line,
+// which is a row of an image's pixels, at a time.
 
 #pragma once
 
@@ -46,6 +53,7 @@ class ConvolutionStage {
   const simd::GemmTiles& tiles_;
   EpilogueRunner epilogue_;
   simd::FoldLoop sum_;
+  // From a patch's first element. With dilation along the width, each tap is a stretch.
   std::vector<int64_t> stretches_;
 };
 

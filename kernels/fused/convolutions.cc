@@ -1,4 +1,4 @@
-// Convolutions with their epilogues.
+// Convolutions with their epilogues: direct, depthwise or by Winograd's method, as the params say.
 
 #include "runnel/kernels/fused/convolution_stage.h"
 #include "runnel/kernels/fused/depthwise_block.h"

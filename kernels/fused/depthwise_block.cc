@@ -1,5 +1,14 @@
+// The inverted residual block of MobileNetV2: a convolution that expands the channels, a depthwise
+// one, and a pointwise one that projects them back. Either outer stage may be missing.
+//
+// The two wide tensors between the stages are never stored whole. The block goes down the image a
+// band of output lines at a time. It expands the input lines that the band needs into a ring
+// buffer, which still holds those shared with the band above, convolves them into a buffer of one
+// band, and projects that.
+
 #include "runnel/kernels/fused/depthwise_block.h"
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/memory.h"
 #include "runnel/kernels/fused/convolution_stage.h"
 #include "runnel/kernels/fused/work_sharing.h"
@@ -8,18 +17,17 @@
 namespace runnel::fused {
 namespace {
 
-// A depthwise convolution, with what expands its input and what projects its result, if anything.
-// It goes down the image a band at a time, so the wide tensors between them stay in cache.
-class Block {
+class DepthwiseBlock {
  public:
-  Block(PrepareContext& ctx, const ConvolutionParams* expand, ConvolutionStage depthwise,
-        std::optional<ConvolutionStage> project)
+  DepthwiseBlock(PrepareContext& ctx, const ConvolutionParams* expand, ConvolutionStage depthwise,
+                 std::optional<ConvolutionStage> project)
       : depthwise_(std::move(depthwise)),
         project_(std::move(project)),
         height_(depthwise_.window().height),
         input_line_(depthwise_.window().width.input * depthwise_.window().in_channels),
         output_line_(depthwise_.window().width.output * depthwise_.window().in_channels),
         lines_(depthwise_.window().batch * height_.output) {
+    RUNNEL_DCHECK(!project_ || IsPointwise(project_->window()));
     if (expand != nullptr) expand_.emplace(*expand, 0);
     const auto cost = [](const ConvolutionStage& stage) { return stage.AsMatMul().flops() / 8; };
     const double total =
@@ -77,7 +85,9 @@ class Block {
   }
 
  private:
+  // The input lines that a work item should have, to be worth the few that it expands again.
   static constexpr int64_t kLinesOfItem = 28;
+  // A band should give the matmuls eight strips, and beyond that keep its lines within 64 KiB.
   static constexpr int64_t kPixelsOfBand = 48;
   static constexpr int64_t kFloatsOfBand = 16384;
 
@@ -101,6 +111,7 @@ class Block {
     return worker.ring + line % height_.input % ring_lines_ * input_line_;
   }
 
+  // Brings the input lines under the band into the ring, a run at a time up to where it wraps.
   void Expand(const ConvolutionStage& stage, IndexRange band, Worker& worker) const {
     const int64_t image = band.begin / height_.output;
     const auto line_at = [&](int64_t output, int64_t tap, int64_t more) {
@@ -110,6 +121,7 @@ class Block {
     };
     const IndexRange needed = {line_at(band.begin, 0, 0),
                                line_at(band.end - 1, height_.size - 1, 1)};
+    RUNNEL_DCHECK(needed.size() <= ring_lines_);
     const int64_t width = stage.window().width.output;
     const bool goes_on = needed.begin >= worker.held.begin && needed.end >= worker.held.end;
     for (int64_t line = goes_on ? std::max(needed.begin, worker.held.end) : needed.begin, end = 0;
@@ -121,8 +133,9 @@ class Block {
     worker.held = needed;
   }
 
-  // Its lines are of one image.
   void RunBand(IndexRange band, Worker& worker) const {
+    RUNNEL_DCHECK(band.size() <= band_);
+    RUNNEL_DCHECK(band.begin / height_.output == (band.end - 1) / height_.output);
     if (expand_) Expand(*expand_, band, worker);
     const auto input = [&](int64_t line) {
       return expand_ ? InRing(worker, line) : worker.images + line * input_line_;
@@ -161,14 +174,14 @@ RUNNEL_KERNEL("_DepthwiseBlock", [](PrepareContext& ctx) -> StatusOr<Kernel> {
   const DepthwiseBlockParams& params = *ParamsOf<DepthwiseBlockParams>(ctx.call().node);
   std::optional<ConvolutionStage> project;
   if (params.project != nullptr) project.emplace(*params.project, params.project_input);
-  return Block(ctx, params.expand.get(), {*params.depthwise, params.depthwise_input},
-               std::move(project));
+  return DepthwiseBlock(ctx, params.expand.get(), {*params.depthwise, params.depthwise_input},
+                        std::move(project));
 });
 
 }  // namespace
 
 Kernel PrepareDepthwise(PrepareContext& ctx, const ConvolutionParams& params) {
-  return Block(ctx, nullptr, {params, 0}, std::nullopt);
+  return DepthwiseBlock(ctx, nullptr, {params, 0}, std::nullopt);
 }
 
 }  // namespace runnel::fused

@@ -1,3 +1,4 @@
+// A depthwise convolution alone, run as a block with no other stages.
 
 #pragma once
 

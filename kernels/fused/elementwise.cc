@@ -1,4 +1,6 @@
-// Fused loops as steps of their own.
+// Fused loops as steps of their own. The space is cut into parts, by rows or else by columns, and
+// each task runs some of them. Each part has its own sums across rows, which are added in order at
+// the end.
 
 #include "runnel/core/base/memory.h"
 #include "runnel/core/runtime/variable_resource.h"
@@ -21,15 +23,17 @@ class FusedLoopKernel {
     if (runner_.num_sums() > 0)
       parts_ = std::clamp<int64_t>(
           std::min(size / kElementsPerSum, kMaxPartialSums / runner_.num_sums()), 1, kMaxParts);
-    by_rows_ =
-        fused_loop_.NeedsWholeRows() || fused_loop_.rows >= 4 * parts_ || fused_loop_.rows % parts_ == 0;
+    // By rows, unless there are so few that the parts would be uneven.
+    by_rows_ = fused_loop_.NeedsWholeRows() || fused_loop_.rows >= 4 * parts_ ||
+               fused_loop_.rows % parts_ == 0;
     tasks_ = static_cast<int>(std::min<int64_t>(parts_, ctx.TasksFor(size, runner_.cost())));
+    // Whole cache lines, so that no two threads write to one.
     sums_stride_ = RoundUp(runner_.num_sums(), kAlignment / sizeof(double));
     ctx.RequestScratch(tasks_ * runner_.workspace_bytes() +
                        parts_ * sums_stride_ * int64_t{sizeof(double)});
   }
 
-  // `anchor` is null unless the fused loop has one.
+  // `in_place_operand` is null unless the fused loop has one.
   void Run(const KernelContext& ctx, Tensor* in_place_operand) const {
     char* const scratch = static_cast<char*>(ctx.scratch());
     auto* const sums = reinterpret_cast<double*>(scratch + tasks_ * runner_.workspace_bytes());
@@ -42,8 +46,8 @@ class FusedLoopKernel {
         region.sums = sums + part * sums_stride_;
         std::fill_n(region.sums, runner_.num_sums(), 0.0);
         if (in_place_operand != nullptr)
-          region.in_place_operand = const_cast<void*>(
-              ElementAt(*in_place_operand, region.rows.begin * fused_loop_.columns + region.columns.begin));
+          region.in_place_operand = const_cast<void*>(ElementAt(
+              *in_place_operand, region.rows.begin * fused_loop_.columns + region.columns.begin));
         runner_.Run(region, workspace);
       }
     });
@@ -54,11 +58,14 @@ class FusedLoopKernel {
   }
 
  private:
+  // With sums across rows, a part has at least this many elements, and all partial sums together
+  // take at most 512 KiB, unless there is only one part.
   static constexpr int64_t kElementsPerSum = 16384;
   static constexpr int64_t kMaxParts = 128;
   static constexpr int64_t kMaxPartialSums = 1 << 16;
 
   FusedLoopRunner::Region RegionOf(int64_t part) const {
+    // Columns are cut between cache lines of floats.
     constexpr int64_t kLine = 16;
     if (by_rows_)
       return {SplitEvenly(fused_loop_.rows, parts_, part),

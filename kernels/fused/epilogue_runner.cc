@@ -1,9 +1,14 @@
 #include "runnel/kernels/fused/epilogue_runner.h"
 
+#include "runnel/core/base/dcheck.h"
+
 namespace runnel::fused {
 
 EpilogueRunner::EpilogueRunner(const Epilogue& epilogue, int first_input)
     : epilogue_(epilogue), first_input_(first_input) {
+  using simd::PostOps;
+  RUNNEL_DCHECK(!epilogue.operands[PostOps::kSecondShift] || epilogue.operands[PostOps::kShift]);
+  RUNNEL_DCHECK(!epilogue.operands[PostOps::kLastBias] || epilogue.operands[PostOps::kResidual]);
   if (epilogue.fused_loop) fused_loop_.emplace(*epilogue.fused_loop);
 }
 

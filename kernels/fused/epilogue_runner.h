@@ -1,3 +1,5 @@
+// An epilogue has two stages. The post-ops are applied to a tile's sums in registers. The fused
+// loop then runs on each part of the result as soon as that is stored, while it is still in cache.
 
 #pragma once
 

@@ -51,7 +51,7 @@ std::string FusedLoop::ToString() const {
     const Value& value = values[index];
     if (value.input >= 0) return absl::StrAppend(out, "in", value.input);
     absl::StrAppend(out,
-                    value.is_in_place   ? "anchor"
+                    value.is_in_place   ? "inplace"
                     : value.output >= 0 ? "out"
                                         : "t",
                     value.output >= 0 ? value.output : index);

@@ -1,5 +1,9 @@
-// Elementwise ops and reductions over one space of rows and columns. They are run a tile at a time,
-// so that what one hands to the next stays in the first-level cache.
+// A fused loop: elementwise ops and reductions over one space of rows and columns, as a list of
+// instructions that each compute one value from earlier ones. FusedLoopRunner runs them a tile at a
+// time, so that what one hands to the next stays in the first-level cache.
+//
+// Broadcasting takes no instruction. A bias is an input whose rows have a stride of 0, and a row's
+// mean is a `per_row` value.
 
 #pragma once
 
@@ -28,7 +32,8 @@ struct Access {
 };
 
 struct FusedLoop {
-  // Rows up to this long can be reduced and the result used, since a tile then holds whole rows.
+  // Rows up to this long, 64 KiB of floats, can be reduced and the result used, since a tile then
+  // holds whole rows.
   static constexpr int64_t kLongestWholeRow = 16384;
 
   struct Value {
@@ -39,7 +44,8 @@ struct FusedLoop {
     int input = -1;
     Access access = {};
     int output = -1;
-    // It is in the memory that the caller gives: a part of a matmul, or a variable.
+    // It is in the in-place operand: memory that the caller gives, which the loop may both read and
+    // write. That is a tile of the result of a matmul or a convolution, or a variable.
     bool is_in_place = false;
   };
 
@@ -59,8 +65,8 @@ struct FusedLoop {
   struct Instruction {
     Action action;
     std::string_view loop = {};
-    // Only a binary or ternary loop takes a per_row operand for a result that is not, and not only
-    // such.
+    // Indices into `values`. If the result is not per_row, only a binary or ternary loop may have
+    // per_row operands, and then at least one of its operands is not.
     std::vector<int> operands = {};
     int result = -1;
     float alpha = 0;
@@ -73,7 +79,9 @@ struct FusedLoop {
   std::vector<Value> values = {};
   std::vector<Instruction> instructions = {};
 
+  // Returns its index.
   int Add(Value value);
+  // Whether it reduces along rows, which therefore cannot be split.
   bool NeedsWholeRows() const;
   bool SumsAcrossRows() const;
   // Whether the value is an input that is read in order, from its beginning.

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <limits>
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/memory.h"
 #include "runnel/core/framework/tensor_storage.h"
 #include "runnel/kernels/simd/fused_rows.h"
@@ -13,7 +14,7 @@ namespace {
 
 using Action = FusedLoop::Action;
 
-// The tiles that are in use at once should fit in this much.
+// The tiles that are in use at once should fit in this much of a first-level cache of 32 KiB.
 constexpr int64_t kCacheBytes = 20 << 10;
 
 float NeutralOf(std::string_view loop) {
@@ -38,6 +39,7 @@ FusedLoopRunner::FusedLoopRunner(const FusedLoop& fused_loop)
       location.kind = Location::kInPlaceOperand;
     } else if (value.input >= 0) {
       location.kind = Location::kInput;
+      RUNNEL_DCHECK(!value.access.rows.empty());
       location.row_bytes = value.access.rows[0].stride * location.element_bytes;
       if (value.access.rows.size() > 1) location.access = &value.access;
     } else if (value.output >= 0) {
@@ -47,6 +49,7 @@ FusedLoopRunner::FusedLoopRunner(const FusedLoop& fused_loop)
     locations_.push_back(location);
   }
   for (const FusedLoop::Instruction& each : fused_loop.instructions) {
+    RUNNEL_DCHECK(!each.operands.empty() && std::ssize(each.operands) <= simd::kMaxOperands);
     Step step = {.action = each.action,
                  .num_operands = static_cast<int>(each.operands.size()),
                  .result = each.result,
@@ -59,6 +62,10 @@ FusedLoopRunner::FusedLoopRunner(const FusedLoop& fused_loop)
     if (!each.loop.empty())
       step.entry =
           simd::FindLoop(each.loop, each.loop == "SelectV2" ? simd::CarrierOf(dtype) : dtype);
+    RUNNEL_DCHECK(each.action != Action::kLoop || step.entry != nullptr);
+    // Softmax and the reductions are for floats only.
+    RUNNEL_DCHECK(each.action == Action::kLoop || each.action == Action::kCast ||
+                  dtype == DType::kFloat);
     if (each.action == Action::kFoldEachRow) step.alpha = NeutralOf(each.loop);
     if (each.action == Action::kSumEachColumn || each.action == Action::kSumAll) {
       locations_[each.result].kind = Location::kSums;
@@ -73,6 +80,9 @@ FusedLoopRunner::FusedLoopRunner(const FusedLoop& fused_loop)
   AssignRegisters();
 }
 
+// Linear scan: a register is free again after the last step that reads it. That step may itself
+// write to it only if it is an elementwise loop whose result is laid out as the operand is. The
+// fewer the registers, the larger the tiles.
 void FusedLoopRunner::AssignRegisters() {
   std::vector<const Step*> last_use(locations_.size());
   for (const Step& step : steps_) {
@@ -104,13 +114,16 @@ void FusedLoopRunner::AssignRegisters() {
     }
     release(/*may_overwrite=*/false);
   }
+  // The registers share the cache with two more tiles, for an input and an output. A tile is whole
+  // cache lines of any type, and never so small that the calls outweigh the work.
   tile_elements_ = std::max<int64_t>(
       kCacheBytes / (registers_ + 2) / std::max<int64_t>(widest, 4) / 64 * 64, 256);
   if (needs_whole_rows_) tile_elements_ = std::max(tile_elements_, fused_loop_.columns);
-  register_bytes_ =
-      RoundUp(std::min(tile_elements_, fused_loop_.rows * fused_loop_.columns) * widest, kAlignment);
+  register_bytes_ = RoundUp(
+      std::min(tile_elements_, fused_loop_.rows * fused_loop_.columns) * widest, kAlignment);
 }
 
+// The registers, and then a Place for each value.
 int64_t FusedLoopRunner::workspace_bytes() const {
   return registers_ * register_bytes_ +
          RoundUp(std::ssize(locations_) * int64_t{sizeof(Place)}, kAlignment);
@@ -134,7 +147,8 @@ void FusedLoopRunner::Begin(const KernelContext& ctx, void* workspace, int first
   }
 }
 
-// Returns for how many rows the places hold.
+// Points the places at the tile that begins at `row`. Returns for how many rows they hold: the rows
+// of an input with several axes are evenly spaced only to the end of the innermost.
 int64_t FusedLoopRunner::Locate(const Region& region, int64_t row, IndexRange columns,
                                 Place* places) const {
   int64_t rows = region.rows.end - row;
@@ -146,8 +160,9 @@ int64_t FusedLoopRunner::Locate(const Region& region, int64_t row, IndexRange co
       place.row_bytes = (location.per_row ? 1 : columns.size()) * location.element_bytes;
     } else if (location.kind == Location::kInPlaceOperand) {
       place.row_bytes = region.in_place_stride * location.element_bytes;
-      place.data = static_cast<char*>(region.in_place_operand) + (row - region.rows.begin) * place.row_bytes +
-                   along - region.columns.begin * location.element_bytes;
+      place.data = static_cast<char*>(region.in_place_operand) +
+                   (row - region.rows.begin) * place.row_bytes + along -
+                   region.columns.begin * location.element_bytes;
     } else if (location.kind == Location::kSums) {
       place.data = reinterpret_cast<char*>(region.sums + location.index +
                                            (location.per_row ? 0 : columns.begin));
@@ -179,6 +194,7 @@ void FusedLoopRunner::RunStep(const Step& step, const Place* places, int64_t row
       simd::BlockArgs block = {.row = {.output = to.data, .count = count, .alpha = step.alpha},
                                .rows = rows,
                                .output_stride = to.row_bytes};
+      // If no operand has gaps between its rows, the tile is one long row.
       bool is_flat = to.row_bytes == count * result.element_bytes;
       for (int i = 0; i < step.num_operands; ++i) {
         const Location& operand = locations_[step.operands[i]];
@@ -237,6 +253,8 @@ void FusedLoopRunner::Run(const Region& region, void* workspace) const {
       reinterpret_cast<Place*>(static_cast<char*>(workspace) + registers_ * register_bytes_);
   const int64_t width = std::min(region.columns.size(), tile_elements_);
   if (width == 0) return;
+  RUNNEL_DCHECK(region.rows.end <= fused_loop_.rows && region.columns.end <= fused_loop_.columns);
+  RUNNEL_DCHECK(!needs_whole_rows_ || width == fused_loop_.columns);
   const int64_t height = tile_elements_ / width;
   for (int64_t row = region.rows.begin, rows = 0; row < region.rows.end; row += rows) {
     for (int64_t column = region.columns.begin; column < region.columns.end; column += width) {

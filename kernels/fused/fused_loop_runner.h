@@ -1,3 +1,9 @@
+// The interpreter of fused loops. It cuts a region into tiles and runs every instruction on one
+// tile before it goes to the next. An instruction is a call of a precompiled vector loop, so the
+// cost of interpreting is paid for each tile, not for each element, and no code is generated.
+//
+// Inputs and outputs are used where they lie. Any other value lives in a register, which here is a
+// buffer of one tile in the thread's workspace.
 
 #pragma once
 
@@ -15,7 +21,7 @@ class FusedLoopRunner {
   struct Region {
     IndexRange rows;
     IndexRange columns;
-    // The anchored values' first element in the region, and the elements between their rows.
+    // The in-place operand's first element in the region, and the elements between its rows.
     void* in_place_operand = nullptr;
     int64_t in_place_stride = 0;
     // What sums across rows are added to.
@@ -40,6 +46,7 @@ class FusedLoopRunner {
  private:
   struct Place;
 
+  // Where a value is kept. There is one for each value of the fused loop.
   struct Location {
     enum Kind { kRegister, kInput, kOutput, kInPlaceOperand, kSums } kind = kRegister;
     bool per_row = false;
@@ -51,6 +58,7 @@ class FusedLoopRunner {
     const Access* access = nullptr;
   };
 
+  // An instruction with its loop looked up.
   struct Step {
     FusedLoop::Action action;
     const simd::LoopEntry* entry = nullptr;

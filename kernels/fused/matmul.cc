@@ -1,20 +1,14 @@
-// Matmuls with their epilogues, attention, and the packing of weights.
+// A matmul with its epilogue. The result is cut into a grid of work items, and each is one
+// single-threaded Gemm over the whole depth, so no thread adds to the sums of another.
 
 #include "runnel/core/base/memory.h"
 #include "runnel/kernels/fused/epilogue_runner.h"
+#include "runnel/kernels/fused/operands.h"
 #include "runnel/kernels/fused/work_sharing.h"
 #include "runnel/kernels/support/common.h"
 
 namespace runnel::fused {
 namespace {
-
-const float* FloatsOf(const KernelContext& ctx, int input) {
-  return static_cast<const float*>(ctx.input(input).data());
-}
-
-simd::MatrixView<float> MatrixAt(const float* data, const Contraction::Operand& operand) {
-  return {data, operand.row_stride, operand.column_stride};
-}
 
 class FusedMatMul {
  public:
@@ -61,7 +55,11 @@ class FusedMatMul {
         epilogue_.Multiply(tiles_, part, post_ops, offset, matmul_.n, workspace);
       };
       grid_.ForEach(queue, task, [&](const Grid::WorkItem& item) {
-        alternates_order_ ? MultiplyInAlternatingOrder(item, multiply) : multiply(item);
+        if (alternates_order_) {
+          MultiplyInAlternatingOrder(item, multiply);
+        } else {
+          multiply(item);
+        }
       });
     });
     return OkStatus();
@@ -88,116 +86,14 @@ class FusedMatMul {
   EpilogueRunner epilogue_;
   Grid grid_;
   int64_t workspace_bytes_;
+  // For one or two rows, against at least 256 KiB of weights for each task.
   bool alternates_order_ = matmul_.m <= 2 && matmul_.packed_for != nullptr &&
-                  matmul_.k * matmul_.n >= grid_.tasks() * (int64_t{1} << 16);
+                           matmul_.k * matmul_.n >= grid_.tasks() * (int64_t{1} << 16);
 };
 
 RUNNEL_KERNEL("_FusedMatMul", [](PrepareContext& ctx) -> StatusOr<Kernel> {
   return FusedMatMul(ctx, *ParamsOf<MatMulParams>(ctx.call().node));
 });
-
-class Attention {
- public:
-  Attention(PrepareContext& ctx, const AttentionParams& params)
-      : scores_(params.scores),
-        weighted_sum_(params.weighted_sum),
-        tiles_(simd::GetGemmTiles()),
-        epilogue_(params.epilogue, 0),
-        grid_(ctx, scores_, scores_.n),
-        block_rows_(std::min(
-            scores_.m,
-            std::max<int64_t>(kBlockFloats / scores_.n / simd::kTileRows, 4) * simd::kTileRows)),
-        keys_size_(RoundUp(simd::PanelsSize(tiles_, scores_.k, scores_.n), kLine)),
-        values_size_(RoundUp(simd::PanelsSize(tiles_, weighted_sum_.k, weighted_sum_.n), kLine)),
-        buffers_size_(keys_size_ + values_size_ + RoundUp(block_rows_ * scores_.n, kLine)),
-        workspace_bytes_(buffers_size_ * int64_t{sizeof(float)} + epilogue_.workspace_bytes() +
-                         simd::GemmScratchBytes(scores_.m, scores_.n, scores_.k,
-                                                scores_.a.column_stride, /*has_panels=*/true)) {
-    ctx.RequestScratch(grid_.tasks() * workspace_bytes_);
-  }
-
-  Status operator()(KernelContext& ctx) const {
-    WorkQueue queue = grid_.Queue();
-    ctx.RunTasks(grid_.tasks(), [&](int task) {
-      auto* const buffers =
-          reinterpret_cast<float*>(static_cast<char*>(ctx.scratch()) + task * workspace_bytes_);
-      const simd::PostOps post_ops = epilogue_.Begin(ctx, buffers + buffers_size_);
-      grid_.ForEach(queue, task,
-                    [&](const Grid::WorkItem& item) { Attend(ctx, item, post_ops, buffers); });
-    });
-    return OkStatus();
-  }
-
- private:
-  static constexpr int64_t kBlockFloats = 4096;
-  static constexpr int64_t kLine = kAlignment / sizeof(float);
-
-  void Attend(const KernelContext& ctx, const Grid::WorkItem& item, const simd::PostOps& post_ops,
-              float* buffers) const {
-    float* const keys = buffers;
-    float* const values = keys + keys_size_;
-    float* const block = values + values_size_;
-    char* const workspace = reinterpret_cast<char*>(buffers + buffers_size_);
-    const Contraction::Offsets in = scores_.OffsetsOf(item.matmul);
-    const Contraction::Offsets out = weighted_sum_.OffsetsOf(item.matmul);
-    const int64_t n = scores_.n;
-    tiles_.pack(MatrixAt(FloatsOf(ctx, 1) + in.b, scores_.b), scores_.k, n, keys);
-    tiles_.pack(MatrixAt(FloatsOf(ctx, ctx.num_inputs() - 1) + out.b, weighted_sum_.b), n, weighted_sum_.n, values);
-    for (int64_t row = item.rows.begin; row < item.rows.end; row += block_rows_) {
-      const int64_t rows = std::min(block_rows_, item.rows.end - row);
-      simd::Gemm(
-          tiles_,
-          {.m = rows,
-           .n = n,
-           .k = scores_.k,
-           .a = simd::LeftOperand::Of(MatrixAt(FloatsOf(ctx, 0) + in.a, scores_.a).From(row, 0)),
-           .panels = keys,
-           .c = block,
-           .c_row_stride = n,
-           .post_ops = post_ops.From(in.c + row * n, 0)},
-          workspace + epilogue_.workspace_bytes());
-      epilogue_.Run({{in.c / n + row, in.c / n + row + rows}, {0, n}, block, n}, workspace);
-      simd::Gemm(tiles_,
-                 {.m = rows,
-                  .n = weighted_sum_.n,
-                  .k = n,
-                  .a = simd::LeftOperand::Of({block, n, 1}),
-                  .panels = values,
-                  .c = static_cast<float*>(ctx.output_data(0)) + out.c + row * weighted_sum_.c_row_stride,
-                  .c_row_stride = weighted_sum_.c_row_stride},
-                 nullptr);
-    }
-  }
-
-  const Contraction& scores_;
-  const Contraction& weighted_sum_;
-  const simd::GemmTiles& tiles_;
-  EpilogueRunner epilogue_;
-  Grid grid_;
-  int64_t block_rows_;
-  int64_t keys_size_;
-  int64_t values_size_;
-  int64_t buffers_size_;
-  int64_t workspace_bytes_;
-};
-
-RUNNEL_KERNEL("_Attention", [](PrepareContext& ctx) -> StatusOr<Kernel> {
-  return Attention(ctx, *ParamsOf<AttentionParams>(ctx.call().node));
-});
-
-Status Pack(KernelContext& ctx) {
-  const PackParams& params = *ParamsOf<PackParams>(ctx.call().node);
-  const int64_t width = params.tiles->panel_columns;
-  const simd::MatrixView<float> matrix =
-      MatrixAt(FloatsOf(ctx, 0) + params.matrix.offset, params.matrix);
-  ctx.ParallelFor(CeilDiv(params.n, width), params.k * width, [&](int64_t begin, int64_t end) {
-    params.tiles->pack(matrix.From(0, begin * width), params.k,
-                       std::min(end * width, params.n) - begin * width,
-                       ctx.output<float>(0).data() + begin * width * params.k);
-  });
-  return OkStatus();
-}
-RUNNEL_KERNEL("_Pack", Pack);
 
 }  // namespace
 }  // namespace runnel::fused

@@ -1,3 +1,4 @@
+// Writes out the padding of a convolution's images, so that the microkernel checks no bounds.
 
 #pragma once
 

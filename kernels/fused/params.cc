@@ -71,11 +71,14 @@ bool MatMulParams::MayOverwrite(int output, int input) const {
 }
 
 bool ConvolutionParams::MayOverwrite(int output, int input) const {
-  return output == 0 && input == epilogue.operands[simd::PostOps::kResidual] && window.groups == 1 &&
-         winograd == nullptr && simd::WritesOnce(window.taps() * window.in_channels, 1);
+  return output == 0 && input == epilogue.operands[simd::PostOps::kResidual] &&
+         window.groups == 1 && winograd == nullptr &&
+         simd::WritesOnce(window.taps() * window.in_channels, 1);
 }
 
-bool ConvolutionParams::CanRun(const FusedLoop& fused_loop) const { return !fused_loop.NeedsWholeRows(); }
+bool ConvolutionParams::CanRun(const FusedLoop& fused_loop) const {
+  return !fused_loop.NeedsWholeRows();
+}
 
 std::string ConvolutionParams::ToString() const {
   return absl::StrCat(window.height.size, "x", window.width.size, "/", window.width.stride,

@@ -12,7 +12,7 @@
 
 namespace runnel::fused {
 
-// Of _Elementwise, and of _Update, whose first input is the variable that its anchor stands for.
+// Of _Elementwise, and of _Update, whose first input is a variable and the in-place operand.
 struct FusedLoopParams : FusedOpParams {
   std::string ToString() const override { return fused_loop.ToString(); }
   bool MayOverwrite(int output, int input) const override {
@@ -22,7 +22,8 @@ struct FusedLoopParams : FusedOpParams {
   FusedLoop fused_loop;
 };
 
-// What follows a matmul while it is at hand. The matmul goes to output 0, which is the anchor.
+// The ops that are fused into a matmul or a convolution after it. Its result goes to output 0,
+// which is the fused loop's in-place operand.
 struct Epilogue {
   // A simd::PostOps, with the node's inputs as its operands.
   std::array<std::optional<int>, simd::PostOps::kSteps> operands = {};
@@ -85,6 +86,7 @@ struct ParamsWithEpilogue : FusedOpParams {
   Epilogue epilogue;
 };
 
+// Of _FusedMatMul.
 struct MatMulParams : ParamsWithEpilogue {
   int64_t columns() const override { return matmul.n; }
   bool CanRun(const FusedLoop& fused_loop) const override;
@@ -102,7 +104,7 @@ double FlopsOf(const Window& window);
 // Whether each pixel of the result comes from the same pixel of the input alone.
 bool IsPointwise(const Window& window);
 
-// In two dimensions, with one group, or with one for each channel.
+// Of _Convolution: in two dimensions, with one group, or with one for each channel.
 struct ConvolutionParams : ParamsWithEpilogue {
   int64_t columns() const override { return window.out_channels; }
   bool CanRun(const FusedLoop& fused_loop) const override;
@@ -159,8 +161,8 @@ struct WinogradFilterParams : Packing {
   const simd::WinogradLoops* winograd = nullptr;
 };
 
-// mix(epilogue(scores(input 0, input 1)), the last input), with no more than a block of the scores
-// stored. Both have the same batch.
+// weighted_sum(epilogue(scores(input 0, input 1)), the last input), with no more than a block of
+// the scores stored. Both matmuls have the same batch.
 struct AttentionParams : FusedOpParams {
   std::string ToString() const override {
     return scores.ToString() + epilogue.ToString() + "; " + weighted_sum.ToString();

@@ -121,6 +121,8 @@ class Piecewise {
   // Enough for two threads, and little enough for their caches.
   static constexpr int64_t kPieceElements = 1 << 17;
 
+  // Goes inwards to the first axis of which one index is small enough, and takes as many of its
+  // indices as fit.
   void ChoosePieces(int independent_axes) {
     const auto largest = [&] {
       int64_t size = 1;
@@ -137,6 +139,7 @@ class Piecewise {
     length_ = std::clamp<int64_t>(kPieceElements / largest(), 1, size_);
   }
 
+  // A plan that widens a piece of that length, runs the op, and narrows the results.
   std::shared_ptr<const Executor> Compile(const PrepareContext& ctx,
                                           const std::shared_ptr<const NodeDef>& narrow,
                                           int64_t length) const {
@@ -161,8 +164,11 @@ class Piecewise {
       std::byte* const data =
           static_cast<std::byte*>(const_cast<void*>(all.data())) + operand.OffsetOf(corner);
       const Tensor piece = BorrowTensor(operand.dtype, operand.PieceShape(axis_, length), data);
-      i < num_inputs_ ? inputs.push_back(piece)
-                      : void(destinations.emplace_back(data, ByteSize(piece)));
+      if (i < num_inputs_) {
+        inputs.push_back(piece);
+      } else {
+        destinations.emplace_back(data, ByteSize(piece));
+      }
     }
     std::vector<Tensor> results(destinations.size());
     RUNNEL_RETURN_IF_ERROR((length == length_ ? whole_ : last_)

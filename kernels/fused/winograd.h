@@ -1,3 +1,4 @@
+// A 3 x 3 convolution by Winograd's method.
 
 #pragma once
 

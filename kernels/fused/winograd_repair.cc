@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/memory.h"
 #include "runnel/kernels/nn/patches.h"
 #include "runnel/kernels/simd/fused_rows.h"
@@ -42,12 +43,14 @@ bool PixelRepair::SeesNaN(const KernelContext& ctx, int64_t pixel) const {
   });
 }
 
+// One matmul for each tap, from the input pixels under that tap.
 void PixelRepair::Compute(const KernelContext& ctx, std::span<const int64_t> pixels,
                           const simd::PostOps& post_ops, void* workspace) const {
   const Window& window = params_.window;
   const int64_t k = window.in_channels;
   const int64_t n = window.out_channels;
   const int64_t count = std::ssize(pixels);
+  RUNNEL_DCHECK(count <= kMostPixels);
   const int64_t panels_size = simd::PanelsSize(*params_.packed_for, k, n);
   const float* const images = ctx.input<float>(0).data();
   const float* const taps = ctx.input<float>(1).data() + params_.winograd->positions * panels_size;
@@ -65,8 +68,11 @@ void PixelRepair::Compute(const KernelContext& ctx, std::span<const int64_t> pix
       }
     };
     for (int64_t i = 0; i < count; ++i) {
-      patches[i][tap] == kPadding ? std::fill_n(inputs + i * k, k, 0.0F)
-                                  : std::copy_n(images + patches[i][tap] * k, k, inputs + i * k);
+      if (patches[i][tap] == kPadding) {
+        std::fill_n(inputs + i * k, k, 0.0F);
+      } else {
+        std::copy_n(images + patches[i][tap] * k, k, inputs + i * k);
+      }
     }
     copy_skipped(sums, skipped);
     simd::Gemm(*params_.packed_for,
@@ -91,7 +97,7 @@ FilterGradientRepair::FilterGradientRepair(const FilterGradientParams& params, i
       out_(params.window.out_channels),
       tasks_(tasks) {}
 
-// A task's sums, its patches, and the scratch of their product.
+// A task's sums, its patches, and the scratch of their matmul.
 int64_t FilterGradientRepair::task_floats() const {
   return RoundUp(kTaps * in_ * out_, kLineFloats) + kTaps * in_ * kBlockPixels +
          RoundUp(simd::GemmScratchBytes(kTaps * in_, out_, kBlockPixels, kTaps * in_, false),

@@ -40,6 +40,7 @@ class FilterGradientRepair {
   void Run(const KernelContext& ctx, int64_t stride) const;
 
  private:
+  // The patches of so many pixels are copied out for each matmul.
   static constexpr int64_t kBlockPixels = 192;
 
   int64_t task_floats() const;

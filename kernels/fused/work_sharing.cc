@@ -31,16 +31,18 @@ Grid::Grid(const PrepareContext& ctx, const Contraction& sizes, int64_t panel)
       columns_(sizes.n),
       panel_(panel),
       // Few rows are bound by reading the right operand.
-      tasks_(
-          ctx.TasksFor(matmuls_ * std::max<int64_t>(rows_, 4) * columns_, CeilDiv(sizes.k, 4))) {
+      tasks_(ctx.TasksFor(matmuls_ * std::max<int64_t>(rows_, 4) * columns_, CeilDiv(sizes.k, 4))) {
+  // A multiply-add, which is two flops, counts as a quarter of an elementwise addition.
   const int64_t wanted = WorkItemsFor(tasks_, sizes.flops() / 8);
   groups_ = std::min(matmuls_, wanted);
+  // A large batch is shared out well enough without cutting any matmul.
   if (matmuls_ >= 8 * int64_t{tasks_}) return;
   groups_ = matmuls_;
   const int64_t panels = CeilDiv(columns_, panel_);
   const int64_t strips = CeilDiv(rows_, simd::kTileRows);
-  // A work item costs its area, and the reading or copying of its share of both operands. The last
-  // work item may be left to one task alone.
+  // Tries each grid that gives every task equally many items, and keeps the cheapest. An item costs
+  // its area, and the reading of its share of both operands, which is dearer for one that must be
+  // copied. The fraction of a round is for the last item, which may be left to one task alone.
   const double left_cost = sizes.a.column_stride == 1 ? 1.5 : 6;
   const double right_cost = sizes.packed_for != nullptr ? 3 : 10;
   const int64_t fewest = tasks_ / std::gcd(matmuls_, tasks_);
@@ -52,8 +54,8 @@ Grid::Grid(const PrepareContext& ctx, const Contraction& sizes, int64_t panel)
       const auto height =
           static_cast<double>(std::min(CeilDiv(strips, down) * simd::kTileRows, rows_));
       const auto width = static_cast<double>(std::min(CeilDiv(panels, across) * panel_, columns_));
-      const double turns = static_cast<double>(CeilDiv(matmuls_ * down * across, tasks_)) + 0.15;
-      const double cost = turns * (height * width + left_cost * height + right_cost * width);
+      const double rounds = static_cast<double>(CeilDiv(matmuls_ * down * across, tasks_)) + 0.15;
+      const double cost = rounds * (height * width + left_cost * height + right_cost * width);
       if (least > 0 && cost >= least) continue;
       least = cost;
       column_parts_ = across;

@@ -4,13 +4,14 @@
 
 #include <atomic>
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/framework/kernel.h"
 #include "runnel/kernels/fused/params.h"
 
 namespace runnel::fused {
 
-// Hands out work items of work whose results do not depend on who computes them. A task takes its own
-// run of work items first, which keeps its data in its cache from step to step, and then helps the
+// Hands out work items whose results do not depend on who computes them. A task takes its own run
+// of items first, which keeps its data in its cache from step to step, and then steals from the
 // others, since cores that are shared with other machines do not all run at one speed.
 class WorkQueue {
  public:
@@ -18,6 +19,7 @@ class WorkQueue {
 
   template <typename Body>
   void ForEach(int task, const Body& body) {
+    RUNNEL_DCHECK(task >= 0 && task < tasks_);
     if (items_ <= tasks_ || tasks_ == 1) {
       for (int64_t item = task; item < items_; item += tasks_) body(item);
       return;
@@ -29,6 +31,7 @@ class WorkQueue {
   }
 
  private:
+  // A cache line each, so that tasks do not contend until they steal.
   struct alignas(64) Run {
     std::atomic<int64_t> next;
     int64_t end;
@@ -37,16 +40,18 @@ class WorkQueue {
   const int tasks_;
   const int64_t items_;
   const int num_runs_;
+  // Further tasks share runs.
   std::array<Run, 16> runs_;
 };
 
 // How many work items that many float additions deserve: a multiple of the tasks.
 int64_t WorkItemsFor(int tasks, double cost);
 
-// A batch of products, each cut into a grid of work items.
+// A batch of matmuls, each cut into a grid of work items.
 class Grid {
  public:
   struct WorkItem {
+    // Its index in the batch.
     int64_t matmul;
     IndexRange rows;
     IndexRange columns;
@@ -76,7 +81,7 @@ class Grid {
   int64_t columns_;
   int64_t panel_;
   int tasks_;
-  // Small products are handed out several at a time.
+  // Small matmuls are handed out several at a time.
   int64_t groups_;
   int64_t row_parts_ = 1;
   int64_t column_parts_ = 1;

@@ -1,3 +1,6 @@
+// The elementwise loops that take an instruction or a few for each vector, and the folds that
+// reductions are made of.
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -55,6 +58,7 @@ RUNNEL_VECTOR_FUNCTION(SeluGrad, (V dy, V y),
 RUNNEL_VECTOR_FUNCTION(TanhGrad, (V y, V dy), hn::Mul(dy, hn::NegMulAdd(y, y, Splat<V>(1))));
 RUNNEL_VECTOR_FUNCTION(SigmoidGrad, (V y, V dy), hn::Mul(hn::Mul(dy, y), hn::Sub(Splat<V>(1), y)));
 
+// Rounds to the upper 16 bits, with ties to even.
 template <typename V>
 HWY_INLINE V NearestBfloat16(V x) {
   const hn::RebindToUnsigned<hn::DFromV<V>> d;
@@ -122,7 +126,8 @@ void BinaryRows(const BlockArgs& block) {
 template <typename F>
 void BinaryBlock(const BlockArgs& block) {
   if (block.row.repeats[0]) return BinaryRows<F, true, false>(block);
-  block.row.repeats[1] ? BinaryRows<F, false, true>(block) : BinaryRows<F, false, false>(block);
+  if (block.row.repeats[1]) return BinaryRows<F, false, true>(block);
+  BinaryRows<F, false, false>(block);
 }
 
 // LeakyRelu scales its only input, and LeakyReluGrad the first by the sign of the second.

@@ -1,8 +1,13 @@
+// Channels are contiguous and independent, so a vector holds the same tap of several channels. The
+// pixels whose windows are inside the row go several at a time, in loops unrolled for the common
+// windows. The others go one by one.
+
 #include "runnel/kernels/simd/depthwise_rows.h"
 
 #include <algorithm>
 
 #include "runnel/core/base/arithmetic.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/kernels/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -48,7 +53,8 @@ void OnePixel(const DepthwiseRow& row, int64_t x) {
   });
 }
 
-// Neighbouring pixels share the loads of their inputs and of the filter.
+// Neighbouring pixels share the loads of their inputs and of the filter. Six sums, a row of up to
+// seven taps and one input take 14 of the 16 registers. The last group overlaps the one before.
 template <int Size, int Stride, int Pixels>
 void InnerPixels(const DepthwiseRow& row, IndexRange pixels) {
   const Floats d;
@@ -82,8 +88,11 @@ void InnerPixels(const DepthwiseRow& row, IndexRange pixels) {
 template <int Size, int Stride>
 bool TryInnerPixels(const DepthwiseRow& row, IndexRange pixels) {
   if (row.size != Size || row.stride != Stride || pixels.size() < 5) return false;
-  pixels.size() >= 6 ? InnerPixels<Size, Stride, 6>(row, pixels)
-                     : InnerPixels<Size, Stride, 5>(row, pixels);
+  if (pixels.size() >= 6) {
+    InnerPixels<Size, Stride, 6>(row, pixels);
+  } else {
+    InnerPixels<Size, Stride, 5>(row, pixels);
+  }
   return true;
 }
 
@@ -112,7 +121,10 @@ namespace runnel::simd {
 
 HWY_EXPORT(Convolve);
 
-void ConvolveDepthwise(const DepthwiseRow& row) { HWY_DYNAMIC_DISPATCH(Convolve)(row); }
+void ConvolveDepthwise(const DepthwiseRow& row) {
+  RUNNEL_DCHECK(row.rows <= kMaxDepthwiseRows && row.channels >= kMinDepthwiseChannels);
+  HWY_DYNAMIC_DISPATCH(Convolve)(row);
+}
 
 }  // namespace runnel::simd
 #endif

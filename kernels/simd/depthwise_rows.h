@@ -6,8 +6,9 @@
 
 namespace runnel::simd {
 
-// The most rows that a filter may have, and the fewest channels that an image may.
+// The most rows that a filter may have.
 inline constexpr int kMaxDepthwiseRows = 16;
+// One of AVX-512's vectors, since the loops have no partial ones.
 inline constexpr int64_t kMinDepthwiseChannels = 16;
 
 struct DepthwiseRow {

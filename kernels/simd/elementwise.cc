@@ -3,6 +3,7 @@
 #include <cstring>
 #include <set>
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/kernels/simd/loop_tables.h"
 
@@ -63,10 +64,11 @@ void Repeat(const void* element, int64_t bytes, void* row, int64_t count) {
     std::memcpy(&value, element, sizeof(T));
     for (int64_t i = 0; i < count; ++i) std::memcpy(static_cast<T*>(row) + i, &value, sizeof(T));
   };
-  bytes == 4   ? fill(uint32_t{})
-  : bytes == 8 ? fill(uint64_t{})
-  : bytes == 2 ? fill(uint16_t{})
-               : fill(uint8_t{});
+  if (bytes == 4) return fill(uint32_t{});
+  if (bytes == 8) return fill(uint64_t{});
+  if (bytes == 2) return fill(uint16_t{});
+  RUNNEL_DCHECK(bytes == 1);
+  fill(uint8_t{});
 }
 
 }  // namespace runnel::simd

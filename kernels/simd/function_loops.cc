@@ -1,3 +1,5 @@
+// The elementwise loops of transcendental functions, as vectorized polynomials.
+
 #include <cmath>
 #include <numbers>
 

@@ -14,7 +14,8 @@ HWY_BEFORE_NAMESPACE();
 namespace runnel::simd::HWY_NAMESPACE {
 namespace {
 
-// Returns the largest element, and the sum of the exponentials once that is taken off.
+// Softmax in three passes: the largest element, the exponentials once that is taken off, so that
+// none overflows, and the division by their sum. Returns the largest element and that sum.
 template <typename T>
 std::pair<T, T> Normalize(const T* x, T* y, int64_t count) {
   const hn::ScalableTag<T> d;
@@ -56,6 +57,7 @@ void SoftmaxRows(const Rows<T>& x, T* y, int64_t y_stride) {
     Normalize(x.data + i * x.stride, y + i * y_stride, x.columns);
 }
 
+// Two sums, so that an addition does not wait for the one before.
 template <typename T, typename L>
 HWY_INLINE L::V SumOfRows(const L& lanes, const T* row, int64_t rows, int64_t stride) {
   auto even = hn::Zero(hn::ScalableTag<T>());
@@ -77,6 +79,7 @@ void AddRows(const Rows<T>& x, T* y) {
 
 template <typename T>
 void AddRowsToDoubles(const Rows<T>& x, double* y) {
+  // Only so many rows are summed in T, which bounds the rounding error.
   constexpr int64_t kBlockRows = 128;
   const hn::ScalableTag<double> wide;
   const size_t half = hn::Lanes(wide);
@@ -87,8 +90,11 @@ void AddRowsToDoubles(const Rows<T>& x, double* y) {
       const auto add = [&](auto part, size_t skipped) HWY_ATTR {
         double* const to = y + lanes.offset + skipped;
         const size_t count = std::min(lanes.count - skipped, half);
-        count == half ? hn::StoreU(hn::Add(hn::LoadU(wide, to), part), wide, to)
-                      : StoreFirst(hn::Add(hn::LoadN(wide, to, count), part), to, count);
+        if (count == half) {
+          hn::StoreU(hn::Add(hn::LoadU(wide, to), part), wide, to);
+        } else {
+          StoreFirst(hn::Add(hn::LoadN(wide, to, count), part), to, count);
+        }
       };
       if constexpr (std::is_same_v<T, double>) {
         add(sum, 0);

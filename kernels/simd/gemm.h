@@ -36,7 +36,8 @@ struct MatMul {
   bool accumulate = false;
 };
 
-// What Gemm needs as scratch, aligned to 64 bytes, for a matmul of any size.
+// What Gemm needs as scratch, aligned to 64 bytes, for a matmul of any size: 128 KiB for a packed
+// block of b, and 516 KiB for a copied block of a, rounded up.
 inline constexpr int64_t kGemmScratchBytes = int64_t{648} << 10;
 // The same for a matmul of floats of that size. `a_step` is the left operand's column stride.
 int64_t GemmScratchBytes(int64_t m, int64_t n, int64_t k, int64_t a_step, bool has_panels = false);

@@ -1,3 +1,5 @@
+// Matmuls of doubles and integers, by Eigen.
+
 #include <type_traits>
 
 #include <eigen3/Eigen/Core>

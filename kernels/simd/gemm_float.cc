@@ -1,28 +1,48 @@
-// A block of the right operand stays in the second-level cache while the rows of the left one go
-// by, and the next block is fetched meanwhile.
+// Cache blocking around the microkernel of gemm_tiles.h. The loops, from the outside in:
+//
+//   for each block of a's rows
+//     for each block of b's columns
+//       for each block of depths     this block of b is packed, and stays in the second-level cache
+//         for each strip of a        which stays in the first-level cache
+//           for each panel of b      one tile of c, in registers
+//
+// The next block of b is prefetched meanwhile. Blocks of depths after the first add to c, and the
+// last applies the post-ops. A left operand is read where it lies, unless it is transposed with its
+// depths far apart. Then each block of it is copied into strips, and the loop over depths goes
+// outside that over columns, so that it is copied once.
 
 #include "runnel/kernels/simd/gemm_float.h"
 
 #include <algorithm>
 
+#include "runnel/core/base/dcheck.h"
+
 namespace runnel::simd {
 namespace {
 
+// A block of b is 128 KiB, which leaves room in the second-level cache for the next one.
 constexpr int64_t kBlockFloats = 32768;
+// At this depth, a block still holds one of the widest panels.
 constexpr int64_t kMaxBlockDepth = 512;
+// AVX-512's four vectors of 16. Sizes are rounded to it, so that they hold for every instruction
+// set.
 constexpr int64_t kWidestPanel = 64;
 constexpr int64_t kFloatBytes = sizeof(float);
+// Of a cache line.
 constexpr int64_t kLineFloats = 16;
 // A sum over more depths than this is made of shorter ones, which round less.
 constexpr int64_t kSectionDepth = 16384;
-// Of a left operand that is copied.
+// Of a left operand that is copied: 510 rows of 256 floats, or about 512 KiB.
 constexpr int64_t kMaxCopiedRows = 85 * kTileRows;
 constexpr int64_t kMaxCopiedDepth = 256;
+
+static_assert(kMaxBlockDepth * kWidestPanel <= kBlockFloats);
 
 constexpr int64_t BlockFloats(int64_t k, int64_t n) {
   return std::min(kBlockFloats, std::min(k, kMaxBlockDepth) * RoundUp(n, kWidestPanel));
 }
 
+// The extra line takes what GemmTiles::interleave writes past the end.
 constexpr int64_t CopiedStripFloats(int64_t depth) {
   return RoundUp(depth * kTileRows, kLineFloats) + kLineFloats;
 }
@@ -40,6 +60,7 @@ int64_t EvenPart(int64_t total, int64_t largest, int64_t multiple) {
   return total <= largest ? total : RoundUp(CeilDiv(total, CeilDiv(total, largest)), multiple);
 }
 
+// Walks the rows of a RowMap without a division for each.
 class RowCursor {
  public:
   RowCursor(const RowMap& map, int64_t row) : map_(map), inner_(map.first + row) {
@@ -56,6 +77,7 @@ class RowCursor {
 
   // By no more than run().
   void Advance(int64_t rows) {
+    RUNNEL_DCHECK(rows <= run());
     inner_ += rows;
     if (inner_ < map_.inner_size) return;
     inner_ = 0;
@@ -72,6 +94,7 @@ class RowCursor {
   int64_t offset_ = 0;
 };
 
+// Chooses the block sizes for one matmul, and runs the loops above.
 class Multiplier {
  public:
   Multiplier(const GemmTiles& tiles, const FloatMatMul& matmul, void* scratch)
@@ -86,15 +109,18 @@ class Multiplier {
         block_rows_(matmul.m),
         block_columns_(matmul.n),
         block_depth_(matmul.k) {
+    RUNNEL_DCHECK(stretch_depth_ * std::ssize(stretches_) == matmul.k);
     strips_.c_row_stride = matmul.c_row_stride;
     strips_.is_whole_matmul = matmul.m <= 2;
     const bool fits = FitsOneBlock(matmul.k, matmul.n);
+    // With one strip, each element of b is used once, and blocks would gain nothing.
     const bool streams = matmul.panels != nullptr && matmul.m <= 2 && matmul.k <= kSectionDepth;
     if (!copies_ && (fits || streams)) return;
+    // A block of rows, which is read again for each block of columns, is 2 MiB unless k is large.
     constexpr int64_t kLeftFloats = 1 << 19;
-    const int64_t deepest = copies_                       ? kMaxCopiedDepth
+    const int64_t deepest = copies_                      ? kMaxCopiedDepth
                             : matmul.k <= kMaxBlockDepth ? kMaxBlockDepth
-                                                          : 3 * kMaxBlockDepth / 4;
+                                                         : 3 * kMaxBlockDepth / 4;
     block_depth_ =
         stretch_depth_ > deepest
             ? EvenPart(stretch_depth_, deepest, 4)
@@ -102,11 +128,12 @@ class Multiplier {
     block_columns_ =
         EvenPart(matmul.n, kBlockFloats / block_depth_ / tiles.panel_columns * tiles.panel_columns,
                  tiles.panel_columns);
-    block_rows_ = EvenPart(
-        matmul.m,
-        copies_ ? kMaxCopiedRows
-                : std::max(kLeftFloats / matmul.k / kTileRows * kTileRows, kMaxCopiedRows),
-        kTileRows);
+    block_rows_ =
+        EvenPart(matmul.m,
+                 copies_ ? kMaxCopiedRows
+                         : std::max(kLeftFloats / matmul.k / kTileRows * kTileRows, kMaxCopiedRows),
+                 kTileRows);
+    RUNNEL_DCHECK(block_depth_ * block_columns_ <= kBlockFloats);
   }
 
   void Run() {
@@ -151,9 +178,9 @@ class Multiplier {
     } while (first < matmul_.k);
   }
 
+  // The block of b that follows this one in the order of Run, spread over the strips of this one.
   Prefetch NextBlock(IndexRange depths, int64_t column, int64_t rows) const {
-    const bool goes_down =
-        copies_ ? column + block_columns_ >= matmul_.n : depths.end < matmul_.k;
+    const bool goes_down = copies_ ? column + block_columns_ >= matmul_.n : depths.end < matmul_.k;
     const int64_t p = goes_down ? depths.end : copies_ ? depths.begin : 0;
     const int64_t j = !goes_down ? column + block_columns_ : copies_ ? 0 : column;
     if (p >= matmul_.k || (j >= matmul_.n && !matmul_.has_more_panels) || rows <= 2) return {};
@@ -162,8 +189,8 @@ class Multiplier {
     if (matmul_.panels != nullptr) {
       const int64_t step =
           std::min<int64_t>(CeilDiv(4 * width * kFloatBytes, CeilDiv(rows, kTileRows)), 64);
-      return {matmul_.panels + std::min(j, RoundUp(matmul_.n, width)) * matmul_.k + p * width,
-              step, matmul_.k * width * kFloatBytes, depths.size() / 4 * step, rows};
+      return {matmul_.panels + std::min(j, RoundUp(matmul_.n, width)) * matmul_.k + p * width, step,
+              matmul_.k * width * kFloatBytes, depths.size() / 4 * step, rows};
     }
     if (b.column_stride == 1)
       return {b.At(p, j), b.row_stride * kFloatBytes, width * kFloatBytes,
@@ -172,7 +199,10 @@ class Multiplier {
             b.column_stride * kFloatBytes, width};
   }
 
+  // Takes panels that were packed beforehand, or b itself, or packs the block. Packing does not pay
+  // if at most two strips read it, if it is small, or if b is no wider than a panel.
   void SelectPanels(IndexRange depths, int64_t column, int64_t rows) {
+    // 16 KiB, or half of a first-level cache of 32 KiB.
     constexpr int64_t kFirstLevelFloats = 4096;
     const int64_t width = tiles_.panel_columns;
     const MatrixView<float>& b = matmul_.b;
@@ -214,6 +244,7 @@ class Multiplier {
   }
 
   void MultiplyBlock(IndexRange rows, IndexRange depths, int64_t column) {
+    // `after` gets about 8 KiB of c at a time, which is then still in the first-level cache.
     constexpr int64_t kHandedOnFloats = 2048;
     const bool is_last = depths.end == matmul_.k;
     const bool hands_on = is_last && matmul_.after;
@@ -224,13 +255,15 @@ class Multiplier {
     strips_.c = matmul_.c + column;
     strips_.offset = rows.begin * matmul_.c_row_stride;
     strips_.post_ops = !is_last      ? PostOps()
-                     : column == 0 ? matmul_.post_ops
-                                   : matmul_.post_ops.From(column, column);
+                       : column == 0 ? matmul_.post_ops
+                                     : matmul_.post_ops.From(column, column);
     const int64_t group =
         hands_on ? RoundUp(CeilDiv(kHandedOnFloats, strips_.columns), kTileRows) : rows.size();
     RowCursor cursor(matmul_.a.rows, rows.begin);
     for (int64_t i = rows.begin, handed_on = i; i < rows.end;) {
       SelectRows(cursor, i - rows.begin, rows.end - i, group);
+      RUNNEL_DCHECK(strips_.rows >= 1 && strips_.rows <= kTileRows);
+      RUNNEL_DCHECK(i + strips_.count * strips_.rows <= rows.end);
       tiles_.multiply(strips_);
       i += strips_.count * strips_.rows;
       if (!hands_on || (i < rows.end && i - handed_on < group)) continue;
@@ -258,6 +291,7 @@ class Multiplier {
 // Inlined, its large frame would burden every small matmul.
 [[gnu::noinline]] void MultiplyInSections(const GemmTiles& tiles, const FloatMatMul& matmul,
                                           void* scratch) {
+  // The sums of a tile are 48 KiB, on the stack.
   constexpr int64_t kRows = 16 * kTileRows;
   constexpr int64_t kColumns = 2 * kWidestPanel;
   const auto from_depth = [&](int64_t first) {
@@ -275,12 +309,12 @@ class Multiplier {
     for (int64_t i = 0; i < matmul.m; i += kRows) {
       for (int64_t j = 0; j < matmul.n; j += kColumns) {
         FloatMatMul tile = {.m = std::min(kRows, matmul.m - i),
-                             .n = std::min(kColumns, matmul.n - j),
-                             .k = kSectionDepth,
-                             .a = rest.a,
-                             .b = rest.b.From(0, j),
-                             .c = sums.data(),
-                             .c_row_stride = kColumns};
+                            .n = std::min(kColumns, matmul.n - j),
+                            .k = kSectionDepth,
+                            .a = rest.a,
+                            .b = rest.b.From(0, j),
+                            .c = sums.data(),
+                            .c_row_stride = kColumns};
         tile.a.rows.first += i;
         Multiplier(tiles, tile, scratch).Run();
         for (int64_t row = 0; row < tile.m; ++row) {

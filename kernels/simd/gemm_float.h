@@ -21,6 +21,7 @@ struct RowMap {
   int64_t first = 0;
 };
 
+// A matrix, or the patches of a convolution's images, read where they lie (an implicit GEMM).
 struct LeftOperand {
   const float* data;
   RowMap rows;

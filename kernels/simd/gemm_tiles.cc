@@ -15,9 +15,10 @@ HWY_BEFORE_NAMESPACE();
 namespace runnel::simd::HWY_NAMESPACE {
 namespace {
 
-// A tile's sums, a depth of its panel and one factor fit in 16 registers, or in AVX-512's 32.
+// kTileRows has the count of registers that these widths come from.
 constexpr int kPanelVectors = kLanes == 16 ? 4 : 2;
 constexpr int64_t kPanelColumns = kPanelVectors * kLanes;
+// Depths in one turn of the inner loop, which makes one prefetch. Prefetch::step counts on this.
 constexpr int kUnroll = 4;
 
 // For a tile that ends within a vector.
@@ -66,10 +67,15 @@ HWY_INLINE void StoreTile(const Strips& strips, int64_t column, Vector (&sums)[R
       row += strips.c_row_stride;
     }
   }
-  StoreWithPostOps(sums, strips.post_ops, strips.c, strips.offset + column, column, strips.c_row_stride);
+  StoreWithPostOps(sums, strips.post_ops, strips.c, strips.offset + column, column,
+                   strips.c_row_stride);
 }
 
-// The left operand is `shift` elements on from the first strip's.
+// The microkernel. The left operand is `shift` elements on from the first strip's.
+//
+// A multiply-add waits for the last one into the same sum, and a tile of one or two rows has too
+// few sums to fill that wait. With several Chains, depths go in turn to separate sets of sums,
+// which are added at the end.
 template <int Rows, int Vectors, int Chains, Steps Known>
 void MultiplyTile(const Strips& strips, int64_t shift, const float* b, const char* ahead,
                   int64_t prefetch_step, int64_t column) {
@@ -135,9 +141,10 @@ const Tiles& TilesFor(const Strips& strips) {
       return kInterleaved;
   }
   return strips.is_whole_matmul && strips.rows <= 2 ? kChained[strips.rows - 1]
-                                                     : kByRows[strips.rows - 1];
+                                                    : kByRows[strips.rows - 1];
 }
 
+// Each strip crosses all the panels, so it is read from the first-level cache after the first one.
 void Multiply(Strips& strips) {
   const Tiles& tiles = TilesFor(strips);
   Prefetch& next = strips.prefetch;
@@ -180,6 +187,7 @@ void Interleave(MatrixView<float> a, int64_t rows, int64_t depth, float* HWY_RES
   }
 }
 
+// For a right operand whose rows are contiguous.
 void PackRows(MatrixView<float> b, int64_t depth, int64_t columns, float* HWY_RESTRICT panels) {
   // A band of rows is read from end to end while its lines are in the first-level cache.
   constexpr int64_t kBand = 8;

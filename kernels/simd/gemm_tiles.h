@@ -1,6 +1,13 @@
-// The vector loops of float matmuls. The right operand is read as panels: a few vectors'
-// worth of columns, one depth after the other. A few rows of the left operand meet each panel in
-// turn, with their sums in registers.
+// The microkernel of float matmuls, and the packing of its operands. In c[m, n] = a[m, k] * b[k,
+// n], an index along k is a depth.
+//
+// - A panel is a few vectors' worth of b's columns. Packed, its depths lie one after the other.
+// - A strip is up to kTileRows rows of a, or of c.
+// - A tile is the part of c where a strip meets a panel.
+//
+// A tile's sums stay in registers. For each depth, the microkernel loads the panel's vectors,
+// broadcasts the element of each row of the strip, and does one multiply-add for each sum. At the
+// end it applies the post-ops and stores the tile.
 
 #pragma once
 
@@ -11,6 +18,8 @@
 
 namespace runnel::simd {
 
+// The most rows whose sums fit in registers beside one depth of the panel and one element of a: 6 x
+// 2 + 2 + 1 = 15 of the 16 that SSE2 and AVX2 have, and 6 x 4 + 4 + 1 = 29 of AVX-512's 32.
 inline constexpr int64_t kTileRows = 6;
 
 // Memory that is fetched while strips are multiplied. The distances are in bytes.
@@ -41,7 +50,7 @@ struct Strips {
   int64_t b_step;
   int64_t panel_stride;
   Prefetch prefetch;
-  // The first strip begins `offset` elements into the result that `c` and `finish` refer to.
+  // The first strip begins `offset` elements into the result that `c` and `post_ops` refer to.
   float* c;
   int64_t offset;
   int64_t c_row_stride;
@@ -51,6 +60,7 @@ struct Strips {
   bool is_whole_matmul;
 };
 
+// The loops of one instruction set. Panels that one set has packed are of no use to another.
 struct GemmTiles {
   int64_t lanes;
   int64_t panel_columns;

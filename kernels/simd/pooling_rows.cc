@@ -54,8 +54,11 @@ HWY_INLINE void ForEachWindow(const PoolingRow& given, const Body& body) {
     const int64_t side = row.planes == 1 && row.lines == columns ? columns : 0;
     if constexpr (std::is_same_v<T, float>) {
       if (side == 2 || side == 3) {
-        side == 2 ? over_channels(Footprint<2>{row, first * row.channels, columns})
-                  : over_channels(Footprint<3>{row, first * row.channels, columns});
+        if (side == 2) {
+          over_channels(Footprint<2>{row, first * row.channels, columns});
+        } else {
+          over_channels(Footprint<3>{row, first * row.channels, columns});
+        }
         continue;
       }
     }
@@ -88,6 +91,7 @@ void Maximum(const PoolingRow& row, const T* x, T* y) {
   });
 }
 
+// Finds the maximum again. A lane of `pending` is cleared at the first input that equals it.
 template <typename T>
 void MaximumGradient(const PoolingRow& row, const T* x, const T* dy, T* dx) {
   ForEachWindow<T>(row, [=](auto lanes, const auto& footprint, int64_t out) RUNNEL_INLINE_LAMBDA {

@@ -1,4 +1,4 @@
-// Applies a PostOps to vectors. It is included once for each instruction set, so its guard toggles.
+// Applies PostOps to vectors. It is included once for each instruction set, so its guard toggles.
 
 #if defined(RUNNEL_KERNELS_SIMD_POST_OPS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef RUNNEL_KERNELS_SIMD_POST_OPS_INL_H_
@@ -47,16 +47,18 @@ HWY_INLINE bool ApplyToColumns(Vector (&sums)[Rows][Vectors], const PostOps& pos
   RUNNEL_UNROLLED (j, Vectors) {
     const Vector value = hn::LoadU(Floats(), operand + column + j * kLanes);
     RUNNEL_UNROLLED (i, Rows)
-      sums[i][j] = Step == PostOps::kScale ? hn::Mul(sums[i][j], value) : hn::Add(sums[i][j], value);
+      sums[i][j] =
+          Step == PostOps::kScale ? hn::Mul(sums[i][j], value) : hn::Add(sums[i][j], value);
   }
   return true;
 }
 
-// Finishes and stores a tile of whole vectors, whose corner is `offset` elements into the result
-// and in that column.
+// Applies the post-ops to a tile of whole vectors and stores it. Its corner is `offset` elements
+// into the result, and in that column.
 template <int Rows, int Vectors>
-HWY_INLINE void StoreWithPostOps(Vector (&sums)[Rows][Vectors], const PostOps& post_ops, float* result,
-                              int64_t offset, int64_t column, int64_t row_stride) {
+HWY_INLINE void StoreWithPostOps(Vector (&sums)[Rows][Vectors], const PostOps& post_ops,
+                                 float* result, int64_t offset, int64_t column,
+                                 int64_t row_stride) {
   const Floats d;
   if (ApplyToColumns<PostOps::kShift>(sums, post_ops, column))
     ApplyToColumns<PostOps::kSecondShift>(sums, post_ops, column);
@@ -88,17 +90,17 @@ HWY_INLINE void StoreWithPostOps(Vector (&sums)[Rows][Vectors], const PostOps& p
 }
 
 // The same for the first `count` lanes of one vector.
-HWY_INLINE void StorePartWithPostOps(Vector sum, const PostOps& post_ops, float* result, int64_t offset,
-                                  int64_t column, int64_t count) {
+HWY_INLINE void StorePartWithPostOps(Vector sum, const PostOps& post_ops, float* result,
+                                     int64_t offset, int64_t column, int64_t count) {
   const Floats d;
   RUNNEL_UNROLLED (step, PostOps::kSteps) {
     if (post_ops.operands[step] == nullptr) continue;
-    const Vector value =
-        hn::LoadN(d, post_ops.operands[step] + (step == PostOps::kResidual ? offset : column), count);
+    const Vector value = hn::LoadN(
+        d, post_ops.operands[step] + (step == PostOps::kResidual ? offset : column), count);
     sum = step == PostOps::kScale ? hn::Mul(sum, value) : hn::Add(sum, value);
   }
-  StoreFirst(AtMost(hn::Set(d, post_ops.high), AtLeast(hn::Set(d, post_ops.low), sum)), result + offset,
-             count);
+  StoreFirst(AtMost(hn::Set(d, post_ops.high), AtLeast(hn::Set(d, post_ops.low), sum)),
+             result + offset, count);
 }
 
 }  // namespace runnel::simd::HWY_NAMESPACE

@@ -1,3 +1,4 @@
+// The elementwise ops that a matmul or a convolution applies before it stores its result.
 
 #pragma once
 

@@ -1,3 +1,5 @@
+// The elementwise loops that have no vector form. They are compiled for one instruction set only.
+
 #include <algorithm>
 #include <cmath>
 #include <limits>

@@ -1,5 +1,10 @@
 // Limits Highway to SSE2, AVX2 and AVX-512, since each instruction set compiles every loop again.
 // It must come before any of Highway's headers.
+//
+// A file that includes hwy/foreach_target.h is compiled once for each of them, into a namespace of
+// that set's own, and its HWY_ONCE part picks one at run time. Every other header must be included
+// before HWY_BEFORE_NAMESPACE: an inline function compiled for AVX-512 could be the copy that the
+// linker keeps for all callers.
 
 #pragma once
 

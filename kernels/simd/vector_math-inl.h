@@ -156,7 +156,11 @@ struct Lanes {
   }
   HWY_INLINE void Store(V value, T* row) const {
     const hn::ScalableTag<T> d;
-    IsWhole ? hn::StoreU(value, d, row + offset) : StoreFirst(value, row + offset, count);
+    if (IsWhole) {
+      hn::StoreU(value, d, row + offset);
+    } else {
+      StoreFirst(value, row + offset, count);
+    }
   }
 };
 

@@ -1,8 +1,15 @@
+// A convolution along one axis is the transpose of a product of two polynomials. Such a product can
+// be had by evaluating both at m + 2 points, multiplying the values, and interpolating. ByTwo and
+// ByFour are those steps written out for their points, and OverSquare applies one along both axes.
+//
+// The transform of the result also checks the tile: see kLeastShare.
+
 #include "runnel/kernels/simd/winograd.h"
 
 #include <algorithm>
 #include <cmath>
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/kernels/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -243,10 +250,10 @@ template <typename F>
 bool Result(const float* transformed, int64_t stride, int64_t channels, const ResultTile& tile,
             const PostOps& post_ops) {
   const auto& operands = post_ops.operands;
-  const bool is_bare = operands[PostOps::kShift] == nullptr && operands[PostOps::kScale] == nullptr &&
-                       operands[PostOps::kBias] == nullptr &&
-                       operands[PostOps::kResidual] == nullptr && post_ops.low == -PostOps::kNoLimit &&
-                       post_ops.high == PostOps::kNoLimit;
+  const bool is_bare =
+      operands[PostOps::kShift] == nullptr && operands[PostOps::kScale] == nullptr &&
+      operands[PostOps::kBias] == nullptr && operands[PostOps::kResidual] == nullptr &&
+      post_ops.low == -PostOps::kNoLimit && post_ops.high == PostOps::kNoLimit;
   const auto store = tile.rows < F::kTile || tile.columns < F::kTile
                          ? StoreAndCheck<F, false, false>
                      : is_bare ? StoreAndCheck<F, true, true>
@@ -303,7 +310,10 @@ namespace runnel::simd {
 
 HWY_EXPORT(OwnLoops);
 
-const WinogradLoops& GetWinogradLoops(int64_t tile) { return HWY_DYNAMIC_DISPATCH(OwnLoops)(tile); }
+const WinogradLoops& GetWinogradLoops(int64_t tile) {
+  RUNNEL_DCHECK(tile == 2 || tile == 4);
+  return HWY_DYNAMIC_DISPATCH(OwnLoops)(tile);
+}
 
 }  // namespace runnel::simd
 #endif

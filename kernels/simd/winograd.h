@@ -13,6 +13,7 @@
 
 namespace runnel::simd {
 
+// One of AVX-512's vectors, since the loops have no partial ones.
 inline constexpr int64_t kMinWinogradChannels = 16;
 
 // The part of a tile that is inside the image, `offset` elements into the result.
