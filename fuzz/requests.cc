@@ -1,4 +1,4 @@
-// A server compiles the first part, a Program, and runs it with the second as what follows on the
+// A server compiles the first part, a GraphDef, and runs it with the second as what follows on the
 // wire. It also gets the second as a call by itself.
 
 #include <algorithm>
@@ -12,8 +12,8 @@
 #include "runnel/core/distributed/wire.h"
 #include "runnel/core/distributed/worker.h"
 #include "runnel/core/graph/prune.h"
-#include "runnel/core/io/graph_def/program_codec.h"
-#include "runnel/core/proto/program.pb.h"
+#include "runnel/core/io/graph_def/graph_writer.h"
+#include "runnel/core/proto/graph.pb.h"
 #include "runnel/fuzz/target.h"
 #include "runnel/runnel.h"
 #include "runnel/testing/files.h"
@@ -71,7 +71,7 @@ std::string OpenRequest() {
   Envelope request;
   request.mutable_open()->set_protocol(cluster::kProtocol);
   request.mutable_open()->set_optimize(true);
-  request.mutable_open()->add_disabled_passes("products");
+  request.mutable_open()->add_disabled_passes("matmuls");
   return Framed(request);
 }
 
@@ -101,8 +101,8 @@ StatusOr<std::string> SeedOf(const test::OpCase& each) {
   for (const Output& fetched : graph.outputs)
     request.results.push_back(internal::GraphAccess::EndpointOf(fetched));
   RUNNEL_ASSIGN_OR_RETURN(const FunctionBody function, ExtractRun(request));
-  RUNNEL_ASSIGN_OR_RETURN(std::string program, EncodeProgram(function));
-  return program.append(kSeparator).append(arguments.heard);
+  RUNNEL_ASSIGN_OR_RETURN(std::string graph_def, SerializeFunction(function));
+  return graph_def.append(kSeparator).append(arguments.heard);
 }
 
 std::vector<std::string> Seeds() {
@@ -115,7 +115,7 @@ std::vector<std::string> Seeds() {
 }
 
 bool Run(std::string_view input) {
-  const auto [program, rest] = PartsOf(input);
+  const auto [graph_def, rest] = PartsOf(input);
   const auto prepare = [](const cluster::SessionSettings& asked) {
     return internal::PrepareToRun(1, false, asked.compiler);
   };
@@ -133,7 +133,7 @@ bool Run(std::string_view input) {
   compile.mutable_compile()->set_session(session);
   Envelope run;
   run.mutable_run()->set_session(session);
-  const bool has_run = Serve(worker, Framed(compile, program)) &&
+  const bool has_run = Serve(worker, Framed(compile, graph_def)) &&
                        Serve(worker, Framed(run) + rest, std::chrono::milliseconds(50));
   lease.Cancel();
   holding.wait();
@@ -142,6 +142,6 @@ bool Run(std::string_view input) {
 
 }  // namespace
 
-Target Requests() { return {"requests", Run, Seeds, &proto::Program::default_instance()}; }
+Target Requests() { return {"requests", Run, Seeds, &proto::GraphDef::default_instance()}; }
 
 }  // namespace runnel::fuzz

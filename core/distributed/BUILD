@@ -4,29 +4,36 @@ package(default_visibility = ["//tools/layers:distributed_and_above"])
 
 runnel_library(
     name = "cluster",
-    srcs = glob(
-        ["*.cc"],
-        exclude = [
-            "ranks.cc",
-            "rendezvous.cc",
-        ],
-    ),
-    hdrs = glob(
-        ["*.h"],
-        exclude = [
-            "ranks.h",
-            "rendezvous.h",
-        ],
-    ),
+    srcs = [
+        "cluster_session.cc",
+        "local_link.cc",
+        "network.cc",
+        "partition.cc",
+        "port_claim.cc",
+        "remote_link.cc",
+        "wire.cc",
+        "worker.cc",
+    ],
+    hdrs = [
+        "cluster_session.h",
+        "connection_options.h",
+        "link.h",
+        "network.h",
+        "partition.h",
+        "port_claim.h",
+        "wire.h",
+        "worker.h",
+    ],
     kind = "small",
     deps = [
+        ":rendezvous",
         "//adapters/grpc:transport",
         "//core/base:duration",
-        "//core/distributed:rendezvous",
         "//core/graph:function_shapes",
         "//core/io:coding",
         "//core/io:tensor_proto",
-        "//core/io/graph_def:program_codec",
+        "//core/io/graph_def:graph_writer",
+        "//core/io/graph_def:importer",
         "//core/proto:worker",
         "//core/runtime:local_session",
         "//core/runtime/plugins:shared_object",

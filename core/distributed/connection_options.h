@@ -1,3 +1,5 @@
+// The settings of the connections within a cluster.
+
 #pragma once
 
 #include <string>

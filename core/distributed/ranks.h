@@ -1,3 +1,5 @@
+// Collective operations among the processes of an MPI job.
+
 #pragma once
 
 #include <array>

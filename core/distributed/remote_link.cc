@@ -8,7 +8,7 @@
 #include "runnel/core/distributed/link.h"
 #include "runnel/core/distributed/wire.h"
 #include "runnel/core/graph/rewriter.h"
-#include "runnel/core/io/graph_def/program_codec.h"
+#include "runnel/core/io/graph_def/graph_writer.h"
 
 namespace runnel::cluster {
 namespace {
@@ -221,7 +221,7 @@ Status RemoteLink::Open(const std::string& task, const RunControl& control) {
 
 StatusOr<std::unique_ptr<const CompiledPart>> RemoteLink::Compile(const FunctionBody& function,
                                                                   const RunControl& control) {
-  RUNNEL_ASSIGN_OR_RETURN(const std::string program, EncodeProgram(function));
+  RUNNEL_ASSIGN_OR_RETURN(const std::string graph_def, SerializeFunction(function));
   auto part = std::make_unique<const Part>(*this, InfosOf(function.results));
   Envelope envelope;
   Envelope::Compile& compile = *envelope.mutable_compile();
@@ -232,7 +232,7 @@ StatusOr<std::unique_ptr<const CompiledPart>> RemoteLink::Compile(const Function
     for (const uint64_t released : std::exchange(released_, {})) compile.add_released(released);
   }
   Request request(peer_, control);
-  request.Start(envelope, program);
+  request.Start(envelope, graph_def);
   request.wire().Flush().IgnoreError();
   RUNNEL_RETURN_IF_ERROR(request.Receive().status());
   return part;

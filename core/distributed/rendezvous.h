@@ -1,3 +1,4 @@
+// Named queues of tensors, between a run and what is outside it.
 
 #pragma once
 
@@ -13,7 +14,7 @@ namespace internal {
 struct RendezvousAccess;
 }
 
-// Where the ops _Send and _Recv, and the program, hand each other tensors by name. Sending never
+// Where the ops _Send and _Recv, and the caller, hand each other tensors by name. Sending never
 // waits, and the tensors of one name arrive in order. Copies refer to the same one. Thread-safe.
 class Rendezvous {
  public:

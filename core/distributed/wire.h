@@ -1,3 +1,5 @@
+// The framing of what a session and a server say to each other; see core/proto/worker.proto.
+
 #pragma once
 
 #include <atomic>
@@ -15,7 +17,7 @@ namespace runnel::cluster {
 using proto::Envelope;
 
 // It changes whenever a session and a server of different versions could misunderstand each other.
-inline constexpr uint32_t kProtocol = 1;
+inline constexpr uint32_t kProtocol = 2;
 
 // The envelopes and tensors of one call. Any threads may send, and one may receive. Once the call
 // has ended, each gives UNAVAILABLE. What comes may be anything.

@@ -9,7 +9,7 @@
 #include "runnel/core/distributed/partition.h"
 #include "runnel/core/distributed/rendezvous.h"
 #include "runnel/core/distributed/wire.h"
-#include "runnel/core/io/graph_def/program_codec.h"
+#include "runnel/core/io/graph_def/importer.h"
 #include "runnel/core/runtime/compiled_function.h"
 
 namespace runnel::cluster {
@@ -25,9 +25,9 @@ struct Compiled {
   std::shared_ptr<const Runnable> runnable;
 };
 
-StatusOr<std::shared_ptr<const Compiled>> CompileProgram(std::string_view program,
-                                                         const Host& host) {
-  RUNNEL_ASSIGN_OR_RETURN(FunctionBody function, DecodeProgram(program));
+StatusOr<std::shared_ptr<const Compiled>> CompileGraph(std::string_view graph_def,
+                                                       const Host& host) {
+  RUNNEL_ASSIGN_OR_RETURN(FunctionBody function, ParseFunction(graph_def));
   auto compiled = std::make_shared<Compiled>();
   for (const Endpoint argument : function.arguments) compiled->arguments.push_back(argument.info());
   compiled->result_count = function.results.size();
@@ -133,8 +133,8 @@ class Worker::Answer {
   Status Compile(const Envelope& envelope) {
     const Envelope::Compile& request = envelope.compile();
     RUNNEL_RETURN_IF_ERROR(FindSession(request.session()));
-    RUNNEL_ASSIGN_OR_RETURN(const std::string program, wire_.ReceivePayload(envelope));
-    const auto compiled = CompileProgram(program, *session_->host);
+    RUNNEL_ASSIGN_OR_RETURN(const std::string graph_def, wire_.ReceivePayload(envelope));
+    const auto compiled = CompileGraph(graph_def, *session_->host);
     const std::lock_guard lock(worker_.mutex_);
     for (const uint64_t released : request.released()) session_->functions.erase(released);
     if (session_->functions.size() >= kMaxFunctionsPerSession) {

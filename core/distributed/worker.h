@@ -1,3 +1,5 @@
+// The server's side of a cluster.
+
 #pragma once
 
 #include <atomic>

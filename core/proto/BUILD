@@ -15,10 +15,6 @@ IMPORTS = {
     "example": [],
     "forest": [],
     "graph": ["tensor"],
-    "program": [
-        "graph",
-        "tensor",
-    ],
     "saved_model": [
         "graph",
         "tensor",

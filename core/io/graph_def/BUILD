@@ -1,24 +1,40 @@
-load("//tools:cc.bzl", "runnel_library")
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
 package(default_visibility = ["//tools/layers:io_and_above"])
 
 runnel_library(
     name = "source_graph",
     srcs = ["source_graph.cc"],
-    hdrs = ["source_graph.h"],
+    hdrs = [
+        "source_graph.h",
+        "source_ops.h",
+    ],
     deps = ["//core/framework:op"],
 )
 
 runnel_library(
     name = "attr_protos",
     srcs = ["attr_protos.cc"],
-    hdrs = ["attr_protos.h"],
-    visibility = ["//visibility:private"],
+    hdrs = [
+        "attr_protos.h",
+        "dialect.h",
+    ],
+    visibility = ["//core/io/saved_model:__pkg__"],
     deps = [
         ":source_graph",
         "//core/base:function_ref",
         "//core/io:tensor_proto",
         "//core/proto:graph",
+    ],
+)
+
+runnel_library(
+    name = "graph_reader",
+    srcs = ["graph_reader.cc"],
+    hdrs = ["graph_reader.h"],
+    deps = [
+        ":attr_protos",
+        "//core/io:messages",
     ],
 )
 
@@ -41,44 +57,29 @@ runnel_library(
 )
 
 runnel_library(
-    name = "program_codec",
-    srcs = ["program_codec.cc"],
-    hdrs = ["program_codec.h"],
-    kind = "small",
-    deps = [
-        ":attr_protos",
-        "//core/graph",
-        "//core/io:messages",
-        "//core/proto:program",
-    ],
-)
-
-runnel_library(
-    name = "graph_reader",
+    name = "graph_writer",
     srcs = [
-        "custom_gradients.cc",
-        "graph_reader.cc",
+        "graph_writer.cc",
+        "tensorflow_form.cc",
     ],
     hdrs = [
-        "custom_gradients.h",
-        "graph_reader.h",
+        "graph_writer.h",
+        "tensorflow_form.h",
     ],
     deps = [
         ":attr_protos",
-        "//core/base:file",
-        "//core/io:file_formats",
+        "//core/graph:resource_nodes",
         "//core/io:messages",
     ],
 )
 
-runnel_library(
-    name = "graph_writer",
-    srcs = ["graph_writer.cc"],
-    hdrs = ["graph_writer.h"],
+runnel_test(
+    name = "verbatim_test",
+    srcs = ["verbatim_test.cc"],
     deps = [
-        ":attr_protos",
-        ":graph_reader",
-        "//core/graph:resource_nodes",
-        "//core/graph:rewriter",
+        ":graph_writer",
+        ":importer",
+        "//core/io:messages",
+        "//testing:status",
     ],
 )

@@ -145,6 +145,11 @@ Status WriteValue(const AttrValue& value, Message& message) {
 
 }  // namespace
 
+const proto::AttrValue* FindAttr(const proto::NodeDef& message, std::string_view name) {
+  const auto found = std::ranges::find(message.attr(), name, &proto::NodeDef::Attr::key);
+  return found == message.attr().end() ? nullptr : &found->value();
+}
+
 Status ReadAttrs(const proto::NodeDef& message, const OpDef& op, SourceNode& node,
                  int64_t& spare_bytes) {
   for (const proto::NodeDef::Attr& entry : message.attr()) {

@@ -9,6 +9,9 @@
 
 namespace runnel {
 
+// Null if the node has none of that name.
+const proto::AttrValue* FindAttr(const proto::NodeDef& message, std::string_view name);
+
 // Sets the attributes of `node`, and notes in it those that Runnel cannot honour. Those
 // that only tell TensorFlow how to go about its work are left out. For `spare_bytes`, see
 // TensorFromProto.

@@ -12,7 +12,8 @@
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/framework/op_registry.h"
 #include "runnel/core/io/graph_def/attr_protos.h"
-#include "runnel/core/io/graph_def/custom_gradients.h"
+#include "runnel/core/io/graph_def/dialect.h"
+#include "runnel/core/io/graph_def/source_ops.h"
 #include "runnel/core/io/messages.h"
 #include "runnel/core/io/tensor_proto.h"
 
@@ -28,20 +29,16 @@ using Nodes = google::protobuf::RepeatedPtrField<proto::NodeDef>;
 
 // What the readers of one file's functions share.
 struct Reading {
+  Dialect dialect = Dialect::kTensorFlow;
   absl::flat_hash_map<std::string_view, const proto::FunctionDef*> library;
   std::vector<std::string> called;
-  SourceModule program;
+  SourceModule module;
   int64_t spare_bytes = kMaxRepeatedBytes;
   int version = 0;
   // The functions that TensorFlow 1 gave gradients of their own.
   std::set<std::string_view> with_gradients;
   std::string gradients_obstacle;
 };
-
-const proto::AttrValue* FindAttr(const proto::NodeDef& message, std::string_view name) {
-  const auto found = std::ranges::find(message.attr(), name, &proto::NodeDef::Attr::key);
-  return found == message.attr().end() ? nullptr : &found->value();
-}
 
 // Attributes that have their defaults may have been stripped from the file.
 std::string ResourceOf(const proto::NodeDef& message) {
@@ -53,9 +50,24 @@ std::string ResourceOf(const proto::NodeDef& message) {
   return names_one ? message.name() : "";
 }
 
+// Null for an op that a file's node cannot have. The values of the compiler's own ops refer to its
+// data by numbers that nothing checks.
 const OpDef* KnownOp(std::string_view name) {
   const StatusOr<const OpDef*> op = FindOp(name);
-  return op.ok() && name != kArgumentOp ? *op : nullptr;
+  if (!op.ok() || name == kArgumentOp) return nullptr;
+  return (*op)->Has(OpTrait::kCompilerOnly) && !(*op)->outputs.empty() ? nullptr : *op;
+}
+
+StatusOr<const OpDef*> VerbatimOp(std::string_view name) {
+  RUNNEL_ASSIGN_OR_RETURN(const OpDef* op, FindOp(name));
+  if (op->Has(OpTrait::kCompilerOnly) || op->Has(OpTrait::kFed) || op->Has(OpTrait::kLegacy))
+    return InvalidArgument("a function for a server cannot hold the op ", op->name);
+  return op;
+}
+
+bool MustRun(const OpDef* op) {
+  return op != nullptr &&
+         (op->Has(OpTrait::kSideEffect) || std::ranges::any_of(op->inputs, &ArgDef::is_written));
 }
 
 // The type of the `index`th of the inputs or outputs, if the node's attributes tell it.
@@ -107,6 +119,7 @@ class NodeReader {
       function_.arguments.push_back(id);
       arguments_[argument.name()] = id;
     }
+    if (is_verbatim()) RUNNEL_RETURN_IF_ERROR(ReadInputShapes(message));
     absl::flat_hash_map<std::string_view, std::string_view> returned;
     for (const proto::FunctionDef::Return& entry : message.ret())
       returned[entry.key()] = entry.value();
@@ -119,16 +132,28 @@ class NodeReader {
       RUNNEL_ASSIGN_OR_RETURN(function_.targets.emplace_back(), ResolveControl(entry.value()));
     }
     for (int id = 0; id < messages_.size(); ++id) {
-      const OpDef* op = KnownOp(messages_[id].op());
-      if (op != nullptr &&
-          (op->Has(OpTrait::kSideEffect) || std::ranges::any_of(op->inputs, &ArgDef::is_written)))
-        Need(id);
+      if (is_verbatim() || MustRun(KnownOp(messages_[id].op()))) Need(id);
     }
     RUNNEL_RETURN_IF_ERROR(ReadPending());
     return std::move(function_);
   }
 
  private:
+  bool is_verbatim() const { return reading_.dialect == Dialect::kVerbatim; }
+
+  Status ReadInputShapes(const proto::FunctionDef& message) {
+    const auto attr =
+        std::ranges::find(message.attr(), kInputShapesAttr, &proto::NodeDef::Attr::key);
+    if (attr == message.attr().end() ||
+        attr->value().list().shape_size() != std::ssize(function_.arguments))
+      return InvalidArgument("it must give the shape of each argument");
+    for (int i = 0; i < std::ssize(function_.arguments); ++i) {
+      RUNNEL_ASSIGN_OR_RETURN(const Shape shape, ShapeFromProto(attr->value().list().shape(i)));
+      function_.nodes[function_.arguments[i]].attrs.Set("shape", shape);
+    }
+    return OkStatus();
+  }
+
   // Until it is needed, a node counts as removed.
   Status IndexNames() {
     for (const proto::NodeDef& message : messages_) {
@@ -163,7 +188,7 @@ class NodeReader {
     };
     return NotFound("the graph has no node named '", node,
                     "'; its placeholders are: ", list([](const proto::NodeDef& each) {
-                      return each.op().starts_with("Placeholder");
+                      return IsPlaceholderOp(each.op()) || IsPlaceholderWithDefaultOp(each.op());
                     }),
                     "; and the nodes that it ends in: ",
                     list([&](const proto::NodeDef& each) { return !used.contains(each.name()); }));
@@ -176,7 +201,7 @@ class NodeReader {
   }
 
   void Need(SourceEdge value) {
-    if (!fed_.contains(value) || messages_[value.node].op() == "Placeholder") Need(value.node);
+    if (!fed_.contains(value) || IsPlaceholderOp(messages_[value.node].op())) Need(value.node);
   }
 
   StatusOr<int> Find(std::string_view name) const {
@@ -243,16 +268,44 @@ class NodeReader {
       if (!attr.key().starts_with(kGradientAttrPrefix)) continue;
       (*own.add_attr() = attr).set_key(attr.key().substr(kGradientAttrPrefix.size()));
     }
-    if (node.op != "IdentityN" || own.attr().empty() || !reading_.gradients_obstacle.empty()) {
+    if (!MayHaveCustomGradient(node.op) || own.attr().empty() ||
+        !reading_.gradients_obstacle.empty()) {
       node.lost_gradient = absl::StrCat(
           "the model gives it the gradient '", name->s(), "', but ",
           own.attr().empty() ? "the file lacks that, or a value that it uses is out of reach"
                              : reading_.gradients_obstacle);
       return OkStatus();
     }
-    node.op = "_WithGradient";
+    node.op = kCustomGradientOp;
     node.attrs = {};
     return ReadAttrs(own, *KnownOp(node.op), node, reading_.spare_bytes);
+  }
+
+  Status ReadVerbatimOp(int id) {
+    RUNNEL_ASSIGN_OR_RETURN(const OpDef* op, VerbatimOp(messages_[id].op()));
+    if (const proto::AttrValue* name = FindAttr(messages_[id], kOriginalNameAttr))
+      function_.nodes[id].name = name->s();
+    return ReadAttrsOnce(id, *op);
+  }
+
+  Status ReadTensorFlowOp(int id) {
+    const proto::NodeDef& message = messages_[id];
+    SourceNode& node = function_.nodes[id];
+    if (const OpDef* op = KnownOp(node.op)) {
+      RUNNEL_RETURN_IF_ERROR(ReadAttrsOnce(id, *op));
+    } else if (reading_.library.contains(node.op)) {
+      node.functions["f"] = {std::exchange(node.op, "StatefulPartitionedCall")};
+    } else {
+      node.unsupported.insert(message.op());
+    }
+    node.resource = ResourceOf(message);
+    if (IsRestoreOp(node.op) && !node.unsupported.empty()) ReadRestoredTypes(message, node);
+    RUNNEL_RETURN_IF_ERROR(ReadCustomGradient(message, node));
+    if (IsPlaceholderOp(node.op) && reading_.version <= kLastVersionWithoutScalars &&
+        node.attrs.Find("shape") && node.attrs.Get<Shape>("shape").rank() == 0) {
+      node.attrs.Set("shape", Shape::UnknownRank());
+    }
+    return OkStatus();
   }
 
   Status ReadNode(int id) {
@@ -264,20 +317,7 @@ class NodeReader {
       node.attrs = {{"value", value}, {"dtype", value.dtype()}};
       return OkStatus();
     }
-    if (const OpDef* op = KnownOp(node.op)) {
-      RUNNEL_RETURN_IF_ERROR(ReadAttrsOnce(id, *op));
-    } else if (reading_.library.contains(node.op)) {
-      node.functions["f"] = {std::exchange(node.op, "StatefulPartitionedCall")};
-    } else {
-      node.unsupported.insert(message.op());
-    }
-    node.resource = ResourceOf(message);
-    if (node.op == "RestoreV2" && !node.unsupported.empty()) ReadRestoredTypes(message, node);
-    RUNNEL_RETURN_IF_ERROR(ReadCustomGradient(message, node));
-    if (node.op == "Placeholder" && reading_.version <= kLastVersionWithoutScalars &&
-        node.attrs.Find("shape") && node.attrs.Get<Shape>("shape").rank() == 0) {
-      node.attrs.Set("shape", Shape::UnknownRank());
-    }
+    RUNNEL_RETURN_IF_ERROR(is_verbatim() ? ReadVerbatimOp(id) : ReadTensorFlowOp(id));
     for (const auto& [attr, names] : node.functions)
       reading_.called.insert(reading_.called.end(), names.begin(), names.end());
     for (const std::string_view input : message.input()) {
@@ -333,7 +373,7 @@ class NodeReader {
       const SourceNode node = function_.nodes[value.node];
       if (node.op != kRemovedOp) continue;
       Attrs attrs = {{"dtype", TypeOfFed(value)}};
-      if (messages_[value.node].op() == "PlaceholderWithDefault") {
+      if (IsPlaceholderWithDefaultOp(messages_[value.node].op())) {
         const SourceNode giver = AttrsOfGiver(value);
         if (const AttrValue* shape = giver.attrs.Find("shape")) attrs.Set("shape", *shape);
       }
@@ -358,6 +398,28 @@ class NodeReader {
   std::vector<int> pending_;
 };
 
+void IndexLibrary(const proto::GraphDef& graph, Reading& reading) {
+  for (const proto::FunctionDef& function : graph.library().function())
+    reading.library[function.signature().name()] = &function;
+}
+
+// Those that the nodes so far call, and in turn those that these do.
+Status ReadCalledFunctions(Reading& reading) {
+  while (!reading.called.empty()) {
+    const std::string name = std::move(reading.called.back());
+    reading.called.pop_back();
+    if (reading.module.library.contains(name)) continue;
+    const auto found = reading.library.find(name);
+    if (found == reading.library.end())
+      return InvalidArgument("the function '", name, "' is called, but is not in the library");
+    StatusOr<SourceFunction> function =
+        NodeReader(found->second->node_def(), reading).ReadFunction(*found->second);
+    RUNNEL_RETURN_IF_ERROR(function.status().WithContext(absl::StrCat("function '", name, "'")));
+    reading.module.library.emplace(name, std::move(*function));
+  }
+  return OkStatus();
+}
+
 }  // namespace
 
 std::pair<std::string_view, int> SplitValueName(std::string_view name) {
@@ -377,23 +439,11 @@ StatusOr<SourceModule> ReadGraph(const proto::GraphDef& graph, const Selection& 
   reading.gradients_obstacle = selection.gradients_obstacle;
   for (const auto& gradient : graph.library().gradient())
     reading.with_gradients.insert(gradient.function_name());
-  for (const proto::FunctionDef& function : graph.library().function())
-    reading.library[function.signature().name()] = &function;
-  RUNNEL_ASSIGN_OR_RETURN(reading.program.main,
+  IndexLibrary(graph, reading);
+  RUNNEL_ASSIGN_OR_RETURN(reading.module.main,
                           NodeReader(graph.node(), reading).ReadMain(selection));
-  while (!reading.called.empty()) {
-    const std::string name = std::move(reading.called.back());
-    reading.called.pop_back();
-    if (reading.program.library.contains(name)) continue;
-    const auto found = reading.library.find(name);
-    if (found == reading.library.end())
-      return InvalidArgument("the function '", name, "' is called, but is not in the library");
-    StatusOr<SourceFunction> function =
-        NodeReader(found->second->node_def(), reading).ReadFunction(*found->second);
-    RUNNEL_RETURN_IF_ERROR(function.status().WithContext(absl::StrCat("function '", name, "'")));
-    reading.program.library.emplace(name, std::move(*function));
-  }
-  return std::move(reading.program);
+  RUNNEL_RETURN_IF_ERROR(ReadCalledFunctions(reading));
+  return std::move(reading.module);
 }
 
 StatusOr<SourceModule> ParseGraph(std::string_view bytes, const Selection& selection) {
@@ -406,6 +456,21 @@ StatusOr<SourceModule> ParseGraph(std::string_view bytes, const Selection& selec
   RUNNEL_RETURN_IF_ERROR(is_text ? ParseTextMessage(bytes, graph)
                                  : ParseBinaryMessage(bytes, graph));
   return ReadGraph(graph, selection);
+}
+
+StatusOr<SourceModule> ParseVerbatimGraph(std::string_view bytes) {
+  proto::GraphDef graph;
+  RUNNEL_RETURN_IF_ERROR(ParseBinaryMessage(bytes, graph).WithContext("the graph"));
+  if (graph.library().function().empty()) return InvalidArgument("the graph has no function");
+  Reading reading;
+  reading.dialect = Dialect::kVerbatim;
+  reading.spare_bytes = 0;  // Constants are written out in full.
+  IndexLibrary(graph, reading);
+  const proto::FunctionDef& first = graph.library().function(0);
+  RUNNEL_ASSIGN_OR_RETURN(reading.module.main,
+                          NodeReader(first.node_def(), reading).ReadFunction(first));
+  RUNNEL_RETURN_IF_ERROR(ReadCalledFunctions(reading));
+  return std::move(reading.module);
 }
 
 }  // namespace runnel

@@ -35,4 +35,8 @@ StatusOr<SourceModule> ReadGraph(const proto::GraphDef& graph, const Selection& 
 // The same for the bytes of a GraphDef, which are text if they hold no control characters.
 StatusOr<SourceModule> ParseGraph(std::string_view bytes, const Selection& selection);
 
+// All of a GraphDef in the verbatim dialect. The first function of its library becomes `main`. An
+// op that Runnel lacks is an error, as is one that no finished function can hold.
+StatusOr<SourceModule> ParseVerbatimGraph(std::string_view bytes);
+
 }  // namespace runnel

@@ -1,11 +1,15 @@
 #include "runnel/core/io/graph_def/graph_writer.h"
 
+#include <algorithm>
+
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/io/graph_def/attr_protos.h"
-#include "runnel/core/io/graph_def/custom_gradients.h"
+#include "runnel/core/io/graph_def/tensorflow_form.h"
+#include "runnel/core/io/messages.h"
+#include "runnel/core/io/tensor_proto.h"
 
 namespace runnel {
 namespace {
@@ -17,48 +21,12 @@ using Nodes = google::protobuf::RepeatedPtrField<proto::NodeDef>;
 
 proto::DataType TypeOf(Endpoint value) { return static_cast<proto::DataType>(value.info().dtype); }
 
-std::string OpForTensorFlow(const Node& node) {
-  const std::string& op = node.op().name;
-  return op == "_UnsafeReadVariable" ? "ReadVariableOp" : op == "_WithGradient" ? "IdentityN" : op;
-}
-
-bool HasOnlyTensorFlowsOps(const FunctionBody& function) {
-  return std::ranges::all_of(function.graph->nodes(), [](const Node* node) {
-    const std::string op = OpForTensorFlow(*node);
-    return (node->is_argument() || (!op.starts_with('_') && !op.starts_with("Runnel"))) &&
-           std::ranges::all_of(FunctionsIn(node->def->attrs), [](const FunctionPtr& inner) {
-             return HasOnlyTensorFlowsOps(*inner);
-           });
-  });
-}
-
-// TensorFlow refuses to differentiate it, since it knows no gradient of that name. So does Runnel,
-// if the function had to be left out for TensorFlow to load the file.
-Attrs CustomGradientAttrs(const Node& node) {
-  Attrs attrs = {{"T", DTypesOf(node.inputs)}};
-  attrs.Set(kGradientNameAttr, "RunnelCustomGradient");
-  if (!HasOnlyTensorFlowsOps(*node.def->attrs.Get<FunctionPtr>("backward"))) return attrs;
-  for (const auto& [name, value] : node.def->attrs) {
-    if (name != "T") attrs.Set(absl::StrCat(kGradientAttrPrefix, name), value);
-  }
-  return attrs;
-}
-
-Attrs AttrsForTensorFlow(const Node& node) {
-  if (node.op().name == "_WithGradient") return CustomGradientAttrs(node);
-  Attrs attrs = node.def->attrs;
-  if (NamesResource(node)) {
-    attrs.Set("shared_name", ResourceName(node));
-    // The containers that are Runnel's own have names that TensorFlow refuses.
-    if (attrs.Get<std::string>("container").starts_with('_')) attrs.Set("container", "");
-  }
-  if (node.effects.calls_functions && !node.op().Has(OpTrait::kCall)) {
-    // Without these, TensorFlow takes the values of a loop to keep their shapes.
-    std::vector<Shape> shapes(node.outputs.size());
-    std::ranges::transform(node.outputs, shapes.begin(), &ValueInfo::shape);
-    attrs.Set("output_shapes", shapes);
-  }
-  return attrs;
+void WriteInputShapes(const FunctionBody& function, proto::FunctionDef& message) {
+  proto::NodeDef::Attr& attr = *message.add_attr();
+  attr.set_key(kInputShapesAttr);
+  proto::AttrValue::ListValue& list = *attr.mutable_value()->mutable_list();
+  for (const Endpoint argument : function.arguments)
+    ShapeToProto(argument.info().shape, *list.add_shape());
 }
 
 }  // namespace
@@ -73,8 +41,7 @@ std::string NameClaimer::Claim(std::string_view wanted) {
   return name;
 }
 
-// Runnel keeps effects in their order of creation, and TensorFlow only by edges. So each write gets
-// an edge from every effect since the last, and each read one from the last write.
+// Writes the nodes of one function, in order: into the main graph, or into a FunctionDef.
 class GraphWriter::BodyWriter {
  public:
   BodyWriter(GraphWriter& writer, const FunctionBody& function, Nodes& nodes, NameClaimer& names)
@@ -109,54 +76,69 @@ class GraphWriter::BodyWriter {
   }
 
   // The nodes that must run besides the results.
-  std::set<std::string> Targets() const {
+  std::vector<std::string> Targets() const {
+    if (is_verbatim()) return NamesOf(function_.targets);
     std::set<std::string> targets;
-    if (!last_write_.empty()) targets.insert(last_write_);
+    if (!effect_edges_.last_write().empty()) targets.insert(effect_edges_.last_write());
     for (const Node* target : function_.targets) {
       if (!target->is_argument()) targets.insert(written_[target->id]);
     }
-    return targets;
+    return {targets.begin(), targets.end()};
   }
 
  private:
+  // What is written for a node, besides its name and its inputs.
+  struct Form {
+    std::string op;
+    Attrs attrs;
+    std::vector<std::string> controls;
+  };
+
   bool is_main() const { return &names_ == &writer_.names_; }
+  bool is_verbatim() const { return writer_.dialect_ == Dialect::kVerbatim; }
+
+  std::vector<std::string> NamesOf(const std::vector<const Node*>& nodes) const {
+    std::vector<std::string> names(nodes.size());
+    std::ranges::transform(nodes, names.begin(),
+                           [&](const Node* node) { return written_[node->id]; });
+    return names;
+  }
+
+  Form VerbatimForm(const Node& node) const {
+    Form form = {node.op().name, node.def->attrs, NamesOf(node.control_inputs)};
+    if (written_[node.id] != node.name()) form.attrs.Set(kOriginalNameAttr, node.name());
+    return form;
+  }
+
+  Form TensorFlowForm(const Node& node) {
+    std::set<std::string> controls = effect_edges_.Add(node, written_[node.id]);
+    for (const Node* control : node.control_inputs) controls.insert(written_[control->id]);
+    return {OpForTensorFlow(node), AttrsForTensorFlow(node), {controls.begin(), controls.end()}};
+  }
 
   Status Write(const Node& node) {
     std::string& name = written_[node.id];
+    // The functions in the main graph share one handle for each resource.
     if (is_main() && NamesResource(node)) {
       std::string& known =
           writer_.resources_[{node.def->attrs.Get<std::string>("container"), ResourceName(node)}];
       name = known;
       if (!known.empty()) return OkStatus();
       name = known = names_.Claim(node.name());
-      if (node.op().name == "VarHandleOp" &&
-          !writer_.variables_.emplace(ResourceName(node), name).second) {
+      if (IsVariableHandle(node) && !writer_.variables_.emplace(ResourceName(node), name).second) {
         return InvalidArgument("two variables are named '", ResourceName(node), "'");
       }
     } else {
       name = names_.Claim(node.name());
     }
+    const Form form = is_verbatim() ? VerbatimForm(node) : TensorFlowForm(node);
     proto::NodeDef& message = *nodes_.Add();
     message.set_name(name);
-    message.set_op(OpForTensorFlow(node));
+    message.set_op(form.op);
     for (const Endpoint input : node.inputs) message.add_input(NameOf(input));
-    for (const std::string& control : ControlsOf(node)) message.add_input("^" + control);
-    return WriteAttrs(AttrsForTensorFlow(node), message,
-                      [&](const FunctionPtr& function) { return writer_.NameOf(function); });
-  }
-
-  std::set<std::string> ControlsOf(const Node& node) {
-    std::set<std::string> controls;
-    for (const Node* control : node.control_inputs) controls.insert(written_[control->id]);
-    if (!node.effects.uses_resources && !node.effects.acts_outside) return controls;
-    if (!last_write_.empty()) controls.insert(last_write_);
-    if (node.effects.must_run()) {
-      controls.merge(std::exchange(reads_since_, {}));
-      last_write_ = written_[node.id];
-    } else {
-      reads_since_.insert(written_[node.id]);
-    }
-    return controls;
+    for (const std::string& control : form.controls) message.add_input("^" + control);
+    return WriteAttrs(form.attrs, message,
+                      [&](const FunctionPtr& function) { return writer_.AddToLibrary(function); });
   }
 
   GraphWriter& writer_;
@@ -164,11 +146,11 @@ class GraphWriter::BodyWriter {
   Nodes& nodes_;
   NameClaimer& names_;
   std::vector<std::string> written_;  // By node id.
-  std::string last_write_;
-  std::set<std::string> reads_since_;
+  EffectEdges effect_edges_;
 };
 
-GraphWriter::GraphWriter(proto::GraphDef& graph) : graph_(graph) {
+GraphWriter::GraphWriter(proto::GraphDef& graph, Dialect dialect)
+    : graph_(graph), dialect_(dialect) {
   graph.mutable_versions()->set_producer(kGraphVersion);
 }
 
@@ -179,8 +161,8 @@ StatusOr<std::string> GraphWriter::AddNode(std::string_view name, std::string_vi
   message.set_name(names_.Claim(name));
   message.set_op(op);
   message.mutable_input()->Assign(inputs.begin(), inputs.end());
-  RUNNEL_RETURN_IF_ERROR(
-      WriteAttrs(attrs, message, [&](const FunctionPtr& function) { return NameOf(function); }));
+  RUNNEL_RETURN_IF_ERROR(WriteAttrs(
+      attrs, message, [&](const FunctionPtr& function) { return AddToLibrary(function); }));
   return message.name();
 }
 
@@ -243,7 +225,7 @@ Status GraphWriter::AddAsItIs(const std::shared_ptr<const Graph>& graph) {
   return OkStatus();
 }
 
-StatusOr<std::string> GraphWriter::NameOf(const FunctionPtr& function) {
+StatusOr<std::string> GraphWriter::AddToLibrary(const FunctionPtr& function) {
   const auto [known, is_new] =
       functions_.emplace(function, absl::StrCat("runnel_function_", functions_.size()));
   if (!is_new) return known->second;
@@ -252,6 +234,7 @@ StatusOr<std::string> GraphWriter::NameOf(const FunctionPtr& function) {
   signature.set_name(known->second);
   signature.set_is_stateful(std::ranges::any_of(
       function->graph->nodes(), [](const Node* node) { return node->effects.any(); }));
+  if (dialect_ == Dialect::kVerbatim) WriteInputShapes(*function, message);
   NameClaimer names;
   BodyWriter body(*this, *function, *message.mutable_node_def(), names);
   const auto declare = [](proto::FunctionDef::Argument& argument, const std::string& name,
@@ -280,6 +263,16 @@ StatusOr<std::string> GraphWriter::NameOf(const FunctionPtr& function) {
     bind(*message.add_control_ret(), target, target);
   }
   return known->second;
+}
+
+StatusOr<std::string> SerializeFunction(const FunctionBody& function) {
+  proto::GraphDef graph;
+  GraphWriter writer(graph, Dialect::kVerbatim);
+  RUNNEL_RETURN_IF_ERROR(
+      writer.AddToLibrary(std::make_shared<const FunctionBody>(function)).status());
+  if (graph.ByteSizeLong() > kMaxMessageBytes)
+    return ResourceExhausted("a graph for a server may have 2 GiB of constants; feed the rest");
+  return graph.SerializeAsString();
 }
 
 }  // namespace runnel

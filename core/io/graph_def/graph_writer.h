@@ -1,4 +1,4 @@
-// Writes functions into a GraphDef that TensorFlow runs as Runnel would.
+// Writes functions into a GraphDef. This is the only serializer of graphs; see dialect.h.
 
 #pragma once
 
@@ -9,6 +9,7 @@
 
 #include "runnel/core/graph/graph.h"
 #include "runnel/core/graph/resource_nodes.h"
+#include "runnel/core/io/graph_def/dialect.h"
 #include "runnel/core/proto/graph.pb.h"
 
 namespace runnel {
@@ -24,7 +25,7 @@ class NameClaimer {
 
 class GraphWriter {
  public:
-  explicit GraphWriter(proto::GraphDef& graph);
+  explicit GraphWriter(proto::GraphDef& graph, Dialect dialect = Dialect::kTensorFlow);
 
   // The names of the values that a function's arguments and results became.
   struct Written {
@@ -43,6 +44,9 @@ class GraphWriter {
   // order their effects, and without the values of large constants.
   Status AddAsItIs(const std::shared_ptr<const Graph>& graph);
 
+  // Adds a function to the library, once, and then those that it calls. Returns its name there.
+  StatusOr<std::string> AddToLibrary(const FunctionPtr& function);
+
   // Adds one node, and returns the name that it got.
   StatusOr<std::string> AddNode(std::string_view name, std::string_view op,
                                 const std::vector<std::string>& inputs, const Attrs& attrs);
@@ -54,14 +58,16 @@ class GraphWriter {
  private:
   class BodyWriter;
 
-  StatusOr<std::string> NameOf(const FunctionPtr& function);
-
   proto::GraphDef& graph_;
+  const Dialect dialect_;
   NameClaimer names_;
   std::map<FunctionPtr, std::string> functions_;
   std::map<std::string, std::string> variables_;
   // The handles so far, by the container and the name of their resources.
   std::map<std::pair<std::string, std::string>, std::string> resources_;
 };
+
+// A verbatim GraphDef whose library starts with the function. ParseFunction is the way back.
+StatusOr<std::string> SerializeFunction(const FunctionBody& function);
 
 }  // namespace runnel

@@ -16,15 +16,15 @@ namespace {
 // Converts each function that is called, and measures it before anything is built.
 class Preparer {
  public:
-  explicit Preparer(SourceModule& program) : program_(program) {}
+  explicit Preparer(SourceModule& module) : module_(module) {}
 
   using Size = ExpandedSize;
 
   StatusOr<Size> Prepare(SourceFunction& function, int depth) {
     if (depth > kMaxNesting) return TooDeeplyNested();
     RUNNEL_RETURN_IF_ERROR(ConvertReferences(function));
-    RUNNEL_RETURN_IF_ERROR(ConvertLoops(function, program_));
-    RUNNEL_RETURN_IF_ERROR(ConvertBranches(function, program_));
+    RUNNEL_RETURN_IF_ERROR(ConvertLoops(function, module_));
+    RUNNEL_RETURN_IF_ERROR(ConvertBranches(function, module_));
     Size size;
     for (const SourceNode& node : function.nodes) {
       if (node.op == kRemovedOp) continue;
@@ -40,18 +40,25 @@ class Preparer {
     return depth + size.depth > kMaxNesting ? StatusOr<Size>(TooDeeplyNested()) : size;
   }
 
+  // The sum of the expanded sizes of the functions that were called.
+  int64_t NodesOfCalled() const {
+    int64_t nodes = 0;
+    for (const auto& [name, size] : sizes_) nodes += size.value_or(Size()).nodes;
+    return nodes;
+  }
+
  private:
   StatusOr<Size> PrepareOnce(const std::string& name, int depth) {
     const auto [known, is_new] = sizes_.try_emplace(name);
     std::optional<Size>& size = known->second;
     if (is_new) {
-      RUNNEL_ASSIGN_OR_RETURN(size, Prepare(program_.library.at(name), depth));
+      RUNNEL_ASSIGN_OR_RETURN(size, Prepare(module_.library.at(name), depth));
     }
     if (size) return *size;
     return Unimplemented("the function '", name, "' calls itself");
   }
 
-  SourceModule& program_;
+  SourceModule& module_;
   // Without a value while the function is being prepared.
   std::map<std::string, std::optional<Size>> sizes_;
 };
@@ -73,7 +80,7 @@ void BindToInputs(const OpDef& op, std::span<const Endpoint> inputs, Attrs& attr
 
 class Builder {
  public:
-  explicit Builder(const SourceModule& program) : program_(program) {}
+  explicit Builder(const SourceModule& module) : module_(module) {}
 
   // `built` has a place for each node, and holds the arguments already.
   Status AddNodes(const SourceFunction& function, Graph& graph, std::vector<const Node*>& built,
@@ -97,6 +104,31 @@ class Builder {
       RUNNEL_ASSIGN_OR_RETURN(built[id], PreventGradients(node, *built[id], graph, claim_name));
     }
     return OkStatus();
+  }
+
+  // `given` has the types of the values that the function is called with.
+  StatusOr<FunctionPtr> Build(const SourceFunction& source, const std::vector<DType>& given) {
+    if (source.arguments.size() != given.size())
+      return InvalidArgument("it takes ", source.arguments.size(), " values, but is given ",
+                             given.size());
+    const auto graph = std::make_shared<Graph>();
+    FunctionBody function = {.graph = graph, .arguments = {}, .results = {}, .targets = {}};
+    std::vector<const Node*> built(source.nodes.size());
+    for (size_t i = 0; i < given.size(); ++i) {
+      const SourceNode& argument = source.nodes[source.arguments[i]];
+      ValueInfo info = {.dtype = given[i]};
+      if (argument.attrs.Find("T")) info.dtype = argument.attrs.Get<DType>("T");
+      if (argument.attrs.Find("shape")) info.shape = argument.attrs.Get<Shape>("shape");
+      function.arguments.push_back(graph->AddArgument(argument.name, std::move(info)));
+      built[source.arguments[i]] = function.arguments.back().node;
+    }
+    RUNNEL_RETURN_IF_ERROR(
+        AddNodes(source, *graph, built, [](const std::string& name) { return name; }));
+    RUNNEL_ASSIGN_OR_RETURN(function.results, Values(source, built, source.results));
+    for (const int target : source.targets) {
+      if (built[target] != nullptr) function.targets.push_back(built[target]);
+    }
+    return std::make_shared<const FunctionBody>(std::move(function));
   }
 
  private:
@@ -155,52 +187,50 @@ class Builder {
   // An argument that does not declare its type takes that of the first call.
   StatusOr<FunctionPtr> FunctionNamed(const std::string& name, const std::vector<DType>& given) {
     if (const auto known = functions_.find(name); known != functions_.end()) return known->second;
-    StatusOr<FunctionPtr> function = Build(program_.library.at(name), given);
+    StatusOr<FunctionPtr> function = Build(module_.library.at(name), given);
     RUNNEL_RETURN_IF_ERROR(function.status().WithContext(absl::StrCat("function '", name, "'")));
     return functions_[name] = *function;
   }
 
-  StatusOr<FunctionPtr> Build(const SourceFunction& source, const std::vector<DType>& given) {
-    if (source.arguments.size() != given.size())
-      return InvalidArgument("it takes ", source.arguments.size(), " values, but is given ",
-                             given.size());
-    const auto graph = std::make_shared<Graph>();
-    FunctionBody function = {.graph = graph, .arguments = {}, .results = {}, .targets = {}};
-    std::vector<const Node*> built(source.nodes.size());
-    for (size_t i = 0; i < given.size(); ++i) {
-      const SourceNode& argument = source.nodes[source.arguments[i]];
-      function.arguments.push_back(graph->AddArgument(
-          argument.name,
-          {.dtype = argument.attrs.Find("T") ? argument.attrs.Get<DType>("T") : given[i]}));
-      built[source.arguments[i]] = function.arguments.back().node;
-    }
-    RUNNEL_RETURN_IF_ERROR(
-        AddNodes(source, *graph, built, [](const std::string& name) { return name; }));
-    RUNNEL_ASSIGN_OR_RETURN(function.results, Values(source, built, source.results));
-    for (const int target : source.targets) {
-      if (built[target] != nullptr) function.targets.push_back(built[target]);
-    }
-    return std::make_shared<const FunctionBody>(std::move(function));
-  }
-
-  const SourceModule& program_;
+  const SourceModule& module_;
   std::map<std::string, FunctionPtr> functions_;
 };
 
 }  // namespace
 
-StatusOr<ImportedNodes> ImportModule(SourceModule program, Graph& graph,
+StatusOr<ImportedNodes> ImportModule(SourceModule module, Graph& graph,
                                      FunctionRef<std::string(const std::string&)> claim_name) {
-  if (const std::set<std::string> lacking = program.Unsupported(); !lacking.empty())
+  if (const std::set<std::string> lacking = module.Unsupported(); !lacking.empty())
     return Unimplemented("it needs what Runnel does not support: ", absl::StrJoin(lacking, ", "));
-  RUNNEL_RETURN_IF_ERROR(Preparer(program).Prepare(program.main, 0).status());
-  std::vector<const Node*> built(program.main.nodes.size());
-  RUNNEL_RETURN_IF_ERROR(Builder(program).AddNodes(program.main, graph, built, claim_name));
+  RUNNEL_RETURN_IF_ERROR(Preparer(module).Prepare(module.main, 0).status());
+  std::vector<const Node*> built(module.main.nodes.size());
+  RUNNEL_RETURN_IF_ERROR(Builder(module).AddNodes(module.main, graph, built, claim_name));
   ImportedNodes nodes;
   for (size_t id = 0; id < built.size(); ++id) {
-    if (built[id] != nullptr) nodes.emplace(program.main.nodes[id].name, built[id]);
+    if (built[id] != nullptr) nodes.emplace(module.main.nodes[id].name, built[id]);
   }
   return nodes;
+}
+
+StatusOr<FunctionBody> ParseFunction(std::string_view bytes) {
+  RUNNEL_ASSIGN_OR_RETURN(SourceModule module, ParseVerbatimGraph(bytes));
+  if (const std::set<std::string> lacking = module.Unsupported(); !lacking.empty())
+    return Unimplemented("the server lacks ", absl::StrJoin(lacking, ", "));
+  Preparer preparer(module);
+  RUNNEL_ASSIGN_OR_RETURN(ExpandedSize size, preparer.Prepare(module.main, 0));
+  // Building each function infers all that it calls, so this bounds the work for one request.
+  size.nodes += preparer.NodesOfCalled();
+  RUNNEL_RETURN_IF_ERROR(size.Check());
+
+  std::vector<DType> dtypes;
+  for (const int id : module.main.arguments) {
+    const SourceNode& argument = module.main.nodes[id];
+    if (!argument.attrs.Find("T"))
+      return Unimplemented("the server lacks the type of '", argument.name, "'");
+    dtypes.push_back(argument.attrs.Get<DType>("T"));
+  }
+  RUNNEL_ASSIGN_OR_RETURN(const FunctionPtr function, Builder(module).Build(module.main, dtypes));
+  return *function;
 }
 
 StatusOr<const Node*> FindNode(const ImportedNodes& nodes, std::string_view name) {

@@ -9,11 +9,11 @@ namespace runnel {
 // Reference variables become resources. Each op that takes a reference as a value reads it then.
 Status ConvertReferences(SourceFunction& function);
 
-// Each outermost frame of Enter and Exit becomes a While, whose functions are added to `program`.
+// Each outermost frame of Enter and Exit becomes a While, whose functions are added to `module`.
 // Those may hold further loops and branches.
-Status ConvertLoops(SourceFunction& function, SourceModule& program);
+Status ConvertLoops(SourceFunction& function, SourceModule& module);
 
 // The same for Switch and Merge, which become Ifs. The function must have no loops left.
-Status ConvertBranches(SourceFunction& function, SourceModule& program);
+Status ConvertBranches(SourceFunction& function, SourceModule& module);
 
 }  // namespace runnel

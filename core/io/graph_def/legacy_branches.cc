@@ -7,6 +7,7 @@
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/io/graph_def/legacy.h"
+#include "runnel/core/io/graph_def/source_ops.h"
 
 namespace runnel {
 namespace {
@@ -22,6 +23,8 @@ struct Condition {
 };
 
 constexpr int kAlways = 0;
+
+bool IsBranching(const SourceNode& node) { return IsSwitchOp(node.op) || IsMergeOp(node.op); }
 
 Status Unstructured(const SourceNode& node) {
   return Unimplemented("node '", node.name, "' (", node.op,
@@ -39,25 +42,25 @@ class BranchConverter {
     std::iota(sets_.begin(), sets_.end(), 0);
   }
 
-  Status Convert(SourceModule& program) {
+  Status Convert(SourceModule& module) {
     RUNNEL_ASSIGN_OR_RETURN(const std::vector<int> order, TopologicalOrder(function_));
     for (const int id : order) RUNNEL_RETURN_IF_ERROR(Place(id));
     for (const int id : order) Connect(id);
     std::map<int, std::vector<int>> merges;
     for (const int id : order) {
-      if (IsOuter(id, "Merge")) merges[SetOf(id)].push_back(id);
+      if (IsOuter(id, FlowOp::kMerge)) merges[SetOf(id)].push_back(id);
     }
-    for (const auto& [set, members] : merges) RUNNEL_RETURN_IF_ERROR(AddIf(members, program));
+    for (const auto& [set, members] : merges) RUNNEL_RETURN_IF_ERROR(AddIf(members, module));
     for (const int id : order) {
-      if (runs_under_[id] != kAlways || At(id).op == "Switch") At(id).op = kRemovedOp;
+      if (runs_under_[id] != kAlways || IsSwitchOp(At(id).op)) At(id).op = kRemovedOp;
     }
     return OkStatus();
   }
 
  private:
   SourceNode& At(int id) { return function_.nodes[id]; }
-  bool IsOuter(int id, std::string_view op) {
-    return At(id).op == op && runs_under_[id] == kAlways;
+  bool IsOuter(int id, FlowOp op) {
+    return FlowOpOf(At(id).op) == op && runs_under_[id] == kAlways;
   }
   bool IsInBranch(int id) const { return id < count_ && runs_under_[id] != kAlways; }
 
@@ -66,7 +69,7 @@ class BranchConverter {
 
   int ConditionOf(SourceEdge value) {
     const int own = runs_under_[value.node];
-    if (At(value.node).op != "Switch") return own;
+    if (!IsSwitchOp(At(value.node).op)) return own;
     const Condition condition = {own, OriginOf(At(value.node).inputs[1]), value.index,
                                  conditions_[own].depth + 1};
     const auto [known, is_new] = numbers_.emplace(condition, conditions_.size());
@@ -81,16 +84,15 @@ class BranchConverter {
 
   Status Place(int id) {
     SourceNode& node = At(id);
-    if (node.op == "Merge" && node.inputs.size() == 1)
+    if (IsMergeOp(node.op) && node.inputs.size() == 1)
       node = {node.name, "Identity", node.inputs, node.controls, {}, {}, node.position};
-    const bool takes_two = node.op == "Switch" || node.op == "Merge";
-    if (takes_two && node.inputs.size() != 2) return Unstructured(node);
-    if ((node.op == "Identity" || node.op == "Switch") && !node.inputs.empty())
+    if (IsBranching(node) && node.inputs.size() != 2) return Unstructured(node);
+    if ((IsIdentityOp(node.op) || IsSwitchOp(node.op)) && !node.inputs.empty())
       origins_[id] = OriginOf(node.inputs[0]);
     std::vector<int> needs;
     needs.reserve(node.inputs.size() + node.controls.size());
     for (const SourceEdge input : node.inputs) needs.push_back(ConditionOf(input));
-    if (node.op == "Merge") {
+    if (IsMergeOp(node.op)) {
       Condition other = conditions_[needs[0]];
       other.side = 1 - other.side;
       if (needs[0] == kAlways || other != conditions_[needs[1]]) return Unstructured(node);
@@ -117,10 +119,11 @@ class BranchConverter {
     for (const SourceEdge input : At(id).inputs) earlier.push_back(input.node);
     for (const int other : earlier) {
       const SourceNode& node = At(other);
-      const bool is_pivot = node.op == "Identity" && node.controls.empty() &&
-                            node.inputs.size() == 1 && IsOuter(node.inputs[0].node, "Switch");
+      const bool is_pivot = IsIdentityOp(node.op) && node.controls.empty() &&
+                            node.inputs.size() == 1 &&
+                            IsOuter(node.inputs[0].node, FlowOp::kSwitch);
       const bool is_plain_constant =
-          node.op == "Const" && node.controls.size() == 1 && pivots_.contains(node.controls[0]);
+          IsConstOp(node.op) && node.controls.size() == 1 && pivots_.contains(node.controls[0]);
       if (is_pivot) pivots_.insert(other);
       if (IsInBranch(other) && !is_pivot && !is_plain_constant) sets_[SetOf(other)] = SetOf(id);
     }
@@ -140,7 +143,7 @@ class BranchConverter {
                              .targets = {},
                              .is_inside = [&](int id) { return IsInBranch(id); },
                              .argument_of = [&](SourceEdge value) -> StatusOr<int> {
-                               if (At(value.node).op == "Switch") {
+                               if (IsSwitchOp(At(value.node).op)) {
                                  controls.insert(value.node);
                                  value = At(value.node).inputs[0];
                                }
@@ -170,7 +173,7 @@ class BranchConverter {
   // Any Switch that leads into the Merge has the predicate as it is outside the branches.
   SourceEdge PredicateOf(int merge) {
     SourceEdge value = At(merge).inputs[0];
-    while (!IsOuter(value.node, "Switch")) {
+    while (!IsOuter(value.node, FlowOp::kSwitch)) {
       const SourceNode& node = At(value.node);
       const auto input = std::ranges::find_if(
           node.inputs, [&](SourceEdge edge) { return ConditionOf(edge) != kAlways; });
@@ -183,7 +186,7 @@ class BranchConverter {
     return At(value.node).inputs[1];
   }
 
-  Status AddIf(const std::vector<int>& merges, SourceModule& program) {
+  Status AddIf(const std::vector<int>& merges, SourceModule& module) {
     const std::string name = At(merges[0]).name;
     SourceNode choice = {.name = name + "/_if",
                          .op = "If",
@@ -195,15 +198,17 @@ class BranchConverter {
     for (SourceFunction* branch : {&if_false, &if_true})
       PadArguments(*branch, choice.inputs.size() - 1);
     choice.functions = {
-        {"then_branch", {program.AddFunction(name + "/_then", std::move(if_true))}},
-        {"else_branch", {program.AddFunction(name + "/_else", std::move(if_false))}}};
+        {"then_branch", {module.AddFunction(name + "/_then", std::move(if_true))}},
+        {"else_branch", {module.AddFunction(name + "/_else", std::move(if_false))}}};
     // The Switches go away, but not what they waited for.
     for (const int control : controls) {
       const SourceNode& node = At(control);
-      if (node.op != "Switch") choice.controls.push_back(control);
-      if (node.op == "Switch")
+      if (IsSwitchOp(node.op)) {
         choice.controls.insert(choice.controls.end(), node.controls.begin(), node.controls.end());
-      if (node.op == "Switch") choice.controls.push_back(node.inputs[1].node);
+        choice.controls.push_back(node.inputs[1].node);
+      } else {
+        choice.controls.push_back(control);
+      }
     }
     const int added = function_.Add(std::move(choice));
     const auto count = static_cast<int>(merges.size());
@@ -230,12 +235,9 @@ class BranchConverter {
 
 }  // namespace
 
-Status ConvertBranches(SourceFunction& function, SourceModule& program) {
-  const auto is_branching = [](const SourceNode& node) {
-    return node.op == "Switch" || node.op == "Merge";
-  };
-  if (std::ranges::none_of(function.nodes, is_branching)) return OkStatus();
-  return BranchConverter(function).Convert(program);
+Status ConvertBranches(SourceFunction& function, SourceModule& module) {
+  if (std::ranges::none_of(function.nodes, IsBranching)) return OkStatus();
+  return BranchConverter(function).Convert(module);
 }
 
 }  // namespace runnel

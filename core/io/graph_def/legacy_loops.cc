@@ -11,6 +11,7 @@
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/io/graph_def/legacy.h"
+#include "runnel/core/io/graph_def/source_ops.h"
 
 namespace runnel {
 namespace {
@@ -41,20 +42,21 @@ StatusOr<std::map<std::string, std::vector<int>>> FindFrames(const SourceFunctio
     for (const SourceEdge input : node.inputs) earlier.push_back(input.node);
     std::optional<Place> common;
     for (const int other : earlier) {
-      if (function.nodes[other].op == "NextIteration") continue;
+      const FlowOp source = FlowOpOf(function.nodes[other].op);
+      if (source == FlowOp::kNextIteration) continue;
       Place place = places[other];
-      if (function.nodes[other].op == "Exit" && --place.depth == 0) place = {};
+      if (source == FlowOp::kExit && --place.depth == 0) place = {};
       if (common.value_or(place) != place)
         return InvalidArgument("node '", node.name, "' has inputs from different loops");
       common = place;
     }
     Place& place = places[id] = common.value_or(Place());
-    const bool takes_one = node.op == "Enter" || node.op == "Exit" || node.op == "NextIteration" ||
-                           node.op == "LoopCond";
+    const FlowOp op = FlowOpOf(node.op);
+    const bool takes_one = op != FlowOp::kNone && op != FlowOp::kSwitch && op != FlowOp::kMerge;
     if ((takes_one && node.inputs.size() != 1) ||
-        (node.op == "Enter" && !node.attrs.Find("frame_name")))
+        (op == FlowOp::kEnter && !node.attrs.Find("frame_name")))
       return Malformed(node);
-    if (node.op == "Enter" && place.depth++ == 0)
+    if (op == FlowOp::kEnter && place.depth++ == 0)
       place.frame = node.attrs.Get<std::string>("frame_name");
     if (takes_one && place.depth == 0) return Malformed(node);
     if (place.depth > kMaxNesting) return TooDeeplyNested();
@@ -69,7 +71,7 @@ class LoopConverter {
                 const std::vector<int>& members)
       : function_(function), places_(places), members_(members), name_(places[members[0]].frame) {}
 
-  Status Convert(SourceModule& program) {
+  Status Convert(SourceModule& module) {
     for (const int id : members_) {
       if (places_[id].depth == 1) RUNNEL_RETURN_IF_ERROR(Classify(id));
     }
@@ -78,8 +80,8 @@ class LoopConverter {
                             Cut(At(*condition_).inputs, At(*condition_).controls));
     RUNNEL_ASSIGN_OR_RETURN(SourceFunction body, Cut(next_values_, body_targets_));
     loop_.name = name_ + "/_while";
-    loop_.functions = {{"cond", {program.AddFunction(name_ + "/_cond", std::move(test))}},
-                       {"body", {program.AddFunction(name_ + "/_body", std::move(body))}}};
+    loop_.functions = {{"cond", {module.AddFunction(name_ + "/_cond", std::move(test))}},
+                       {"body", {module.AddFunction(name_ + "/_body", std::move(body))}}};
     const int loop = function_.Add(std::move(loop_));
     for (const int id : members_) {
       SourceNode& node = function_.nodes[id];
@@ -99,32 +101,34 @@ class LoopConverter {
   const SourceNode& At(int id) const { return function_.nodes[id]; }
 
   // The variable that an input of the node comes straight from, if that is the node of an `op`.
-  std::optional<int> VariableAt(const SourceNode& node, size_t input, std::string_view op) const {
-    if (input >= node.inputs.size() || At(node.inputs[input].node).op != op) return std::nullopt;
+  std::optional<int> VariableAt(const SourceNode& node, size_t input, FlowOp op) const {
+    if (input >= node.inputs.size() || FlowOpOf(At(node.inputs[input].node).op) != op)
+      return std::nullopt;
     const auto found = variables_.find(node.inputs[input].node);
     return found == variables_.end() ? std::nullopt : std::optional(found->second);
   }
 
   Status Classify(int id) {
     const SourceNode& node = At(id);
-    if (node.op == "Enter") {
+    const FlowOp op = FlowOpOf(node.op);
+    if (op == FlowOp::kEnter) {
       variables_[id] = static_cast<int>(loop_.inputs.size());
       loop_.inputs.push_back(node.inputs[0]);
       loop_.controls.insert(loop_.controls.end(), node.controls.begin(), node.controls.end());
       loop_.position = std::max(loop_.position, node.position);
       next_values_.push_back({id, 0});
-    } else if (node.op == "Merge") {
+    } else if (op == FlowOp::kMerge) {
       return ClassifyMerge(id);
-    } else if (node.op == "LoopCond") {
+    } else if (op == FlowOp::kLoopCond) {
       if (condition_) return Malformed(node);
       condition_ = id;
-    } else if (node.op == "Switch" && node.inputs.size() == 2 &&
+    } else if (op == FlowOp::kSwitch && node.inputs.size() == 2 &&
                node.inputs[1].node == condition_) {
-      const std::optional<int> variable = VariableAt(node, 0, "Merge");
+      const std::optional<int> variable = VariableAt(node, 0, FlowOp::kMerge);
       if (!variable) return Malformed(node);
       variables_[id] = *variable;
-    } else if (node.op == "Exit") {
-      const std::optional<int> variable = VariableAt(node, 0, "Switch");
+    } else if (op == FlowOp::kExit) {
+      const std::optional<int> variable = VariableAt(node, 0, FlowOp::kSwitch);
       if (!variable || node.inputs[0].index != 0) return Malformed(node);
       exits_[id] = *variable;
     }
@@ -136,9 +140,9 @@ class LoopConverter {
     const SourceNode& node = At(id);
     for (size_t back = 0; back < node.inputs.size(); ++back) {
       const SourceNode& next = At(node.inputs[back].node);
-      if (next.op != "NextIteration") continue;
+      if (FlowOpOf(next.op) != FlowOp::kNextIteration) continue;
       const std::optional<int> variable =
-          node.inputs.size() == 2 ? VariableAt(node, 1 - back, "Enter") : std::nullopt;
+          node.inputs.size() == 2 ? VariableAt(node, 1 - back, FlowOp::kEnter) : std::nullopt;
       if (!variable || places_[node.inputs[back].node] != places_[id]) return Malformed(node);
       variables_[id] = *variable;
       next_values_[*variable] = next.inputs[0];
@@ -156,7 +160,7 @@ class LoopConverter {
         .is_inside = [&](int id) { return !variables_.contains(id) && id != condition_; },
         .argument_of = [&](SourceEdge edge) -> StatusOr<int> {
           if (!variables_.contains(edge.node) ||
-              edge.index != (At(edge.node).op == "Switch" ? 1 : 0))
+              edge.index != (IsSwitchOp(At(edge.node).op) ? 1 : 0))
             return Malformed(At(edge.node));
           return variables_.at(edge.node);
         }};
@@ -180,12 +184,13 @@ class LoopConverter {
 
 }  // namespace
 
-Status ConvertLoops(SourceFunction& function, SourceModule& program) {
-  if (std::ranges::count(function.nodes, "Enter", &SourceNode::op) == 0) return OkStatus();
+Status ConvertLoops(SourceFunction& function, SourceModule& module) {
+  const auto enters = [](const SourceNode& node) { return FlowOpOf(node.op) == FlowOp::kEnter; };
+  if (std::ranges::none_of(function.nodes, enters)) return OkStatus();
   std::vector<Place> places(function.nodes.size());
   RUNNEL_ASSIGN_OR_RETURN(const auto frames, FindFrames(function, places));
   for (const auto& [name, members] : frames)
-    RUNNEL_RETURN_IF_ERROR(LoopConverter(function, places, members).Convert(program));
+    RUNNEL_RETURN_IF_ERROR(LoopConverter(function, places, members).Convert(module));
   return OkStatus();
 }
 

@@ -1,27 +1,46 @@
+// In TensorFlow 1, a variable's node gives a reference. An op such as Assign changes the variable
+// through it and hands it on, and any other op reads it. Each reference becomes a handle that waits
+// for the write before it, and the node that had the name becomes a read of that handle.
+
 #include <algorithm>
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/op_registry.h"
 #include "runnel/core/io/graph_def/legacy.h"
+#include "runnel/core/io/graph_def/source_ops.h"
 
 namespace runnel {
 namespace {
 
-bool IsVariable(const SourceNode& node) { return node.op == "VariableV2" || node.op == "Variable"; }
+bool IsLegacy(const SourceNode& node) {
+  const StatusOr<const OpDef*> op = FindOp(node.op);
+  return op.ok() && (*op)->Has(OpTrait::kLegacy);
+}
+
+bool IsVariable(const SourceNode& node) { return IsReferenceVariableOp(node.op); }
 
 // These only hand a reference on, as their plain forms do a handle.
-bool Forwards(const SourceNode& node) { return node.op.starts_with("Ref") && FindOp(node.op).ok(); }
+bool Forwards(const SourceNode& node) {
+  return node.op.starts_with(kReferencePrefix) && IsLegacy(node);
+}
+std::string PlainForm(const SourceNode& forwarding) {
+  return forwarding.op.substr(kReferencePrefix.size());
+}
 
 // The op that does the same to a resource, or null.
 const OpDef* ResourceForm(const SourceNode& node) {
-  const StatusOr<const OpDef*> op = FindOp(node.op);
-  if (!op.ok() || !(*op)->Has(OpTrait::kLegacy)) return nullptr;
-  for (const std::string& name :
-       {node.op == "IsVariableInitialized" ? "VarIsInitializedOp" : node.op + "VariableOp",
-        "Resource" + node.op}) {
+  if (!IsLegacy(node)) return nullptr;
+  for (const std::string& name : ResourceFormNames(node.op)) {
     if (const StatusOr<const OpDef*> form = FindOp(name); form.ok()) return *form;
   }
   return nullptr;
+}
+
+// How many of the node's inputs, from the first on, must be references.
+size_t CountReferences(const SourceNode& node, const OpDef* resource_form) {
+  if (Forwards(node)) return IsMergeOp(PlainForm(node)) ? node.inputs.size() : 1;
+  if (resource_form == nullptr) return 0;
+  return std::ranges::count(resource_form->inputs, DType::kResource, &ArgDef::dtype);
 }
 
 class ReferenceConverter {
@@ -66,7 +85,8 @@ class ReferenceConverter {
     Attrs& attrs = At(references_[id].handle).attrs = At(id).attrs;
     if (!attrs.Find("shared_name") || attrs.Get<std::string>("shared_name").empty())
       attrs.Set("shared_name", At(id).name);
-    if (At(id).op == "Variable" && attrs.Find("shape") && attrs.Get<Shape>("shape").rank() == 0)
+    if (IsOlderVariableOp(At(id).op) && attrs.Find("shape") &&
+        attrs.Get<Shape>("shape").rank() == 0)
       attrs.Set("shape", Shape::UnknownRank());
     return OkStatus();
   }
@@ -111,16 +131,12 @@ class ReferenceConverter {
 
   Status Connect(int id) {
     const OpDef* form = ResourceForm(At(id));
-    const size_t handles = Forwards(At(id)) ? (At(id).op == "RefMerge" ? At(id).inputs.size() : 1)
-                           : form != nullptr
-                               ? std::ranges::count(form->inputs, DType::kResource, &ArgDef::dtype)
-                               : 0;
-    RUNNEL_RETURN_IF_ERROR(MapInputs(id, handles));
+    RUNNEL_RETURN_IF_ERROR(MapInputs(id, CountReferences(At(id), form)));
     if (IsVariable(At(id))) {
       At(references_[id].handle).controls = At(id).controls;
       BecomeRead(id);
     } else if (Forwards(At(id))) {
-      At(id).op.erase(0, 3);
+      At(id).op = PlainForm(At(id));
       At(id).attrs.Set("T", DType::kResource);
     } else if (form != nullptr) {
       UseResourceForm(id, *form);
@@ -137,7 +153,7 @@ class ReferenceConverter {
     if (!form.outputs.empty()) return;
     const int handle = At(id).inputs[0].node;
     if (old.Find("validate_shape") && !old.Get<bool>("validate_shape") &&
-        At(handle).op == "VarHandleOp")
+        IsVariableHandleOp(At(handle).op))
       At(handle).attrs.Set("shape", Shape::UnknownRank());
     SourceNode write = At(id);
     write.name += "/_write";

@@ -3,6 +3,7 @@
 #include <queue>
 
 #include "runnel/core/base/errors.h"
+#include "runnel/core/io/graph_def/source_ops.h"
 
 namespace runnel {
 
@@ -63,7 +64,9 @@ StatusOr<std::vector<int>> TopologicalOrder(const SourceFunction& function, bool
         return InvalidArgument("node '", nodes[id].name, "' uses '", nodes[other].name,
                                "', which is inside a branch or a loop");
       }
-      if (opens_loops && nodes[other].op == "NextIteration" && nodes[id].op == "Merge") continue;
+      if (opens_loops && FlowOpOf(nodes[other].op) == FlowOp::kNextIteration &&
+          IsMergeOp(nodes[id].op))
+        continue;
       users[other].push_back(id);
       ++awaited[id];
     }

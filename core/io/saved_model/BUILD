@@ -16,15 +16,19 @@ runnel_library(
 runnel_library(
     name = "reader",
     srcs = [
+        "custom_gradients.cc",
         "needed_state.cc",
         "saved_model_reader.cc",
     ],
     hdrs = [
+        "custom_gradients.h",
         "needed_state.h",
         "saved_model_reader.h",
     ],
     deps = [
         ":model_folder",
+        "//core/io:file_formats",
+        "//core/io/graph_def:attr_protos",
         "//core/io/graph_def:graph_reader",
         "//core/proto:saved_model",
     ],
@@ -36,8 +40,9 @@ runnel_library(
     hdrs = ["model_writer.h"],
     deps = [
         ":model_folder",
-        ":reader",
+        "//core/graph:rewriter",
         "//core/io/graph_def:graph_writer",
+        "//core/proto:saved_model",
     ],
 )
 

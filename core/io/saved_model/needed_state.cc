@@ -5,7 +5,9 @@
 #include <absl/strings/str_cat.h>
 
 #include "runnel/core/framework/dtype_traits.h"
+#include "runnel/core/framework/op_registry.h"
 #include "runnel/core/io/graph_def/graph_reader.h"
+#include "runnel/core/io/graph_def/source_ops.h"
 
 namespace runnel {
 namespace {
@@ -32,7 +34,7 @@ void Mark(std::vector<int> pending, std::vector<bool>& marks, const Next& next) 
 
 // Calls `visit` with each node of the functions that a node calls, but for those in `seen`.
 template <typename Visit>
-void VisitCalled(const SourceModule& program, const SourceNode& caller, std::set<std::string>& seen,
+void VisitCalled(const SourceModule& module, const SourceNode& caller, std::set<std::string>& seen,
                  const Visit& visit) {
   for (std::vector pending = {&caller}; !pending.empty();) {
     const SourceNode& node = *pending.back();
@@ -41,19 +43,20 @@ void VisitCalled(const SourceModule& program, const SourceNode& caller, std::set
     for (const auto& [attr, names] : node.functions) {
       for (const std::string& name : names) {
         if (!seen.insert(name).second) continue;
-        for (const SourceNode& inner : program.library.at(name).nodes) pending.push_back(&inner);
+        for (const SourceNode& inner : module.library.at(name).nodes) pending.push_back(&inner);
       }
     }
   }
 }
 
 // TensorFlow 2 restores everything in one call. That becomes a NoOp after the function's nodes.
-void InlineCall(SourceModule& program, int call) {
-  const SourceNode caller = program.main.nodes[call];
-  if (!caller.op.ends_with("PartitionedCall") || !caller.functions.contains("f")) return;
-  const SourceFunction& function = program.library.at(caller.functions.at("f").at(0));
+void InlineCall(SourceModule& module, int call) {
+  const SourceNode caller = module.main.nodes[call];
+  const StatusOr<const OpDef*> op = FindOp(caller.op);
+  if (!op.ok() || !(*op)->Has(OpTrait::kCall) || !caller.functions.contains("f")) return;
+  const SourceFunction& function = module.library.at(caller.functions.at("f").at(0));
   if (function.arguments.size() != caller.inputs.size()) return;
-  const int first = static_cast<int>(program.main.nodes.size());
+  const int first = static_cast<int>(module.main.nodes.size());
   std::map<int, SourceEdge> given;
   for (size_t i = 0; i < caller.inputs.size(); ++i) given[function.arguments[i]] = caller.inputs[i];
   SourceNode done = {.name = caller.name, .op = "NoOp", .position = caller.position};
@@ -68,18 +71,18 @@ void InlineCall(SourceModule& program, int call) {
     node.controls.insert(node.controls.end(), caller.controls.begin(), caller.controls.end());
     if (node.op == kArgumentOp) node.op = kRemovedOp;
     // Waiting for a RestoreV2, or for what hands its values on, would keep them all.
-    const bool is_awaited = node.op != kRemovedOp && node.op != "Const" && node.op != "Identity" &&
-                            node.op != "RestoreV2";
-    const int id = program.main.Add(std::move(node));
+    const bool is_awaited = node.op != kRemovedOp && !IsConstOp(node.op) &&
+                            !IsIdentityOp(node.op) && !IsRestoreOp(node.op);
+    const int id = module.main.Add(std::move(node));
     if (is_awaited) done.controls.push_back(id);
   }
-  program.main.nodes[call] = std::move(done);
+  module.main.nodes[call] = std::move(done);
 }
 
 // Marks the nodes that only serve resources which the wanted ones never come to use. A resource is
 // needed if a needed node uses it, and then so is all that depends on its handle.
-std::vector<bool> FindNeedless(const SourceModule& program, const std::vector<int>& wanted) {
-  const Nodes& nodes = program.main.nodes;
+std::vector<bool> FindNeedless(const SourceModule& module, const std::vector<int>& wanted) {
+  const Nodes& nodes = module.main.nodes;
   std::vector<std::vector<int>> users(nodes.size());
   std::map<std::string, std::vector<int>> handles;
   for (int id = 0; id < std::ssize(nodes); ++id) {
@@ -100,7 +103,7 @@ std::vector<bool> FindNeedless(const SourceModule& program, const std::vector<in
       });
     };
     need_resource(nodes[id]);
-    VisitCalled(program, nodes[id], functions, need_resource);
+    VisitCalled(module, nodes[id], functions, need_resource);
     return next;
   });
 
@@ -114,7 +117,7 @@ std::vector<bool> FindNeedless(const SourceModule& program, const std::vector<in
 // Null unless the input is a constant vector of that many strings.
 const Tensor* StringsAt(const Nodes& nodes, SourceEdge input, size_t count) {
   const SourceNode& node = nodes[input.node];
-  const AttrValue* const value = node.op == "Const" ? node.attrs.Find("value") : nullptr;
+  const AttrValue* const value = IsConstOp(node.op) ? node.attrs.Find("value") : nullptr;
   const Tensor* const tensor = value != nullptr ? value->As<Tensor>() : nullptr;
   return tensor != nullptr && tensor->dtype() == DType::kString &&
                  tensor->shape() == Shape({static_cast<int64_t>(count)})
@@ -162,7 +165,7 @@ void NarrowRestores(SourceFunction& function, const std::vector<int>& wanted) {
   std::map<int, std::vector<SourceEdge*>> uses;
   for (SourceNode& node : function.nodes) {
     for (SourceEdge& input : node.inputs) {
-      if (function.nodes[input.node].op == "RestoreV2") uses[input.node].push_back(&input);
+      if (IsRestoreOp(function.nodes[input.node].op)) uses[input.node].push_back(&input);
     }
   }
   for (const int id : wanted) uses.erase(id);
@@ -171,23 +174,23 @@ void NarrowRestores(SourceFunction& function, const std::vector<int>& wanted) {
   for (SourceNode& node : added) function.Add(std::move(node));
 }
 
-void RemoveAllBut(SourceModule& program, const std::vector<int>& roots) {
-  Nodes& nodes = program.main.nodes;
+void RemoveAllBut(SourceModule& module, const std::vector<int>& roots) {
+  Nodes& nodes = module.main.nodes;
   std::vector<bool> is_kept(nodes.size());
   Mark(roots, is_kept, [&](int id) { return EarlierNodes(nodes[id]); });
   std::set<std::string> called;
   for (size_t id = 0; id < nodes.size(); ++id) {
     if (!is_kept[id]) nodes[id] = {.name = nodes[id].name, .op = std::string(kRemovedOp)};
-    VisitCalled(program, nodes[id], called, [](const SourceNode&) {});
+    VisitCalled(module, nodes[id], called, [](const SourceNode&) {});
   }
-  std::erase_if(program.library, [&](const auto& each) { return !called.contains(each.first); });
+  std::erase_if(module.library, [&](const auto& each) { return !called.contains(each.first); });
 }
 
 }  // namespace
 
-void KeepNeededState(SourceModule& program, const std::vector<std::string>& wanted,
+void KeepNeededState(SourceModule& module, const std::vector<std::string>& wanted,
                      const std::string& restore_op, const std::string& init_op) {
-  Nodes& nodes = program.main.nodes;
+  Nodes& nodes = module.main.nodes;
   std::map<std::string, int, std::less<>> ids;
   for (int id = 0; id < std::ssize(nodes); ++id) ids.emplace(nodes[id].name, id);
   const auto find = [&](const std::vector<std::string>& names) {
@@ -198,10 +201,10 @@ void KeepNeededState(SourceModule& program, const std::vector<std::string>& want
     }
     return found;
   };
-  for (const int id : find({restore_op})) InlineCall(program, id);
+  for (const int id : find({restore_op})) InlineCall(module, id);
 
   const std::vector<int> wanted_ids = find(wanted);
-  const std::vector<bool> is_needless = FindNeedless(program, wanted_ids);
+  const std::vector<bool> is_needless = FindNeedless(module, wanted_ids);
   for (SourceNode& node : nodes)
     std::erase_if(node.controls, [&](int control) { return is_needless[control]; });
   std::vector<int> roots = wanted_ids;
@@ -210,9 +213,9 @@ void KeepNeededState(SourceModule& program, const std::vector<std::string>& want
       nodes[id] = {.name = nodes[id].name, .op = "NoOp", .controls = nodes[id].controls};
     roots.push_back(id);
   }
-  RemoveAllBut(program, roots);
-  NarrowRestores(program.main, wanted_ids);
-  RemoveAllBut(program, roots);
+  RemoveAllBut(module, roots);
+  NarrowRestores(module.main, wanted_ids);
+  RemoveAllBut(module, roots);
 }
 
 }  // namespace runnel

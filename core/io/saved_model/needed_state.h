@@ -12,7 +12,7 @@ namespace runnel {
 // `wanted` names the values and nodes that the model is loaded for, and `restore_op` and `init_op`
 // are empty if there is none. What only fills or reads other resources is removed, with the entries
 // of the checkpoint that it would read, so it cannot keep the model from loading.
-void KeepNeededState(SourceModule& program, const std::vector<std::string>& wanted,
+void KeepNeededState(SourceModule& module, const std::vector<std::string>& wanted,
                      const std::string& restore_op, const std::string& init_op);
 
 }  // namespace runnel

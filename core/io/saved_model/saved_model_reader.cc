@@ -8,9 +8,9 @@
 #include "runnel/core/base/file.h"
 #include "runnel/core/io/checkpoint/tensor_bundle.h"
 #include "runnel/core/io/file_formats.h"
-#include "runnel/core/io/graph_def/custom_gradients.h"
 #include "runnel/core/io/graph_def/graph_reader.h"
 #include "runnel/core/io/messages.h"
+#include "runnel/core/io/saved_model/custom_gradients.h"
 #include "runnel/core/io/saved_model/model_folder.h"
 #include "runnel/core/io/saved_model/needed_state.h"
 #include "runnel/core/io/tensor_proto.h"
@@ -130,7 +130,7 @@ void FindObjects(const proto::MetaGraphDef& graph, StoredModel& model) {
   std::map<std::string_view, const proto::SavedObjectGraph::ConcreteFunction*> functions;
   for (const auto& entry : graph.object_graph_def().concrete_functions())
     functions[entry.key()] = &entry.value();
-  const std::vector<SourceNode>& nodes = model.program.main.nodes;
+  const std::vector<SourceNode>& nodes = model.module.main.nodes;
   for (const SourceNode& node : nodes) {
     const auto called = node.functions.find("f");
     if (called == node.functions.end() || !functions.contains(called->second.at(0))) continue;
@@ -166,21 +166,21 @@ StatusOr<SourceModule> ReadNeeded(const proto::GraphDef& graph, Selection select
   for (const std::string& op : {model.restore_op, model.init_op}) {
     if (!op.empty()) selection.wanted.push_back(op);
   }
-  RUNNEL_ASSIGN_OR_RETURN(SourceModule program, ReadGraph(graph, selection));
-  if (!wanted.empty()) KeepNeededState(program, wanted, model.restore_op, model.init_op);
-  return program;
+  RUNNEL_ASSIGN_OR_RETURN(SourceModule module, ReadGraph(graph, selection));
+  if (!wanted.empty()) KeepNeededState(module, wanted, model.restore_op, model.init_op);
+  return module;
 }
 
 // A gradient that Runnel could not compute must not keep the model from running.
 StatusOr<SourceModule> ReadModule(proto::MetaGraphDef& graph, Selection selection,
                                   const StoredModel& model) {
   const bool has_gradients = AttachCustomGradients(graph);
-  StatusOr<SourceModule> program = ReadNeeded(graph.graph_def(), selection, model);
-  if (!has_gradients || (program.ok() && program->Unsupported().empty())) return program;
+  StatusOr<SourceModule> module = ReadNeeded(graph.graph_def(), selection, model);
+  if (!has_gradients || (module.ok() && module->Unsupported().empty())) return module;
   selection.gradients_obstacle =
-      program.ok() ? "its gradients need what Runnel does not support: " +
-                         absl::StrJoin(program->Unsupported(), ", ")
-                   : absl::StrCat("its gradients cannot be read: ", program.status().message());
+      module.ok() ? "its gradients need what Runnel does not support: " +
+                        absl::StrJoin(module->Unsupported(), ", ")
+                  : absl::StrCat("its gradients cannot be read: ", module.status().message());
   return ReadNeeded(graph.graph_def(), selection, model);
 }
 
@@ -211,7 +211,7 @@ Status ReadModel(proto::MetaGraphDef& graph, const ModelChoice& choice, StoredMo
     for (const auto& [name, input] : signature.inputs)
       (model.signatures.size() == 1 ? selection.fed : selection.wanted).push_back(input.name);
   }
-  RUNNEL_ASSIGN_OR_RETURN(model.program, ReadModule(graph, selection, model));
+  RUNNEL_ASSIGN_OR_RETURN(model.module, ReadModule(graph, selection, model));
   FindObjects(graph, model);
   return FindFrozen(graph, model);
 }

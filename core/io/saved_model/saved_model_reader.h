@@ -36,7 +36,7 @@ struct StoredModel {
   std::map<std::string, StoredSignature> signatures;
   // What the signatures and the targets need, with what the two ops do for that. The paths of the
   // checkpoint and of the assets are constants in it.
-  SourceModule program;
+  SourceModule module;
   // Nodes to run once, in this order. Each is empty if there is none.
   std::string restore_op;
   std::string init_op;

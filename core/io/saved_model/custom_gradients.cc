@@ -1,4 +1,4 @@
-#include "runnel/core/io/graph_def/custom_gradients.h"
+#include "runnel/core/io/saved_model/custom_gradients.h"
 
 #include <algorithm>
 #include <map>
@@ -11,18 +11,16 @@
 #include <absl/strings/str_cat.h>
 
 #include "runnel/core/framework/op_registry.h"
+#include "runnel/core/io/graph_def/attr_protos.h"
+#include "runnel/core/io/graph_def/dialect.h"
 #include "runnel/core/io/graph_def/graph_reader.h"
+#include "runnel/core/io/graph_def/source_ops.h"
 #include "runnel/core/proto/saved_model.pb.h"
 
 namespace runnel {
 namespace {
 
 using ConcreteFunction = proto::SavedObjectGraph::ConcreteFunction;
-
-const proto::AttrValue* FindAttr(const proto::NodeDef& node, std::string_view name) {
-  const auto found = std::ranges::find(node.attr(), name, &proto::NodeDef::Attr::key);
-  return found == node.attr().end() ? nullptr : &found->value();
-}
 
 proto::AttrValue& AddAttr(proto::NodeDef& node, std::string_view name) {
   proto::NodeDef::Attr& attr = *node.add_attr();
@@ -120,7 +118,7 @@ class GradientBinder {
 
   bool Attach(const proto::FunctionDef& function, proto::NodeDef& node) {
     const proto::AttrValue* const name = FindAttr(node, kGradientNameAttr);
-    if (name == nullptr || node.op() != "IdentityN" || !gradients_.contains(name->s()))
+    if (name == nullptr || !MayHaveCustomGradient(node.op()) || !gradients_.contains(name->s()))
       return false;
     const std::string gradient = gradients_[name->s()];
     if (!concrete_.contains(gradient) || !functions_.contains(gradient)) return false;
