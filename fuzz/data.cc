@@ -19,8 +19,8 @@ std::vector<std::string> Seeds() {
   std::vector<std::string> seeds = {
       std::string("\0\0\x08\x02\0\0\0\2\0\0\0\3abcdef", 18),
       *EncodeExample({{"f", numbers}, {"i", Tensor::Scalar<int64_t>(300)}, {"s", words}})};
-  for (const std::string& name : test::FilesIn("core/io/testdata/arrays"))
-    seeds.push_back(test::ReadBytes("core/io/testdata/arrays/" + name));
+  for (const std::string& name : test::FilesIn("core/io/npy/testdata"))
+    seeds.push_back(test::ReadBytes("core/io/npy/testdata/" + name));
 
   const auto writer = EventWriter::Create(ScratchPath("events"), 1);
   if ((*writer)->Scalar("loss", 1, 2).ok() && (*writer)->Histogram("w", numbers, 2).ok() &&

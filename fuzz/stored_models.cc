@@ -36,12 +36,13 @@ std::vector<std::string> Seeds() {
   seeds.push_back(*SerializeEnsemble({{{.nodes = {split, {.value = {1}}, {.value = {2}}}}}}));
 
   // This one has slices.
-  const Table tensorflows = *DecodeTable(test::ReadBytes("core/io/testdata/tensorflow.index"));
+  const Table tensorflows =
+      *DecodeTable(test::ReadBytes("core/io/checkpoint/testdata/tensorflow.index"));
   IgnoreChecksums(true);
   seeds.push_back(
       EncodeTable(tensorflows)
           .append(kSeparator)
-          .append(test::ReadBytes(std::string("core/io/testdata/tensorflow") + kShard)));
+          .append(test::ReadBytes(std::string("core/io/checkpoint/testdata/tensorflow") + kShard)));
   const NamedTensors tensors = {{"flags", *Tensor::FromValues<bool>({2}, {true, false})},
                                 {"numbers", compatibility::Batch()},
                                 {"words", *Tensor::FromValues<std::string>({2}, {"a", "few"})}};

@@ -56,24 +56,15 @@ runnel_library(
 )
 
 runnel_test(
-    name = "formats_test",
-    srcs = [
-        "file_formats_test.cc",
-        "//core/io/npy:npy_test.cc",
-    ],
-    data = [":testdata"],
+    name = "file_formats_test",
+    srcs = ["file_formats_test.cc"],
     deps = [
+        ":file_formats",
         "//core/io/checkpoint:tensor_bundle",
         "//core/io/idx",
         "//core/io/npy",
         "//core/io/tfrecord:records",
         "//testing:files",
-        "//testing:graphs",
+        "//testing:status",
     ],
-)
-
-filegroup(
-    name = "testdata",
-    testonly = True,
-    srcs = glob(["testdata/**"]),
 )

@@ -1,3 +1,4 @@
+// Sequential reading of files that may be compressed.
 
 #pragma once
 

@@ -54,10 +54,17 @@ runnel_library(
 )
 
 runnel_test(
-    name = "tensor_bundle_test",
-    srcs = ["tensor_bundle_test.cc"],
-    data = ["//core/io:testdata"],
+    name = "checkpoint_test",
+    size = "medium",
+    srcs = [
+        "checkpoint_folder_test.cc",
+        "tensor_bundle_test.cc",
+    ],
+    data = [":testdata"],
+    linkopts = ["-Wl,--wrap=write,--wrap=fsync,--wrap=rename,--wrap=unlink"],
     deps = [
+        ":checkpoint_folder",
+        ":table",
         ":tensor_bundle",
         "//core/proto:tensor_bundle",
         "//testing:files",
@@ -65,14 +72,8 @@ runnel_test(
     ],
 )
 
-runnel_test(
-    name = "checkpoint_folder_test",
-    size = "medium",
-    srcs = ["checkpoint_folder_test.cc"],
-    linkopts = ["-Wl,--wrap=write,--wrap=fsync,--wrap=rename,--wrap=unlink"],
-    deps = [
-        ":checkpoint_folder",
-        "//testing:files",
-        "//testing:graphs",
-    ],
+filegroup(
+    name = "testdata",
+    testonly = True,
+    srcs = glob(["testdata/*"]),
 )

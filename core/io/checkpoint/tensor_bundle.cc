@@ -188,7 +188,8 @@ StatusOr<BundleReader> BundleReader::Open(const std::string& prefix) {
       if (name.empty()) continue;
       const StatusOr<Entry> entry = DecodeEntry(bytes, reader.num_shards_);
       if (!entry.ok()) return entry.status().WithContext("the entry '" + name + "'");
-      (name.starts_with('\0') ? reader.slice_entries_ : reader.entries_).emplace(name, *entry);
+      auto& entries = name.starts_with('\0') ? reader.slice_entries_ : reader.entries_;
+      entries.emplace(name, *entry);
     }
     return OkStatus();
   }();

@@ -11,7 +11,7 @@ namespace {
 using test::Holds;
 using test::TensorOf;
 
-constexpr const char* kTensorFlows = "core/io/testdata/tensorflow";
+constexpr const char* kTensorFlows = "core/io/checkpoint/testdata/tensorflow";
 constexpr const char* kData = ".data-00000-of-00001";
 
 // What tools/oracle/write_checkpoint.py saved.

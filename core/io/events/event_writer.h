@@ -1,3 +1,4 @@
+// Writes TensorBoard's event files.
 
 #pragma once
 
@@ -13,7 +14,7 @@ namespace proto {
 class Event;
 }
 
-// Writes an event file for TensorBoard. Each event reaches the file at once. Thread-safe.
+// Each event reaches the file at once. Thread-safe.
 class EventWriter {
  public:
   // Starts a file whose name sorts after those in the folder, and tells readers to drop what those

@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_library")
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
 package(default_visibility = ["//tools/layers:io_and_above"])
 
@@ -16,4 +16,19 @@ runnel_library(
     ],
 )
 
-exports_files(["npy_test.cc"])
+runnel_test(
+    name = "npy_test",
+    srcs = ["npy_test.cc"],
+    data = [":testdata"],
+    deps = [
+        ":npy",
+        "//testing:files",
+        "//testing:graphs",
+    ],
+)
+
+filegroup(
+    name = "testdata",
+    testonly = True,
+    srcs = glob(["testdata/*"]),
+)

@@ -11,7 +11,7 @@ namespace {
 using test::Holds;
 
 // What tools/oracle/write_arrays.py saved.
-std::string Sample(const std::string& name) { return "core/io/testdata/arrays/" + name + ".npy"; }
+std::string Sample(const std::string& name) { return "core/io/npy/testdata/" + name + ".npy"; }
 
 StatusOr<Tensor> ReadFrom(const std::string& bytes) {
   static const std::string kPath = test::NewFolder() + "/array.npy";
