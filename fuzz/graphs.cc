@@ -53,9 +53,13 @@ bool Run(std::string_view input) {
   int64_t spare_bytes = 1 << 20;
   for (proto::NodeDef& node : *graph.mutable_node()) {
     if (node.name() == "fetches") {
-      for (const std::string& name : node.input())
-        name.starts_with('^') ? names.targets.push_back(name.substr(1))
-                              : names.outputs.push_back(name);
+      for (const std::string& name : node.input()) {
+        if (name.starts_with('^')) {
+          names.targets.push_back(name.substr(1));
+        } else {
+          names.outputs.push_back(name);
+        }
+      }
       node.clear_input();
     }
     if (node.op() == "Const" || node.attr().empty() || node.attr().rbegin()->key() != "value")

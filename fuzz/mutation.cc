@@ -23,8 +23,11 @@ struct Place {
                const,
            std::type_identity_t<T> value) const {
     const auto* access = message->GetReflection();
-    index < 0 ? (access->*single)(message, field, std::move(value))
-              : (access->*repeated)(message, field, index, std::move(value));
+    if (index < 0) {
+      (access->*single)(message, field, std::move(value));
+    } else {
+      (access->*repeated)(message, field, index, std::move(value));
+    }
   }
   Message* inner() const {
     const auto* access = message->GetReflection();
@@ -108,9 +111,13 @@ class Mutator {
                     sizeof number);
     };
     const size_t kind = Below(4);
-    kind == 0   ? overwrite(Real())
-    : kind == 1 ? overwrite(Integer())
-                : overwrite(static_cast<int32_t>(Integer()));
+    if (kind == 0) {
+      overwrite(Real());
+    } else if (kind == 1) {
+      overwrite(Integer());
+    } else {
+      overwrite(static_cast<int32_t>(Integer()));
+    }
     return bytes;
   }
 

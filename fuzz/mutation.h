@@ -1,3 +1,5 @@
+// Structure-aware mutation of inputs that are protocol buffers.
+
 #pragma once
 
 #include <cstdint>

@@ -91,7 +91,11 @@ std::string ParseCsv(std::string_view text, char delimiter, int cells, int64_t f
                          block.odd_rows[odd].line == static_cast<int64_t>(even + odd));
     const int64_t breaks =
         is_odd ? std::ranges::count(block.odd_rows[odd].text, '\n') : block.lines[even];
-    (is_odd ? block.odd_rows[odd++].line : block.lines[even++]) = block.next_line;
+    if (is_odd) {
+      block.odd_rows[odd++].line = block.next_line;
+    } else {
+      block.lines[even++] = block.next_line;
+    }
     block.next_line += 1 + breaks;
   }
   return FindBlankLines(text.substr(0, parsed), options, cells, block).message();

@@ -83,7 +83,11 @@ arrow::Status Deliver(const arrow::Array& values, const ParquetReceiver& receive
                                       : static_cast<const arrow::StringArray&>(*cast).GetView(i));
     }
   }
-  receiver.numbers ? receiver.numbers(numbers) : receiver.texts(texts);
+  if (receiver.numbers) {
+    receiver.numbers(numbers);
+  } else {
+    receiver.texts(texts);
+  }
   return arrow::Status::OK();
 }
 

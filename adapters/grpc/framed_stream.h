@@ -1,3 +1,5 @@
+// A stream of bytes on top of gRPC's messages, so that a tensor can exceed their limit.
+
 #pragma once
 
 #include <grpcpp/support/byte_buffer.h>
