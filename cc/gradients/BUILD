@@ -30,12 +30,19 @@ runnel_library(
 
 runnel_library(
     name = "backpropagation",
-    srcs = ["backpropagation.cc"],
-    hdrs = ["backpropagation.h"],
+    srcs = [
+        "backpropagation.cc",
+        "term.cc",
+    ],
+    hdrs = [
+        "backpropagation.h",
+        "term.h",
+    ],
     visibility = ["//visibility:private"],
     deps = [
         ":registry",
         "//cc/ops",
+        "//core/base:dcheck",
     ],
 )
 

@@ -9,31 +9,23 @@
 #include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/graph/operators.h"
 #include "runnel/cc/graph/scope_state.h"
-#include "runnel/cc/ops/array_ops.h"
-#include "runnel/cc/ops/math_ops.h"
-#include "runnel/cc/ops/resource_variable_ops.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/dtype_traits.h"
 
 namespace runnel::internal {
 namespace {
 
+// The innermost sweep on this thread. A gradient function may start another.
 constinit thread_local Backpropagation* running = nullptr;
 
 Endpoint KeyOf(const Output& value) { return GraphAccess::EndpointOf(value); }
-
-// What a value's gradient must look like: the value, or the variable behind it.
-HandleType GradientTypeOf(const ValueInfo& value) {
-  return value.dtype == DType::kResource ? value.handle : HandleType{value.dtype, value.shape};
-}
 
 // A function's argument may not tell what is behind a handle, and a list may hold anything.
 bool CarriesGradient(const ValueInfo& value) {
   const DType dtype = GradientTypeOf(value).dtype;
   return !IsValid(dtype) || IsFloating(dtype) || dtype == DType::kVariant;
 }
-
-bool IsDense(const Term& term) { return term.rows.empty(); }
 
 std::string NewName() {
   static std::atomic<int64_t> count = 0;
@@ -53,30 +45,6 @@ std::vector<Operation> OperationsOf(const std::shared_ptr<const Graph>& graph, i
 std::vector<Output> PassGradient(const Scope& /*scope*/, const Operation& /*op*/,
                                  std::span<const Output> dy) {
   return {dy[0]};
-}
-
-Output GradientShape(const Scope& scope, const Output& value) {
-  const Shape shape = GradientTypeOf(KeyOf(value).info()).shape;
-  if (shape.is_fully_defined())
-    return scope.AsOutput(std::vector(shape.dims().begin(), shape.dims().end()));
-  return value.dtype() == DType::kResource
-             ? ops::VariableShape(scope, value, {.out_type = DType::kInt64})
-             : ops::Shape(scope, value, {.out_type = DType::kInt64});
-}
-
-Output ZeroGradient(const Scope& scope, const Output& value, DType dtype) {
-  if (value.dtype() != DType::kResource) return ops::ZerosLike(scope, value);
-  return ops::Fill(scope, GradientShape(scope, value), scope.AsOutput(0, dtype));
-}
-
-Term JoinRows(const Scope& scope, const std::vector<Term>& terms) {
-  if (terms.size() == 1) return terms[0];
-  std::vector<Output> values, rows;
-  for (const Term& term : terms) {
-    values.push_back(term.values);
-    rows.push_back(term.rows);
-  }
-  return {ops::ConcatV2(scope, values, 0), ops::ConcatV2(scope, rows, 0)};
 }
 
 Backpropagation::Backpropagation(const Scope& scope, std::vector<Operation> operations,
@@ -102,6 +70,7 @@ Status Backpropagation::Add(const Output& value, const Term& term) {
   if (term.values.empty() || !Depends(KeyOf(value))) return OkStatus();
   RUNNEL_RETURN_IF_ERROR(term.values.status());
   if (!IsDense(term)) RUNNEL_RETURN_IF_ERROR(term.rows.status());
+  RUNNEL_DCHECK(IsDense(term) || term.rows.dtype() == DType::kInt64);
   const HandleType expected = GradientTypeOf(KeyOf(value).info());
   if (IsValid(expected.dtype) &&
       (term.values.dtype() != expected.dtype ||
@@ -124,17 +93,10 @@ std::vector<Term> Backpropagation::TermsOf(const Output& source) const {
 Output Backpropagation::Dense(const Output& source) {
   const auto found = terms_.find(KeyOf(source));
   if (found == terms_.end()) return {};
-  std::vector<Output> dense;
-  std::vector<Term> sparse;
-  for (const Term& term : found->second)
-    IsDense(term) ? dense.push_back(term.values) : sparse.push_back(term);
-  if (!sparse.empty()) {
-    const Term all = JoinRows(scope_, sparse);
-    dense.push_back(ops::UnsortedSegmentSum(
-        scope_, all.values, all.rows, ops::GatherV2(scope_, GradientShape(scope_, source), 0, 0)));
-  }
-  found->second = {{dense.size() == 1 ? dense[0] : ops::AddN(scope_, dense)}};
-  return found->second[0].values;
+  // The sum replaces the terms, so that asking again adds no ops.
+  const Term sum = {DenseSum(scope_, found->second, source)};
+  found->second.assign(1, sum);
+  return sum.values;
 }
 
 Status Backpropagation::Run() {
@@ -143,6 +105,9 @@ Status Backpropagation::Run() {
   // Letting go of each op in turn frees what an eager one held.
   for (; !operations_.empty(); operations_.pop_back())
     RUNNEL_RETURN_IF_ERROR(PassThrough(operations_.back()));
+  // A term for any other value would have come after its op's turn, and be lost.
+  RUNNEL_DCHECK(std::all_of(terms_.begin(), terms_.end(),
+                            [&](const auto& entry) { return sources_.contains(entry.first); }));
   return OkStatus();
 }
 
@@ -175,6 +140,7 @@ Status Backpropagation::PassThrough(const Operation& op) {
       if (!sources_.contains(output)) terms_.erase(output);
     }
   };
+  // Sparse terms go past an op that only hands its input on, without being summed.
   if (outputs.size() == 1 && !std::ranges::all_of(terms_[outputs[0]], IsDense)) {
     const StatusOr<GradientFunction> function = FindGradient(op.type());
     if (function.ok() && *function == PassGradient) {
@@ -185,6 +151,7 @@ Status Backpropagation::PassThrough(const Operation& op) {
 
   std::vector<Output> dy(outputs.size());
   for (int i = 0; i < std::ssize(dy); ++i) dy[i] = Dense(op.output(i));
+  RUNNEL_DCHECK(!std::ranges::all_of(dy, &Output::empty));
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<Output> dx, CallGradientFunction(op, dy));
   RUNNEL_RETURN_IF_ERROR(rows_status_);
   if (std::ssize(dx) != op.num_inputs()) {
@@ -197,15 +164,25 @@ Status Backpropagation::PassThrough(const Operation& op) {
   return OkStatus();
 }
 
+Output Backpropagation::CurrentInput(int input) {
+  RUNNEL_DCHECK(running != nullptr && running->current_ != nullptr);
+  RUNNEL_DCHECK(input >= 0 && input < running->current_->num_inputs());
+  return running->current_->input(input);
+}
+
 bool Backpropagation::IsWanted(int input) {
-  return running->Depends(KeyOf(running->current_->input(input)));
+  const Output value = CurrentInput(input);
+  return running->Depends(KeyOf(value));
 }
 
 void Backpropagation::AddRows(int input, const Output& values, const Output& rows) {
-  if (running->rows_status_.ok())
-    running->rows_status_ = running->Add(running->current_->input(input), {values, rows});
+  const Output value = CurrentInput(input);
+  if (running->rows_status_.ok()) running->rows_status_ = running->Add(value, {values, rows});
 }
 
-const std::string& Backpropagation::Name() { return running->name_; }
+const std::string& Backpropagation::Name() {
+  RUNNEL_DCHECK(running != nullptr);
+  return running->name_;
+}
 
 }  // namespace runnel::internal

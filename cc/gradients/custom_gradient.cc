@@ -1,3 +1,10 @@
+// The results pass through an op that also takes the sources. Its gradient goes to the sources
+// alone, so the reverse sweep brings nothing to the ops that computed the results.
+//
+// On a tape, the entry keeps the caller's function, and the sweep calls it. A graph outlives the
+// caller and can be exported, so there the function is traced at once, into an attribute of a
+// _WithGradient node, which ops/custom.cc replays.
+
 #include "runnel/cc/gradients/custom_gradient.h"
 
 #include <algorithm>
@@ -5,8 +12,10 @@
 #include "runnel/cc/eager/eager.h"
 #include "runnel/cc/eager/tape.h"
 #include "runnel/cc/graph/add_op.h"
+#include "runnel/cc/graph/find_op.h"
 #include "runnel/cc/graph/inner_function.h"
 #include "runnel/cc/ops/array_ops.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 
 namespace runnel {
@@ -28,6 +37,7 @@ StatusOr<Operation> Record(const Scope& scope, const Outputs& results, const Out
       ScopeState::Of(scope), std::make_shared<NodeDef>("WithGradient", op, Attrs(), Location()),
       values);
   internal::Tape::Record({operation, sources, [=](const Scope& s, Outputs dy) {
+                            RUNNEL_DCHECK(dy.size() == results.size());
                             for (size_t i = 0; i < dy.size(); ++i) {
                               if (dy[i].empty()) dy[i] = ops::ZerosLike(s, results[i]);
                             }
@@ -36,8 +46,8 @@ StatusOr<Operation> Record(const Scope& scope, const Outputs& results, const Out
   return operation;
 }
 
-// The function has an argument for each input of the node. Those for the results take their
-// gradients.
+// The node's inputs are the results, the sources, and what the function captured. The function has
+// an argument for each, and those for the results take their gradients.
 StatusOr<Operation> AddNode(const Scope& scope, const Outputs& results, const Outputs& sources,
                             const Backward& backward) {
   Outputs inputs = results;

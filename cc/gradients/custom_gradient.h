@@ -1,3 +1,4 @@
+// Gives values a gradient that the caller writes, in place of that of the ops that computed them.
 
 #pragma once
 

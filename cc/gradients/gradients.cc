@@ -9,6 +9,7 @@
 #include "runnel/cc/ops/array_ops.h"
 #include "runnel/cc/ops/math_ops.h"
 #include "runnel/cc/variables/variable_access.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/dtype_traits.h"
 
@@ -21,7 +22,8 @@ using internal::Tape;
 using internal::Term;
 using Outputs = std::vector<Output>;
 
-// One request for gradients.
+// One request for gradients: it checks the arguments, finds the ops to sweep over in the graph or
+// on the tape, and puts the terms in the form that the caller asked for.
 class Differentiation {
  public:
   Differentiation(const Scope& scope, Tape* tape, Location location)
@@ -32,6 +34,7 @@ class Differentiation {
     Outputs gradients(xs.size());
     if (const Output failure = Try(ys, xs, upstream); !failure.empty())
       return Outputs(xs.size(), failure);
+    RUNNEL_DCHECK(sources_.size() == gradients.size());
     std::ranges::transform(sources_, gradients.begin(),
                            [&](const Output& x) { return pass_->Dense(x); });
     return gradients;
@@ -82,7 +85,7 @@ class Differentiation {
          builder = builder->parent().get()) {
       for (const auto& capture : builder->captures()) consider(capture.outer);
       if (builder->parent() == nullptr)
-        std::ranges::copy_if(builder->model()->variables(), std::back_inserter(variables),
+        std::ranges::copy_if(builder->root_state()->variables(), std::back_inserter(variables),
                              &Variable::is_trainable);
     }
     return variables;
@@ -124,11 +127,11 @@ class Differentiation {
     return status.ok() ? Output() : internal::FailWith(ScopeState::Of(scope_), status).output(0);
   }
 
-  // In distinct rows, if all its terms are in rows.
+  // Sparse if all its terms are. Repeated rows are summed, since an optimizer's update need not be
+  // linear in the gradient.
   Term Compact(const Output& source) {
     const std::vector<Term> terms = pass_->TermsOf(source);
-    if (terms.empty() || std::ranges::any_of(terms, &Output::empty, &Term::rows))
-      return {pass_->Dense(source)};
+    if (!internal::AreSparse(terms)) return {pass_->Dense(source)};
     const Term all = internal::JoinRows(scope_, terms);
     const auto [rows, places] = ops::Unique(scope_, all.rows);
     return {ops::UnsortedSegmentSum(scope_, all.values, places, ops::Size(scope_, rows)), rows};

@@ -1,3 +1,5 @@
+// Ops that fill a tensor or hand their inputs on, written in simpler ops.
+
 #include "runnel/cc/lowerings/registry.h"
 #include "runnel/cc/ops/array_ops.h"
 #include "runnel/cc/ops/math_ops.h"

@@ -1,3 +1,5 @@
+// Arithmetic ops that have no kernel, written in those that have.
+
 #include "runnel/cc/lowerings/registry.h"
 #include "runnel/cc/ops/array_ops.h"
 #include "runnel/cc/ops/math_ops.h"

@@ -1,3 +1,5 @@
+// Activations, losses and normalizations that have no kernel, written in ops that have.
+
 #include "runnel/cc/lowerings/registry.h"
 #include "runnel/cc/ops/array_ops.h"
 #include "runnel/cc/ops/math_ops.h"

@@ -1,12 +1,20 @@
-// Calls and branches, and the way in to loops.
+// The gradients of calls and branches, and the way in to loops. Each is a nested reverse sweep over
+// the nodes of the forward function.
+//
+// For a call, the sweep's ops go beside the call. The gradient of an If or a Case is another with
+// the same selector, whose branches are the sweeps of the forward ones:
+//
+//   y = If(p, f, g)(x)    dx = If(p, f', g')(dy, what f and g computed)
+//
+// All branches must give the same results, so one that has no gradient for an input gives zeros.
 
-#include <algorithm>
+#include <map>
 
-#include "runnel/cc/eager/replay.h"
 #include "runnel/cc/gradients/ops/inner_gradient.h"
-#include "runnel/cc/graph/add_op.h"
 #include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/graph/inner_function.h"
+#include "runnel/core/base/dcheck.h"
+#include "runnel/core/base/errors.h"
 
 namespace runnel::gradients {
 namespace {
@@ -15,6 +23,7 @@ using internal::Backpropagation;
 using internal::GraphAccess;
 using internal::InnerFunction;
 
+// Seeds the values of one branch with what flows into them, and sweeps to its arguments.
 StatusOr<Backpropagation> Differentiate(S inside, const ForwardFunction& forward, int branch,
                                         const Incoming& incoming) {
   Backpropagation pass = forward.Towards(inside, forward.WantedArguments());
@@ -29,7 +38,7 @@ StatusOr<Backpropagation> Differentiate(S inside, const ForwardFunction& forward
   return pass;
 }
 
-// Its ops go beside the call, so gradients in rows come out as they are.
+// Its ops go beside the call, so sparse terms come out as they are.
 StatusOr<Outputs> CallGradient(S s, Op call, const Incoming& incoming) {
   const ForwardFunction forward(call, 0);
   const Scope inside = forward.Translating(s);
@@ -38,7 +47,8 @@ StatusOr<Outputs> CallGradient(S s, Op call, const Incoming& incoming) {
   for (int i = 0; i < call.num_inputs(); ++i) {
     const Output argument = forward.Wrap(forward.body().arguments[i]);
     const std::vector<internal::Term> terms = pass.TermsOf(argument);
-    if (std::ranges::any_of(terms, &Output::empty, &internal::Term::rows)) {
+    if (terms.empty()) continue;
+    if (!internal::AreSparse(terms)) {
       dx[i] = ops::Identity(inside, pass.Dense(argument));
       continue;
     }
@@ -55,6 +65,10 @@ StatusOr<Outputs> ChoiceGradient(S s, Op call, const Incoming& incoming) {
   std::map<int, DType> dtypes;
   for (int branch = 0; branch < static_cast<int>(count); ++branch) {
     const ForwardFunction forward(call, branch);
+    // Inference lets a branch pass that does not fit, since it may never be taken.
+    if (forward.InputOf(0) < 0)
+      return s.Fail(InvalidArgument("a branch of '", call.name(), "' takes too many values"))
+          .status();
     const Scope inside = forward.Translating(branches.emplace_back(s, "branch").scope());
     RUNNEL_ASSIGN_OR_RETURN(Backpropagation pass, Differentiate(inside, forward, branch, incoming));
     for (size_t i = 0; i < forward.body().arguments.size(); ++i) {
@@ -73,27 +87,21 @@ StatusOr<Outputs> ChoiceGradient(S s, Op call, const Incoming& incoming) {
     }
   }
   const Input selector = call.input(0);
-  RUNNEL_ASSIGN_OR_RETURN(
-      const Operation choice,
-      internal::AddChoice(s, call.type().ends_with("If") ? "If" : "Case", &selector, branches));
+  const char* const type = GraphAccess::NodeOf(call)->Is(OpRole::kIf) ? "If" : "Case";
+  RUNNEL_ASSIGN_OR_RETURN(const Operation choice,
+                          internal::AddChoice(s, type, &selector, branches));
   Outputs dx(call.num_inputs());
   int output = 0;
   for (const auto& [input, dtype] : dtypes) dx[input] = choice.output(output++);
   return dx;
 }
 
-Outputs OrFailures(S s, Op op, const StatusOr<Outputs>& gradients) {
-  if (gradients.ok()) return *gradients;
-  return internal::OutputsOf(internal::FailWith(internal::ScopeState::Of(s), gradients.status()),
-                             op.num_inputs());
-}
-
 Outputs Through(S s, Op call, const Incoming& incoming) {
   const Node& node = *GraphAccess::NodeOf(call);
-  const auto gradient = IsLoop(node)                    ? LoopGradient
-                        : node.op().Has(OpTrait::kCall) ? CallGradient
-                                                        : ChoiceGradient;
-  return OrFailures(s, call, gradient(s, call, incoming));
+  RUNNEL_DCHECK(incoming.of_outputs.size() == node.outputs.size());
+  if (IsLoop(node)) return OrFailures(s, call, LoopGradient(s, call, incoming));
+  if (node.op().Has(OpTrait::kCall)) return OrFailures(s, call, CallGradient(s, call, incoming));
+  return OrFailures(s, call, ChoiceGradient(s, call, incoming));
 }
 
 RUNNEL_GRADIENTS({"PartitionedCall", "StatefulPartitionedCall", "If", "StatelessIf", "Case",
@@ -103,23 +111,11 @@ RUNNEL_GRADIENTS({"PartitionedCall", "StatefulPartitionedCall", "If", "Stateless
                    return Through(s, op, {.of_outputs = {dy.begin(), dy.end()}});
                  });
 
+// A first gradient used a value from inside a function. The second enters the function there.
 RUNNEL_GRADIENT("_Intermediate", [](S s, Op op, Dy dy) {
   const Intermediate inside = IntermediateOf(*GraphAccess::NodeOf(op));
   const Operation call = GraphAccess::Beside(op, {inside.call});
   return Through(s, call, {Outputs(call.num_outputs()), inside, dy[0]});
-});
-
-RUNNEL_GRADIENT("_WithGradient", [](S s, Op op, Dy dy) {
-  Outputs arguments(op.num_inputs());
-  for (int i = 0; i < op.num_inputs(); ++i)
-    arguments[i] = i < op.attrs().Get<int64_t>("results") ? OrZeros(s, op, dy, i) : op.input(i);
-  const StatusOr<Outputs> gradients =
-      internal::Replay(s, *op.attrs().Get<FunctionPtr>("backward"), arguments);
-  if (!gradients.ok()) return OrFailures(s, op, gradients);
-  Outputs dx(op.num_inputs());
-  for (size_t i = 0; i < gradients->size(); ++i)
-    dx.at(op.attrs().Get<std::vector<int64_t>>("gradients_for").at(i)) = (*gradients)[i];
-  return dx;
 });
 
 }  // namespace

@@ -34,6 +34,9 @@ inline bool IsWanted(int input) { return internal::Backpropagation::IsWanted(inp
 // That gradient for one input, and none for the others.
 Outputs OnlyFor(Op op, int input, Value gradient);
 
+// The gradients, or for each input an Output that carries the error.
+Outputs OrFailures(S s, Op op, const StatusOr<Outputs>& gradients);
+
 // The gradient of an output, or zeros if it has none.
 Output OrZeros(S s, Op op, Dy dy, int output);
 Outputs AllOrZeros(S s, Op op, Dy dy);
@@ -49,16 +52,5 @@ Output As(S s, Value value, DType dtype);
 Output SizeAlong(S s, Value value, const Input& axis);
 // An int32 vector.
 Output RowShape(S s, Value value);
-
-// For an op that only moves its floating-point inputs' elements. It is run on their numbers
-// instead, which tells where each went.
-Outputs MovedElementsGradient(S s, Op op, Dy dy);
-// `numbers` has, for each element of `gradient`, the position in `shape` that it came from.
-Output NumberElements(S s, Value shape);
-Output SumByNumber(S s, Value gradient, Value numbers, Value shape);
-
-// Computes the op's outputs again with `formula`, and differentiates that.
-Outputs ThroughFormula(S s, Op op, Dy dy, Outputs (*formula)(S, Op));
-Outputs ThroughLowering(S s, Op op, Dy dy);
 
 }  // namespace runnel::gradients

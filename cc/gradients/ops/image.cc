@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "runnel/cc/gradients/ops/common.h"
+#include "runnel/cc/gradients/ops/derived.h"
 #include "runnel/cc/ops/image_ops.h"
 
 namespace runnel::gradients {

@@ -1,6 +1,7 @@
 // Ops that gather and scatter.
 
 #include "runnel/cc/gradients/ops/common.h"
+#include "runnel/cc/gradients/ops/derived.h"
 #include "runnel/cc/graph/graph_access.h"
 #include "runnel/core/framework/tensor_storage.h"
 
@@ -9,7 +10,7 @@ namespace {
 
 using internal::GradientShape;
 
-// The gradient stays in rows, so that it costs nothing for those of a table that were not used.
+// The gradient is sparse, so that it costs nothing for the rows of a table that were not used.
 Outputs GatheredRows(S s, Op op, Dy dy) {
   const Output rows = ops::Reshape(s, As(s, op.input(1), DType::kInt64), {-1});
   const Output shape = ops::ConcatV2(

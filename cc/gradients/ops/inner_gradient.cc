@@ -21,11 +21,14 @@ Output ForwardFunction::Expose(S s, std::optional<Endpoint> value) const {
   return exposed.ok() ? GraphAccess::Beside(call_, *exposed) : s.Fail(exposed.status()).output(0);
 }
 
+// A gradient function asks for the forward op's inputs and outputs, which are in the function's own
+// graph. Each is replaced by the cheapest thing outside that has its value: the call's input, for
+// an argument that never changes; a copy, for a constant; and only otherwise what Expose gives.
 Scope ForwardFunction::Translating(S s, std::function<Output(Value, DType)> pick) const {
   const auto known = std::make_shared<absl::flat_hash_map<Endpoint, Output>>();
   const auto translate = [*this, s, pick = std::move(pick), known](Value inner) {
     Endpoint value = GraphAccess::EndpointOf(inner);
-    while (value.node->op().name == "Identity") value = value.node->inputs[0];
+    while (value.node->Is(OpRole::kIdentity)) value = value.node->inputs[0];
     const size_t argument = std::ranges::find(body_->arguments, value) - body_->arguments.begin();
     if (argument < body_->arguments.size() &&
         (!IsLoop(*GraphAccess::NodeOf(call_)) || HandsOn(*body_, argument)))

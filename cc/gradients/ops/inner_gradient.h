@@ -34,7 +34,7 @@ class ForwardFunction {
   // `s`, for ops that use the function's values. `pick` takes one from what Expose gives.
   Scope Translating(S s, std::function<Output(Value exposed, DType dtype)> pick = nullptr) const;
 
-  // Starts on a pass towards those arguments.
+  // A sweep over the function's nodes, with those arguments as its sources.
   internal::Backpropagation Towards(S s, const std::vector<bool>& arguments) const;
   // The arguments whose inputs' gradients are wanted.
   std::vector<bool> WantedArguments() const;

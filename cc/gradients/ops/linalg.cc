@@ -1,6 +1,7 @@
 // Linear algebra.
 
 #include "runnel/cc/gradients/ops/common.h"
+#include "runnel/cc/gradients/ops/derived.h"
 #include "runnel/cc/ops/linalg_ops.h"
 
 namespace runnel::gradients {

@@ -1,10 +1,23 @@
-// The gradient of a loop is a loop over its iterations in reverse.
+// The gradient of a While is another While, over the iterations in reverse. Its body is the reverse
+// sweep of the forward body. Each forward value that the sweep needs is kept in a list, with an
+// item for each iteration.
+//
+//   forward                       backward
+//   while cond(v):                for i = n - 1, ..., 0:
+//     history.push(v)               dv, dw_i = body'(dv, history[i], w)
+//     v = body(v, w)                dw += dw_i
+//
+// The gradient of a variable that changes, as v does, is carried from one iteration to the one
+// before. That of a variable which is only handed on, as w is, is accumulated. If it is sparse, its
+// terms are pushed on lists and joined after the loop, so no iteration pays for a whole table.
 
 #include <algorithm>
 
 #include "runnel/cc/gradients/ops/inner_gradient.h"
+#include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/graph/inner_function.h"
 #include "runnel/cc/ops/list_ops.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/graph/function_shapes.h"
 
 namespace runnel::gradients {
@@ -27,6 +40,7 @@ class BackwardLoop {
 
   StatusOr<Outputs> Build() {
     const std::vector<bool> dependent = DependentVariables();
+    // The first variable counts down from the number of iterations.
     const Output remaining =
         AddVariable(ops::TensorListLength(s_, forward_.Expose(s_, std::nullopt)));
     const Output iteration = ops::Sub(in_, remaining, 1);
@@ -74,12 +88,14 @@ class BackwardLoop {
 
   Output Argument(size_t i) const { return forward_.Wrap(body_.arguments[i]); }
 
+  // The caller adds its next value to `next_`, in the same order.
   Output AddVariable(Value initial) {
     initial_.push_back(initial);
     return step_.AddArgument({.dtype = initial.dtype()});
   }
 
-  // Those whose value in some iteration depends on a source.
+  // Those whose value in some iteration depends on a source. Each round follows one more iteration,
+  // and the set only grows, so it ends.
   std::vector<bool> DependentVariables() const {
     std::vector<bool> dependent = forward_.WantedArguments();
     for (std::vector<bool> before; before != dependent;) {
@@ -91,7 +107,8 @@ class BackwardLoop {
     return dependent;
   }
 
-  // Those that change, and that a gradient reaches.
+  // Those that change, and that a gradient reaches. One that reaches an argument goes on, in the
+  // iteration before, from the result in the same place.
   std::vector<size_t> CarriedVariables(const Backpropagation& pass) const {
     std::vector<Endpoint> pending;
     if (incoming_.inside && incoming_.inside->value) pending.push_back(*incoming_.inside->value);
@@ -116,7 +133,7 @@ class BackwardLoop {
   void Accumulate(Backpropagation& pass, int input) {
     const std::vector<Term> terms = pass.TermsOf(Argument(input));
     if (terms.empty()) return;
-    if (std::ranges::any_of(terms, &Output::empty, &Term::rows)) {
+    if (!internal::AreSparse(terms)) {
       const Output dx = pass.Dense(Argument(input));
       results_.push_back({input, std::ssize(next_)});
       next_.push_back(ops::AddN(
@@ -132,6 +149,7 @@ class BackwardLoop {
   }
 
   StatusOr<Operation> Finish() {
+    RUNNEL_DCHECK(next_.size() == initial_.size());
     RUNNEL_RETURN_IF_ERROR(step_.Return(next_));
     InnerFunction test(s_, "cond");
     Outputs values;
@@ -176,7 +194,7 @@ class BackwardLoop {
   InnerFunction step_;
   // The scope of the backward loop's body.
   Scope in_;
-  // For each of its variables.
+  // For each of its variables, the first value, and that for the next iteration.
   Outputs initial_;
   Outputs next_;
   std::vector<Result> results_;
@@ -185,6 +203,7 @@ class BackwardLoop {
 }  // namespace
 
 StatusOr<Outputs> LoopGradient(S s, Op call, const Incoming& incoming) {
+  RUNNEL_DCHECK(IsLoop(*internal::GraphAccess::NodeOf(call)));
   return BackwardLoop(s, call, incoming).Build();
 }
 

@@ -1,4 +1,4 @@
-// Products of matrices and tensors.
+// Matmuls and einsums.
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -10,7 +10,7 @@
 namespace runnel::gradients {
 namespace {
 
-using Product = Output (*)(S s, Value a, Value b, bool flip_a, bool flip_b);
+using MatMulFunction = Output (*)(S s, Value a, Value b, bool flip_a, bool flip_b);
 
 Output Plain(S s, Value a, Value b, bool flip_a, bool flip_b) {
   return ops::MatMul(s, a, b, {.transpose_a = flip_a, .transpose_b = flip_b});
@@ -19,12 +19,14 @@ Output Batched(S s, Value a, Value b, bool flip_a, bool flip_b) {
   return ops::BatchMatMulV2(s, a, b, {.adj_x = flip_a, .adj_y = flip_b});
 }
 
-Output ForLeft(S s, Product product, Value b, Value g, bool flip_a, bool flip_b) {
-  return flip_a ? product(s, b, g, flip_b, true) : product(s, g, b, false, !flip_b);
+// For y = a b, da = dy b^T and db = a^T dy. An operand that was transposed gets the transpose of
+// that, which is the same matmul with its operands swapped. `g` is dy.
+Output ForLeft(S s, MatMulFunction matmul, Value b, Value g, bool flip_a, bool flip_b) {
+  return flip_a ? matmul(s, b, g, flip_b, true) : matmul(s, g, b, false, !flip_b);
 }
 
-Output ForRight(S s, Product product, Value a, Value g, bool flip_a, bool flip_b) {
-  return flip_b ? product(s, g, a, true, flip_a) : product(s, a, g, !flip_a, false);
+Output ForRight(S s, MatMulFunction matmul, Value a, Value g, bool flip_a, bool flip_b) {
+  return flip_b ? matmul(s, g, a, true, flip_a) : matmul(s, a, g, !flip_a, false);
 }
 
 RUNNEL_GRADIENT("MatMul", [](S s, Op op, Dy dy) -> Outputs {
@@ -49,7 +51,7 @@ RUNNEL_GRADIENTS({"BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"}, [](S s, Op o
     dx[0] = As(s, Unbroadcast(s, ForLeft(s, Batched, b, dy[0], flip_a, flip_b), a),
                op.input(0).dtype());
   if (!IsWanted(1)) return dx;
-  // One matrix for the whole batch gets one product, not a sum of many.
+  // One matrix for the whole batch gets one matmul, not a sum of many.
   dx[1] = b.shape().rank() == 2 && !flip_a
               ? ForRight(s, Plain, AsOneMatrix(s, a), AsOneMatrix(s, dy[0]), false, flip_b)
               : Unbroadcast(s, ForRight(s, Batched, a, dy[0], flip_a, flip_b), b);
@@ -81,8 +83,9 @@ Output EinsumGradient(S s, Value x, const std::string& term, const Outputs& oper
   // The labels that were summed over in this input alone.
   std::string missing;
   for (const char label : term) {
-    if (label != '.' && !absl::StrContains(reached + missing, label))
-      (absl::StrContains(known, label) ? reached : missing) += label;
+    if (label == '.' || absl::StrContains(reached + missing, label)) continue;
+    std::string& labels = absl::StrContains(known, label) ? reached : missing;
+    labels += label;
   }
   const auto dots_in = [](const std::string& text) {
     return absl::StrContains(text, '.') ? "..." : "";

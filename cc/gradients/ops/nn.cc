@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runnel/cc/gradients/ops/common.h"
+#include "runnel/cc/gradients/ops/derived.h"
 #include "runnel/cc/ops/linalg_ops.h"
 #include "runnel/cc/ops/nn_ops.h"
 

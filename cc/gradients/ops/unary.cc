@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "runnel/cc/gradients/ops/common.h"
+#include "runnel/cc/gradients/ops/derived.h"
 #include "runnel/cc/ops/nn_ops.h"
 
 namespace runnel::gradients {
