@@ -23,7 +23,10 @@ void Results(OpBuilder& op) {
       .Trait(OpTrait::kCustomWrapper);
 }
 
-RUNNEL_OP("NoOp").Doc("Does nothing. Running it runs its control inputs.").ShapeFn(NoOutputs);
+RUNNEL_OP("NoOp")
+    .Doc("Does nothing. Running it runs its control inputs.")
+    .Trait(OpRole::kNoOp)
+    .ShapeFn(NoOutputs);
 
 RUNNEL_OP("Assert")
     .Doc("Fails the run with INVALID_ARGUMENT, showing `data`, unless `condition` holds.")
@@ -55,6 +58,7 @@ void If(OpBuilder& op) {
       .Attr("Tcond: type")
       .Attr("then_branch: func")
       .Attr("else_branch: func")
+      .Trait(OpRole::kIf)
       .ShapeFn([](ShapeContext& c) {
         std::vector branches = {c.attrs().Get<FunctionPtr>("then_branch"),
                                 c.attrs().Get<FunctionPtr>("else_branch")};
@@ -78,6 +82,7 @@ void Case(OpBuilder& op) {
       .Input("input: Tin")
       .With(Results)
       .Attr("branches: list(func)")
+      .Trait(OpRole::kCase)
       .ShapeFn([](ShapeContext& c) {
         RUNNEL_RETURN_IF_ERROR(c.RequireScalar(0));
         return SetResults(c, InferBranches(c.attrs().Get<std::vector<FunctionPtr>>("branches"),
@@ -96,6 +101,7 @@ void While(OpBuilder& op) {
       .Attr("T: list(type)")
       .Attr("cond: func")
       .Attr("body: func")
+      .Trait(OpRole::kLoop)
       .Trait(OpTrait::kCustomWrapper)
       .ShapeFn([](ShapeContext& c) {
         return SetResults(

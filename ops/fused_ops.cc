@@ -15,9 +15,11 @@ RUNNEL_OP("_Update")
     .Writes("resource")
     .With(HasFusedParams);
 RUNNEL_OP("_FusedMatMul")
-    .Doc("Matrix products of strided operands, and what follows them.")
+    .Doc("Matmuls of strided operands, with their post-ops and epilogue.")
     .With(HasFusedParams);
-RUNNEL_OP("_Convolution").Doc("A convolution, and what follows it.").With(HasFusedParams);
+RUNNEL_OP("_Convolution")
+    .Doc("A convolution, with its post-ops and epilogue.")
+    .With(HasFusedParams);
 RUNNEL_OP("_DepthwiseBlock")
     .Doc("A depthwise convolution and its neighbours, band by band.")
     .With(HasFusedParams);
@@ -28,9 +30,11 @@ RUNNEL_OP("_TransformFilter")
     .Doc("A filter, as Winograd's method multiplies it.")
     .With(HasFusedParams);
 RUNNEL_OP("_Attention")
-    .Doc("Two products and what is between them, which is never stored.")
+    .Doc("Two matmuls and the fused loop between them. The scores are never stored whole.")
     .With(HasFusedParams);
-RUNNEL_OP("_Pack").Doc("A matrix, laid out as a product reads it.").With(HasFusedParams);
+RUNNEL_OP("_Pack")
+    .Doc("A matrix, packed into the panels that a matmul reads.")
+    .With(HasFusedParams);
 RUNNEL_OP("_Piecewise")
     .Doc("An op on a narrow type, widened a piece at a time.")
     .With(HasFusedParams)

@@ -79,16 +79,19 @@ RUNNEL_OP("EmptyTensorList")
         "A list with no items, which can grow to `max_num_elements`, or without limit if that is "
         "-1. `element_shape` has -1 for any size, or is -1 for any shape.")
     .With(Blank)
-    .Input("max_num_elements: int32");
+    .Input("max_num_elements: int32")
+    .Trait(OpRole::kEmptyList);
 RUNNEL_OP("TensorListReserve")
     .Doc("A list of that many items, which read as zeros until they are set.")
     .With(Blank)
-    .Input("num_elements: int32");
+    .Input("num_elements: int32")
+    .Trait(OpRole::kReservedList);
 
 RUNNEL_OP("TensorListFromTensor")
     .Doc("A list of the rows of `tensor`.")
     .Input("tensor: element_dtype")
     .With(Makes)
+    .Trait(OpRole::kListOfRows)
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape row, RowShape(c, 0));
       return NewList(c, 1, row);
@@ -126,6 +129,7 @@ RUNNEL_OP("TensorListLength")
     .Doc("The number of items.")
     .Input("input_handle: variant")
     .Output("length: int32")
+    .Trait(OpRole::kListLength)
     .ShapeFn(AllScalars);
 
 RUNNEL_OP("TensorListElementShape")
@@ -141,6 +145,7 @@ RUNNEL_OP("TensorListGetItem")
     .Input("index: int32")
     .Input("element_shape: int32")
     .Output("item: element_dtype")
+    .Trait(OpRole::kListGet)
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape item, ItemShape(c, 2));
       c.SetOutput(0, item);
@@ -153,6 +158,7 @@ RUNNEL_OP("TensorListStack")
     .Input("element_shape: int32")
     .Output("tensor: element_dtype")
     .Attr("num_elements: int >= -1 = -1")
+    .Trait(OpRole::kListStack)
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape item, ItemShape(c, 1));
       return c.SetOutputs({ConcatShapes({c.attrs().Get<int64_t>("num_elements")}, item)});
@@ -179,6 +185,7 @@ RUNNEL_OP("TensorListConcatV2")
     .Input("leading_dims: int64")
     .Output("tensor: element_dtype")
     .Output("lengths: int64")
+    .Trait(OpRole::kListConcat)
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_RETURN_IF_ERROR(c.RequireScalar(0));
       RUNNEL_ASSIGN_OR_RETURN(const Shape item, ElementShape(c, 1));
@@ -192,6 +199,7 @@ RUNNEL_OP("TensorListSetItem")
     .Input("index: int32")
     .Input("item: element_dtype")
     .Attr("resize_if_index_out_of_bounds: bool = false")
+    .Trait(OpRole::kListSet)
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_RETURN_IF_ERROR(c.RequireScalar(1));
       return ListWith(c, c.shape(2));
@@ -201,6 +209,7 @@ RUNNEL_OP("TensorListPushBack")
     .Doc("The list with one more item at its end.")
     .With(Changes)
     .Input("tensor: element_dtype")
+    .Trait(OpRole::kListPush)
     .ShapeFn([](ShapeContext& c) { return ListWith(c, c.shape(1)); });
 
 RUNNEL_OP("TensorListPopBack")
@@ -208,6 +217,7 @@ RUNNEL_OP("TensorListPopBack")
     .With(Changes)
     .Input("element_shape: int32")
     .Output("tensor: element_dtype")
+    .Trait(OpRole::kListPop)
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape item, ItemShape(c, 1));
       c.SetOutput(1, item);

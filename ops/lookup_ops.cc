@@ -23,12 +23,17 @@ void Table(OpBuilder& op) {
 
 RUNNEL_OP("HashTableV2")
     .Doc("A table that is filled once. It is shared by name as a variable is; see VarHandleOp.")
-    .With(Table);
-RUNNEL_OP("MutableHashTableV2").Doc("A table that can be changed.").With(Table);
+    .With(Table)
+    .Trait(OpRole::kTableHandle);
+RUNNEL_OP("MutableHashTableV2")
+    .Doc("A table that can be changed.")
+    .With(Table)
+    .Trait(OpRole::kMutableTableHandle);
 RUNNEL_OP("MutableHashTableOfTensorsV2")
     .Doc("A table that can be changed, whose values have a shape.")
     .With(Table)
-    .Attr("value_shape: shape = []");
+    .Attr("value_shape: shape = []")
+    .Trait(OpRole::kMutableTableHandle);
 
 void OnTable(OpBuilder& op) {
   op.Input("table_handle: resource").ShapeFn([](ShapeContext& c) { return c.RequireScalar(0); });

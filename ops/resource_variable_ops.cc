@@ -16,6 +16,7 @@ RUNNEL_OP("VarHandleOp")
     .Attr("shared_name: string = ''")
     .Attr("dtype: type")
     .Attr("shape: shape")
+    .Trait(OpRole::kVariableHandle)
     .ShapeFn([](ShapeContext& c) {
       const HandleType type = {c.attrs().Get<DType>("dtype"), c.attrs().Get<Shape>("shape")};
       if (type.dtype == DType::kResource) return InvalidArgument("a variable cannot hold handles");
@@ -34,7 +35,8 @@ void Read(OpBuilder& op) {
 
 RUNNEL_OP("ReadVariableOp")
     .Doc("The variable's value. It is not copied, and later writes do not change it.")
-    .With(Read);
+    .With(Read)
+    .Trait(OpRole::kVariableRead);
 
 RUNNEL_OP("_UnsafeReadVariable")
     .Doc(
@@ -44,7 +46,7 @@ RUNNEL_OP("_UnsafeReadVariable")
 
 void Assignment(OpBuilder& op) {
   op.Input("resource: resource").Input("value: dtype").Attr("dtype: type").Writes("resource");
-  op.ShapeFn([](ShapeContext& c) {
+  op.Trait(OpRole::kAssignment).ShapeFn([](ShapeContext& c) {
     RUNNEL_ASSIGN_OR_RETURN(Shape shape,
                             VariableShapeOf(c, 0, c.dtype(1), "initialize handle for"));
     return c.Merge(1, shape);
@@ -54,10 +56,14 @@ void Assignment(OpBuilder& op) {
 RUNNEL_OP("AssignVariableOp")
     .Doc("Initializes the variable, or replaces its value.")
     .With(Assignment);
-RUNNEL_OP("AssignAddVariableOp").Doc("Adds `value` to the variable, atomically.").With(Assignment);
+RUNNEL_OP("AssignAddVariableOp")
+    .Doc("Adds `value` to the variable, atomically.")
+    .With(Assignment)
+    .Trait(OpAlgebra{.scalar_op = ScalarOp::kAdd});
 RUNNEL_OP("AssignSubVariableOp")
     .Doc("Subtracts `value` from the variable, atomically.")
-    .With(Assignment);
+    .With(Assignment)
+    .Trait(OpAlgebra{.scalar_op = ScalarOp::kSubtract});
 
 RUNNEL_OP("VarIsInitializedOp")
     .Doc("Whether the variable has a value.")

@@ -19,7 +19,8 @@ void Transfer(OpBuilder& op) {
       .Attr("send_device_incarnation: int = 0")
       .Attr("recv_device: string = ''")
       .Attr("client_terminated: bool = false")
-      .Trait(OpTrait::kSideEffect);
+      .Trait(OpTrait::kSideEffect)
+      .Trait(OpRole::kTransfer);
 }
 
 void Send(OpBuilder& op) {

@@ -6,6 +6,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/str_join.h>
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/framework/op_registry.h"
@@ -17,6 +18,8 @@ namespace runnel::cluster {
 namespace {
 
 bool IsHandle(Endpoint value) { return value.info().dtype == DType::kResource; }
+// Whether it points into the memory of its task, as handles and lists do, so that its users must
+// run there.
 bool IsBound(Endpoint value) { return !CanCrossNetwork(value.info().dtype); }
 
 bool IsKnown(const Node& node) {
@@ -27,7 +30,7 @@ bool IsKnown(const Node& node) {
 
 // Whether it is on no task, and is copied to each that uses it: a feed, a constant, or what starts
 // a list.
-bool Floats(const Node& node) {
+bool IsReplicated(const Node& node) {
   if (node.effects.any() || !node.control_inputs.empty()) return false;
   const bool starts_list = node.num_outputs() == 1 && node.outputs[0].dtype == DType::kVariant &&
                            std::ranges::none_of(node.inputs, IsBound);
@@ -44,7 +47,7 @@ Endpoint Origin(Endpoint value) {
     const Node& node = *value.node;
     if (HandsOnHandle(node, value.index)) {
       value = node.inputs[value.index];
-    } else if (node.op().name == "Identity") {
+    } else if (node.Is(OpRole::kIdentity)) {
       value = node.inputs[0];
     } else {
       break;
@@ -53,7 +56,7 @@ Endpoint Origin(Endpoint value) {
   return value;
 }
 
-bool IsVariable(Endpoint value) { return Origin(value).node->op().name == "VarHandleOp"; }
+bool IsVariable(Endpoint value) { return Origin(value).node->Is(OpRole::kVariableHandle); }
 
 // A loop or a branch that only reads its variables can as well read copies of them.
 bool MayReadCopies(const Node& node) {
@@ -65,12 +68,15 @@ bool MayReadCopies(const Node& node) {
 
 // Whether it takes a part of a variable's value, which is then all that has to travel.
 bool PicksFromVariable(const Node& node) {
-  const std::string& op = node.op().name;
-  return (op == "Gather" || op == "GatherV2" || op == "GatherNd" || op == "Slice" ||
-          op == "StridedSlice") &&
-         node.inputs[0].node->op().name == "ReadVariableOp";
+  return node.op().algebra.is_subscript && node.inputs[0].node->Is(OpRole::kVariableRead);
 }
 
+// Goes through the nodes in order, and copies each to the graph of its task. An edge between two
+// tasks becomes a _Send and a _Recv, made when the value is first needed there:
+//
+//   ps: w = Read(v)     worker: y = MatMul(x, w)
+//
+//   ps: w = Read(v); _Send(w)     worker: w = _Recv(); y = MatMul(x, w)
 class Partitioner {
  public:
   Partitioner(const FunctionBody& function, std::string home, const std::set<std::string>& tasks)
@@ -79,7 +85,7 @@ class Partitioner {
   // Failures are thrown as StatusError.
   Partition Run() && {
     for (const Node* node : function_.graph->nodes()) {
-      if (!Floats(*node)) Place(*node, TaskNamed(ChooseTask(*node).value()));
+      if (!IsReplicated(*node)) Place(*node, TaskNamed(ChooseTask(*node).value()));
     }
     for (size_t i = 0; i < function_.results.size(); ++i) {
       Task& task = OwnerOrHome(*function_.results[i].node);
@@ -132,7 +138,7 @@ class Partitioner {
 
   StatusOr<std::string> ChooseTask(const Node& node) const {
     const NodeDef& def = *node.def;
-    if (def.op->FindAttr("tensor_name") && def.op->FindAttr("send_device"))
+    if (node.Is(OpRole::kTransfer))
       return def.Blame(Unimplemented("a session on a cluster sends and receives by itself"));
     std::set<std::string> ties = Ties(node, /*counts_variables=*/true);
     // A loop is work for a worker. A branch stays if it can, since it may guard a read.
@@ -152,7 +158,7 @@ class Partitioner {
                                        absl::StrJoin(known_tasks_, ", ")));
     }
     if (PicksFromVariable(node)) return Owner(*node.inputs[0].node)->part.task;
-    const bool only_waits = def.op->name == "NoOp" && !node.control_inputs.empty();
+    const bool only_waits = node.Is(OpRole::kNoOp) && !node.control_inputs.empty();
     const Task* awaited = only_waits ? Owner(*node.control_inputs.back()) : nullptr;
     return awaited != nullptr ? awaited->part.task : home_;
   }
@@ -179,7 +185,7 @@ class Partitioner {
     std::vector<const Node*> controls;
     std::map<size_t, std::vector<const Node*>> elsewhere;
     for (const Node* node : awaited) {
-      if (Floats(*node) || task.nodes.contains(node)) {
+      if (IsReplicated(*node) || task.nodes.contains(node)) {
         controls.push_back(NodeOn(task, *node));
       } else {
         elsewhere[Owner(*node)->number].push_back(node);
@@ -196,6 +202,7 @@ class Partitioner {
 
   // A variable of the session's own on `task`, with the value that the other has at this point.
   Endpoint CopyOfVariable(Task& task, Endpoint handle, const std::vector<const Node*>& awaited) {
+    RUNNEL_DCHECK(Owner(*handle.node) != nullptr && Owner(*handle.node) != &task);
     Task& owner = *Owner(*handle.node);
     const HandleType& type = handle.info().handle;
     const std::string name = absl::StrCat(handle.name(), "/copy_of_", owner.part.task);
@@ -223,10 +230,10 @@ class Partitioner {
     const Node* copy = task.graph->AddCopy(node, std::move(inputs), Await(task, awaited));
     task.nodes[&node] = copy;
     for (const Endpoint output : OutputsOf(node)) task.values[output] = {copy, output.index};
-    if (!Floats(node)) owners_[&node] = &task;
+    if (!IsReplicated(node)) owners_[&node] = &task;
   }
 
-  void CopyFloating(const Node& node, Task& task) {
+  void Replicate(const Node& node, Task& task) {
     if (node.is_argument()) {
       const Endpoint argument = task.graph->AddArgument(node.name(), node.outputs[0]);
       task.part.function.arguments.push_back(argument);
@@ -242,15 +249,16 @@ class Partitioner {
     task.nodes[&node] = task.values.at(Endpoint{&node}).node;
   }
 
-  // For a node that floats, or that the task has or has awaited.
+  // For a node that is replicated, or that the task has or has awaited.
   const Node* NodeOn(Task& task, const Node& node) {
-    if (!task.nodes.contains(&node)) CopyFloating(node, task);
+    if (!task.nodes.contains(&node)) Replicate(node, task);
     return task.nodes.at(&node);
   }
 
   Endpoint ValueOn(Task& task, Endpoint value) {
-    if (Floats(*value.node)) NodeOn(task, *value.node);
+    if (IsReplicated(*value.node)) NodeOn(task, *value.node);
     if (!task.values.contains(value)) {
+      RUNNEL_DCHECK(Owner(*value.node) != nullptr);
       Task& owner = *Owner(*value.node);
       task.values[value] = Transfer(owner, owner.values.at(value), task);
     }

@@ -66,6 +66,7 @@ runnel_library(
         "op.h",
         "op_def.h",
         "op_registry.h",
+        "op_roles.h",
         "op_spec.h",
         "shape_context.h",
     ],

@@ -1,3 +1,4 @@
+// What a user can ask of the graph compiler.
 
 #pragma once
 
@@ -6,7 +7,7 @@
 
 namespace runnel {
 
-// How matrix products and convolutions of floats treat their operands. Sums stay in float.
+// How matmuls and convolutions of floats treat their operands. Sums stay in float.
 enum class Precision : int {
   kF32,
   // Each operand is split into two bfloat16 numbers, and three of their products are added.

@@ -1,3 +1,4 @@
+// The description of a fused node's work, which a pass writes and the node's kernel reads.
 
 #pragma once
 
@@ -26,7 +27,7 @@ struct FusedOpParams {
   std::vector<ValueInfo> outputs;
   // The ops that the node stands for, in order.
   std::vector<std::string_view> parts;
-  // Those of its matrix products.
+  // Those of its matmuls and convolutions.
   double flops = 0;
 };
 
@@ -36,7 +37,7 @@ const Kind* ParamsOf(const NodeDef& node) {
   return dynamic_cast<const Kind*>(node.params.get());
 }
 
-// The signature and the shape function of an op whose nodes have a params.
+// The signature and the shape function of an op whose nodes have FusedOpParams.
 void HasFusedParams(OpBuilder& op);
 
 }  // namespace runnel

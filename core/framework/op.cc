@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/op_def.h"
 #include "runnel/core/framework/op_registry.h"
@@ -87,6 +88,17 @@ OpBuilder& OpBuilder::Writes(std::string_view input) {
 
 OpBuilder& OpBuilder::Trait(OpTrait trait) {
   def_->traits |= 1U << static_cast<int>(trait);
+  return *this;
+}
+
+OpBuilder& OpBuilder::Trait(OpRole role) {
+  RUNNEL_DCHECK(def_->role == OpRole::kNone);
+  def_->role = role;
+  return *this;
+}
+
+OpBuilder& OpBuilder::Trait(const OpAlgebra& algebra) {
+  def_->algebra = algebra;
   return *this;
 }
 

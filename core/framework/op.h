@@ -22,6 +22,11 @@ namespace runnel {
 
 struct OpDef;
 
+namespace internal {
+enum class OpRole : int;
+struct OpAlgebra;
+}  // namespace internal
+
 // What the compiler and the wrapper generator may assume of an op.
 enum class OpTrait : int {
   // Its only output is its first input under another shape. It needs no kernel.
@@ -73,6 +78,10 @@ class OpBuilder {
   OpBuilder& Writes(std::string_view input);
 
   OpBuilder& Trait(OpTrait trait);
+  // Only for Runnel's own ops.
+  OpBuilder& Trait(internal::OpRole role);
+  OpBuilder& Trait(const internal::OpAlgebra& algebra);
+
   OpBuilder& ShapeFn(ShapeFunction function);
 
   // Applies a part of a definition that several ops share.

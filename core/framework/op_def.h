@@ -9,6 +9,7 @@
 
 #include "runnel/core/framework/attrs.h"
 #include "runnel/core/framework/op.h"
+#include "runnel/core/framework/op_roles.h"
 
 namespace runnel {
 
@@ -59,6 +60,8 @@ struct OpDef {
   std::vector<ArgDef> outputs;
   std::vector<AttrDef> attrs;
   unsigned traits = 0;
+  OpRole role = OpRole::kNone;
+  OpAlgebra algebra;
   ShapeFunction shape_function;
 
   bool Has(OpTrait trait) const { return (traits >> static_cast<int>(trait) & 1) != 0; }

@@ -1,3 +1,5 @@
+// The table behind the registries of ops, lowerings and gradients.
+
 #pragma once
 
 #include <functional>

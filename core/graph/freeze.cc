@@ -14,61 +14,97 @@ using Values = std::map<const Node*, Tensor>;
 StatusOr<FunctionBody> FreezeWith(const FunctionBody& function,
                                   std::span<const ValueInfo> arguments, const Values& values);
 
-// Makes a node that only hands values on, or calls functions with them, take their new types.
-Status Retype(NodeDef& def, std::span<const Endpoint> inputs) {
+// The copy of a node that had a handle among its inputs, and has the variable's value there.
+struct Copy {
+  const Node& original;
+  Graph& graph;
+  NodeDef& def;
+  std::vector<Endpoint>& inputs;
+
+  DType value_type() const { return inputs[0].info().dtype; }
+  DType type_attr(std::string_view name) const { return original.def->attrs.Get<DType>(name); }
+
+  Status Become(std::string_view op, Attrs attrs) const {
+    RUNNEL_ASSIGN_OR_RETURN(def.op, FindOp(op));
+    RUNNEL_ASSIGN_OR_RETURN(def.attrs, def.op->CompleteAttrs(std::move(attrs)));
+    return OkStatus();
+  }
+};
+
+// For an op that only hands on its last list of inputs, or calls functions with them: gives it
+// their new types, and freezes its functions.
+Status Retype(const Copy& copy) {
+  NodeDef& def = copy.def;
   const ArgDef& last = def.op->inputs.back();
-  const auto handed = inputs.subspan(def.op->inputs.size() - 1);
+  const std::vector<DType> dtypes =
+      DTypesOf(std::span(copy.inputs).subspan(def.op->inputs.size() - 1));
   def.attrs.Set(last.type_attr + last.type_list_attr,
-                last.is_list() ? AttrValue(DTypesOf(handed)) : AttrValue(handed[0].info().dtype));
+                last.is_list() ? AttrValue(dtypes) : AttrValue(dtypes[0]));
   std::vector<ValueInfo> arguments;
-  for (const DType dtype : DTypesOf(handed)) arguments.push_back({.dtype = dtype});
-  for (const auto& [name, value] : Attrs(def.attrs)) {
+  arguments.reserve(dtypes.size());
+  for (const DType dtype : dtypes) arguments.push_back({.dtype = dtype});
+  for (const auto& [name, value] : copy.original.def->attrs) {
     std::vector<FunctionPtr> functions = FunctionsIn({{name, value}});
     for (FunctionPtr& function : functions) {
+      if (function->arguments.size() != arguments.size())
+        return InvalidArgument("its function '", name, "' does not take its inputs");
       RUNNEL_ASSIGN_OR_RETURN(FunctionBody frozen, FreezeWith(*function, arguments, {}));
       if (def.attrs.Find("Tout")) def.attrs.Set("Tout", DTypesOf(frozen.results));
       function = std::make_shared<const FunctionBody>(std::move(frozen));
     }
-    if (!functions.empty())
-      def.attrs.Set(name, value.kind() == AttrKind::kFunction ? AttrValue(functions[0])
-                                                              : AttrValue(functions));
+    if (functions.empty()) continue;
+    const bool is_list = value.kind() == AttrKind::kFunctionList;
+    def.attrs.Set(name, is_list ? AttrValue(functions) : AttrValue(functions[0]));
   }
   return OkStatus();
 }
 
-// Changes a node that got a handle into one that does the same with the value.
-Status UseValues(const Node& node, Graph& graph, NodeDef& def, std::vector<Endpoint>& inputs) {
-  const std::string& op = node.op().name;
-  const Attrs& old = node.def->attrs;
-  const DType dtype = inputs[0].info().dtype;
-  const auto become = [&](std::string_view name, Attrs attrs) -> Status {
-    RUNNEL_ASSIGN_OR_RETURN(def.op, FindOp(name));
-    RUNNEL_ASSIGN_OR_RETURN(def.attrs, def.op->CompleteAttrs(std::move(attrs)));
-    return OkStatus();
+Status ToIdentity(const Copy& copy) { return copy.Become("Identity", {{"T", copy.value_type()}}); }
+
+Status ToShape(const Copy& copy) {
+  return copy.Become("Shape", {{"T", copy.value_type()}, {"out_type", copy.type_attr("out_type")}});
+}
+
+Status ToGatherNd(const Copy& copy) {
+  return copy.Become("GatherNd",
+                     {{"Tparams", copy.value_type()}, {"Tindices", copy.type_attr("Tindices")}});
+}
+
+Status ToGather(const Copy& copy) {
+  const int64_t batch_dims = copy.original.def->attrs.Get<int64_t>("batch_dims");
+  copy.inputs.push_back(
+      copy.graph.AddConstant(copy.original.name() + "/axis", Tensor::Scalar(batch_dims)));
+  return copy.Become("GatherV2", {{"Tparams", copy.value_type()},
+                                  {"Tindices", copy.type_attr("Tindices")},
+                                  {"Taxis", DType::kInt64},
+                                  {"batch_dims", batch_dims}});
+}
+
+Status ToTrue(const Copy& copy) {
+  copy.inputs.clear();
+  return copy.Become("Const", {{"value", Tensor::Scalar(true)}, {"dtype", DType::kBool}});
+}
+
+// Makes the copy do with the value what the original did with the handle.
+Status UseValues(const Copy& copy) {
+  struct Rule {
+    std::string_view op;
+    Status (*apply)(const Copy&);
   };
-  if (op == "ReadVariableOp" || op == "_UnsafeReadVariable")
-    return become("Identity", {{"T", dtype}});
-  if (op == "VariableShape")
-    return become("Shape", {{"T", dtype}, {"out_type", old.Get<DType>("out_type")}});
-  if (op == "ResourceGatherNd")
-    return become("GatherNd", {{"Tparams", dtype}, {"Tindices", old.Get<DType>("Tindices")}});
-  if (op == "ResourceGather") {
-    const int64_t batch = old.Get<int64_t>("batch_dims");
-    inputs.push_back(graph.AddConstant(node.name() + "/axis", Tensor::Scalar(batch)));
-    return become("GatherV2", {{"Tparams", dtype},
-                               {"Tindices", old.Get<DType>("Tindices")},
-                               {"Taxis", DType::kInt64},
-                               {"batch_dims", batch}});
-  }
-  if (op == "VarIsInitializedOp") {
-    inputs.clear();
-    return become("Const", {{"value", Tensor::Scalar(true)}, {"dtype", DType::kBool}});
-  }
-  if (op == "Identity" || op == "IdentityN" || node.effects.calls_functions)
-    return Retype(def, inputs);
+  static constexpr Rule kRules[] = {
+      {"ReadVariableOp", ToIdentity}, {"_UnsafeReadVariable", ToIdentity},
+      {"VariableShape", ToShape},     {"ResourceGatherNd", ToGatherNd},
+      {"ResourceGather", ToGather},   {"VarIsInitializedOp", ToTrue},
+      {"Identity", Retype},           {"IdentityN", Retype},
+  };
+  if (copy.original.effects.calls_functions) return Retype(copy);
+  const Rule* const rule = std::ranges::find(kRules, copy.original.op().name, &Rule::op);
+  if (rule != std::end(kRules)) return rule->apply(copy);
   return InvalidArgument("a frozen graph has no variables for it to change");
 }
 
+// Each handle becomes a constant. A node whose input has thus changed its type is rewritten, which
+// may change the type of its own output in turn.
 StatusOr<FunctionBody> FreezeWith(const FunctionBody& function,
                                   std::span<const ValueInfo> arguments, const Values& values) {
   Rewriter rewriter(function, arguments);
@@ -81,7 +117,7 @@ StatusOr<FunctionBody> FreezeWith(const FunctionBody& function,
     std::vector<Endpoint> inputs = rewriter.Map(node->inputs);
     auto def = std::make_shared<NodeDef>(*node->def);
     if (DTypesOf(inputs) != DTypesOf(node->inputs))
-      RUNNEL_RETURN_IF_ERROR(node->def->Blame(UseValues(*node, graph, *def, inputs)));
+      RUNNEL_RETURN_IF_ERROR(node->def->Blame(UseValues({*node, graph, *def, inputs})));
     RUNNEL_ASSIGN_OR_RETURN(const Node* copy,
                             graph.AddNode(def, inputs, rewriter.Map(node->control_inputs)));
     rewriter.Replace(*node, OutputsOf(*copy), copy);

@@ -1,4 +1,6 @@
-// Replaces variables with their values.
+// Replaces variables with their values, for a model that is exported with no checkpoint:
+//
+//   ResourceGather(VarHandleOp, ids)   becomes   GatherV2(Const, ids, 0)
 
 #pragma once
 

@@ -7,7 +7,8 @@
 namespace runnel {
 namespace {
 
-// Each round infers the loops inside anew, so few must be enough.
+// Each round infers the loops inside anew, so nested loops cost this number to the power of their
+// depth. It is a guard: variables that still change after that many rounds get unknown shapes.
 constexpr int kMaxPreciseRounds = 6;
 
 // Returns whether `value` had to forget something to admit `other`.
@@ -119,7 +120,7 @@ bool ConditionHolds(const Tensor& condition) {
 
 bool HandsOn(const FunctionBody& body, size_t variable) {
   Endpoint result = body.results[variable];
-  while (result.node->op().name == "Identity") result = result.node->inputs[0];
+  while (result.node->Is(OpRole::kIdentity)) result = result.node->inputs[0];
   return result == body.arguments[variable];
 }
 

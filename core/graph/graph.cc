@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/op_registry.h"
 
@@ -17,6 +18,7 @@ RUNNEL_OP("_Arg")
     .Attr("index: int >= 0 = 0")
     .Trait(OpTrait::kFed)
     .Trait(OpTrait::kCustomWrapper)
+    .Trait(OpRole::kArgument)
     .ShapeFn([](ShapeContext&) { return OkStatus(); });
 
 RUNNEL_OP("Const")
@@ -26,6 +28,7 @@ RUNNEL_OP("Const")
     .Attr("dtype: type")
     .Trait(OpTrait::kInferred)
     .Trait(OpTrait::kCustomWrapper)
+    .Trait(OpRole::kConstant)
     .ShapeFn([](ShapeContext& c) {
       c.SetOutputValue(0, c.attrs().Get<Tensor>("value"));
       return OkStatus();
@@ -97,9 +100,6 @@ std::string Endpoint::name() const {
   return index == 0 ? node->name() : absl::StrCat(node->name(), ":", index);
 }
 
-bool Node::is_argument() const { return def->op == ArgumentOp(); }
-bool Node::is_constant() const { return def->op == ConstantOp(); }
-
 std::vector<const ValueInfo*> Node::InputInfos() const {
   std::vector<const ValueInfo*> infos;
   infos.reserve(inputs.size());
@@ -128,6 +128,7 @@ StatusOr<const Node*> Graph::AddNode(std::shared_ptr<const NodeDef> def,
 
 const Node* Graph::AddCopy(const Node& old, std::vector<Endpoint> inputs,
                            std::vector<const Node*> control_inputs) {
+  RUNNEL_DCHECK(DTypesOf(inputs) == DTypesOf(old.inputs));
   return Append({this, 0, old.def, std::move(inputs), std::move(control_inputs), old.outputs,
                  old.awaits_values, old.effects});
 }
@@ -147,6 +148,10 @@ Endpoint Graph::AddConstant(std::string name, const Tensor& value,
 }
 
 const Node* Graph::Append(Node node) {
+  // So its inputs have lower ids, and the order of ids is a topological order.
+  const auto is_here = [&](const Node* other) { return other != nullptr && other->graph == this; };
+  RUNNEL_DCHECK(std::ranges::all_of(node.inputs, is_here, &Endpoint::node));
+  RUNNEL_DCHECK(std::ranges::all_of(node.control_inputs, is_here));
   const std::lock_guard lock(mutex_);
   node.graph = this;
   node.id = static_cast<int>(nodes_.size());

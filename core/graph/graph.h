@@ -62,8 +62,9 @@ struct Node {
   const OpDef& op() const { return *def->op; }
   const std::string& name() const { return def->name; }
   int num_outputs() const { return static_cast<int>(outputs.size()); }
-  bool is_argument() const;
-  bool is_constant() const;
+  bool Is(OpRole role) const { return def->op->role == role; }
+  bool is_argument() const { return Is(OpRole::kArgument); }
+  bool is_constant() const { return Is(OpRole::kConstant); }
   std::vector<const ValueInfo*> InputInfos() const;
 };
 

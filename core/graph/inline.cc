@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/op_registry.h"
 #include "runnel/core/graph/rewriter.h"
@@ -13,7 +14,12 @@ using Controls = std::vector<const Node*>;
 
 bool IsCall(const Node* node) { return node->op().Has(OpTrait::kCall); }
 
-// Copies the nodes of one function, and in turn those of the functions that it calls.
+// Copies the nodes of one function, and in turn those of the functions that it calls. Users of a
+// call's outputs get the function's results. A NoOp takes the call's place as a control input:
+//
+//   f(a) { Assign(v, a); return Neg(a) }     y = Call<f>(x); z = Read(v) after y
+//
+//   w = Assign(v, x); y = Neg(x); done = NoOp after w, y; z = Read(v) after done
 class Inliner {
  public:
   Inliner(Rewriter& rewriter, std::string prefix, std::string device, Controls controls)
@@ -54,7 +60,9 @@ class Inliner {
     Inliner inliner(inner, name + "/", DeviceOf(call), controls);
     RUNNEL_RETURN_IF_ERROR(inliner.CopyAll());
     const FunctionBody inlined = inner.Finish();
+    RUNNEL_DCHECK(inlined.results.size() == call.outputs.size());
 
+    // An effect that only gives a value, as a read does, runs only if a result needs it.
     Controls awaited = inliner.effects_;
     std::erase_if(awaited, [](const Node* node) {
       return !node->effects.must_run() && node->num_outputs() > 0;
@@ -76,7 +84,9 @@ class Inliner {
   const std::string prefix_;
   // For nodes that ask for none.
   const std::string device_;
+  // What each effect among the nodes must wait for: the control inputs of the calls around it.
   const Controls controls_;
+  // The copies that have effects.
   Controls effects_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/op_registry.h"
 #include "runnel/core/graph/prune.h"
@@ -25,9 +26,10 @@ RUNNEL_OP(kIntermediate)
     .Attr("index: int")
     .Trait(OpTrait::kCompilerOnly)
     .Trait(OpTrait::kCustomWrapper)
+    .Trait(OpRole::kIntermediate)
     .ShapeFn([](ShapeContext& c) { return c.SetOutputs({c.attrs().Get<Shape>("shape")}); });
 
-bool IsIntermediate(const Node& node) { return node.op().name == kIntermediate; }
+bool IsIntermediate(const Node& node) { return node.Is(OpRole::kIntermediate); }
 
 bool HoldsIntermediates(const FunctionBody& function) {
   return std::ranges::any_of(function.graph->nodes(), [](const Node* node) {
@@ -52,7 +54,11 @@ DType ItemType(const Intermediate& wanted) {
   return wanted.value ? wanted.value->info().dtype : DType::kBool;
 }
 
-// Rebuilds one call with further outputs.
+// Rebuilds one call with a further output for each value that is wanted from inside it.
+//
+// - A call's function returns the value.
+// - Of several branches, one returns the value, and the others a FakeParam of its type.
+// - A loop gets a further variable: a list, empty at first, onto which the body pushes the value.
 class Exposer {
  public:
   Exposer(const Node& call, std::vector<Intermediate> wanted)
@@ -63,8 +69,7 @@ class Exposer {
     for (const auto& [name, value] : call_.def->attrs) {
       std::vector<FunctionPtr> functions = FunctionsIn({{name, value}});
       for (int i = 0; i < std::ssize(functions); ++i) {
-        const int branch = name == "cond" ? kCondition : name == "else_branch" ? 1 : i;
-        RUNNEL_ASSIGN_OR_RETURN(functions[i], Extend(*functions[i], branch));
+        RUNNEL_ASSIGN_OR_RETURN(functions[i], Extend(*functions[i], BranchAt(name, i)));
       }
       if (!functions.empty())
         def->attrs.Set(name, value.As<FunctionPtr>() ? AttrValue(functions[0]) : functions);
@@ -86,7 +91,14 @@ class Exposer {
   }
 
  private:
+  // A loop's condition, which takes the lists too, and returns none.
   static constexpr int kCondition = -1;
+
+  // Which of BranchesOf the function at that position of an attribute is.
+  static int BranchAt(std::string_view attr, int position) {
+    if (attr == "cond") return kCondition;
+    return attr == "else_branch" ? 1 : position;
+  }
 
   StatusOr<FunctionPtr> Extend(const FunctionBody& function, int branch) const {
     Rewriter rewriter(function);
@@ -101,11 +113,12 @@ class Exposer {
       if (each.branch == branch && each.value) {
         value = rewriter.Map(std::span(&*each.value, 1))[0];
       } else {
-        const bool is_plain =
-            ItemType(each) != DType::kVariant && ItemType(each) != DType::kResource;
+        // An empty vector costs nothing, but a list or a handle must be a scalar.
+        const bool is_scalar =
+            ItemType(each) == DType::kVariant || ItemType(each) == DType::kResource;
         RUNNEL_ASSIGN_OR_RETURN(
             value, Add(graph, "unused", "FakeParam",
-                       {{"dtype", ItemType(each)}, {"shape", is_plain ? Shape{0} : Shape()}}, {}));
+                       {{"dtype", ItemType(each)}, {"shape", is_scalar ? Shape() : Shape{0}}}, {}));
       }
       if (IsLoop(call_)) {
         RUNNEL_ASSIGN_OR_RETURN(
@@ -134,12 +147,10 @@ size_t PositionOf(const std::vector<Intermediate>& all, const Intermediate& one)
 std::vector<FunctionPtr> BranchesOf(const Node& call) {
   const Attrs& attrs = call.def->attrs;
   if (IsLoop(call)) return {attrs.Get<FunctionPtr>("body")};
-  if (attrs.Find("then_branch"))
+  if (call.Is(OpRole::kIf))
     return {attrs.Get<FunctionPtr>("then_branch"), attrs.Get<FunctionPtr>("else_branch")};
   return FunctionsIn(attrs);
 }
-
-bool IsLoop(const Node& call) { return call.def->attrs.Find("body") != nullptr; }
 
 // A function that is finished takes the node too. Nothing in it needs the node until it is exposed.
 StatusOr<Endpoint> AddIntermediate(const Node& call, int branch, std::optional<Endpoint> value) {
@@ -156,6 +167,7 @@ StatusOr<Endpoint> AddIntermediate(const Node& call, int branch, std::optional<E
 }
 
 Intermediate IntermediateOf(const Node& node) {
+  RUNNEL_DCHECK(IsIntermediate(node));
   const auto number = [&](const char* name) {
     return static_cast<int>(node.def->attrs.Get<int64_t>(name));
   };
@@ -170,6 +182,7 @@ StatusOr<FunctionBody> ExposeIntermediates(FunctionBody function) {
   if (!HoldsIntermediates(function)) return function;
   RUNNEL_ASSIGN_OR_RETURN(function, RemoveDeadNodes(function));
   Rewriter rewriter(function);
+  // By call, each value once, and by _Intermediate node, which of those it asks for.
   std::map<const Node*, std::vector<Intermediate>> wanted;
   std::map<const Node*, size_t> positions;
   for (const Node* node : rewriter.nodes()) {
@@ -189,6 +202,7 @@ StatusOr<FunctionBody> ExposeIntermediates(FunctionBody function) {
       rewriter.Replace(*node, std::array{Endpoint{rewriter.Map(node->control_inputs)[0], index}});
     } else if (node->effects.calls_functions) {
       RUNNEL_ASSIGN_OR_RETURN(const Node* call, Exposer(*node, wanted[node]).AddTo(rewriter));
+      RUNNEL_DCHECK(call->outputs.size() == node->outputs.size() + wanted[node].size());
       rewriter.Replace(*node, OutputsOf(*call), call);
     } else {
       RUNNEL_RETURN_IF_ERROR(rewriter.Copy(*node).status());

@@ -10,10 +10,10 @@
 
 namespace runnel {
 
-// The functions of a call or a choice, in order, or the body of a loop.
+// The functions of a call, an If or a Case, in order, or the body of a loop.
 std::vector<FunctionPtr> BranchesOf(const Node& call);
 
-bool IsLoop(const Node& call);
+inline bool IsLoop(const Node& call) { return call.Is(OpRole::kLoop); }
 
 // Adds a node to the graph of `call` for a value inside one of its BranchesOf. For a loop, that is
 // a list with an item from each iteration; with no `value`, the items are arbitrary.

@@ -13,7 +13,8 @@
 namespace runnel {
 namespace {
 
-// Lowerings may use lowered ops, but not in a circle.
+// A lowering may use ops that are lowered in their turn, which takes a round for each level. The
+// limit is only a guard against lowerings that use each other.
 constexpr int kMaxRounds = 16;
 
 Registry<Lowering>& Lowerings() {
@@ -23,7 +24,8 @@ Registry<Lowering>& Lowerings() {
 
 bool MayReplace(const Node* node) { return IsNarrow(*node) || HasLowering(node->op()); }
 
-// Gives nothing if no node changed.
+// One round. Each node is copied, its replacement is built on the copy's inputs, and the copy is
+// then dead. Gives nothing if no node changed.
 StatusOr<std::optional<FunctionBody>> LowerOnce(const FunctionBody& function) {
   if (std::ranges::none_of(function.graph->nodes(), MayReplace)) return std::nullopt;
   Rewriter rewriter(function);

@@ -1,8 +1,10 @@
 #include "runnel/core/graph/prune.h"
 
+#include <algorithm>
 #include <set>
 #include <utility>
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/graph/rewriter.h"
 
@@ -15,11 +17,14 @@ ValueKey KeyOf(Endpoint value) { return {value.node->id, value.index}; }
 
 enum class KeepEffects { kAll, kNeeded };
 
-// Those of `nodes` that must run, in the same order.
+// Those of `nodes` that must run, in the same order. Users come after what they use, so one sweep
+// backwards marks all that is needed. A value that is fed needs nothing, not even its own node.
 std::vector<const Node*> LiveNodes(const FunctionBody& function,
                                    const std::vector<const Node*>& nodes, KeepEffects keep) {
+  RUNNEL_DCHECK(std::ranges::is_sorted(nodes, {}, &Node::id));
   std::set<ValueKey> fed;
   for (const Endpoint argument : function.arguments) fed.insert(KeyOf(argument));
+  // Arguments mostly come first, so this spares most lookups.
   const int last_fed = fed.empty() ? -1 : fed.rbegin()->first;
   std::vector<bool> needed(nodes.empty() ? 0 : nodes.back()->id + 1);
   const auto need_node = [&](const Node* node) {
@@ -71,6 +76,8 @@ StatusOr<FunctionBody> ExtractRun(const FunctionBody& request, size_t leading_ta
   Rewriter rewriter(request, feeds);
   std::vector<const Node*> live = LiveNodes(request, rewriter.nodes(), KeepEffects::kNeeded);
   RUNNEL_RETURN_IF_ERROR(CheckAllFed(live));
+  RUNNEL_DCHECK(leading_targets <= request.targets.size());
+  // What the leading targets need includes its own inputs, so the order stays topological.
   FunctionBody leading = request;
   leading.results.clear();
   leading.targets.resize(leading_targets);

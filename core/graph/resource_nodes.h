@@ -19,12 +19,12 @@ inline std::string ResourceName(const Node& handle) {
   return shared.empty() ? handle.name() : shared;
 }
 
-inline bool IsVariableHandle(const Node& node) { return node.op().name == "VarHandleOp"; }
-inline bool MakesTable(const OpDef& op) { return op.FindAttr("key_dtype") != nullptr; }
-inline bool IsTableHandle(const Node& node) { return MakesTable(node.op()); }
-inline bool IsMutableTable(const Node& node) {
-  return IsTableHandle(node) && node.op().name.starts_with("Mutable");
+inline bool IsVariableHandle(const Node& node) { return node.Is(OpRole::kVariableHandle); }
+inline bool MakesTable(const OpDef& op) {
+  return op.role == OpRole::kTableHandle || op.role == OpRole::kMutableTableHandle;
 }
+inline bool IsTableHandle(const Node& node) { return MakesTable(node.op()); }
+inline bool IsMutableTable(const Node& node) { return node.Is(OpRole::kMutableTableHandle); }
 
 // Whether it is a variable or a table that checkpoints hold. Those of Runnel's own containers, such
 // as the one for local variables, are not.

@@ -1,6 +1,9 @@
 #include "runnel/core/graph/rewriter.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "runnel/core/base/dcheck.h"
 
 namespace runnel {
 
@@ -50,6 +53,7 @@ void Rewriter::BindArguments() {
 }
 
 void Rewriter::SetOutput(const Node& old, int index, Endpoint output) {
+  RUNNEL_DCHECK(index >= 0 && index < old.num_outputs());
   const int value = mappings_[old.id].first_value + index;
   if (!is_argument_[value]) values_[value] = output;
 }
@@ -58,6 +62,8 @@ std::vector<Endpoint> Rewriter::Map(std::span<const Endpoint> old) const {
   std::vector<Endpoint> mapped;
   mapped.reserve(old.size());
   for (const Endpoint value : old) mapped.push_back(Map(value));
+  // A value is copied or replaced before its users are.
+  RUNNEL_DCHECK(std::ranges::count(mapped, Endpoint()) == 0);
   return mapped;
 }
 
@@ -85,6 +91,8 @@ const Node* Rewriter::Bind(const Node& old, const Node* copy) {
 }
 
 void Rewriter::Replace(const Node& old, std::span<const Endpoint> outputs, const Node* awaited) {
+  RUNNEL_DCHECK(outputs.size() >= old.outputs.size());
+  RUNNEL_DCHECK(awaited != nullptr || !outputs.empty());
   mappings_[old.id].node = awaited != nullptr ? awaited : outputs.front().node;
   for (int i = 0; i < old.num_outputs(); ++i) SetOutput(old, i, outputs[i]);
 }

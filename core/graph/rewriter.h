@@ -1,3 +1,5 @@
+// The one way in which a graph is changed: by building another from it.
+
 #pragma once
 
 #include <memory>
@@ -52,7 +54,9 @@ class Rewriter {
 
  private:
   struct Mapping {
+    // What stands for the old node as a control input or a target.
     const Node* node = nullptr;
+    // Where its outputs begin in `values_` and `is_argument_`.
     int first_value = 0;
   };
 
@@ -64,6 +68,7 @@ class Rewriter {
   std::vector<const Node*> nodes_;
   std::vector<Mapping> mappings_;  // By old id.
   std::vector<Endpoint> values_;
+  // An old value that an argument stands for keeps it, even if its node is copied.
   std::vector<bool> is_argument_;
   std::shared_ptr<Graph> graph_ = std::make_shared<Graph>();
   std::vector<Endpoint> arguments_;

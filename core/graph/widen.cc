@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/framework/op_registry.h"
@@ -55,6 +56,7 @@ WideningRegistration::WideningRegistration(std::string_view op, Widening widenin
 std::string PiecewiseParams::ToString() const { return op->name + "{" + SettingsText(*this) + "}"; }
 
 bool IsSmallEnoughToWiden(const Node& node) {
+  // A heuristic. Up to this size, the wider copy of a tensor takes at most 8 MiB.
   constexpr int64_t kMostElements = 1 << 20;
   const auto is_small = [](const ValueInfo& value) {
     return value.shape.is_fully_defined() && value.shape.num_elements() <= kMostElements;
@@ -70,6 +72,7 @@ bool IsNarrow(const Node& node) {
 }
 
 StatusOr<std::vector<Endpoint>> Widen(Graph& graph, const Node& node) {
+  RUNNEL_DCHECK(IsNarrow(node));
   if (!IsWidened(node, Widening::kPiecewise)) return WidenWhole(graph, node);
   RUNNEL_ASSIGN_OR_RETURN(const OpDef* op, FindOp("_Piecewise"));
   const auto params = std::make_shared<PiecewiseParams>(*node.def);

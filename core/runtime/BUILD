@@ -144,6 +144,7 @@ runnel_library(
     hdrs = ["arena_layout.h"],
     deps = [
         "//core/base:arithmetic",
+        "//core/base:dcheck",
         "//core/base:memory",
     ],
 )

@@ -7,14 +7,17 @@
 #include <utility>
 
 #include "runnel/core/base/arithmetic.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/memory.h"
 
 namespace runnel {
 namespace {
 
-// The gaps below the top of an address range that grows on demand.
+// The gaps below the top of an address range that grows on demand. No two gaps touch, and none
+// touches the top: Release merges them.
 class FreeSpace {
  public:
+  // The start of the smallest gap that fits, or else the top.
   int64_t Take(int64_t bytes) {
     const auto fit = by_size_.lower_bound({bytes, 0});
     if (fit == by_size_.end()) return std::exchange(top_, top_ + bytes);
@@ -25,6 +28,7 @@ class FreeSpace {
   }
 
   void Release(int64_t offset, int64_t bytes) {
+    RUNNEL_DCHECK(offset >= 0 && offset + bytes <= top_);
     if (const auto next = by_offset_.find(offset + bytes); next != by_offset_.end()) {
       bytes += next->second;
       Remove(next->first, next->second);
@@ -48,6 +52,7 @@ class FreeSpace {
 
  private:
   void Add(int64_t offset, int64_t bytes) {
+    RUNNEL_DCHECK(bytes > 0 && offset + bytes < top_ && !by_offset_.contains(offset));
     by_offset_.emplace(offset, bytes);
     by_size_.emplace(bytes, offset);
   }
@@ -56,11 +61,13 @@ class FreeSpace {
     by_size_.erase({bytes, offset});
   }
 
+  // The same gaps twice: from offset to size, and as (size, offset).
   std::map<int64_t, int64_t> by_offset_;
   std::set<std::pair<int64_t, int64_t>> by_size_;
   int64_t top_ = 0;
 };
 
+// An empty buffer takes room too, so that each has an address of its own.
 int64_t PaddedBytes(const BufferLifetime& buffer) {
   return RoundUp(std::max<int64_t>(buffer.bytes, 1), kAlignment);
 }
@@ -68,6 +75,7 @@ int64_t PaddedBytes(const BufferLifetime& buffer) {
 }  // namespace
 
 ArenaLayout LayOutArena(std::span<const BufferLifetime> buffers) {
+  RUNNEL_DCHECK(std::ranges::is_sorted(buffers, {}, &BufferLifetime::first_step));
   // No machine has this much. Stopping here keeps the sums from overflowing.
   constexpr int64_t kHopelessBytes = int64_t{1} << 60;
   ArenaLayout layout;

@@ -21,7 +21,12 @@ struct ArenaLayout {
   int64_t bytes = 0;
 };
 
-// Best fit, step by step, in O(n log n). The buffers must be in order of their first step.
+// Plays the run through as an allocator would: before a buffer is placed, those whose last step is
+// past are released, and it takes the smallest gap that fits. That is O(n log n). With equal sizes,
+//
+//   a: steps 0-1   b: steps 1-2   c: steps 2-3
+//
+// c takes the place of a. The buffers must be in order of their first step.
 ArenaLayout LayOutArena(std::span<const BufferLifetime> buffers);
 
 }  // namespace runnel

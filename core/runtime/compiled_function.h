@@ -1,3 +1,4 @@
+// A function that plans itself for each new set of argument shapes.
 
 #pragma once
 

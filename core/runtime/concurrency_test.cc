@@ -35,7 +35,7 @@ class WithAndWithoutPlugins : public testing::TestWithParam<bool> {
   // With plugins, products are left to oneDNN.
   static SessionOptions Options(int threads) {
     SessionOptions options = {.threads = threads, .use_plugins = GetParam()};
-    if (GetParam()) options.compiler.disabled_passes = {"products"};
+    if (GetParam()) options.compiler.disabled_passes = {"matmuls"};
     return options;
   }
 };

@@ -1,3 +1,4 @@
+// Writes a function to files, for people to see what a pass did.
 
 #pragma once
 

@@ -1,3 +1,5 @@
+// Runs a node with no plan of its shapes.
+
 #pragma once
 
 #include <span>

@@ -1,3 +1,4 @@
+// Runs one op outside any graph.
 
 #pragma once
 

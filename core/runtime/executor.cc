@@ -1,5 +1,6 @@
 #include "runnel/core/runtime/executor.h"
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/memory.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/framework/tensor_storage.h"
@@ -8,12 +9,15 @@
 namespace runnel {
 namespace {
 
-// A larger arena goes back to the session's pool between runs, where all its plans share it.
+// A larger arena goes back to the session's pool between runs, where all its plans share it. One
+// up to this size stays with its frame, which spares a tiny model the pool's lock. The size is a
+// heuristic: the 32 plans that a function keeps hold 2 MiB at most for each concurrent run.
 constexpr int64_t kMaxKeptArenaBytes = int64_t{64} << 10;
 
 }  // namespace
 
-// The state of one run, kept for the next so that fixed slots are filled once.
+// The state of one run, kept for the next so that fixed slots are filled once: constants when the
+// frame is made, arena slots when the arena has moved, and weights when a variable has changed.
 struct Executor::Frame {
   std::vector<Tensor> slots;
   BufferPool::Block arena;
@@ -65,6 +69,7 @@ Status Executor::BindWeights(Frame& frame, const RunControl& control) const {
   RUNNEL_ASSIGN_OR_RETURN(frame.weights, weights_.Get(control));
   if (std::exchange(frame.bound_weights, frame.weights->serial) == frame.weights->serial)
     return OkStatus();
+  RUNNEL_DCHECK(frame.weights->tensors.size() == plan_.weight_slots.size());
   for (size_t i = 0; i < plan_.weight_slots.size(); ++i) {
     const Tensor& value = frame.weights->tensors[i];
     frame.slots[plan_.weight_slots[i]] =
@@ -75,10 +80,12 @@ Status Executor::BindWeights(Frame& frame, const RunControl& control) const {
 
 void Executor::BindDestinations(Frame& frame,
                                 std::span<const std::span<std::byte>> destinations) const {
+  RUNNEL_DCHECK(destinations.size() <= plan_.results.size());
   for (size_t i = 0; i < destinations.size(); ++i) {
     const auto& [slot, info, offset] = plan_.results[i].computed;
-    if (slot < 0 || info->shape.num_elements() * SizeOf(info->dtype) > std::ssize(destinations[i]))
-      continue;
+    if (slot < 0) continue;
+    const int64_t bytes = info->shape.num_elements() * SizeOf(info->dtype);
+    if (bytes > std::ssize(destinations[i])) continue;
     frame.slots[slot] = BorrowTensor(info->dtype, info->shape, destinations[i].data());
   }
 }
@@ -94,6 +101,7 @@ Status Executor::WarmUp() const {
 }
 
 Status Executor::CollectResults(const Frame& frame, std::span<Tensor> results) const {
+  RUNNEL_DCHECK(results.size() <= plan_.results.size());
   for (size_t i = 0; i < results.size(); ++i) {
     results[i] = frame.slots[plan_.results[i].slot];
     if (plan_.results[i].views_weight) RUNNEL_RETURN_IF_ERROR(RetainAll(results.subspan(i, 1)));
@@ -137,6 +145,7 @@ void Executor::ReturnFrame(std::unique_ptr<Frame> frame) const {
 Status Executor::Run(std::span<const Tensor> arguments, std::span<Tensor> results,
                      const RunControl& control,
                      std::span<const std::span<std::byte>> destinations) const {
+  RUNNEL_DCHECK(arguments.size() == plan_.argument_slots.size());
   std::unique_ptr<Frame> frame = TakeFrame();
   BindDestinations(*frame, destinations);
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -147,6 +156,7 @@ Status Executor::Run(std::span<const Tensor> arguments, std::span<Tensor> result
 
 Status Executor::Consume(std::span<Tensor> arguments, std::span<Tensor> results,
                          const RunControl& control) const {
+  RUNNEL_DCHECK(arguments.size() == plan_.argument_slots.size());
   std::unique_ptr<Frame> frame = TakeFrame();
   for (size_t i = 0; i < arguments.size(); ++i) {
     frame->slots[plan_.argument_slots[i]] = std::move(arguments[i]);

@@ -1,3 +1,4 @@
+// Runs a plan.
 
 #pragma once
 

@@ -1,3 +1,5 @@
+// The one place where a prepared kernel is called.
+
 #pragma once
 
 #include "runnel/core/framework/kernel_call.h"

@@ -9,7 +9,7 @@ class LocalSession final : public SessionBackend {
  public:
   LocalSession(std::shared_ptr<const Graph> graph, HostOptions options)
       : SessionBackend(std::move(graph)), host_(std::move(options)) {}
-  ~LocalSession() override { ForgetPrograms(); }
+  ~LocalSession() override { ForgetSignatures(); }
 
   StatusOr<std::shared_ptr<const Runnable>> CompileFunction(FunctionBody function) override {
     return LowerAndCompile(std::move(function), host_.view());

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "absl/strings/str_join.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/graph/lower.h"
 #include "runnel/core/graph/prune.h"
@@ -28,7 +29,6 @@ StatusOr<Pipeline> Pipeline::Create(std::span<const Pass> passes, CompilerOption
   const char* const folder = std::getenv("RUNNEL_DUMP_FOLDER");
   if (options.dump_folder.empty() && folder != nullptr) options.dump_folder = folder;
   pipeline.options_ = std::move(options);
-
   return pipeline;
 }
 
@@ -51,7 +51,11 @@ StatusOr<FunctionBody> Pipeline::Optimize(FunctionBody lowered,
                                           const KernelHost& host) const {
   return CatchExceptions([&] {
     for (const Pass& pass : passes_) {
-      lowered = pass.run(lowered, {arguments, options_, host});
+      FunctionBody rewritten = pass.run(lowered, {arguments, options_, host});
+      // A pass may learn more of the shapes, but keeps the signature's types.
+      RUNNEL_DCHECK(DTypesOf(rewritten.arguments) == DTypesOf(lowered.arguments));
+      RUNNEL_DCHECK(DTypesOf(rewritten.results) == DTypesOf(lowered.results));
+      lowered = std::move(rewritten);
       Dump(pass.name, lowered);
     }
     return RemoveDeadNodes(lowered);

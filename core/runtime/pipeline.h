@@ -35,6 +35,7 @@ class Pipeline {
 
   // Inlines and lowers a pruned function.
   StatusOr<FunctionBody> Lower(FunctionBody function) const;
+  // Runs the passes in order, and drops the nodes that they left dead.
   StatusOr<FunctionBody> Optimize(FunctionBody lowered, std::span<const ValueInfo> arguments,
                                   const KernelHost& host) const;
 

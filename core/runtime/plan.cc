@@ -4,6 +4,7 @@
 
 #include <climits>
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/framework/kernel_registry.h"
 #include "runnel/core/runtime/arena_layout.h"
@@ -24,6 +25,14 @@ bool IsStatic(const Node& node) {
   });
 }
 
+// Gives each value a slot, orders the steps and prepares their kernels, finds the step at which
+// each value is last used, and from those lifetimes decides where the value's memory comes from:
+//
+// - A constant or a weight has its own, which outlives the run.
+// - Numbers of a known size that a static step computes, and that are no result, are in the arena.
+// - Anything else is transient: it is allocated during the run, and dropped after its last step.
+//
+// A view has the memory of its input, and keeps that alive.
 class PlanBuilder {
  public:
   PlanBuilder(FunctionBody function, const KernelHost& host) : host_(host) {
@@ -50,6 +59,7 @@ class PlanBuilder {
     Endpoint endpoint;
     // The slot of the value whose memory this one views; its own if it is no view.
     int root;
+    // The last step that computes or reads it, or -1.
     int last_step = -1;
     // For a root, the last step of any of its views.
     int last_step_of_memory = -1;
@@ -74,11 +84,11 @@ class PlanBuilder {
   void NumberSlots() {
     for (const Node* node : plan_.function.graph->nodes()) {
       first_slots_.push_back(plan_.num_slots);
-      for (int i = 0; i < node->num_outputs(); ++i, ++plan_.num_slots) {
-        const bool is_view = node->op().Has(OpTrait::kView);
-        values_.push_back(
-            {.endpoint = {node, i},
-             .root = is_view ? values_[SlotOf(node->inputs[0])].root : plan_.num_slots});
+      const bool is_view = node->op().Has(OpTrait::kView);
+      for (int i = 0; i < node->num_outputs(); ++i) {
+        const int slot = plan_.num_slots++;
+        const int root = is_view ? values_[SlotOf(node->inputs[0])].root : slot;
+        values_.push_back({.endpoint = {node, i}, .root = root});
       }
     }
     plan_.argument_slots = SlotsOf(plan_.function.arguments);
@@ -117,6 +127,7 @@ class PlanBuilder {
   // The buffer of an input that the step is the last to read and may compute the output over, or
   // -1.
   int BufferToReuse(int index, int output, const std::vector<BufferLifetime>& buffers) const {
+    // A guard, since the search is quadratic in the number of inputs.
     constexpr size_t kMostInputs = 32;
     const Step& step = plan_.steps[index];
     const FusedOpParams* params = step.node->def->params.get();
@@ -125,21 +136,21 @@ class PlanBuilder {
     const auto root_of = [&](int slot) { return values_[slot].root; };
     for (int i = 0; i < std::ssize(step.input_slots); ++i) {
       const Value& input = values_[root_of(step.input_slots[i])];
-      if (input.buffer < 0 || input.last_step_of_memory != index ||
-          buffers[input.buffer].last_step != index)
-        continue;
+      if (input.buffer < 0 || input.last_step_of_memory != index) continue;
+      const bool is_taken_by_other_output = buffers[input.buffer].last_step != index;
+      if (is_taken_by_other_output) continue;
       const bool is_alike =
           input.endpoint.info().dtype == result.dtype &&
           input.endpoint.info().shape.num_elements() == result.shape.num_elements();
-      if (is_alike && std::ranges::count(step.input_slots, input.root, root_of) == 1 &&
-          params->MayOverwrite(output, i))
-        return input.buffer;
+      const bool is_read_once = std::ranges::count(step.input_slots, input.root, root_of) == 1;
+      if (is_alike && is_read_once && params->MayOverwrite(output, i)) return input.buffer;
     }
     return -1;
   }
 
   void PlaceInArena() {
     std::vector<BufferLifetime> buffers;
+    // A buffer, and where its offset is to be stored once it is known.
     std::vector<std::pair<int, int64_t*>> offsets;
     for (int index = 0; index < std::ssize(plan_.steps); ++index) {
       Step& step = plan_.steps[index];
@@ -149,6 +160,7 @@ class PlanBuilder {
         const ValueInfo& info = value.endpoint.info();
         if (!IsTriviallyCopyable(info.dtype) || !info.shape.is_fully_defined()) continue;
         value.is_computed = true;
+        RUNNEL_DCHECK(value.last_step_of_memory >= index);
         if (value.last_step_of_memory == kOutlivesRun) continue;
         // An output that nothing reads would leave the buffer looking free to the next.
         value.buffer = value.last_step_of_memory > index ? BufferToReuse(index, i, buffers) : -1;
@@ -184,6 +196,8 @@ class PlanBuilder {
         plan_.weight_slots.push_back(slot);
         plan_.weights.push_back(weight->value);
       } else if (value.in_arena()) {
+        // The next run overwrites the arena.
+        RUNNEL_DCHECK(value.last_step != kOutlivesRun);
         plan_.arena_slots.push_back({slot, &value.endpoint.info(), value.arena_offset});
       } else {
         plan_.transient_slots.push_back(slot);

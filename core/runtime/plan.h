@@ -14,6 +14,7 @@
 
 namespace runnel {
 
+// One call of a kernel.
 struct Step {
   const Node* node = nullptr;
   std::vector<int> input_slots;

@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "runnel/core/base/dcheck.h"
+
 namespace runnel {
 namespace {
 
@@ -14,6 +16,10 @@ bool UsesUnknownResource(const Node* node) {
          });
 }
 
+// List scheduling with two kinds of edges. Hard edges are inputs, control inputs and the order of
+// effects. Soft edges go from the users of a value that was read to the next write of its resource.
+// Of the nodes whose hard edges are met, the oldest runs whose soft edges are met too. Soft edges
+// may form a circle with hard ones; then the oldest write runs regardless, and copies its variable.
 class Scheduler {
  public:
   explicit Scheduler(const Graph& graph) : nodes_(graph.nodes()), tasks_(nodes_.size()) {
@@ -44,6 +50,8 @@ class Scheduler {
         Enqueue(next);
       }
     }
+    // Hard edges point from older nodes to newer ones, so they have no circle.
+    RUNNEL_DCHECK(order.size() == nodes_.size());
     return order;
   }
 
@@ -58,6 +66,7 @@ class Scheduler {
     bool done = false;
   };
 
+  // The effects on one resource so far, by node id.
   struct History {
     int last_write = -1;
     std::vector<int> reads_since;
@@ -65,10 +74,12 @@ class Scheduler {
 
   void MustFollow(int id, int earlier) {
     if (earlier < 0 || earlier == id) return;
+    RUNNEL_DCHECK(earlier < id);
     tasks_[earlier].must_precede.push_back(id);
     ++tasks_[id].required;
   }
 
+  // A view holds the variable's memory as the value itself does, so its users count too.
   void ShouldFollowUses(int write, int read) {
     for (std::vector<int> holders = {read}; !holders.empty();) {
       const int holder = holders.back();
@@ -84,6 +95,7 @@ class Scheduler {
     }
   }
 
+  // Reads follow the last write, in any order. A write follows that, and the reads since.
   void Record(int id, bool writes, History& history) {
     MustFollow(id, history.last_write);
     if (!writes) {
@@ -121,11 +133,16 @@ class Scheduler {
     const Task& task = tasks_[id];
     if (task.done || task.required > 0) return;
     put_off_.erase(id);
-    (task.preferred > 0 ? put_off_ : ready_).insert(id);
+    if (task.preferred > 0) {
+      put_off_.insert(id);
+    } else {
+      ready_.insert(id);
+    }
   }
 
   const std::vector<const Node*> nodes_;
   std::vector<Task> tasks_;  // By node id.
+  // The nodes that may run: those with no soft edge left, and the others.
   std::set<int> ready_;
   std::set<int> put_off_;
 };

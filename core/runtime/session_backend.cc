@@ -11,7 +11,7 @@ constexpr size_t kSignaturesKept = 64;
 
 }  // namespace
 
-struct SessionBackend::Program {
+struct SessionBackend::CompiledSignature {
   bool Matches(const RunSignature& signature) const {
     return leading_targets == signature.leading_targets &&
            std::ranges::equal(request.results, signature.fetches) &&
@@ -26,11 +26,11 @@ struct SessionBackend::Program {
 
 SessionBackend::SessionBackend(std::shared_ptr<const Graph> graph)
     : graph_(std::move(graph)),
-      programs_(std::make_unique<RecentCache<Program>>(kSignaturesKept)) {}
+      signatures_(std::make_unique<RecentCache<CompiledSignature>>(kSignaturesKept)) {}
 
 SessionBackend::~SessionBackend() = default;
 
-void SessionBackend::ForgetPrograms() { programs_.reset(); }
+void SessionBackend::ForgetSignatures() { signatures_.reset(); }
 
 StatusOr<std::vector<Tensor>> SessionBackend::Run(const RunSignature& signature,
                                                   std::span<const Tensor> values,
@@ -42,21 +42,21 @@ StatusOr<std::vector<Tensor>> SessionBackend::Run(const RunSignature& signature,
 }
 
 StatusOr<std::shared_ptr<const Runnable>> SessionBackend::Compile(const RunSignature& signature) {
-  const auto create = [&]() -> StatusOr<std::shared_ptr<const Program>> {
-    auto program = std::make_shared<Program>();
-    program->request = {.graph = graph_,
-                        .arguments = {signature.feeds.begin(), signature.feeds.end()},
-                        .results = {signature.fetches.begin(), signature.fetches.end()},
-                        .targets = {signature.targets.begin(), signature.targets.end()}};
-    program->leading_targets = signature.leading_targets;
+  const auto create = [&]() -> StatusOr<std::shared_ptr<const CompiledSignature>> {
+    auto entry = std::make_shared<CompiledSignature>();
+    entry->request = {.graph = graph_,
+                      .arguments = {signature.feeds.begin(), signature.feeds.end()},
+                      .results = {signature.fetches.begin(), signature.fetches.end()},
+                      .targets = {signature.targets.begin(), signature.targets.end()}};
+    entry->leading_targets = signature.leading_targets;
     RUNNEL_ASSIGN_OR_RETURN(FunctionBody pruned,
-                            ExtractRun(program->request, program->leading_targets));
-    RUNNEL_ASSIGN_OR_RETURN(program->compiled, CompileFunction(std::move(pruned)));
-    return program;
+                            ExtractRun(entry->request, entry->leading_targets));
+    RUNNEL_ASSIGN_OR_RETURN(entry->compiled, CompileFunction(std::move(pruned)));
+    return entry;
   };
-  const auto matches = [&](const Program& known) { return known.Matches(signature); };
-  RUNNEL_ASSIGN_OR_RETURN(const auto program, programs_->GetOrCreate(matches, create));
-  return program->compiled;
+  const auto matches = [&](const CompiledSignature& known) { return known.Matches(signature); };
+  RUNNEL_ASSIGN_OR_RETURN(const auto entry, signatures_->GetOrCreate(matches, create));
+  return entry->compiled;
 }
 
 }  // namespace runnel

@@ -39,13 +39,13 @@ class SessionBackend {
 
  protected:
   // For a destructor, before what the compiled functions refer to goes.
-  void ForgetPrograms();
+  void ForgetSignatures();
 
  private:
-  struct Program;
+  struct CompiledSignature;
 
   const std::shared_ptr<const Graph> graph_;
-  std::unique_ptr<RecentCache<Program>> programs_;
+  std::unique_ptr<RecentCache<CompiledSignature>> signatures_;
 };
 
 }  // namespace runnel

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/run_control.h"
 #include "runnel/core/framework/tensor_storage.h"
@@ -21,11 +22,14 @@ RUNNEL_OP("_Weight")
     .With(HasFusedParams)
     .Trait(OpTrait::kCompilerOnly);
 
-// Larger constants are told apart by their address, and smaller variables are never set aside.
+// A constant up to this size is keyed by its bytes, so that equal ones are shared, and a larger one
+// by its address. A variable up to this size keeps its own buffer beside the packed form, since
+// freeing it would gain little. The size is a heuristic.
 constexpr int64_t kSmallBytes = int64_t{32} << 10;
 
 struct Computed {
   std::vector<Tensor> outputs;
+  // Of all the variables that the outputs come from, each once.
   std::vector<VariableVersion> versions;
 };
 
@@ -41,6 +45,9 @@ void RemoveRepeats(std::vector<VariableVersion>& versions) {
 
 }  // namespace
 
+// A node of the expression that computes a value from constants and variables, such as
+// _Pack(Transpose(Read(v))). Only the nodes that a plan asks for keep their values. Those between
+// are computed when needed, and dropped. The cache's `values_mutex_` guards what is kept.
 class Weight {
  public:
   explicit Weight(const Tensor& constant) : kept_{{constant}, {}} {}
@@ -49,6 +56,7 @@ class Weight {
 
   bool is_stale() const { return !AreCurrent(kept_.versions); }
 
+  // Its value for the variables as they are, which is kept until one of them changes.
   StatusOr<const Computed*> Keep(const KernelHost& host) {
     if (is_stale()) kept_ = {};
     if (kept_.outputs.empty()) {
@@ -76,6 +84,7 @@ class Weight {
   StatusOr<Computed> Compute(const KernelHost& host, Intermediates& known) const {
     if (!kept_.outputs.empty() && !is_stale()) return kept_;
     if (const auto found = known.find(this); found != known.end()) return found->second;
+    RUNNEL_DCHECK(node_ != nullptr);
     Computed computed;
     // The version is taken first, so a write in between only causes another refresh.
     if (VariableResource* read = variable()) computed.versions.emplace_back(read, read->version());
@@ -91,6 +100,8 @@ class Weight {
     return known[this] = computed;
   }
 
+  // If the value is a variable's, packed without loss, the variable frees its own buffer, and
+  // unpacks this one if it is ever read again.
   void SetOriginalAside() const {
     const auto packing = std::dynamic_pointer_cast<const Packing>(node_->params);
     if (packing == nullptr || !packing->is_reversible() ||
@@ -98,6 +109,7 @@ class Weight {
       return;
     VariableResource* const original = inputs_[0].weight->variable();
     if (original == nullptr) return;
+    RUNNEL_DCHECK(!kept_.versions.empty() && kept_.versions[0].first == original);
     original->SetAside(kept_.versions[0].second,
                        [packing, packed = kept_.outputs[0]](void* elements) {
                          packing->Unpack(packed, elements);
@@ -117,6 +129,7 @@ std::string WeightParams::ToString() const {
 
 std::shared_ptr<Weight> WeightCache::Intern(std::string key, std::shared_ptr<Weight> fresh) {
   const std::lock_guard lock(table_mutex_);
+  // Sweeping each time that the table has doubled takes constant time for each entry.
   if (table_.size() >= sweep_at_) {
     std::erase_if(table_, [](const auto& entry) { return entry.second.expired(); });
     sweep_at_ = 2 * table_.size() + 64;
@@ -162,6 +175,7 @@ StatusOr<std::shared_ptr<const WeightValues>> WeightSet::Get(const RunControl& c
   std::shared_ptr<const WeightValues> values = latest_.lock();
   lock.unlock();
   if (values != nullptr && AreCurrent(values->versions)) return values;
+  // The old values are let go first, so that the old and the new are not held at once.
   values = nullptr;
   return Refresh(control);
 }
@@ -170,6 +184,7 @@ StatusOr<std::shared_ptr<const WeightValues>> WeightSet::Refresh(const RunContro
   WeightCache& cache = host_.weights;
   const std::lock_guard computing(cache.values_mutex_);
   const auto is_stale = [](const WeightOutput& output) { return output.weight->is_stale(); };
+  // Other plans' sets would keep the stale values alive until those plans run again.
   if (std::ranges::any_of(weights_, is_stale)) {
     std::erase_if(cache.values_,
                   [](const auto& entry) { return !AreCurrent(entry.second->versions); });
@@ -183,7 +198,8 @@ StatusOr<std::shared_ptr<const WeightValues>> WeightSet::Refresh(const RunContro
     values->versions.insert(values->versions.end(), computed->versions.begin(),
                             computed->versions.end());
   }
-  // The originals that were set aside are in the middle of the heap.
+  // The originals that were set aside are in the middle of the heap, where free() does not return
+  // them to the system.
   if (values->serial == 1) malloc_trim(0);
   RemoveRepeats(values->versions);
   const std::lock_guard lock(mutex_);

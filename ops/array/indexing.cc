@@ -11,7 +11,8 @@ void Params(OpBuilder& op) {
       .Output("output: Tparams")
       .Attr("Tparams: type")
       .Attr("Tindices: {int16, int32, int64}")
-      .Trait(OpTrait::kWidened);
+      .Trait(OpTrait::kWidened)
+      .Trait(OpAlgebra{.is_subscript = true});
 }
 
 void BadIndicesPolicy(OpBuilder& op) {
@@ -34,6 +35,7 @@ RUNNEL_OP("GatherV2")
     .Input("axis: Taxis")
     .Attr("batch_dims: int = 0")
     .Attr("Taxis: {int32, int64}")
+    .Trait(OpRole::kGatherAlongAxis)
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape params, ShapeOfRankAtLeast(c, 0, 1));
       RUNNEL_ASSIGN_OR_RETURN(const int axis, AxisFromInput(c, 2, params.rank()));
@@ -115,7 +117,9 @@ RUNNEL_OP("Where")
     .Output("index: int64")
     .Attr("T: {numbertype, bool} = DT_BOOL")
     .Trait(OpTrait::kWidened)
-    .ShapeFn([](ShapeContext& c) { return c.SetOutputs({{kUnknownDim, c.shape(0).rank()}}); });
+    .ShapeFn([](ShapeContext& c) {
+      return c.SetOutputs({{kUnknownDim, c.shape(0).rank()}});
+    });
 
 // The input `axis`, if there is one, is a vector: empty for a vector's elements, or one axis.
 Status UniqueShape(ShapeContext& c) {

@@ -23,6 +23,8 @@ RUNNEL_OP("Pack")
     .Attr("N: int >= 1")
     .Attr("T: type")
     .Attr("axis: int = 0")
+    .Trait(OpRole::kStack)
+    .Trait(OpAlgebra{.preserved_input = 0})
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape shape, CommonShape(c, 0, c.num_inputs()));
       if (!shape.has_rank()) return OkStatus();
@@ -40,6 +42,7 @@ RUNNEL_OP("Unpack")
     .Attr("num: int >= 0")
     .Attr("T: type")
     .Attr("axis: int = 0")
+    .Trait(OpRole::kUnstack)
     .ShapeFn([](ShapeContext& c) {
       const Shape& shape = c.shape(0);
       if (!shape.has_rank()) return OkStatus();
@@ -73,6 +76,8 @@ RUNNEL_OP("ConcatV2")
     .Attr("N: int >= 2")
     .Attr("T: type")
     .Attr("Tidx: {int32, int64} = DT_INT32")
+    .Trait(OpRole::kConcat)
+    .Trait(OpAlgebra{.preserved_input = 0})
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_RETURN_IF_ERROR(ConcatShape(c, 0, c.num_inputs() - 1));
       JoinPartialValues(c, c.num_inputs() - 1);
@@ -86,6 +91,7 @@ RUNNEL_OP("Concat")
     .Output("output: T")
     .Attr("N: int >= 2")
     .Attr("T: type")
+    .Trait(OpAlgebra{.preserved_input = 1})
     .ShapeFn([](ShapeContext& c) { return ConcatShape(c, 1, 0); });
 
 void Parts(OpBuilder& op) {
@@ -97,6 +103,7 @@ RUNNEL_OP("Split")
     .Input("split_dim: int32")
     .Input("value: T")
     .With(Parts)
+    .Trait(OpRole::kSplit)
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const int axis, AxisFromInput(c, 0, c.shape(1).rank()));
       Shape part = axis < 0 ? Shape::OfRank(c.shape(1).rank()) : c.shape(1);
@@ -144,6 +151,7 @@ RUNNEL_OP("SplitV")
     .Input("split_dim: int32")
     .With(Parts)
     .Attr("Tlen: {int8, int32, int64} = DT_INT64")
+    .Trait(OpRole::kUnevenSplit)
     .ShapeFn(SplitVShape);
 
 RUNNEL_OP("DynamicPartition")

@@ -33,6 +33,7 @@ RUNNEL_OP("Transpose")
     .Output("y: T")
     .Attr("T: type")
     .Attr("Tperm: {int32, int64} = DT_INT32")
+    .Trait(OpRole::kTranspose)
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape input, ShapeWithRankOfVector(c));
       std::optional<Integers> order = KnownIntegers(c, 1);
@@ -59,6 +60,7 @@ RUNNEL_OP("BroadcastTo")
     .With(OneInputOfAnyType)
     .Input("shape: Tidx")
     .Attr("Tidx: {int32, int64} = DT_INT32")
+    .Trait(OpRole::kBroadcast)
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape shape, c.ShapeFromValue(1));
       RUNNEL_ASSIGN_OR_RETURN(const Shape both, BroadcastShapes(c.shape(0), shape));
@@ -73,6 +75,7 @@ RUNNEL_OP("Tile")
     .With(OneInputOfAnyType)
     .Input("multiples: Tmultiples")
     .Attr("Tmultiples: {int32, int64} = DT_INT32")
+    .Trait(OpRole::kTile)
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(Shape shape, ShapeWithRankOfVector(c));
       RUNNEL_ASSIGN_OR_RETURN(const Shape multiples, c.ShapeFromValue(1));

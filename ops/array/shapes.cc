@@ -181,6 +181,7 @@ RUNNEL_OP("Reshape")
     .Attr("T: type")
     .Attr("Tshape: {int32, int64} = DT_INT32")
     .Trait(OpTrait::kView)
+    .Trait(OpRole::kReshape)
     .ShapeFn(ReshapeShape);
 
 RUNNEL_OP("ExpandDims")

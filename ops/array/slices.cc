@@ -33,6 +33,8 @@ RUNNEL_OP("Slice")
     .Input("begin: Index")
     .Input("size: Index")
     .Attr("Index: {int32, int64}")
+    .Trait(OpRole::kSlice)
+    .Trait(OpAlgebra{.is_subscript = true})
     .ShapeFn(SliceShape);
 
 // Inputs 1 to 3, and the masks.
@@ -75,6 +77,8 @@ RUNNEL_OP("StridedSlice")
         "has no end, is `...`, is a new axis, or is a single index.")
     .With(OneInputOfAnyType)
     .With(Bounds)
+    .Trait(OpRole::kStridedSlice)
+    .Trait(OpAlgebra{.is_subscript = true})
     .ShapeFn(StridedSliceShape);
 
 RUNNEL_OP("StridedSliceGrad")
@@ -160,11 +164,14 @@ void Mirrored(OpBuilder& op) { op.With(Paddings).Attr("mode: {'REFLECT', 'SYMMET
 
 RUNNEL_OP("Pad")
     .Doc("Adds zeros. Row i of `paddings` says how many before and after dimension i.")
-    .With(Paddings);
+    .With(Paddings)
+    .Trait(OpRole::kZeroPad)
+    .Trait(OpAlgebra{.preserved_input = 0});
 RUNNEL_OP("PadV2")
     .Doc("Pad, with `constant_values` for the zeros.")
     .With(Paddings)
-    .Input("constant_values: T");
+    .Input("constant_values: T")
+    .Trait(OpAlgebra{.preserved_input = 0});
 RUNNEL_OP("MirrorPad")
     .Doc("Pad, with mirror images of the input. SYMMETRIC repeats the border; REFLECT does not.")
     .With(Mirrored);

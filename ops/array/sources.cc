@@ -32,7 +32,10 @@ RUNNEL_OP("PlaceholderWithDefault")
       return RequireShape(c, 0, c.attrs().Get<Shape>("shape"));
     });
 
-RUNNEL_OP("Identity").Doc("The input, unchanged and not copied.").With(PassThrough);
+RUNNEL_OP("Identity")
+    .Doc("The input, unchanged and not copied.")
+    .With(PassThrough)
+    .Trait(OpRole::kIdentity);
 RUNNEL_OP("Snapshot")
     .Doc("The input. No later write can change a value, so it is not copied.")
     .With(PassThrough);

@@ -14,7 +14,7 @@ void FloatTest(OpBuilder& op) {
   op.Input("x: T").Output("y: bool").With(FloatingT).ShapeFn(SameAsFirstInput);
 }
 
-RUNNEL_OP("Neg").Doc("-x.").With(OfNumber);
+RUNNEL_OP("Neg").Doc("-x.").With(OfNumber).Trait(OpAlgebra{.is_involution = true});
 RUNNEL_OP("Abs").Doc("The absolute value of `x`.").With(OfNumber);
 RUNNEL_OP("Sign").Doc("-1, 0 or 1, as `x` is negative, zero or positive.").With(OfNumber);
 RUNNEL_OP("Square").Doc("x * x.").With(OfNumber);
@@ -53,7 +53,12 @@ RUNNEL_OP("IsNan").Doc("Whether `x` is NaN.").With(FloatTest);
 RUNNEL_OP("IsInf").Doc("Whether `x` is an infinity.").With(FloatTest);
 RUNNEL_OP("IsFinite").Doc("Whether `x` is neither NaN nor an infinity.").With(FloatTest);
 RUNNEL_OP("Invert").Doc("`x` with every bit flipped.").With(Unary).With(IntegerT);
-RUNNEL_OP("LogicalNot").Doc("!x.").Input("x: bool").Output("y: bool").ShapeFn(SameAsFirstInput);
+RUNNEL_OP("LogicalNot")
+    .Doc("!x.")
+    .Input("x: bool")
+    .Output("y: bool")
+    .Trait(OpAlgebra{.is_involution = true})
+    .ShapeFn(SameAsFirstInput);
 
 void GradientFromOutput(OpBuilder& op) {
   op.Input("y: T").Input("dy: T").Output("z: T").With(FloatingT).ShapeFn(SameAsAllInputs);
@@ -76,15 +81,28 @@ void OfNumbers(OpBuilder& op) { op.With(Binary).With(NumberT); }
 void OfFloats(OpBuilder& op) { op.With(Binary).With(FloatingT); }
 void OfIntegers(OpBuilder& op) { op.With(Binary).With(IntegerT); }
 
-RUNNEL_OP("AddV2").Doc("x + y, broadcasting.").With(OfNumbers);
+RUNNEL_OP("AddV2")
+    .Doc("x + y, broadcasting.")
+    .With(OfNumbers)
+    .Trait(OpAlgebra{.scalar_op = ScalarOp::kAdd, .neutral_operand = 0});
 RUNNEL_OP("Add")
     .Doc("AddV2, which also joins strings.")
     .With(Binary)
     .Attr("T: {numbertype, string}")
-    .Trait(OpTrait::kWidened);
-RUNNEL_OP("Sub").Doc("x - y, broadcasting.").With(OfNumbers);
-RUNNEL_OP("Mul").Doc("x * y, broadcasting.").With(OfNumbers);
-RUNNEL_OP("RealDiv").Doc("x / y, broadcasting.").With(OfFloats);
+    .Trait(OpTrait::kWidened)
+    .Trait(OpAlgebra{.scalar_op = ScalarOp::kAdd});
+RUNNEL_OP("Sub")
+    .Doc("x - y, broadcasting.")
+    .With(OfNumbers)
+    .Trait(OpAlgebra{.scalar_op = ScalarOp::kSubtract, .neutral_operand = 0});
+RUNNEL_OP("Mul")
+    .Doc("x * y, broadcasting.")
+    .With(OfNumbers)
+    .Trait(OpAlgebra{.scalar_op = ScalarOp::kMultiply, .neutral_operand = 1});
+RUNNEL_OP("RealDiv")
+    .Doc("x / y, broadcasting.")
+    .With(OfFloats)
+    .Trait(OpAlgebra{.scalar_op = ScalarOp::kDivide, .neutral_operand = 1});
 RUNNEL_OP("Div")
     .Doc("x / y, broadcasting. Integers round towards zero, and cannot be divided by 0.")
     .With(OfNumbers);
@@ -98,8 +116,14 @@ RUNNEL_OP("FloorMod").Doc("The remainder of FloorDiv, which has the sign of `y`.
 RUNNEL_OP("Pow")
     .Doc("x to the power y, broadcasting. An integer's exponent must not be negative.")
     .With(OfNumbers);
-RUNNEL_OP("Maximum").Doc("The larger of x and y, broadcasting. NaN wins.").With(OfNumbers);
-RUNNEL_OP("Minimum").Doc("The smaller of x and y, broadcasting. NaN wins.").With(OfNumbers);
+RUNNEL_OP("Maximum")
+    .Doc("The larger of x and y, broadcasting. NaN wins.")
+    .With(OfNumbers)
+    .Trait(OpAlgebra{.scalar_op = ScalarOp::kMaximum});
+RUNNEL_OP("Minimum")
+    .Doc("The smaller of x and y, broadcasting. NaN wins.")
+    .With(OfNumbers)
+    .Trait(OpAlgebra{.scalar_op = ScalarOp::kMinimum});
 RUNNEL_OP("SquaredDifference").Doc("(x - y)^2, broadcasting.").With(OfNumbers);
 RUNNEL_OP("DivNoNan").Doc("x / y, but 0 where y is 0, broadcasting.").With(OfFloats);
 RUNNEL_OP("MulNoNan").Doc("x * y, but 0 where y is 0, broadcasting.").With(OfFloats);
@@ -157,6 +181,7 @@ void Equality(OpBuilder& op) {
       .Attr("T: {numbertype, bool, string}")
       .Attr("incompatible_shape_error: bool = true")
       .Trait(OpTrait::kWidened)
+      .Trait(OpRole::kEquality)
       .ShapeFn(EqualityShape);
 }
 
@@ -181,6 +206,7 @@ void Choice(OpBuilder& op) {
 RUNNEL_OP("SelectV2")
     .Doc("`t` where `condition` holds and `e` elsewhere, broadcasting.")
     .With(Choice)
+    .Trait(OpRole::kSelect)
     .ShapeFn(BroadcastInputs);
 
 RUNNEL_OP("Select")
@@ -188,6 +214,7 @@ RUNNEL_OP("Select")
         "`t` where `condition` holds and `e` elsewhere. The condition is a scalar, a vector that "
         "chooses rows, or has the shape of the other two.")
     .With(Choice)
+    .Trait(OpRole::kSelectRows)
     .ShapeFn([](ShapeContext& c) {
       const int rank = c.shape(0).rank();
       RUNNEL_ASSIGN_OR_RETURN(Shape shape, CommonShape(c, rank > 1 ? 0 : 1, 3));
@@ -225,6 +252,8 @@ RUNNEL_OP("Cast")
     .Attr("SrcT: type")
     .Attr("DstT: type")
     .Attr("Truncate: bool = false")
+    .Trait(OpRole::kCast)
+    .Trait(OpAlgebra{.preserved_input = 0})
     .ShapeFn([](ShapeContext& c) {
       c.SetOutput(0, c.shape(0));
       SetPartialValue(c, PartialValue(c, 0));
@@ -238,6 +267,8 @@ RUNNEL_OP("AddN")
     .Attr("N: int >= 1")
     .Attr("T: {numbertype, variant}")
     .Trait(OpTrait::kWidened)
+    .Trait(OpRole::kAddN)
+    .Trait(OpAlgebra{.scalar_op = ScalarOp::kAdd})
     .ShapeFn(SameAsAllInputs);
 
 RUNNEL_OP("Bucketize")

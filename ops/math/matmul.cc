@@ -1,4 +1,4 @@
-// Matrix products.
+// Matmuls: of two matrices, of batches, and by an equation.
 
 #include "runnel/ops/common.h"
 #include "runnel/ops/einsum.h"
@@ -7,7 +7,7 @@ namespace runnel {
 namespace {
 
 // The shape of the product of the last two dimensions of the inputs.
-StatusOr<Shape> ProductShape(const Shape& a, bool flip_a, const Shape& b, bool flip_b) {
+StatusOr<Shape> MatMulShape(const Shape& a, bool flip_a, const Shape& b, bool flip_b) {
   const int64_t inner_a = a.dim(flip_a ? -2 : -1);
   const int64_t inner_b = b.dim(flip_b ? -1 : -2);
   if (inner_a >= 0 && inner_b >= 0 && inner_a != inner_b) {
@@ -24,6 +24,7 @@ RUNNEL_OP("MatMul")
     .Attr("transpose_a: bool = false")
     .Attr("transpose_b: bool = false")
     .With(NumberT)
+    .Trait(OpRole::kMatMul)
     .ShapeFn([](ShapeContext& c) {
       Dim rows, inner, columns;
       RUNNEL_RETURN_IF_ERROR(c.attrs().Get<bool>("transpose_a") ? c.Match(0, {&inner, &rows})
@@ -33,11 +34,11 @@ RUNNEL_OP("MatMul")
       return c.SetOutputs({{rows, columns}});
     });
 
-Status BatchProductShape(ShapeContext& c, bool broadcasts) {
+Status BatchMatMulShape(ShapeContext& c, bool broadcasts) {
   RUNNEL_ASSIGN_OR_RETURN(const Shape x, ShapeOfRankAtLeast(c, 0, 2));
   RUNNEL_ASSIGN_OR_RETURN(const Shape y, ShapeOfRankAtLeast(c, 1, 2));
-  RUNNEL_ASSIGN_OR_RETURN(const Shape matrix, ProductShape(x, c.attrs().Get<bool>("adj_x"), y,
-                                                           c.attrs().Get<bool>("adj_y")));
+  RUNNEL_ASSIGN_OR_RETURN(const Shape matrix, MatMulShape(x, c.attrs().Get<bool>("adj_x"), y,
+                                                          c.attrs().Get<bool>("adj_y")));
   const Shape left = DropLast(x, 2);
   const Shape right = DropLast(y, 2);
   if (!broadcasts && !left.IsCompatibleWith(right)) {
@@ -50,7 +51,7 @@ Status BatchProductShape(ShapeContext& c, bool broadcasts) {
 
 void Batched(OpBuilder& op) {
   op.Attr("adj_x: bool = false").Attr("adj_y: bool = false").ShapeFn([](ShapeContext& c) {
-    return BatchProductShape(c, /*broadcasts=*/true);
+    return BatchMatMulShape(c, /*broadcasts=*/true);
   });
 }
 
@@ -60,12 +61,14 @@ void OfOneType(OpBuilder& op) {
 
 RUNNEL_OP("BatchMatMulV2")
     .Doc("MatMul of the last two dimensions. The others broadcast.")
-    .With(OfOneType);
+    .With(OfOneType)
+    .Trait(OpRole::kBatchMatMul);
 
 RUNNEL_OP("BatchMatMul")
     .Doc("BatchMatMulV2, without broadcasting.")
     .With(OfOneType)
-    .ShapeFn([](ShapeContext& c) { return BatchProductShape(c, /*broadcasts=*/false); });
+    .Trait(OpRole::kBatchMatMul)
+    .ShapeFn([](ShapeContext& c) { return BatchMatMulShape(c, /*broadcasts=*/false); });
 
 RUNNEL_OP("BatchMatMulV3")
     .Doc("BatchMatMulV2, after casting both operands to `Tout`.")
@@ -86,6 +89,7 @@ RUNNEL_OP("Einsum")
     .Attr("equation: string")
     .Attr("N: int >= 1")
     .With(NumberT)
+    .Trait(OpRole::kEinsum)
     .ShapeFn([](ShapeContext& c) {
       std::vector<Shape> inputs(c.num_inputs());
       for (int i = 0; i < c.num_inputs(); ++i) inputs[i] = c.shape(i);

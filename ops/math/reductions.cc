@@ -12,18 +12,38 @@ void OverAxes(OpBuilder& op) {
       .ShapeFn(ReductionShape);
 }
 
+template <ScalarOp Fold, OpRole Role = OpRole::kReduction>
 void OfNumbers(OpBuilder& op) {
-  op.Input("input: T").Output("output: T").With(OverAxes).With(NumberT);
+  op.Input("input: T")
+      .Output("output: T")
+      .With(OverAxes)
+      .With(NumberT)
+      .Trait(Role)
+      .Trait(OpAlgebra{.scalar_op = Fold, .preserved_input = 0});
 }
-void OfBools(OpBuilder& op) { op.Input("input: bool").Output("output: bool").With(OverAxes); }
 
-RUNNEL_OP("Sum").Doc("The sum over some axes, which `keep_dims` leaves at size 1.").With(OfNumbers);
-RUNNEL_OP("Prod").Doc("The product over some axes, as in Sum.").With(OfNumbers);
+void OfBools(OpBuilder& op) {
+  op.Input("input: bool")
+      .Output("output: bool")
+      .With(OverAxes)
+      .Trait(OpAlgebra{.preserved_input = 0});
+}
+
+RUNNEL_OP("Sum")
+    .Doc("The sum over some axes, which `keep_dims` leaves at size 1.")
+    .With(OfNumbers<ScalarOp::kAdd>);
+RUNNEL_OP("Prod")
+    .Doc("The product over some axes, as in Sum.")
+    .With(OfNumbers<ScalarOp::kMultiply>);
 RUNNEL_OP("Mean")
     .Doc("The mean over some axes, as in Sum. Integers round towards zero.")
-    .With(OfNumbers);
-RUNNEL_OP("Max").Doc("The maximum over some axes, as in Sum. NaN wins.").With(OfNumbers);
-RUNNEL_OP("Min").Doc("The minimum over some axes, as in Sum. NaN wins.").With(OfNumbers);
+    .With(OfNumbers<ScalarOp::kAdd, OpRole::kMean>);
+RUNNEL_OP("Max")
+    .Doc("The maximum over some axes, as in Sum. NaN wins.")
+    .With(OfNumbers<ScalarOp::kMaximum>);
+RUNNEL_OP("Min")
+    .Doc("The minimum over some axes, as in Sum. NaN wins.")
+    .With(OfNumbers<ScalarOp::kMinimum>);
 RUNNEL_OP("EuclideanNorm")
     .Doc("The root of the sum of squares over some axes, as in Sum.")
     .Input("input: T")

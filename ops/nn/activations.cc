@@ -27,8 +27,16 @@ void Leak(OpBuilder& op) {
       .Trait(OpTrait::kWidened);
 }
 
-RUNNEL_OP("Relu").Doc("max(features, 0).").With(Activation).With(NumberT);
-RUNNEL_OP("Relu6").Doc("min(max(features, 0), 6).").With(Activation).With(NumberT);
+RUNNEL_OP("Relu")
+    .Doc("max(features, 0).")
+    .With(Activation)
+    .With(NumberT)
+    .Trait(OpAlgebra{.clamp_low = 0.0F});
+RUNNEL_OP("Relu6")
+    .Doc("min(max(features, 0), 6).")
+    .With(Activation)
+    .With(NumberT)
+    .Trait(OpAlgebra{.clamp_low = 0.0F, .clamp_high = 6.0F});
 RUNNEL_OP("LeakyRelu")
     .Doc("`features` where positive, and alpha * features elsewhere.")
     .With(Activation)
@@ -68,7 +76,8 @@ void OfLogits(OpBuilder& op) {
 RUNNEL_OP("Softmax")
     .Doc("exp(logits), scaled to sum to 1 along the last dimension.")
     .With(OfLogits)
-    .Output("softmax: T");
+    .Output("softmax: T")
+    .Trait(OpRole::kSoftmax);
 RUNNEL_OP("LogSoftmax").Doc("The logarithm of Softmax.").With(OfLogits).Output("logsoftmax: T");
 
 }  // namespace

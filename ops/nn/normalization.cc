@@ -17,6 +17,8 @@ RUNNEL_OP("BiasAdd")
     .Input("value: T")
     .Input("bias: T")
     .With(Bias)
+    .Trait(OpRole::kBiasAdd)
+    .Trait(OpAlgebra{.scalar_op = ScalarOp::kAdd})
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape value, ShapeOfRankAtLeast(c, 0, 2));
       Dim channels = value.dim(ChannelAxis(c));
@@ -28,6 +30,8 @@ RUNNEL_OP("BiasAddGrad")
     .Doc("The gradient of BiasAdd with respect to its bias: the sum over all other dimensions.")
     .Input("out_backprop: T")
     .With(Bias)
+    .Trait(OpRole::kBiasGradient)
+    .Trait(OpAlgebra{.scalar_op = ScalarOp::kAdd})
     .ShapeFn([](ShapeContext& c) {
       c.SetOutput(0, {c.shape(0).dim(ChannelAxis(c))});
       return c.RequireRankAtLeast(0, 2);

@@ -102,22 +102,26 @@ RUNNEL_OP("Conv2D")
         "`dilations` have a number, and `explicit_paddings` two, for each dimension of the data "
         "format. If the input has a multiple of `in` channels, it is convolved in groups.")
     .With(Forward<ConvolutionWindow>)
-    .With(OverImages);
+    .With(OverImages)
+    .Trait(OpRole::kConvolution);
 RUNNEL_OP("Conv2DBackpropInput")
     .Doc("The gradient of Conv2D with respect to its input, whose shape is `input_sizes`.")
     .Input("input_sizes: int32")
     .With(InputGradient<ConvolutionWindow>)
-    .With(OverImages);
+    .With(OverImages)
+    .Trait(OpRole::kConvolutionInputGradient);
 RUNNEL_OP("Conv2DBackpropFilter")
     .Doc("The gradient of Conv2D with respect to its filter, whose shape is `filter_sizes`.")
     .With(FilterGradient<ConvolutionWindow>)
-    .With(OverImages);
+    .With(OverImages)
+    .Trait(OpRole::kConvolutionFilterGradient);
 
 RUNNEL_OP("DepthwiseConv2dNative")
     .Doc(
         "Conv2D of each channel by itself. `filter` has the shape [height, width, in, multiplier].")
     .With(Forward<DepthwiseWindow>)
-    .With(OverImages);
+    .With(OverImages)
+    .Trait(OpRole::kDepthwiseConvolution);
 RUNNEL_OP("DepthwiseConv2dNativeBackpropInput")
     .Doc("The gradient of DepthwiseConv2dNative with respect to its input.")
     .Input("input_sizes: int32")
@@ -131,17 +135,20 @@ RUNNEL_OP("DepthwiseConv2dNativeBackpropFilter")
 RUNNEL_OP("Conv3D")
     .Doc("Conv2D for volumes. `filter` has the shape [depth, height, width, in, out].")
     .With(Forward<ConvolutionWindow>)
-    .With(OverVolumes);
+    .With(OverVolumes)
+    .Trait(OpRole::kConvolution);
 RUNNEL_OP("Conv3DBackpropInputV2")
     .Doc("The gradient of Conv3D with respect to its input.")
     .Input("input_sizes: Tshape")
     .With(InputGradient<ConvolutionWindow>)
     .With(OverVolumes)
-    .Attr("Tshape: {int32, int64} = DT_INT32");
+    .Attr("Tshape: {int32, int64} = DT_INT32")
+    .Trait(OpRole::kConvolutionInputGradient);
 RUNNEL_OP("Conv3DBackpropFilterV2")
     .Doc("The gradient of Conv3D with respect to its filter.")
     .With(FilterGradient<ConvolutionWindow>)
-    .With(OverVolumes);
+    .With(OverVolumes)
+    .Trait(OpRole::kConvolutionFilterGradient);
 
 Status PoolingShape(ShapeContext& c) {
   RUNNEL_ASSIGN_OR_RETURN(const Shape input, ShapeOfRank(c, 0, RankOf(c)));
@@ -187,7 +194,8 @@ RUNNEL_OP("MaxPool")
     .With(Pool)
     .With(AnyPadding)
     .Attr("T: numbertype = DT_FLOAT")
-    .Trait(OpTrait::kWidened);
+    .Trait(OpTrait::kWidened)
+    .Trait(OpRole::kMaxPool);
 RUNNEL_OP("AvgPool")
     .Doc("The mean of each window, padding left out, as in MaxPool.")
     .Input("value: T")
