@@ -1,5 +1,6 @@
 #include "runnel/compiler/builder.h"
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/framework/op_registry.h"
 
 namespace runnel::passes {
@@ -7,6 +8,7 @@ namespace runnel::passes {
 const Node* Builder::AddNode(std::string_view op, Values inputs, Attrs attrs,
                              Nodes controls) const {
   const OpDef* const def = *FindOp(op);
+  // At most one of the inputs is a list, which takes what the others leave.
   std::span<const Endpoint> rest = inputs;
   for (const ArgDef& arg : def->inputs) {
     const std::span<const Endpoint> own =
@@ -16,6 +18,7 @@ const Node* Builder::AddNode(std::string_view op, Values inputs, Attrs attrs,
     if (!arg.type_list_attr.empty()) attrs.Set(arg.type_list_attr, DTypesOf(own));
     if (!arg.number_attr.empty()) attrs.Set(arg.number_attr, std::ssize(own));
   }
+  RUNNEL_DCHECK(rest.empty());
   return *graph_.AddNode(
       std::make_shared<NodeDef>(origin_.name, def, *def->CompleteAttrs(std::move(attrs)),
                                 origin_.location),

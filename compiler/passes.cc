@@ -9,7 +9,7 @@ std::span<const Pass> AllPasses() {
       {"controls", RelaxControls},  {"simplify", Simplify},
       {"merge", MergeDuplicates},   {"batch_steps", BatchSteps},
       {"recompute", Recompute},     {"precision", LowerPrecision},
-      {"winograd", ChooseWinograd}, {"products", FuseMatMuls},
+      {"winograd", ChooseWinograd}, {"matmuls", FuseMatMuls},
       {"weights", ExtractWeights},  {"elementwise", FuseElementwise},
       {"attention", FuseAttention}, {"epilogues", FuseEpilogues},
       {"blocks", FuseBlocks},       {"updates", FuseUpdates},

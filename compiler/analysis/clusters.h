@@ -1,4 +1,11 @@
-// Groups elementwise ops and reductions that can run over one space of rows and columns.
+// Groups elementwise ops and reductions that can run over one space of rows and columns, and so in
+// one fused loop. For x of the shape [rows, columns], the start of a layer norm is one cluster:
+//
+//   mean = Mean(x, -1)         kFoldEachRow
+//   d = Sub(x, mean)           kEveryElement
+//   v = Mean(Square(d), -1)    kEveryElement, kFoldEachRow
+//   r = Rsqrt(v)               kEveryRow
+//   y = Mul(d, r)              kEveryElement, and the only output
 
 #pragma once
 
@@ -8,12 +15,14 @@
 
 namespace runnel::passes {
 
+// A node of a cluster.
 struct Member {
   enum Role {
     // Elementwise, with a value for each element of the space, or for each row.
     kEveryElement,
     kEveryRow,
     kSoftmax,
+    // Reductions: over the last axes, over the first, and over all.
     kFoldEachRow,
     kSumEachColumn,
     kSumAll,
@@ -26,11 +35,12 @@ struct Member {
   std::string_view loop;
   bool is_mean = false;
   // Over the node's own space.
-  std::vector<Layout> operands = {};
+  std::vector<StridedView> operands = {};
   // Whether something outside its cluster uses it.
   bool is_output = false;
 };
 
+// The elements that a cluster goes over, and what is settled of their division into rows.
 struct Space {
   int64_t size;
   // The length of a row must divide this, so that every operand has one stride within a row.
@@ -60,17 +70,21 @@ class Clusters {
   bool IsDeferred(const Node& node) const { return is_deferred_[node.id]; }
 
  private:
+  // The node as a member, and the space that it needs, or none if no cluster can take it.
   std::optional<Member> Describe(const Node& node, Space& space) const;
-  Layout Readable(Endpoint value, const Shape& as, const Shape& space) const;
+  // How a loop over `space` reads the value, whose shape it takes to be `as`.
+  StridedView Readable(Endpoint value, const Shape& as, const Shape& space) const;
+  // Has the value stored, which closes the cluster that it comes from.
   void Need(Endpoint value);
-  Cluster* OpenClusterOf(const Layout& operand) const;
+  Cluster* OpenClusterOf(const StridedView& operand) const;
   bool ReadsInOrder(const Member& member, const Cluster& cluster) const;
   // If the member works on what an open cluster has for each row, that cluster's space.
   std::optional<Space> SpaceOfRows(Member member) const;
+  // Merges the open clusters that the member reads and can share a space with.
   Cluster* Join(const Member& member, Space space);
   void Add(Member member, const Space& space);
 
-  const Layouts layouts_;
+  const StridedViews views_;
   std::deque<Member> members_;
   std::deque<Cluster> clusters_;
   std::vector<Member*> members_by_id_;

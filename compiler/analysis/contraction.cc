@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "runnel/core/base/dcheck.h"
+
 namespace runnel::passes {
 namespace {
 
@@ -33,9 +35,10 @@ struct Roles {
 };
 
 // None if a label is summed over in one operand alone.
-std::optional<Roles> RolesOf(const Labels& labels, const Layout& a, const Layout& b,
+std::optional<Roles> RolesOf(const Labels& labels, const StridedView& a, const StridedView& b,
                              const Shape& result) {
   enum Term { kA = 1, kB = 2, kC = 4 };
+  // By label, its axis and the terms that it stands in.
   std::map<char, std::pair<Axis, int>> axes;
   const auto note = [&](char label, int64_t size, int64_t stride, int64_t Axis::* member,
                         Term term) {
@@ -55,11 +58,15 @@ std::optional<Roles> RolesOf(const Labels& labels, const Layout& a, const Layout
   for (const auto& [label, entry] : axes) {
     const auto& [axis, terms] = entry;
     if (terms == kA || terms == kB) return std::nullopt;
-    (terms == (kA | kC)   ? roles.rows
-     : terms == (kB | kC) ? roles.columns
-     : terms == (kA | kB) ? roles.depths
-                          : roles.batch)
-        .push_back(axis);
+    if (terms == (kA | kC)) {
+      roles.rows.push_back(axis);
+    } else if (terms == (kB | kC)) {
+      roles.columns.push_back(axis);
+    } else if (terms == (kA | kB)) {
+      roles.depths.push_back(axis);
+    } else {
+      roles.batch.push_back(axis);
+    }
   }
   return Roles{Merged(roles.rows, &Axis::c_stride), Merged(roles.columns, &Axis::c_stride),
                Merged(roles.depths, &Axis::a_stride), roles.batch};
@@ -67,15 +74,17 @@ std::optional<Roles> RolesOf(const Labels& labels, const Layout& a, const Layout
 
 }  // namespace
 
-std::optional<StridedProduct> Contract(const Labels& labels, const Layout& a, const Layout& b,
-                                       const Shape& result) {
+std::optional<StridedMatMul> Contract(const Labels& labels, const StridedView& a,
+                                      const StridedView& b, const Shape& result) {
   std::optional<Roles> roles = RolesOf(labels, a, b, result);
   if (!roles || roles->depths.size() > 1) return std::nullopt;
   auto& [rows, columns, depths, batch] = *roles;
+  // The kernels write adjacent columns. If the rows are adjacent instead, the operands swap roles.
   if (!columns.empty() && columns[0].c_stride != 1) {
     if (rows.empty() || rows[0].c_stride != 1) return std::nullopt;
     return Contract({labels.b, labels.a, labels.c}, b, a, result);
   }
+  // The chosen axis, or one of size 1. The others join the batch.
   const auto take = [&](std::vector<Axis>& axes, std::vector<Axis>::iterator chosen) {
     if (axes.empty()) return Axis{1, 1, 1, 1};
     const Axis axis = *chosen;
@@ -86,18 +95,19 @@ std::optional<StridedProduct> Contract(const Labels& labels, const Layout& a, co
   const Axis m = take(rows, std::ranges::max_element(rows, {}, &Axis::size));
   const Axis n = take(columns, columns.begin());
   const Axis k = take(depths, depths.begin());
+  RUNNEL_DCHECK(n.c_stride == 1);
   if ((m.a_stride != 1 && k.a_stride != 1) || (k.b_stride != 1 && n.b_stride != 1))
     return std::nullopt;
   std::ranges::sort(batch, {}, &Axis::c_stride);
-  return StridedProduct{{.m = m.size,
-                         .n = n.size,
-                         .k = k.size,
-                         .a = {a.offset, m.a_stride, k.a_stride},
-                         .b = {b.offset, k.b_stride, n.b_stride},
-                         .c_row_stride = m.size > 1 ? m.c_stride : n.size,
-                         .batch = batch},
-                        a.base,
-                        b.base};
+  return StridedMatMul{{.m = m.size,
+                        .n = n.size,
+                        .k = k.size,
+                        .a = {a.offset, m.a_stride, k.a_stride},
+                        .b = {b.offset, k.b_stride, n.b_stride},
+                        .c_row_stride = m.size > 1 ? m.c_stride : n.size,
+                        .batch = batch},
+                       a.base,
+                       b.base};
 }
 
 }  // namespace runnel::passes

@@ -1,3 +1,10 @@
+// Turns a matmul in Einstein's notation into a batch of matrices with strides, so that its operands
+// need no transposes. Each label has a role, by the terms that it stands in:
+//
+//   "bthd,bshd->bhts"   t: rows (a, c)   s: columns (b, c)   d: depth (a, b)   b, h: batch (all)
+//
+// The axes of a role are merged where their strides allow. One of the rows and one of the columns
+// make the matrix, and the others join the batch.
 
 #pragma once
 
@@ -7,15 +14,15 @@
 
 namespace runnel::passes {
 
-// A product as a kernel can run it, with the values that its operands are in.
-struct StridedProduct {
-  fused::Contraction product;
+// A matmul as a kernel can run it, with the values that its operands are in.
+struct StridedMatMul {
+  fused::Contraction matmul;
   Endpoint a;
   Endpoint b;
 };
 
-// None if the layouts leave no matrices whose rows or columns are contiguous. The result is dense.
-std::optional<StridedProduct> Contract(const Labels& labels, const Layout& a, const Layout& b,
-                                       const Shape& result);
+// None if the views leave no matrices whose rows or columns are contiguous. The result is dense.
+std::optional<StridedMatMul> Contract(const Labels& labels, const StridedView& a,
+                                      const StridedView& b, const Shape& result);
 
 }  // namespace runnel::passes

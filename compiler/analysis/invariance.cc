@@ -12,6 +12,7 @@ namespace {
 
 // Weights are computed, and freed, recursively.
 constexpr int kMaxDepth = 64;
+// Outputs of up to this many elements are kept whatever they come from. It is a heuristic.
 constexpr int64_t kSmall = 8192;
 
 bool MayBeInvariant(const Node& node, const WriteLog& writes) {
@@ -32,7 +33,8 @@ int64_t SizeOfOutputs(const Node& node) {
   return size;
 }
 
-// Keeping a large variable's own value would make the next write copy it.
+// Keeping a large variable's own value would make the next write copy it. A value that is larger
+// than what it comes from, as a broadcast is, is cheaper to compute again than to store.
 bool IsWorthKeeping(const Node& node, int64_t largest_source) {
   if (ParamsOf<Packing>(*node.def) != nullptr || SizeOfOutputs(node) <= kSmall) return true;
   const Node& owner = *BehindViews({&node}).node;
@@ -45,6 +47,7 @@ Invariance::Invariance(const Uses& uses)
     : depths_(uses.num_ids()), is_kept_(uses.num_ids()), is_hoisted_(uses.num_ids()) {
   WriteLog writes;
   for (const Node* node : uses.nodes()) writes.Note(*node);
+  // Forwards: a node is invariant if it may be, and all its inputs are.
   std::vector<int64_t> largest_sources(uses.num_ids());
   for (const Node* node : uses.nodes()) {
     int depth = 0;
@@ -57,7 +60,8 @@ Invariance::Invariance(const Uses& uses)
     depths_[node->id] = depth + 1;
     largest_sources[node->id] = largest;
   }
-  // What only goes into a variable or a result, as an initial value does, is not kept.
+  // Backwards: a varying node wants its inputs, and the first on each path that is worth keeping is
+  // kept. What only goes into a variable or a result, as an initial value does, is not kept.
   std::vector<bool> is_wanted(uses.num_ids());
   for (size_t i = uses.nodes().size(); i-- > 0;) {
     const Node& node = *uses.nodes()[i];

@@ -1,3 +1,8 @@
+// What is the same in every run. In
+//
+//   MatMul(x, Mul(Read(w), Rsqrt(Read(v))))
+//
+// all but x and the MatMul is invariant. The Mul is kept, and what it comes from is only hoisted.
 
 #pragma once
 
@@ -18,7 +23,7 @@ class Invariance {
   bool IsHoisted(const Node& node) const { return is_hoisted_[node.id]; }
 
  private:
-  // 0 for a node that varies.
+  // The length of the longest path from a constant, that included. 0 for a node that varies.
   std::vector<int> depths_;
   std::vector<bool> is_kept_;
   std::vector<bool> is_hoisted_;

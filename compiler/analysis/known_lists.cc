@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
 
@@ -18,48 +19,47 @@ bool Suits(Endpoint item, DType dtype, const Shape& shape) {
          item.info().shape.is_fully_defined() && item.info().shape.IsCompatibleWith(shape);
 }
 
-// What stands for the output in which a node gives what it reads. It has no node if nothing can.
+// The output in which a node gives what it reads from a list.
+int ReadOutputOf(const Node& node) { return node.Is(OpRole::kListPop) ? 1 : 0; }
+
+Endpoint ItemAt(const Values& items, int64_t index, const ValueInfo& result) {
+  if (index < 0 || index >= std::ssize(items)) return {};
+  return Suits(items[index], result.dtype, result.shape) ? items[index] : Endpoint();
+}
+
+// What stands for that output. It has no node if nothing can.
 Endpoint Read(const Builder& builder, const Node& node, const Values& items) {
-  const std::string& op = node.op().name;
-  const ValueInfo& result = node.outputs[op == "TensorListPopBack" ? 1 : 0];
-  if (op == "TensorListLength")
+  const ValueInfo& result = node.outputs[ReadOutputOf(node)];
+  if (node.Is(OpRole::kListLength))
     return builder.Constant(Tensor::Scalar(static_cast<int32_t>(items.size())));
-  if (op == "TensorListGetItem" || op == "TensorListPopBack") {
-    const int64_t index =
-        op == "TensorListPopBack" ? std::ssize(items) - 1 : NumberAt(node, 1).value_or(-1);
-    return index >= 0 && index < std::ssize(items) &&
-                   Suits(items[index], result.dtype, result.shape)
-               ? items[index]
-               : Endpoint();
-  }
-  if ((op != "TensorListStack" && op != "TensorListConcatV2") || items.empty() ||
-      items[0].node == nullptr)
+  if (node.Is(OpRole::kListGet)) return ItemAt(items, NumberAt(node, 1).value_or(-1), result);
+  if (node.Is(OpRole::kListPop)) return ItemAt(items, std::ssize(items) - 1, result);
+  const bool stacks = node.Is(OpRole::kListStack);
+  if ((!stacks && !node.Is(OpRole::kListConcat)) || items.empty() || items[0].node == nullptr)
     return {};
   const Shape& shape = items[0].info().shape;
-  const bool fit =
-      std::ranges::all_of(items, [&](Endpoint item) { return Suits(item, result.dtype, shape); });
-  if (fit && op == "TensorListConcatV2") {
-    if (shape.rank() == 0 || !result.shape.IsCompatibleWith(WithDim(shape, 0, kUnknownDim)))
-      return {};
-    Values inputs = items;
-    inputs.push_back(builder.Constant(Tensor::Scalar(0)));
-    return items.size() == 1 ? items[0] : builder.Add("ConcatV2", inputs);
+  if (!std::ranges::all_of(items, [&](Endpoint item) { return Suits(item, result.dtype, shape); }))
+    return {};
+  if (stacks) {
+    if (!result.shape.IsCompatibleWith(ConcatShapes({std::ssize(items)}, shape))) return {};
+    return builder.Add("Pack", items);
   }
-  return fit && result.shape.IsCompatibleWith(ConcatShapes({std::ssize(items)}, shape))
-             ? builder.Add("Pack", items)
-             : Endpoint();
+  if (shape.rank() == 0 || !result.shape.IsCompatibleWith(WithDim(shape, 0, kUnknownDim)))
+    return {};
+  Values inputs = items;
+  inputs.push_back(builder.Constant(Tensor::Scalar(0)));
+  return items.size() == 1 ? items[0] : builder.Add("ConcatV2", inputs);
 }
 
 }  // namespace
 
 void KnownLists::Create(const Builder& builder, const Node& node) {
-  const std::string& op = node.op().name;
-  if (op == "EmptyTensorList" && NumberAt(node, 1) == -1) lists_[{&node}] = {};
-  if (op == "TensorListReserve") {
+  if (node.Is(OpRole::kEmptyList) && NumberAt(node, 1) == -1) lists_[{&node}] = {};
+  if (node.Is(OpRole::kReservedList)) {
     const int64_t size = NumberAt(node, 1).value_or(-1);
     if (size >= 0 && size <= kMaxItems) lists_[{&node}] = Items(size);
   }
-  if (op == "TensorListFromTensor" && node.inputs[0].info().shape.is_fully_defined()) {
+  if (node.Is(OpRole::kListOfRows) && node.inputs[0].info().shape.is_fully_defined()) {
     const int64_t size = node.inputs[0].info().shape.dim(0);
     if (size > 0 && size <= kMaxItems)
       lists_[{&node}] = OutputsOf(*builder.AddNode("Unpack", {node.inputs[0]}, {{"num", size}}));
@@ -67,10 +67,9 @@ void KnownLists::Create(const Builder& builder, const Node& node) {
 }
 
 void KnownLists::Change(const Node& node, Items items) {
-  const std::string& op = node.op().name;
   const HandleType& type = node.inputs[0].info().handle;
-  if (op == "TensorListSetItem" || op == "TensorListPushBack") {
-    const bool pushes = op == "TensorListPushBack";
+  const bool pushes = node.Is(OpRole::kListPush);
+  if (pushes || node.Is(OpRole::kListSet)) {
     const int64_t index = pushes ? std::ssize(items) : NumberAt(node, 1).value_or(-1);
     const bool grows = pushes || node.def->attrs.Get<bool>("resize_if_index_out_of_bounds");
     if (index < 0 || index >= (grows ? kMaxItems : std::ssize(items)) ||
@@ -78,11 +77,12 @@ void KnownLists::Change(const Node& node, Items items) {
       return;
     items.resize(std::max(std::ssize(items), index + 1));
     items[index] = node.inputs.back();
-  } else if (op == "TensorListPopBack" && !items.empty()) {
+  } else if (node.Is(OpRole::kListPop) && !items.empty()) {
     items.pop_back();
   } else if (!node.op().Has(OpTrait::kView)) {
     return;
   }
+  RUNNEL_DCHECK(std::ssize(items) <= kMaxItems);
   lists_[{&node}] = std::move(items);
 }
 
@@ -96,7 +96,7 @@ Values KnownLists::Follow(Graph& graph, const Node& node) {
     return outputs;
   }
   if (const Endpoint value = Read(builder, node, list->second); value.node != nullptr) {
-    outputs[node.op().name == "TensorListPopBack" ? 1 : 0] =
+    outputs[ReadOutputOf(node)] =
         node.control_inputs.empty()
             ? value
             : Endpoint{builder.AddNode("Identity", {value}, {}, node.control_inputs)};

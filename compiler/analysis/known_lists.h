@@ -1,3 +1,6 @@
+// Lists whose items are known while planning, as in a loop that has been unrolled:
+//
+//   TensorListStack(PushBack(PushBack(EmptyTensorList(), a), b))   becomes   Pack(a, b)
 
 #pragma once
 
@@ -20,7 +23,9 @@ class KnownLists {
   // One that was never set has no node.
   using Items = Values;
 
+  // Starts to follow the list that the node makes, if its length is known.
   void Create(const Builder& builder, const Node& node);
+  // Follows the list that the node makes of one with these items, if the change is known.
   void Change(const Node& node, Items items);
 
   absl::flat_hash_map<Endpoint, Items> lists_;

@@ -1,7 +1,9 @@
-// What fusion needs to know of an op. An op that is described here takes part in every pass.
+// What fusion needs to know of a node, worked out from its op's role (core/framework/op_roles.h),
+// its attributes and its shapes.
 
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -9,8 +11,14 @@
 
 namespace runnel::passes {
 
-// The row of the table of loops that computes the node from inputs that broadcast. It is "Cast" or
-// "AddN" for those two, and empty if the node is not elementwise, or can fail.
+// What LoopOf gives for a cast, which has no row in the table.
+inline constexpr std::string_view kCastLoop = "Cast";
+
+// The row of kernels/simd's table of loops that applies the op. Empty for ScalarOp::kNone.
+std::string_view LoopFor(ScalarOp op);
+
+// The row that computes the node from inputs that broadcast; for an AddN, the row that adds two of
+// them. Empty if the node is not elementwise, or can fail.
 std::string_view LoopOf(const Node& node);
 
 // The shape under which an input of such a node broadcasts.
@@ -18,17 +26,23 @@ Shape OperandShape(const Node& node, int input);
 
 // A reduction of the first input, which is float.
 struct Reduction {
-  std::string_view loop;
+  ScalarOp fold;
   // The input's shape, with 1 on the axes that are reduced.
   Shape kept;
   bool is_mean;
 };
 std::optional<Reduction> ReductionOf(const Node& node);
 
-// The two inputs that a product or a convolution of floats, or a gradient of one, multiplies.
+// Whether it is a convolution that is not depthwise, or a gradient of one.
+bool IsConvolution(const Node& node);
+// The same, in two dimensions.
+bool IsPlanarConvolution(const Node& node);
+
+// The two inputs that a matmul or a convolution of floats, or a gradient of one, multiplies.
 std::optional<std::array<int, 2>> FactorsOf(const Node& node);
 
-// A product of the first two inputs in Einstein's notation. No label stands twice in one term.
+// A matmul of the first two inputs in Einstein's notation, with a label for each dimension: "mk",
+// "kn" and "mn" for MatMul. No label stands twice in one term.
 struct Labels {
   std::string a;
   std::string b;
@@ -36,7 +50,7 @@ struct Labels {
 };
 std::optional<Labels> LabelsOf(const Node& node);
 
-// Set on a product whose factors a plugin may round to bfloat16.
+// Set on a matmul whose factors a plugin may round to bfloat16.
 inline constexpr std::string_view kBfloat16Attr = "_bfloat16";
 
 }  // namespace runnel::passes

@@ -1,64 +1,75 @@
 #include "runnel/compiler/analysis/post_op_chain.h"
 
 #include "runnel/compiler/analysis/op_traits.h"
+#include "runnel/core/base/dcheck.h"
 
 namespace runnel::passes {
 
-using simd::Finish;
+using simd::PostOps;
 
-bool PostOpChain::TryClamp(const Node& node, std::string_view loop, Endpoint other) {
-  float low = loop == "Relu" || loop == "Relu6" ? 0 : limits_.low;
-  float high = loop == "Relu6" ? 6 : limits_.high;
-  if (loop == "Maximum" || loop == "Minimum") {
+bool PostOpChain::TryClamp(const Node& node, Endpoint other) {
+  const OpAlgebra& algebra = node.op().algebra;
+  float low = algebra.clamp_low.value_or(limits_.low);
+  float high = algebra.clamp_high.value_or(limits_.high);
+  if (algebra.scalar_op == ScalarOp::kMaximum || algebra.scalar_op == ScalarOp::kMinimum) {
     const StatusOr<float> limit = other.info().constant.scalar<float>();
     if (!limit.ok()) return false;
-    (loop == "Maximum" ? low : high) = *limit;
-  } else if (node.inputs.size() > 1 || !loop.starts_with("Relu")) {
+    if (algebra.scalar_op == ScalarOp::kMaximum) {
+      low = *limit;
+    } else {
+      high = *limit;
+    }
+  } else if (!algebra.clamp_low && !algebra.clamp_high) {
     return false;
   }
+  // Two clamps are one if the second lies within the first. A bound that is NaN fails here.
   if (!(limits_.low <= low && low <= high && high <= limits_.high)) return false;
   limits_ = {.low = low, .high = high};
   return true;
 }
 
 bool PostOpChain::IsVector(const Node& node, int input) const {
-  const Layout own = Layout::Dense(node.inputs[input], OperandShape(node, input));
+  const StridedView own = StridedView::Dense(node.inputs[input], OperandShape(node, input));
   if (own.shape.num_elements() == 1) return true;
   return own.shape.num_elements() == columns_ &&
          own.BroadcastTo(node.outputs[0].shape).MergedAxes()[0] == fused::RowAxis{columns_, 1};
 }
 
-Finish::Step PostOpChain::NextStep(bool scales) const {
-  if (scales) return next_step_ <= Finish::kScale ? Finish::kScale : Finish::kSteps;
-  if (next_step_ == Finish::kResidual) return Finish::kSteps;
-  return next_step_ == Finish::kScale ? Finish::kBias : static_cast<Finish::Step>(next_step_);
+PostOps::Step PostOpChain::NextStep(bool scales) const {
+  if (scales) return next_step_ <= PostOps::kScale ? PostOps::kScale : PostOps::kSteps;
+  if (next_step_ == PostOps::kResidual) return PostOps::kSteps;
+  return next_step_ == PostOps::kScale ? PostOps::kBias : static_cast<PostOps::Step>(next_step_);
 }
 
-bool PostOpChain::TryAdd(Uses::Use use, const Layouts& layouts, const Invariance& invariance) {
+bool PostOpChain::TryAdd(Uses::Use use, const StridedViews& views, const Invariance& invariance) {
   const Node& node = *use.node;
-  const std::string_view loop = LoopOf(node);
-  if (loop.empty() || node.inputs.size() > 2 ||
+  if (LoopOf(node).empty() || node.inputs.size() > 2 ||
       node.outputs[0].shape.num_elements() != last_->outputs[0].shape.num_elements())
     return false;
   const int other = static_cast<int>(node.inputs.size()) - 1 - use.input;
-  const bool adds = node.inputs.size() == 2 && (loop == "AddV2" || loop == "AddN");
-  if (!TryClamp(node, loop, node.inputs[other])) {
-    if (limits_.low != -Finish::kNoLimit || limits_.high != Finish::kNoLimit) return false;
+  const ScalarOp op = node.op().algebra.scalar_op;
+  const bool adds = node.inputs.size() == 2 && op == ScalarOp::kAdd;
+  const bool subtracts = op == ScalarOp::kSubtract && other == 1;
+  const bool scales = op == ScalarOp::kMultiply;
+  if (!TryClamp(node, node.inputs[other])) {
+    // The clamp is the last step.
+    if (limits_.low != -PostOps::kNoLimit || limits_.high != PostOps::kNoLimit) return false;
     const bool may_be_residual =
         adds && !residual_ &&
         node.inputs[other].info().shape.num_elements() == node.outputs[0].shape.num_elements();
-    const Finish::Step step = NextStep(/*scales=*/loop == "Mul");
+    const PostOps::Step step = NextStep(scales);
     // A single row can be either. One that varies is taken as a residual, as a batch of them is.
     const bool prefers_residual =
         may_be_residual && !invariance.IsInvariant(*node.inputs[other].node);
-    if (!prefers_residual && step != Finish::kSteps &&
-        (adds || (loop == "Sub" && other == 1) || loop == "Mul") && IsVector(node, other)) {
-      links_.push_back({&node, step, loop == "Sub", node.inputs[other]});
+    if (!prefers_residual && step != PostOps::kSteps && (adds || subtracts || scales) &&
+        IsVector(node, other)) {
+      RUNNEL_DCHECK(step >= next_step_);
+      links_.push_back({&node, step, subtracts, node.inputs[other]});
       next_step_ = step + 1;
     } else if (may_be_residual) {
-      next_step_ = Finish::kResidual + 1;
-      residual_ = layouts.Of(node.inputs[other]);
-      if (!residual_->IsContiguous()) residual_ = Layout::Dense(node.inputs[other]);
+      next_step_ = PostOps::kResidual + 1;
+      residual_ = views.Of(node.inputs[other]);
+      if (!residual_->IsContiguous()) residual_ = StridedView::Dense(node.inputs[other]);
     } else {
       return false;
     }
@@ -71,7 +82,7 @@ bool PostOpChain::TryAdd(Uses::Use use, const Layouts& layouts, const Invariance
 void PostOpChain::Describe(Rewriter& rewriter, fused::ParamsWithEpilogue& params,
                            Values& inputs) const {
   fused::Epilogue& epilogue = params.epilogue;
-  const auto add_operand = [&](Finish::Step step, Endpoint value) {
+  const auto add_operand = [&](PostOps::Step step, Endpoint value) {
     epilogue.operands[step] = static_cast<int>(inputs.size());
     inputs.push_back(value);
   };
@@ -84,7 +95,7 @@ void PostOpChain::Describe(Rewriter& rewriter, fused::ParamsWithEpilogue& params
     add_operand(step, subtracts ? builder.Add("Neg", {vector}) : vector);
   }
   if (residual_) {
-    add_operand(Finish::kResidual, rewriter.Map(residual_->base));
+    add_operand(PostOps::kResidual, rewriter.Map(residual_->base));
     epilogue.residual_offset = residual_->offset;
   }
   epilogue.low = limits_.low;

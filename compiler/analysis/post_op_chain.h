@@ -1,3 +1,8 @@
+// Matches the ops after a matmul or a convolution to the fixed steps of simd::PostOps:
+//
+//   Relu(AddV2(Mul(BiasAdd(matmul, b), gamma), skip))
+//
+// has b as its kShift, gamma as its kScale, skip as its kResidual, and a lower bound of 0.
 
 #pragma once
 
@@ -8,34 +13,36 @@
 
 namespace runnel::passes {
 
-// The ops after a product that its kernel can do in registers: scaling and shifting its columns, as
+// The ops after a matmul that its kernel can do in registers: scaling and shifting its columns, as
 // biases and batch norms do, adding a residual, and clamping. It does them one by one, in their
 // order: merging two constants would lose what the first cancels, as in (x + 1) + 1e-9.
 class PostOpChain {
  public:
-  // `last` gives the product, whose rows have that many columns.
+  // `last` gives the matmul, whose rows have that many columns.
   PostOpChain(const Node& last, int64_t columns) : last_(&last), columns_(columns) {}
 
   const Node& last() const { return *last_; }
 
   // Takes in the op if it can. It must be the only use of the last one.
-  bool TryAdd(Uses::Use use, const Layouts& layouts, const Invariance& invariance);
+  bool TryAdd(Uses::Use use, const StridedViews& views, const Invariance& invariance);
 
   // Adds the inputs that the epilogue refers to, and the nodes that give them its shapes.
   void Describe(Rewriter& rewriter, fused::ParamsWithEpilogue& params, Values& inputs) const;
 
  private:
+  // A step whose operand is a vector.
   struct Link {
     const Node* node;
-    simd::Finish::Step step;
+    simd::PostOps::Step step;
     bool subtracts;
     Endpoint vector;
   };
 
-  bool TryClamp(const Node& node, std::string_view loop, Endpoint other);
+  bool TryClamp(const Node& node, Endpoint other);
+  // Whether the input has one number for each column, or one for all.
   bool IsVector(const Node& node, int input) const;
   // The first step that is left for scaling or for shifting the columns, or kSteps.
-  simd::Finish::Step NextStep(bool scales) const;
+  simd::PostOps::Step NextStep(bool scales) const;
 
   const Node* last_;
   int64_t columns_;
@@ -43,8 +50,9 @@ class PostOpChain {
   int next_step_ = 0;
   std::vector<Link> links_;
   std::vector<std::string_view> parts_;
-  std::optional<Layout> residual_;
-  simd::Finish limits_;
+  std::optional<StridedView> residual_;
+  // Only its bounds are used.
+  simd::PostOps limits_;
 };
 
 }  // namespace runnel::passes

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
 #include "runnel/ops/slicing.h"
@@ -11,18 +12,20 @@ namespace {
 
 const Tensor& ConstantAt(const Node& node, int input) { return node.inputs[input].info().constant; }
 
-int AxisOf(int64_t axis, const Layout& layout) { return *ResolveAxis(axis, layout.shape.rank()); }
+int AxisOf(int64_t axis, const StridedView& view) { return *ResolveAxis(axis, view.shape.rank()); }
 
-Layout Cut(Layout layout, int axis, int64_t begin, int64_t size, int64_t step = 1) {
-  layout.offset += begin * layout.strides[axis];
-  layout.strides[axis] *= step;
-  layout.shape = WithDim(layout.shape, axis, size);
-  return layout;
+StridedView Cut(StridedView view, int axis, int64_t begin, int64_t size, int64_t step = 1) {
+  RUNNEL_DCHECK(begin >= 0 && begin + (size - 1) * step < view.shape.dim(axis));
+  view.offset += begin * view.strides[axis];
+  view.strides[axis] *= step;
+  view.shape = WithDim(view.shape, axis, size);
+  return view;
 }
 
-using Rule = std::optional<Layout> (*)(const Node& node, int output, Layout input);
+// Gives an output's elements in their order. ViewOfOutput then gives them the output's shape.
+using Rule = std::optional<StridedView> (*)(const Node& node, int output, StridedView input);
 
-std::optional<Layout> Transposed(const Node& node, int /*output*/, Layout input) {
+std::optional<StridedView> Transposed(const Node& node, int /*output*/, StridedView input) {
   const auto strides = input.strides;
   std::ranges::transform(IntegersOf(ConstantAt(node, 1)), input.strides.begin(),
                          [&](int64_t axis) { return strides[AxisOf(axis, input)]; });
@@ -30,14 +33,14 @@ std::optional<Layout> Transposed(const Node& node, int /*output*/, Layout input)
   return input;
 }
 
-std::optional<Layout> Sliced(const Node& node, int /*output*/, Layout input) {
+std::optional<StridedView> Sliced(const Node& node, int /*output*/, StridedView input) {
   const Integers begins = IntegersOf(ConstantAt(node, 1));
   for (int axis = 0; axis < input.shape.rank(); ++axis)
     input = Cut(input, axis, begins[axis], node.outputs[0].shape.dim(axis));
   return input;
 }
 
-std::optional<Layout> SlicedWithStrides(const Node& node, int /*output*/, Layout input) {
+std::optional<StridedView> SlicedWithStrides(const Node& node, int /*output*/, StridedView input) {
   const Slicing slicing =
       *ResolveStridedSlice(input.shape,
                            {ConstantAt(node, 1).num_elements(), &ConstantAt(node, 1),
@@ -50,13 +53,14 @@ std::optional<Layout> SlicedWithStrides(const Node& node, int /*output*/, Layout
   return input;
 }
 
-std::optional<Layout> Part(const Node& node, int output, Layout input) {
+std::optional<StridedView> Part(const Node& node, int output, StridedView input) {
   const int axis = AxisOf(IntegersOf(ConstantAt(node, 0))[0], input);
   const int64_t size = node.outputs[0].shape.dim(axis);
   return Cut(std::move(input), axis, output * size, size);
 }
 
-std::optional<Layout> UnevenPart(const Node& node, int output, Layout input) {
+std::optional<StridedView> UnevenPart(const Node& node, int output, StridedView input) {
+  // A guard, since finding where all the parts begin is quadratic.
   constexpr int kMostParts = 256;
   if (node.num_outputs() > kMostParts) return std::nullopt;
   const int axis = AxisOf(IntegersOf(ConstantAt(node, 2))[0], input);
@@ -65,12 +69,12 @@ std::optional<Layout> UnevenPart(const Node& node, int output, Layout input) {
   return Cut(std::move(input), axis, begin, node.outputs[output].shape.dim(axis));
 }
 
-std::optional<Layout> Unpacked(const Node& node, int output, Layout input) {
+std::optional<StridedView> Unpacked(const Node& node, int output, StridedView input) {
   const int axis = AxisOf(node.def->attrs.Get<int64_t>("axis"), input);
   return Cut(std::move(input), axis, output, 1);
 }
 
-std::optional<Layout> Gathered(const Node& node, int /*output*/, Layout input) {
+std::optional<StridedView> Gathered(const Node& node, int /*output*/, StridedView input) {
   if (ConstantAt(node, 1).num_elements() != 1 || node.def->attrs.Get<int64_t>("batch_dims") != 0)
     return std::nullopt;
   const int axis = AxisOf(IntegersOf(ConstantAt(node, 2))[0], input);
@@ -80,32 +84,34 @@ std::optional<Layout> Gathered(const Node& node, int /*output*/, Layout input) {
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): it is a Rule.
-std::optional<Layout> Repeated(const Node& node, int /*output*/, Layout input) {
+std::optional<StridedView> Repeated(const Node& node, int /*output*/, StridedView input) {
   const Shape& shape = node.outputs[0].shape;
   const StatusOr<Shape> both = BroadcastShapes(input.shape, shape);
   return both.ok() && *both == shape ? std::optional(input.BroadcastTo(shape)) : std::nullopt;
 }
 
 struct Rearrangement {
-  std::string_view op;
+  OpRole role;
   int input;
   Rule rule;
 };
 
+// Null unless all the inputs that say where the elements go are constants.
 const Rearrangement* RearrangementOf(const Node& node) {
   static constexpr Rearrangement kView = {
-      "", 0, [](const Node&, int, Layout input) { return std::optional(std::move(input)); }};
-  static constexpr Rearrangement kOps[] = {{"Transpose", 0, Transposed},
-                                           {"Slice", 0, Sliced},
-                                           {"StridedSlice", 0, SlicedWithStrides},
-                                           {"Split", 1, Part},
-                                           {"SplitV", 0, UnevenPart},
-                                           {"Unpack", 0, Unpacked},
-                                           {"GatherV2", 0, Gathered},
-                                           {"BroadcastTo", 0, Repeated},
-                                           {"Tile", 0, Repeated}};
+      OpRole::kNone, 0,
+      [](const Node&, int, StridedView input) { return std::optional(std::move(input)); }};
+  static constexpr Rearrangement kOps[] = {{OpRole::kTranspose, 0, Transposed},
+                                           {OpRole::kSlice, 0, Sliced},
+                                           {OpRole::kStridedSlice, 0, SlicedWithStrides},
+                                           {OpRole::kSplit, 1, Part},
+                                           {OpRole::kUnevenSplit, 0, UnevenPart},
+                                           {OpRole::kUnstack, 0, Unpacked},
+                                           {OpRole::kGatherAlongAxis, 0, Gathered},
+                                           {OpRole::kBroadcast, 0, Repeated},
+                                           {OpRole::kTile, 0, Repeated}};
   if (node.op().Has(OpTrait::kView)) return &kView;
-  const auto* const found = std::ranges::find(kOps, node.op().name, &Rearrangement::op);
+  const auto* const found = std::ranges::find(kOps, node.op().role, &Rearrangement::role);
   if (found == std::end(kOps)) return nullptr;
   for (int i = 0; i < std::ssize(node.inputs); ++i) {
     if (i != found->input && !ConstantAt(node, i).has_value()) return nullptr;
@@ -115,16 +121,18 @@ const Rearrangement* RearrangementOf(const Node& node) {
 
 }  // namespace
 
-Layout Layout::Dense(Endpoint value, const Shape& shape) {
-  Layout layout = {.base = BehindViews(value), .shape = shape};
-  layout.strides.assign(layout.shape.rank(), 1);
-  for (int axis = layout.shape.rank() - 1; axis > 0; --axis)
-    layout.strides[axis - 1] = layout.strides[axis] * layout.shape.dim(axis);
-  return layout;
+StridedView StridedView::Dense(Endpoint value, const Shape& shape) {
+  RUNNEL_DCHECK(shape.num_elements() == value.info().shape.num_elements());
+  StridedView view = {.base = BehindViews(value), .shape = shape};
+  view.strides.assign(view.shape.rank(), 1);
+  for (int axis = view.shape.rank() - 1; axis > 0; --axis)
+    view.strides[axis - 1] = view.strides[axis] * view.shape.dim(axis);
+  return view;
 }
 
-Layout Layout::BroadcastTo(const Shape& wider) const {
-  Layout result = {base, wider, offset, strides};
+StridedView StridedView::BroadcastTo(const Shape& wider) const {
+  RUNNEL_DCHECK(wider.rank() >= shape.rank());
+  StridedView result = {base, wider, offset, strides};
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (shape.dim(axis) == 1) result.strides[axis] = 0;
   }
@@ -132,7 +140,7 @@ Layout Layout::BroadcastTo(const Shape& wider) const {
   return result;
 }
 
-Axes Layout::MergedAxes() const {
+Axes StridedView::MergedAxes() const {
   Axes axes;
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
     if (shape.dim(axis) == 1) continue;
@@ -145,13 +153,16 @@ Axes Layout::MergedAxes() const {
   return axes;
 }
 
-bool Layout::IsContiguous() const {
+bool StridedView::IsContiguous() const {
   const Axes axes = MergedAxes();
   return axes.empty() || (axes.size() == 1 && axes[0].stride == 1);
 }
 
-std::optional<Layout> Layout::Reshaped(const Shape& other) const {
-  Layout result = {.base = base, .shape = other, .offset = offset};
+// From the innermost, each new dimension is split off a merged axis. One that would span two has no
+// single stride.
+std::optional<StridedView> StridedView::Reshaped(const Shape& other) const {
+  RUNNEL_DCHECK(other.num_elements() == shape.num_elements());
+  StridedView result = {.base = base, .shape = other, .offset = offset};
   result.strides.assign(other.rank(), 0);
   Axes axes = MergedAxes();
   auto* from = axes.begin();
@@ -171,29 +182,30 @@ int RearrangedInput(const Node& node) {
   return rearrangement != nullptr ? rearrangement->input : -1;
 }
 
-std::optional<Layout> LayoutOfOutput(Endpoint output, const Layout& input) {
-  const std::optional<Layout> layout =
+std::optional<StridedView> ViewOfOutput(Endpoint output, const StridedView& input) {
+  RUNNEL_DCHECK(RearrangedInput(*output.node) >= 0);
+  const std::optional<StridedView> view =
       RearrangementOf(*output.node)->rule(*output.node, output.index, input);
-  return layout ? layout->Reshaped(output.info().shape) : std::nullopt;
+  return view ? view->Reshaped(output.info().shape) : std::nullopt;
 }
 
-Layouts::Layouts(const Uses& uses) : uses_(uses), positions_(uses.num_values(), -1) {
+StridedViews::StridedViews(const Uses& uses) : uses_(uses), positions_(uses.num_values(), -1) {
   for (const Node* node : uses.nodes()) {
     const int input = uses.IsFree(*node) ? RearrangedInput(*node) : -1;
     if (input < 0) continue;
-    const Layout source = Of(node->inputs[input]);
+    const StridedView source = Of(node->inputs[input]);
     for (const Endpoint output : OutputsOf(*node)) {
-      std::optional<Layout> layout = LayoutOfOutput(output, source);
-      if (!layout) continue;
-      positions_[uses.IndexOf(output)] = static_cast<int>(layouts_.size());
-      layouts_.push_back(std::move(*layout));
+      std::optional<StridedView> view = ViewOfOutput(output, source);
+      if (!view) continue;
+      positions_[uses.IndexOf(output)] = static_cast<int>(views_.size());
+      views_.push_back(std::move(*view));
     }
   }
 }
 
-Layout Layouts::Of(Endpoint value) const {
+StridedView StridedViews::Of(Endpoint value) const {
   const int position = positions_[uses_.IndexOf(value)];
-  return position < 0 ? Layout::Dense(value) : layouts_[position];
+  return position < 0 ? StridedView::Dense(value) : views_[position];
 }
 
 }  // namespace runnel::passes

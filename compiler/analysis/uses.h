@@ -1,3 +1,4 @@
+// Who uses which value, and which nodes a pass may move.
 
 #pragma once
 
@@ -31,8 +32,8 @@ class Uses {
   size_t num_values() const { return uses_.size(); }
   int IndexOf(Endpoint value) const { return first_values_[value.node->id] + value.index; }
 
-  // Whether a pass may move it later, or make it part of another: it is plain, and nothing waits
-  // for it.
+  // Whether a pass may move it later, or make it part of another: it is pure and static, and
+  // nothing waits for it.
   bool IsFree(const Node& node) const { return is_free_[node.id]; }
   const List& Of(Endpoint value) const { return uses_[IndexOf(value)]; }
   // Its only use, which may come after views. Its node is null if there are more, or none.

@@ -1,3 +1,4 @@
+// Tells whether a variable may have changed between two nodes.
 
 #pragma once
 
@@ -7,7 +8,7 @@
 
 namespace runnel::passes {
 
-inline bool IsRead(const Node& node) { return node.op().name == "ReadVariableOp"; }
+inline bool IsRead(const Node& node) { return node.Is(OpRole::kVariableRead); }
 
 // Which nodes have written which resources. A handle that cannot be traced may be any.
 class WriteLog {

@@ -1,5 +1,7 @@
 // Where each slice of a tensor is multiplied by one matrix, as the inputs of an unrolled recurrent
-// layer are, multiplies the whole tensor at once.
+// layer are, multiplies the whole tensor at once, so that the matrix is read once:
+//
+//   MatMul(Unpack(x)[t], w) for each t   becomes   Unpack(BatchMatMulV2(x, w))[t]
 
 #include <algorithm>
 
@@ -11,13 +13,13 @@ namespace runnel::passes {
 namespace {
 
 bool MultipliesRows(const Uses& uses, Uses::Use use) {
-  return use.node != nullptr && use.input == 0 && use.node->op().name == "MatMul" &&
+  return use.node != nullptr && use.input == 0 && use.node->Is(OpRole::kMatMul) &&
          uses.IsFree(*use.node) && !use.node->def->attrs.Get<bool>("transpose_a");
 }
 
-// A product like `first` for each output of the Unpack, or none.
+// A matmul like `first` for each output of the Unpack, or none.
 Nodes SiblingsOf(const Node& first, const Uses& uses) {
-  Nodes products;
+  Nodes matmuls;
   for (const Endpoint slice : OutputsOf(*first.inputs[0].node)) {
     const auto* const found = std::ranges::find_if(uses.Of(slice), [&](Uses::Use use) {
       return MultipliesRows(uses, use) && use.node->id >= first.id &&
@@ -26,16 +28,17 @@ Nodes SiblingsOf(const Node& first, const Uses& uses) {
                  first.def->attrs.Get<bool>("transpose_b");
     });
     if (found == uses.Of(slice).end()) return {};
-    products.push_back(found->node);
+    matmuls.push_back(found->node);
   }
-  return products;
+  return matmuls;
 }
 
+// Whether it multiplies the first slice or the last, with which a layer begins in either direction.
 bool IsStepwise(const Node& node, const Uses& uses) {
   if (!MultipliesRows(uses, {&node, 0})) return false;
   const Node& source = *node.inputs[0].node;
   const int index = node.inputs[0].index;
-  return source.op().name == "Unpack" && source.def->attrs.Get<int64_t>("axis") == 0 &&
+  return source.Is(OpRole::kUnstack) && source.def->attrs.Get<int64_t>("axis") == 0 &&
          source.num_outputs() > 1 && (index == 0 || index == source.num_outputs() - 1);
 }
 
@@ -46,22 +49,26 @@ FunctionBody BatchSteps(const FunctionBody& function, const PassContext& /*conte
   if (std::ranges::none_of(uses.nodes(), [&](const Node* node) { return IsStepwise(*node, uses); }))
     return function;
   Rewriter rewriter(function);
+  // By node id, the slice that stands for a matmul.
   Values batched(uses.num_ids());
   for (const Node* node : uses.nodes()) {
-    const Nodes products = batched[node->id].node == nullptr && IsStepwise(*node, uses)
-                               ? SiblingsOf(*node, uses)
-                               : Nodes();
-    if (!products.empty()) {
+    const Nodes matmuls = batched[node->id].node == nullptr && IsStepwise(*node, uses)
+                              ? SiblingsOf(*node, uses)
+                              : Nodes();
+    if (!matmuls.empty()) {
       const Builder builder(*rewriter.graph(), *node);
       const Endpoint all = builder.Add(
           "BatchMatMulV2",
           {rewriter.Map(node->inputs[0].node->inputs[0]), rewriter.Map(node->inputs[1])},
           {{"adj_y", node->def->attrs.Get<bool>("transpose_b")}});
-      const Node* slices = builder.AddNode("Unpack", {all}, {{"num", std::ssize(products)}});
-      for (int i = 0; i < std::ssize(products); ++i) batched[products[i]->id] = {slices, i};
+      const Node* slices = builder.AddNode("Unpack", {all}, {{"num", std::ssize(matmuls)}});
+      for (int i = 0; i < std::ssize(matmuls); ++i) batched[matmuls[i]->id] = {slices, i};
     }
-    batched[node->id].node != nullptr ? rewriter.Replace(*node, {&batched[node->id], 1})
-                                      : void(rewriter.Keep(*node));
+    if (batched[node->id].node != nullptr) {
+      rewriter.Replace(*node, {&batched[node->id], 1});
+    } else {
+      rewriter.Keep(*node);
+    }
   }
   return rewriter.Finish();
 }

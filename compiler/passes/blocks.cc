@@ -1,10 +1,13 @@
 // Joins a depthwise convolution to those before and after it, where the tensors between them would
-// not stay in cache.
+// not stay in cache. That is MobileNet's block, of which either outer stage may be missing:
+//
+//   project(depthwise(expand(x)))   becomes   _DepthwiseBlock(x), which runs band by band
 
 #include <map>
 
 #include "runnel/compiler/analysis/uses.h"
 #include "runnel/compiler/passes.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/graph/rewriter.h"
 #include "runnel/kernels/fused/params.h"
 
@@ -13,6 +16,7 @@ namespace {
 
 using Convolution = std::shared_ptr<const fused::ConvolutionParams>;
 
+// 480 KiB. A smaller tensor is taken to stay in the second-level cache between two steps.
 constexpr int64_t kCachedFloats = 120 << 10;
 
 // The node's params, if it is a convolution whose one result can go anywhere.
@@ -34,10 +38,10 @@ bool AreWorthJoining(const Node& first, const Node& second, const Uses& uses) {
   if (from->window.output_shape() !=
       Shape{window.batch, window.height.input, window.width.input, window.in_channels})
     return false;
-  const bool is_large = first.outputs[0].shape.num_elements() > kCachedFloats;
-  return is_large && (window.groups > 1 ? from->window.groups == 1 && from->packed_for != nullptr
-                                        : from->window.groups > 1 && fused::IsPointwise(window) &&
-                                              to->packed_for != nullptr);
+  if (first.outputs[0].shape.num_elements() <= kCachedFloats) return false;
+  // One of the two is depthwise, and the other is dense, with packed weights.
+  if (window.groups > 1) return from->window.groups == 1 && from->packed_for != nullptr;
+  return from->window.groups > 1 && fused::IsPointwise(window) && to->packed_for != nullptr;
 }
 
 // Each stage keeps its inputs in their order, with the block's own in place of an image that is
@@ -51,14 +55,17 @@ void Join(const Nodes& stages, const Uses& uses, Rewriter& rewriter) {
     if (convolution->window.groups > 1) {
       params->depthwise = convolution;
       params->depthwise_input = first;
+    } else if (first == 0) {
+      params->expand = convolution;
     } else {
-      (first == 0 ? params->expand : params->project) = convolution;
+      params->project = convolution;
       params->project_input = first;
     }
     inputs.insert(inputs.end(), stage->inputs.begin(), stage->inputs.end());
     inputs[first] = inputs[0];
     params->Append(*convolution);
   }
+  RUNNEL_DCHECK(params->depthwise != nullptr);
   params->outputs = stages.back()->outputs.ToVector();
   rewriter.Replace(*stages.back(),
                    OutputsOf(*Builder(*rewriter.graph(), *stages[0])
@@ -85,8 +92,13 @@ FunctionBody FuseBlocks(const FunctionBody& function, const PassContext& /*conte
   }
   if (blocks.empty()) return function;
   Rewriter rewriter(function);
-  for (const Node* node : uses.nodes())
-    blocks.contains(node) ? Join(blocks[node], uses, rewriter) : void(rewriter.Keep(*node));
+  for (const Node* node : uses.nodes()) {
+    if (const auto block = blocks.find(node); block != blocks.end()) {
+      Join(block->second, uses, rewriter);
+    } else {
+      rewriter.Keep(*node);
+    }
+  }
   return rewriter.Finish();
 }
 

@@ -1,5 +1,7 @@
 // Leaves control edges only where they order one effect after another. On a node without effects
-// they could not be observed, and would keep it from being fused.
+// they could not be observed, and would keep it from being fused, so it hands them on to its users:
+//
+//   y = Neg(x) after Assign(v); Assign(w, y)   becomes   y = Neg(x); Assign(w, y) after Assign(v)
 
 #include <algorithm>
 
@@ -16,7 +18,7 @@ std::vector<bool> FindTargets(const FunctionBody& function, const Nodes& nodes) 
   std::vector<bool> is_target(function.graph->nodes().size());
   for (const Node* target : function.targets) is_target[target->id] = true;
   for (size_t i = nodes.size(); i-- > 0;) {
-    const bool groups = is_target[nodes[i]->id] && nodes[i]->op().name == "NoOp";
+    const bool groups = is_target[nodes[i]->id] && nodes[i]->Is(OpRole::kNoOp);
     for (const Node* control : nodes[i]->control_inputs) {
       if (groups || control->effects.is_stateful) is_target[control->id] = true;
     }
@@ -50,7 +52,8 @@ FunctionBody RelaxControls(const FunctionBody& function, const PassContext& /*co
       awaited[node->id] = copy;
       continue;
     }
-    if (is_target[node->id] && node->op().name != "NoOp") targets.push_back(copy);
+    if (is_target[node->id] && !node->Is(OpRole::kNoOp)) targets.push_back(copy);
+    // A NoOp groups several, so that no list grows along a chain of nodes.
     if (!waits.empty())
       awaited[node->id] =
           waits.size() == 1 ? waits[0] : Builder(graph, *node).AddNode("NoOp", {}, {}, waits);

@@ -1,5 +1,9 @@
 // Computes before a loop what is the same in every iteration, and hands it in as a further
-// variable.
+// variable:
+//
+//   While(h, w) { h = MatMul(h, Tanh(w)) }
+//
+// becomes t = Tanh(w); While(h, w, t) { h = MatMul(h, t) }.
 
 #include <algorithm>
 
@@ -7,7 +11,8 @@
 #include "runnel/compiler/analysis/op_traits.h"
 #include "runnel/compiler/analysis/strided_views.h"
 #include "runnel/compiler/passes.h"
-#include "runnel/compiler/passes/folding.h"
+#include "runnel/compiler/passes/specialize.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/graph/function_shapes.h"
 #include "runnel/core/graph/intermediates.h"
 #include "runnel/core/graph/prune.h"
@@ -19,16 +24,17 @@ namespace {
 // The loop may not run at all, so nothing is hoisted that could fail.
 bool CannotFail(const Node& node) {
   if (!IsPureAndStatic(node)) return false;
-  if (!LoopOf(node).empty() || ReductionOf(node) || FactorsOf(node) ||
-      node.op().name == "ConcatV2" || node.op().name == "Pack")
+  if (!LoopOf(node).empty() || ReductionOf(node) || FactorsOf(node) || node.Is(OpRole::kConcat) ||
+      node.Is(OpRole::kStack))
     return true;
   const int input = RearrangedInput(node);
   return input >= 0 &&
          node.outputs[0].shape.num_elements() <= node.inputs[input].info().shape.num_elements() &&
-         LayoutOfOutput({&node}, Layout::Dense(node.inputs[input]));
+         ViewOfOutput({&node}, StridedView::Dense(node.inputs[input]));
 }
 
-// `function` with further arguments, which stand for those of its values, if they have nodes.
+// `function` with a further argument for each of the values. In the body, which they belong to, the
+// arguments take their place and are handed on. The condition ignores them.
 FunctionPtr WithArguments(const FunctionBody& function, const Values& values, bool is_body) {
   Rewriter rewriter(function);
   Values added;
@@ -54,8 +60,10 @@ const Node* Hoist(const Node& loop, Rewriter& outer, const PassContext& context)
       PrepareForLoop(loop.def->attrs.Get<FunctionPtr>("body"), loop.outputs, context);
   if (!prepared.ok()) return nullptr;
   const FunctionBody& body = *prepared;
+  RUNNEL_DCHECK(body.arguments.size() == loop.inputs.size());
   const Uses uses(body);
-  // What comes from constants and variables alone is left to the body's own weights.
+  // A node is fixed if it is an argument that the body hands on unchanged, or comes from such and
+  // constants. What comes from constants and variables alone is left to the body's own weights.
   std::vector<bool> is_fixed(uses.num_ids());
   for (size_t i = 0; i < body.arguments.size(); ++i)
     is_fixed[body.arguments[i].node->id] = HandsOn(body, i);
@@ -75,6 +83,7 @@ const Node* Hoist(const Node& loop, Rewriter& outer, const PassContext& context)
     before.Keep(*node);
     if (!BehindViews({node}).node->is_argument()) fixed.push_back(node);
   }
+  // Only the fixed values that the rest of the body uses are handed in.
   Values hoisted;
   for (const Node* node : fixed) {
     std::ranges::copy_if(OutputsOf(*node), std::back_inserter(hoisted), [&](Endpoint value) {
@@ -100,7 +109,11 @@ FunctionBody HoistFromLoops(const FunctionBody& function, const PassContext& con
   Rewriter rewriter(function);
   for (const Node* node : nodes) {
     const Node* loop = IsLoop(*node) ? Hoist(*node, rewriter, context) : nullptr;
-    loop != nullptr ? rewriter.Replace(*node, OutputsOf(*loop), loop) : void(rewriter.Keep(*node));
+    if (loop != nullptr) {
+      rewriter.Replace(*node, OutputsOf(*loop), loop);
+    } else {
+      rewriter.Keep(*node);
+    }
   }
   return rewriter.Finish();
 }

@@ -1,5 +1,9 @@
-// Gives products and convolutions of floats to the fused kernels, which read through transposes and
-// slices, take packed weights, and finish their sums in registers.
+// Gives matmuls and convolutions of floats to the fused kernels, which read through transposes and
+// slices, take packed weights, and apply post-ops to their sums in registers:
+//
+//   Relu(BiasAdd(MatMul(Transpose(x), w), b))   becomes   _FusedMatMul{bias, clamp}(x, _Pack(w), b)
+//
+// The pass "weights" later takes the _Pack out of the run.
 
 #include <algorithm>
 #include <map>
@@ -9,6 +13,7 @@
 #include "runnel/compiler/analysis/post_op_chain.h"
 #include "runnel/compiler/passes.h"
 #include "runnel/compiler/passes/winograd.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
 #include "runnel/kernels/fused/padded_images.h"
@@ -17,6 +22,7 @@
 namespace runnel::passes {
 namespace {
 
+// A fused node that is yet to be emitted. Its values are those of the old graph.
 struct Fusion {
   const Node* origin;
   std::string_view op;
@@ -39,6 +45,7 @@ std::shared_ptr<fused::PackParams> PanelsOf(Endpoint weights, int64_t k, int64_t
   panels->k = k;
   panels->n = n;
   panels->matrix = matrix;
+  // Then the weights can be rebuilt from the panels, and need not be held twice.
   panels->covers_input = weights.info().shape.num_elements() == k * n &&
                          (k - 1) * matrix.row_stride + (n - 1) * matrix.column_stride == k * n - 1;
   panels->outputs = {{DType::kFloat, {size}}};
@@ -50,39 +57,39 @@ class MatMulFuser {
   explicit MatMulFuser(const FunctionBody& function)
       : function_(function),
         uses_(function),
-        layouts_(uses_),
+        views_(uses_),
         invariance_(uses_),
         is_taken_(uses_.num_ids()),
         is_read_in_place_(uses_.num_ids()) {}
 
   FunctionBody Run() {
-    // By the last node of each. The later of two products that are added takes the other as a
-    // residual.
+    // By the last node of each. They are planned backwards, so the later of two matmuls that are
+    // added takes the other as a residual.
     std::map<const Node*, Fusion> fusions;
     for (size_t i = uses_.nodes().size(); i-- > 0;) {
       const Node& node = *uses_.nodes()[i];
       if (!IsAvailable(&node) || node.outputs[0].dtype != DType::kFloat ||
           node.def->attrs.Find(kBfloat16Attr) != nullptr)
         continue;
-      std::optional<Fusion> fusion =
-          node.def->attrs.Find(kWinogradAttr) != nullptr ? PlanWinograd(node)
-          : node.op().name == "Conv2D" || node.op().name == "DepthwiseConv2dNative"
-              ? PlanConvolution(node)
-              : PlanProduct(node);
+      std::optional<Fusion> fusion = Plan(node);
       if (!fusion) continue;
       is_read_in_place_[fusion->left.node->id] = is_read_in_place_[fusion->right.node->id] = true;
       PostOpChain& chain = fusion->chain;
       do {
         is_taken_[chain.last().id] = true;
       } while (IsAvailable(uses_.OnlyUse({&chain.last()}).node) &&
-               chain.TryAdd(uses_.OnlyUse({&chain.last()}), layouts_, invariance_));
+               chain.TryAdd(uses_.OnlyUse({&chain.last()}), views_, invariance_));
+      RUNNEL_DCHECK(!fusions.contains(&chain.last()));
       fusions.emplace(&chain.last(), std::move(*fusion));
     }
     if (fusions.empty()) return function_;
     Rewriter rewriter(function_);
     for (const Node* node : uses_.nodes()) {
-      const auto fusion = fusions.find(node);
-      fusion == fusions.end() ? void(rewriter.Keep(*node)) : Emit(fusion->second, rewriter);
+      if (const auto fusion = fusions.find(node); fusion != fusions.end()) {
+        Emit(fusion->second, rewriter);
+      } else {
+        rewriter.Keep(*node);
+      }
     }
     return rewriter.Finish();
   }
@@ -93,58 +100,68 @@ class MatMulFuser {
            !invariance_.IsHoisted(*node);
   }
 
-  std::optional<StridedProduct> ContractBest(const Node& node, const Labels& labels,
-                                             const Shape& result) const {
-    for (const Layout& a : {layouts_.Of(node.inputs[0]), Layout::Dense(node.inputs[0])}) {
-      for (const Layout& b : {layouts_.Of(node.inputs[1]), Layout::Dense(node.inputs[1])}) {
-        std::optional<StridedProduct> strided = Contract(labels, a, b, result);
-        if (strided && (a.IsContiguous() || !IsScattered(strided->product))) return strided;
+  std::optional<Fusion> Plan(const Node& node) const {
+    if (node.def->attrs.Find(kWinogradAttr) != nullptr) return PlanWinograd(node);
+    if (node.Is(OpRole::kDepthwiseConvolution) ||
+        (node.Is(OpRole::kConvolution) && IsPlanarConvolution(node)))
+      return PlanConvolution(node);
+    return PlanMatMul(node);
+  }
+
+  // Reads through the views of both operands if it can, and else has one or both copied first.
+  std::optional<StridedMatMul> ContractBest(const Node& node, const Labels& labels,
+                                            const Shape& result) const {
+    for (const StridedView& a : {views_.Of(node.inputs[0]), StridedView::Dense(node.inputs[0])}) {
+      for (const StridedView& b : {views_.Of(node.inputs[1]), StridedView::Dense(node.inputs[1])}) {
+        std::optional<StridedMatMul> strided = Contract(labels, a, b, result);
+        if (strided && (a.IsContiguous() || !IsScattered(strided->matmul))) return strided;
       }
     }
     return std::nullopt;
   }
 
   // Whether rows that could be one matrix are many short ones, each of which reads all of b.
-  static bool IsScattered(const fused::Contraction& product) {
+  static bool IsScattered(const fused::Contraction& matmul) {
     constexpr int64_t kEnoughRows = 24;
-    return product.m < kEnoughRows &&
-           std::ranges::count(product.batch, 0, &fused::Contraction::BatchAxis::b_stride) > 0;
+    return matmul.m < kEnoughRows &&
+           std::ranges::count(matmul.batch, 0, &fused::Contraction::BatchAxis::b_stride) > 0;
   }
 
-  std::optional<Fusion> PlanProduct(const Node& node) const {
+  std::optional<Fusion> PlanMatMul(const Node& node) const {
     const std::optional<Labels> labels = LabelsOf(node);
     if (!labels) return std::nullopt;
     const Node* last = &node;
-    std::optional<StridedProduct> strided;
+    std::optional<StridedMatMul> strided;
+    // A transpose of the result only permutes its labels.
     if (const Node* user = uses_.OnlyUse({&node}).node;
-        IsAvailable(user) && !is_read_in_place_[node.id] && user->op().name == "Transpose" &&
+        IsAvailable(user) && !is_read_in_place_[node.id] && user->Is(OpRole::kTranspose) &&
         user->inputs[0].node == &node) {
       Labels transposed = {labels->a, labels->b, ""};
       for (const int64_t axis : IntegersOf(user->inputs[1].info().constant))
         transposed.c += labels->c[*ResolveAxis(axis, user->outputs[0].shape.rank())];
       strided = ContractBest(node, transposed, user->outputs[0].shape);
-      if (strided && IsScattered(strided->product)) strided.reset();
+      if (strided && IsScattered(strided->matmul)) strided.reset();
       if (strided) last = user;
     }
     if (!strided) strided = ContractBest(node, *labels, node.outputs[0].shape);
     if (!strided) return std::nullopt;
     auto params = std::make_shared<fused::MatMulParams>();
-    fused::Contraction& product = params->product = strided->product;
-    params->flops = product.flops();
+    fused::Contraction& matmul = params->matmul = strided->matmul;
+    params->flops = matmul.flops();
     params->parts = {node.op().name};
     if (last != &node) params->parts.push_back(last->op().name);
     const bool is_weight =
         invariance_.IsInvariant(*strided->b.node) &&
-        std::ranges::all_of(product.batch, [](const auto& axis) { return axis.b_stride == 0; });
-    const auto panels = is_weight ? PanelsOf(strided->b, product.k, product.n, product.b) : nullptr;
-    if (panels != nullptr) product.packed_for = panels->tiles;
-    return Fusion{&node,  "_FusedMatMul",    params, strided->a, strided->b,
-                  panels, {*last, product.n}};
+        std::ranges::all_of(matmul.batch, [](const auto& axis) { return axis.b_stride == 0; });
+    const auto panels = is_weight ? PanelsOf(strided->b, matmul.k, matmul.n, matmul.b) : nullptr;
+    if (panels != nullptr) matmul.packed_for = panels->tiles;
+    return Fusion{&node, "_FusedMatMul", params, strided->a, strided->b, panels, {*last, matmul.n}};
   }
 
   std::optional<Fusion> PlanConvolution(const Node& node) const {
-    const Window window = *(node.op().name == "Conv2D" ? ConvolutionWindow : DepthwiseWindow)(
-        node.def->attrs, node.inputs[0].info().shape, node.inputs[1].info().shape);
+    const auto window_of = node.Is(OpRole::kConvolution) ? ConvolutionWindow : DepthwiseWindow;
+    const Window window =
+        *window_of(node.def->attrs, node.inputs[0].info().shape, node.inputs[1].info().shape);
     const bool is_depthwise = window.groups == window.out_channels &&
                               window.groups == window.in_channels &&
                               window.groups >= simd::kMinDepthwiseChannels &&
@@ -178,7 +195,7 @@ class MatMulFuser {
     auto filter = std::make_shared<fused::WinogradFilterParams>();
     filter->in_channels = window.in_channels;
     filter->out_channels = window.out_channels;
-    filter->is_reversed = params->is_reversed = node.op().name == "Conv2DBackpropInput";
+    filter->is_reversed = params->is_reversed = node.Is(OpRole::kConvolutionInputGradient);
     filter->tiles = params->packed_for = &simd::GetGemmTiles();
     filter->winograd = params->winograd =
         &simd::GetWinogradLoops(node.def->attrs.Get<int64_t>(kWinogradAttr));
@@ -209,10 +226,11 @@ class MatMulFuser {
 
   const FunctionBody& function_;
   const Uses uses_;
-  const Layouts layouts_;
+  const StridedViews views_;
   const Invariance invariance_;
+  // Whether it is part of a fusion already.
   std::vector<bool> is_taken_;
-  // Whether a later product reads it, whatever transposes lie between them.
+  // Whether a later matmul reads it, whatever transposes lie between them.
   std::vector<bool> is_read_in_place_;
 };
 

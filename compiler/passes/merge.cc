@@ -1,4 +1,9 @@
-// Computes once what several nodes compute alike.
+// Common subexpression elimination. Nodes are looked up by their op and their new inputs, so one
+// sweep in order merges whole expressions:
+//
+//   AddV2(Exp(Read(v)), Exp(Read(v)))   becomes   e = Exp(Read(v)); AddV2(e, e)
+//
+// Two reads of a variable are the same if no write can lie between them.
 
 #include <algorithm>
 
@@ -15,7 +20,8 @@
 namespace runnel::passes {
 namespace {
 
-// Empty if the constant is not worth comparing.
+// A small constant is compared by its bytes, and a large one by its address. Empty if it is not
+// worth comparing.
 std::string KeyOfConstant(const ValueInfo& value) {
   constexpr int64_t kMostBytes = 256;
   const std::string type = absl::StrCat(value.dtype, value.shape);
@@ -48,6 +54,7 @@ FunctionBody MergeDuplicates(const FunctionBody& function, const PassContext& /*
   absl::flat_hash_map<std::pair<const Node*, std::string>, const Node*> by_settings;
   for (const Node* node : LiveNodes(function)) {
     writes.Note(*node);
+    // `same` is where the first copy of a node like this one is noted.
     const Node* unshared = nullptr;
     const Node** same = &unshared;
     if (node->is_constant()) {

@@ -1,5 +1,9 @@
-// Has products use bfloat16. A plugin with the instructions multiplies those that are marked, and
-// an emulation multiplies the rounded factors as floats, which is just as exact.
+// Has matmuls and convolutions use bfloat16. A plugin with the instructions multiplies those that
+// are marked, and an emulation multiplies the rounded factors as floats, which is just as exact.
+//
+// For bf16x3, each factor is split in two, and the smallest of the four products is left out:
+//
+//   a * b   becomes   high(a) * high(b) + (high(a) * low(b) + low(a) * high(b))
 
 #include "runnel/compiler/analysis/op_traits.h"
 #include "runnel/compiler/passes.h"
@@ -39,12 +43,12 @@ Endpoint InBfloat16(const Node& node, std::array<int, 2> factors, Rewriter& rewr
   return builder.Add("_AddCorrection", {multiply(a, b), corrections});
 }
 
-// oneDNN has no Einsum and no convolution in three dimensions, and a small product gains nothing.
+// oneDNN has no Einsum and no convolution in three dimensions, and a small matmul gains nothing.
 bool HasInstructionsFor(const Node& node) {
   constexpr int64_t kFewestElements = 4096;
   const int64_t size = node.outputs[0].shape.num_elements();
-  return node.op().name != "Einsum" && !node.op().name.starts_with("Conv3D") &&
-         (size < 0 || size >= kFewestElements);
+  if (node.Is(OpRole::kEinsum) || (IsConvolution(node) && !IsPlanarConvolution(node))) return false;
+  return size < 0 || size >= kFewestElements;
 }
 
 }  // namespace

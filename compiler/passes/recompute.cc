@@ -1,13 +1,18 @@
 // Where an elementwise op comes long after a cheap value that it reads, and what that value was
 // made from is kept until then anyway, computes the value again. Fused, that costs less than
 // storing it. It is how the gradient of a normalization or an activation comes to keep one tensor,
-// not three.
+// not three:
+//
+//   y = Mul(x, scale); ...matmuls...; Mul(g, y)   ends in   Mul(g, Mul(x, scale))
+//
+// Time is counted in stages. Each matmul or convolution starts one, as no loop spans it.
 
 #include <algorithm>
 
 #include "runnel/compiler/analysis/op_traits.h"
 #include "runnel/compiler/analysis/uses.h"
 #include "runnel/compiler/passes.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/graph/rewriter.h"
 #include "runnel/kernels/simd/elementwise.h"
 
@@ -24,7 +29,8 @@ class Recomputer {
         copies_(uses_.num_ids()) {
     int stage = 0;
     for (const Node* node : uses_.nodes()) {
-      stages_[node->id] = stage += FactorsOf(*node) ? 1 : 0;
+      if (FactorsOf(*node)) ++stage;
+      stages_[node->id] = stage;
       for (const Endpoint input : node->inputs)
         last_stages_[uses_.IndexOf(BehindViews(input))] = stage;
     }
@@ -51,16 +57,22 @@ class Recomputer {
   }
 
  private:
+  // Heuristics: a smaller value costs little to keep, and a longer chain too much to repeat.
   static constexpr int64_t kFewestElements = 1 << 16;
   static constexpr int kMaxDepth = 3;
 
   bool IsFusible(const Node& node) const { return uses_.IsFree(node) && !LoopOf(node).empty(); }
 
+  // Whether the value is large, from an earlier stage, and one cheap op away from a single large
+  // tensor that lives until the user anyway.
   bool IsWorthRepeating(Endpoint value, const Node& user) const {
     const Node& node = *value.node;
     const int stage = stages_[user.id];
+    RUNNEL_DCHECK(stages_[node.id] <= stage);
     const int64_t size = value.info().shape.num_elements();
     if (size < kFewestElements || stages_[node.id] == stage || !IsFusible(node)) return false;
+    // The cost of an AddN's loop is that of one of its terms.
+    if (node.Is(OpRole::kAddN)) return false;
     const simd::LoopEntry* loop = simd::FindLoop(LoopOf(node), value.info().dtype);
     const auto is_large = [&](Endpoint input) {
       return 8 * input.info().shape.num_elements() > size;
@@ -88,12 +100,13 @@ class Recomputer {
     for (const Endpoint input : value.node->inputs)
       inputs.push_back(ValueFor(input, user, rewriter, depth + 1));
     stage = stages_[user.id];
-    return {copy = rewriter.graph()->AddCopy(*value.node, std::move(inputs), {})};
+    copy = rewriter.graph()->AddCopy(*value.node, std::move(inputs), {});
+    return {copy};
   }
 
   const FunctionBody& function_;
   const Uses uses_;
-  // How many products have come so far, by node id, and at the last use of each value.
+  // How many matmuls have come so far, by node id, and at the last use of each value.
   std::vector<int> stages_;
   std::vector<int> last_stages_;
   // By node id, the last copy and its stage.

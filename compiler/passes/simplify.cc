@@ -1,4 +1,6 @@
-// Rewrites that give the same results, bit for bit, with fewer or cheaper steps.
+// Rewrites that give the same results, bit for bit, with fewer or cheaper steps. Each rule looks at
+// a node whose inputs are simplified already, and gives a value to stand for it, or nothing. A rule
+// simplifies the transposes that it adds, so one sweep in order is enough.
 
 #include <algorithm>
 #include <numeric>
@@ -6,6 +8,7 @@
 #include "runnel/compiler/analysis/op_traits.h"
 #include "runnel/compiler/analysis/strided_views.h"
 #include "runnel/compiler/passes.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
 #include "runnel/core/graph/prune.h"
@@ -20,8 +23,8 @@ Endpoint Simplest(Graph& graph, Endpoint value);
 
 const Shape& ShapeOf(Endpoint value) { return value.info().shape; }
 int64_t SizeOf(Endpoint value) { return ShapeOf(value).num_elements(); }
-bool Is(Endpoint value, std::string_view op) {
-  return value.node->op().name == op && IsPureAndStatic(*value.node);
+bool Is(Endpoint value, OpRole role) {
+  return value.node->Is(role) && IsPureAndStatic(*value.node);
 }
 Integers IntegersAt(const Node& node, int input) {
   return IntegersOf(node.inputs[input].info().constant);
@@ -50,50 +53,50 @@ Endpoint Transposed(Graph& graph, const Node& origin, Endpoint value, const Inte
 
 // Views of views, and ops that leave every element where it is.
 Simpler DropCopy(Graph& graph, const Node& node) {
-  const std::string& op = node.op().name;
-  if (op == "Reshape" && !node.inputs[0].node->op().Has(OpTrait::kView) &&
+  const std::optional<int> preserved = node.op().algebra.preserved_input;
+  if (node.Is(OpRole::kReshape) && !node.inputs[0].node->op().Has(OpTrait::kView) &&
       ShapeOf(node.inputs[0]) != node.outputs[0].shape)
     return std::nullopt;
-  const int input = std::max(RearrangedInput(node), op == "Concat" ? 1 : 0);
+  const int input = std::max(RearrangedInput(node), preserved.value_or(0));
   const Endpoint source = node.inputs[input];
   if (SizeOf(source) != SizeOf({&node}) || source.info().dtype != node.outputs[0].dtype)
     return std::nullopt;
   // A list or a handle has more to its type than a Reshape hands on.
   if (!IsTriviallyCopyable(source.info().dtype))
-    return op == "Identity" ? Simpler(source) : std::nullopt;
+    return node.Is(OpRole::kIdentity) ? Simpler(source) : std::nullopt;
   if (RearrangedInput(node) >= 0) {
-    const std::optional<Layout> layout = LayoutOfOutput({&node}, Layout::Dense(source));
-    return layout && layout->IsContiguous() ? Simpler(Viewed(graph, node, source)) : std::nullopt;
+    const std::optional<StridedView> view = ViewOfOutput({&node}, StridedView::Dense(source));
+    return view && view->IsContiguous() ? Simpler(Viewed(graph, node, source)) : std::nullopt;
   }
-  constexpr std::array<std::string_view, 13> kOps = {"Cast", "Sum",    "Mean",    "Max", "Min",
-                                                     "Prod", "All",    "Any",     "Pad", "PadV2",
-                                                     "Pack", "Concat", "ConcatV2"};
-  if (std::ranges::count(kOps, op) > 0 || (op == "AddN" && node.inputs.size() == 1))
+  if (preserved.has_value() || (node.Is(OpRole::kAddN) && node.inputs.size() == 1))
     return Viewed(graph, node, source);
   return std::nullopt;
 }
 
-// Adding 0 would turn -0 into 0.
+// x * 1, x / 1, x - 0, and among integers x + 0. For floats, adding 0 would turn -0 into 0.
 Simpler DropNeutralOperand(Graph& graph, const Node& node) {
-  const std::string& op = node.op().name;
-  const bool multiplies = op == "Mul" || op == "RealDiv";
-  if (!multiplies && op != "Sub" && !(op == "AddV2" && IsInteger(node.outputs[0].dtype)))
-    return std::nullopt;
-  for (int other = op == "Mul" || op == "AddV2" ? 0 : 1; other < 2; ++other) {
-    if (IsNumber(node.inputs[other], multiplies ? 1 : 0))
-      return Viewed(graph, node, node.inputs[1 - other]);
+  const OpAlgebra& algebra = node.op().algebra;
+  const std::optional<int> neutral = algebra.neutral_operand;
+  const bool adds = algebra.scalar_op == ScalarOp::kAdd;
+  if (!neutral.has_value() || (adds && !IsInteger(node.outputs[0].dtype))) return std::nullopt;
+  const double number = *neutral;
+  const bool commutes = adds || algebra.scalar_op == ScalarOp::kMultiply;
+  for (int other = commutes ? 0 : 1; other < 2; ++other) {
+    if (IsNumber(node.inputs[other], number)) return Viewed(graph, node, node.inputs[1 - other]);
   }
   return std::nullopt;
 }
 
+// -(-x) and Pack(Unpack(x)) are x, and two transposes are one.
 Simpler CancelInverse(Graph& graph, const Node& node) {
-  const std::string& op = node.op().name;
   const Node& inner = *node.inputs[0].node;
-  if ((op == "Neg" || op == "LogicalNot") && Is({&inner}, op)) return inner.inputs[0];
-  if (op == "Pack" && Is({&inner}, "Unpack") && node.inputs == OutputsOf(inner) &&
+  if (node.op().algebra.is_involution && &inner.op() == &node.op() && IsPureAndStatic(inner))
+    return inner.inputs[0];
+  if (node.Is(OpRole::kStack) && Is({&inner}, OpRole::kUnstack) &&
+      node.inputs == OutputsOf(inner) &&
       node.def->attrs.Get<int64_t>("axis") == inner.def->attrs.Get<int64_t>("axis"))
     return inner.inputs[0];
-  if (op != "Transpose" || !Is({&inner}, op)) return std::nullopt;
+  if (!node.Is(OpRole::kTranspose) || !Is({&inner}, OpRole::kTranspose)) return std::nullopt;
   const Integers first = OrderOf(inner);
   Integers order = OrderOf(node);
   for (int64_t& axis : order) axis = first[axis];
@@ -103,20 +106,22 @@ Simpler CancelInverse(Graph& graph, const Node& node) {
 // The node's op on other inputs, which broadcast as they are.
 Endpoint OfOperands(Graph& graph, const Node& node, Values operands) {
   const Builder builder(graph, node);
-  const std::string& op = node.op().name;
-  return op == "BiasAdd" || op == "Select" ? builder.Add(LoopOf(node), std::move(operands))
-                                           : Endpoint{builder.AddLike(std::move(operands))};
+  // These two broadcast by rules of their own. Their loops are named for ops that do not.
+  if (node.Is(OpRole::kBiasAdd) || node.Is(OpRole::kSelectRows))
+    return builder.Add(LoopOf(node), std::move(operands));
+  return Endpoint{builder.AddLike(std::move(operands))};
 }
 
 // f(transpose(x)) is transpose(f(x)). Transposes that move towards each other cancel.
 Simpler SinkTranspose(Graph& graph, const Node& node) {
   const Shape& shape = node.outputs[0].shape;
   const auto is_transposed = [&](Endpoint input) {
-    return Is(input, "Transpose") && ShapeOf(input) == shape;
+    return Is(input, OpRole::kTranspose) && ShapeOf(input) == shape;
   };
   const auto first = std::ranges::find_if(node.inputs, is_transposed);
   if (first == node.inputs.end() || LoopOf(node).empty()) return std::nullopt;
   const Integers order = OrderOf(*first->node);
+  // The other inputs are transposed back, which must cost little.
   constexpr int64_t kMuchSmaller = 4;
   for (const Endpoint input : node.inputs) {
     if (is_transposed(input) ? OrderOf(*input.node) != order
@@ -141,7 +146,7 @@ Simpler SinkTranspose(Graph& graph, const Node& node) {
 Simpler SinkBroadcast(Graph& graph, const Node& node) {
   const Endpoint spread = node.inputs[0];
   const auto is_scalar = [](Endpoint input) { return ShapeOf(input).rank() == 0; };
-  if (!Is(spread, "BroadcastTo") ||
+  if (!Is(spread, OpRole::kBroadcast) ||
       !std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_scalar) || LoopOf(node).empty() ||
       ShapeOf(spread).rank() == 0)
     return std::nullopt;
@@ -151,30 +156,40 @@ Simpler SinkBroadcast(Graph& graph, const Node& node) {
       .Add("BroadcastTo", {OfOperands(graph, node, operands), spread.node->inputs[1]});
 }
 
-// A pool ignores its own padding, which is the same as zeros if nothing is negative.
+// Whether it is max(x, 0).
+bool IsRectified(Endpoint value) {
+  const OpAlgebra& algebra = value.node->op().algebra;
+  return algebra.clamp_low == 0.0F && !algebra.clamp_high && IsPureAndStatic(*value.node);
+}
+
+// Conv2D(Pad(x)) is a Conv2D with explicit padding. A pool ignores its own padding, which is the
+// same as zeros if nothing is negative, and each window holds a pixel.
 Simpler PadInWindow(Graph& graph, const Node& node) {
-  const std::string& op = node.op().name;
-  const bool pools = op == "MaxPool";
-  if ((op != "Conv2D" && op != "DepthwiseConv2dNative" && !pools) || !Is(node.inputs[0], "Pad") ||
+  const bool pools = node.Is(OpRole::kMaxPool);
+  const bool convolves = node.Is(OpRole::kDepthwiseConvolution) ||
+                         (node.Is(OpRole::kConvolution) && IsPlanarConvolution(node));
+  if ((!pools && !convolves) || !Is(node.inputs[0], OpRole::kZeroPad) ||
       node.def->attrs.Get<std::string>("padding") != "VALID")
     return std::nullopt;
   Values inputs = node.inputs;
   inputs[0] = node.inputs[0].node->inputs[0];
   const Integers margins = IntegersAt(*node.inputs[0].node, 1);
+  // A window cannot pad the batch or the channels.
   if (margins[0] + margins[1] + margins[6] + margins[7] != 0) return std::nullopt;
   if (pools) {
     const auto& size = node.def->attrs.Get<Integers>("ksize");
-    if (!Is(inputs[0], "Relu") || std::ranges::max(margins) >= std::min(size[1], size[2]))
+    if (!IsRectified(inputs[0]) || std::ranges::max(margins) >= std::min(size[1], size[2]))
       return std::nullopt;
   }
   return Endpoint{Builder(graph, node)
                       .AddLike(inputs, {{"padding", "EXPLICIT"}, {"explicit_paddings", margins}})};
 }
 
-// A reduction over no axes has an empty input, so it does not count as plain.
+// A sum over no axes. Its list of axes is empty, so IsPureAndStatic hides it from the rules.
 bool ReducesNothing(const Node& node) {
-  return node.op().name == "Sum" && !node.awaits_values && node.control_inputs.empty() &&
-         SizeOf(node.inputs[1]) == 0 && SizeOf(node.inputs[0]) > 0;
+  return node.Is(OpRole::kReduction) && node.op().algebra.scalar_op == ScalarOp::kAdd &&
+         !node.awaits_values && node.control_inputs.empty() && SizeOf(node.inputs[1]) == 0 &&
+         SizeOf(node.inputs[0]) > 0;
 }
 
 Endpoint Simplest(Graph& graph, Endpoint value) {
@@ -183,7 +198,12 @@ Endpoint Simplest(Graph& graph, Endpoint value) {
   if (node.num_outputs() != 1 || node.inputs.empty() || !IsPureAndStatic(node)) return value;
   for (const auto rule :
        {DropCopy, DropNeutralOperand, CancelInverse, SinkTranspose, SinkBroadcast, PadInWindow}) {
-    if (const Simpler simpler = rule(graph, node)) return *simpler;
+    if (const Simpler simpler = rule(graph, node)) {
+      const Endpoint result = *simpler;
+      RUNNEL_DCHECK(result.info().dtype == value.info().dtype &&
+                    ShapeOf(result).IsCompatibleWith(ShapeOf(value)));
+      return result;
+    }
   }
   return value;
 }

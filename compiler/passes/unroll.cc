@@ -1,11 +1,18 @@
 // Writes out the branch that a constant chooses, and the iterations of a short loop whose count is
-// known. Their shapes are then static, and fusion sees across them.
+// known. Their shapes are then static, and fusion sees across them:
+//
+//   While(i = 0, h; i < 2) { i + 1, f(h, x[i]) }   becomes   f(f(h, x[0]), x[1])
+//
+// The count is found by running the loop on its integer scalars alone. Each copy of the body is
+// folded as it is added, so its indices are constants, and lists that they index disappear.
 
 #include <algorithm>
 
+#include "runnel/compiler/analysis/folding.h"
 #include "runnel/compiler/analysis/known_lists.h"
 #include "runnel/compiler/passes.h"
-#include "runnel/compiler/passes/folding.h"
+#include "runnel/compiler/passes/specialize.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/framework/tensor_storage.h"
 #include "runnel/core/graph/function_shapes.h"
 #include "runnel/core/graph/intermediates.h"
@@ -48,7 +55,7 @@ class Counters {
       std::vector<Tensor> values = ValuesOf(node->inputs);
       if (!std::ranges::all_of(values, &Tensor::has_value)) {
         values.clear();
-      } else if (node->op().name != "Identity") {
+      } else if (!node->Is(OpRole::kIdentity)) {
         values = TryEvaluate(*node, values, host_);
       }
       values_[node->id] = values.empty() ? Tensor() : values[0];
@@ -88,6 +95,7 @@ class Unroller {
       Values values = rewriter.Map(node->inputs);
       if (Nodes inner = waits;
           CallsFunctions(node) && TryExpand(*node, rewriter.graph(), values, waits, inner)) {
+        RUNNEL_DCHECK(values.size() == node->outputs.size());
         done.push_back(Builder(graph, *node).AddNode("NoOp", {}, {}, std::move(inner)));
         rewriter.Replace(*node, values, done.back());
         continue;
@@ -95,8 +103,11 @@ class Unroller {
       const Node* copy = *graph.AddNode(node->def, std::move(values), std::move(waits));
       if (copy->effects.must_run()) done.push_back(copy);
       values = Fold(graph, *copy, context_.host);
-      values.empty() ? rewriter.Replace(*node, lists_.Follow(graph, *copy), copy)
-                     : rewriter.Replace(*node, values);
+      if (values.empty()) {
+        rewriter.Replace(*node, lists_.Follow(graph, *copy), copy);
+      } else {
+        rewriter.Replace(*node, values);
+      }
     }
   }
 
@@ -112,6 +123,7 @@ class Unroller {
     return std::move(copied.results);
   }
 
+  // None if the count depends on more than the counters, or is over `most`.
   std::optional<int64_t> CountIterations(const FunctionBody& condition, const FunctionBody& body,
                                          const Values& initial, int64_t most) const {
     Counters test(condition, context_.host);
@@ -134,6 +146,7 @@ class Unroller {
     if (!IsLoop(node)) return TryChoose(node, graph, values, controls, done);
     const auto& test = node.def->attrs.Get<FunctionPtr>("cond");
     const auto& step = node.def->attrs.Get<FunctionPtr>("body");
+    // Only innermost loops, and only if the condition, which is left out, has no effects.
     if (std::ranges::any_of(step->graph->nodes(), IsLoop,
                             [](const Node* each) -> const Node& { return *each; }) ||
         std::ranges::any_of(test->graph->nodes(),
@@ -154,14 +167,13 @@ class Unroller {
 
   bool TryChoose(const Node& node, const std::shared_ptr<Graph>& graph, Values& values,
                  const Nodes& controls, Nodes& done) {
-    const std::string& op = node.op().name;
-    if ((!op.ends_with("If") && !op.ends_with("Case")) || !values[0].info().constant.has_value())
-      return false;
+    const bool is_if = node.Is(OpRole::kIf);
+    if ((!is_if && !node.Is(OpRole::kCase)) || !values[0].info().constant.has_value()) return false;
     const Tensor& choice = values[0].info().constant;
     const std::vector<FunctionPtr> branches = BranchesOf(node);
-    const size_t index = op.ends_with("If")
-                             ? (ConditionHolds(choice) ? 0 : 1)
-                             : std::min<size_t>(IntegersOf(choice)[0], branches.size() - 1);
+    // A Case takes its last branch for any index out of range. A negative one wraps to a large one.
+    const size_t index = is_if ? (ConditionHolds(choice) ? 0 : 1)
+                               : std::min<size_t>(IntegersOf(choice)[0], branches.size() - 1);
     const FunctionBody branch = *Lower(*branches[index]);
     values = Inline(branch, LiveNodes(branch), graph, {values.begin() + 1, values.end()}, controls,
                     done);
@@ -170,6 +182,7 @@ class Unroller {
 
   const PassContext& context_;
   KnownLists lists_;
+  // How many more nodes may be written out.
   int64_t budget_ = kMaxNodesOfFunction;
 };
 

@@ -1,11 +1,17 @@
-// Has a program whose result only goes into a variable work on the variable itself. That is how an
-// optimizer that is spelled in elementwise ops makes one pass over each variable.
+// Has a fused loop whose result only goes into a variable work on the variable itself:
+//
+//   AssignVariableOp(m, _Elementwise{0.9 * a + b}(Read(m), g))
+//
+// becomes _Update{0.9 * m + b}(m, g). That is how an optimizer that is spelled in elementwise ops
+// makes one pass over each variable.
 
 #include <algorithm>
 
+#include "runnel/compiler/analysis/op_traits.h"
 #include "runnel/compiler/analysis/uses.h"
 #include "runnel/compiler/analysis/write_log.h"
 #include "runnel/compiler/passes.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/graph/rewriter.h"
 #include "runnel/kernels/fused/params.h"
 #include "runnel/kernels/simd/elementwise.h"
@@ -13,19 +19,17 @@
 namespace runnel::passes {
 namespace {
 
-using fused::Program;
+using fused::FusedLoop;
 
 bool IsSameVariable(Endpoint a, Endpoint b) {
   return a == b || (a.info().resource() != nullptr && a.info().resource() == b.info().resource());
 }
 
+// The node that stands for `write`, or null. `writes` has those that come before it.
 const Node* TryUpdate(const Node& write, const Uses& uses, const WriteLog& writes,
                       Rewriter& rewriter) {
-  const std::string& op = write.op().name;
-  const std::string_view combine = op == "AssignAddVariableOp"   ? "AddV2"
-                                   : op == "AssignSubVariableOp" ? "Sub"
-                                                                 : "";
-  if (combine.empty() && op != "AssignVariableOp") return nullptr;
+  if (!write.Is(OpRole::kAssignment)) return nullptr;
+  const std::string_view combine = LoopFor(write.op().algebra.scalar_op);
   const Endpoint handle = write.inputs[0];
   const ValueInfo& value = write.inputs[1].info();
   const Node& source = *BehindViews(write.inputs[1]).node;
@@ -33,43 +37,49 @@ const Node* TryUpdate(const Node& write, const Uses& uses, const WriteLog& write
                              ? ParamsOf<fused::FusedLoopParams>(*source.def)
                              : nullptr;
   if (computed == nullptr || uses.OnlyUse({&source}).node != &write ||
-      handle.info().handle.shape != value.shape || simd::FindLoop("Sub", value.dtype) == nullptr)
+      handle.info().handle.shape != value.shape ||
+      simd::FindLoop(LoopFor(ScalarOp::kSubtract), value.dtype) == nullptr)
     return nullptr;
   const auto params = std::make_shared<fused::FusedLoopParams>(*computed);
-  Program& program = params->program;
-  const int result = program.instructions.back().result;
-  if (program.SumsAcrossRows() || program.values[result].per_row) return nullptr;
+  FusedLoop& fused_loop = params->fused_loop;
+  const int result = fused_loop.instructions.back().result;
+  RUNNEL_DCHECK(fused_loop.values[result].output == 0);
+  if (fused_loop.SumsAcrossRows() || fused_loop.values[result].per_row) return nullptr;
 
   Values inputs = {handle};
   Nodes controls = write.control_inputs;
   bool reads_variable = false;
-  for (int i = 0; i < std::ssize(program.values); ++i) {
-    Program::Value& operand = program.values[i];
+  for (int i = 0; i < std::ssize(fused_loop.values); ++i) {
+    FusedLoop::Value& operand = fused_loop.values[i];
     if (operand.input < 0) continue;
     const Endpoint input = source.inputs[operand.input];
     const Node& read = *input.node;
-    operand.is_anchored = IsRead(read) && IsSameVariable(read.inputs[0], handle) &&
-                          writes.LastWriteOf(handle) < read.id && program.IsDenseInput(i) &&
+    // A read is the variable itself if it is still current, and is gone through in order.
+    operand.is_in_place = IsRead(read) && IsSameVariable(read.inputs[0], handle) &&
+                          writes.LastWriteOf(handle) < read.id && fused_loop.IsDenseInput(i) &&
                           operand.dtype == value.dtype;
-    operand.input = operand.is_anchored ? -1 : static_cast<int>(inputs.size());
-    operand.is_anchored ? void(controls.insert(controls.end(), read.control_inputs.begin(),
-                                               read.control_inputs.end()))
-                        : inputs.push_back(input);
-    reads_variable |= operand.is_anchored;
+    if (operand.is_in_place) {
+      operand.input = -1;
+      controls.insert(controls.end(), read.control_inputs.begin(), read.control_inputs.end());
+      reads_variable = true;
+    } else {
+      operand.input = static_cast<int>(inputs.size());
+      inputs.push_back(input);
+    }
   }
   // A plain assignment may be what initializes the variable.
   if (combine.empty() && !reads_variable) return nullptr;
-  program.values[result].output = -1;
-  program.values[result].is_anchored = combine.empty();
+  fused_loop.values[result].output = -1;
+  fused_loop.values[result].is_in_place = combine.empty();
   if (!combine.empty()) {
-    const int variable = program.Add({.dtype = value.dtype, .is_anchored = true});
-    program.instructions.push_back({.action = Program::Action::kLoop,
-                                    .loop = combine,
-                                    .operands = {variable, result},
-                                    .result = variable});
+    const int variable = fused_loop.Add({.dtype = value.dtype, .is_in_place = true});
+    fused_loop.instructions.push_back({.action = FusedLoop::Action::kLoop,
+                                       .loop = combine,
+                                       .operands = {variable, result},
+                                       .result = variable});
   }
   params->outputs.clear();
-  params->parts.push_back(op);
+  params->parts.push_back(write.op().name);
   return Builder(*rewriter.graph(), write)
       .AddFused("_Update", rewriter.Map(inputs), params, rewriter.Map(controls));
 }
@@ -85,7 +95,11 @@ FunctionBody FuseUpdates(const FunctionBody& function, const PassContext& /*cont
   WriteLog writes;
   for (const Node* node : uses.nodes()) {
     const Node* update = TryUpdate(*node, uses, writes, rewriter);
-    update != nullptr ? rewriter.Replace(*node, {}, update) : void(rewriter.Keep(*node));
+    if (update != nullptr) {
+      rewriter.Replace(*node, {}, update);
+    } else {
+      rewriter.Keep(*node);
+    }
     writes.Note(*node);
   }
   return rewriter.Finish();

@@ -1,4 +1,7 @@
-// Takes what is invariant out of the run, into the session's cache of weights.
+// Takes what is invariant (analysis/invariance.h) out of the run, into the session's cache of
+// weights, which computes it again when a variable has changed:
+//
+//   _FusedMatMul(x, _Pack(Read(w)))   becomes   _FusedMatMul(x, _Weight())
 
 #include "runnel/core/runtime/weights.h"
 
@@ -6,6 +9,7 @@
 
 #include "runnel/compiler/analysis/invariance.h"
 #include "runnel/compiler/passes.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/framework/kernel_call.h"
 #include "runnel/core/graph/rewriter.h"
 
@@ -25,8 +29,10 @@ FunctionBody ExtractWeights(const FunctionBody& function, const PassContext& con
     if (!invariance.IsHoisted(*node)) continue;
     std::vector<WeightOutput> inputs;
     inputs.reserve(node->inputs.size());
-    for (const Endpoint input : node->inputs)
+    for (const Endpoint input : node->inputs) {
+      RUNNEL_DCHECK(weights[input.node->id] != nullptr);
       inputs.push_back({weights[input.node->id], input.index});
+    }
     weights[node->id] = node->is_constant() ? cache.Constant(node->outputs[0].constant)
                                             : cache.Computed(node->def, std::move(inputs));
     for (int i = 0; i < node->num_outputs() && invariance.IsKept(*node); ++i) {

@@ -1,5 +1,7 @@
 // Widens whole the narrow tensors that have turned out to be small, so that their ops fold and
-// fuse.
+// fuse. For x of half:
+//
+//   _Piecewise{Exp}(x)   becomes   Cast<half>(Exp(Cast<float>(x)))
 
 #include "runnel/core/graph/widen.h"
 

@@ -1,4 +1,9 @@
-// Chooses Winograd's method for the 3 x 3 convolutions, and their gradients, that gain by it.
+// Chooses Winograd's method for the 3 x 3 convolutions, and their gradients, that gain by it. For a
+// tile of t x t outputs it takes (t + 2)^2 multiplications, against 9 t^2, but must transform its
+// inputs and outputs, and has a larger filter. A model of the cycles decides.
+//
+// A filter's gradient is replaced here. The others are only marked, so that "matmuls" can give them
+// their post-ops.
 
 #include "runnel/compiler/passes/winograd.h"
 
@@ -14,11 +19,11 @@ namespace runnel::passes {
 namespace {
 
 Window WindowOf(const Node& node) {
-  const std::string& op = node.op().name;
+  const Shape& result = node.outputs[0].shape;
   return *ConvolutionWindow(
       node.def->attrs,
-      op == "Conv2DBackpropInput" ? node.outputs[0].shape : node.inputs[0].info().shape,
-      op == "Conv2DBackpropFilter" ? node.outputs[0].shape : node.inputs[1].info().shape);
+      node.Is(OpRole::kConvolutionInputGradient) ? result : node.inputs[0].info().shape,
+      node.Is(OpRole::kConvolutionFilterGradient) ? result : node.inputs[1].info().shape);
 }
 
 // About how many cycles a core takes, with a tile of 0 for the direct method. The figures are
@@ -29,17 +34,21 @@ double CyclesOf(const Window& window, int64_t tile) {
   // A filter of more floats comes from memory, at that many cycles for each.
   constexpr double kCachedFloats = 1 << 18;
   constexpr double kCyclesToFetch = 1.15;
+  // A matmul with fewer rows takes as long as one with this many.
+  constexpr double kFewestRows = 6;
+  // Either method is a matmul for each position, with a row for each tile. The direct one has the 9
+  // taps for positions, and single pixels for tiles.
   const auto positions = static_cast<double>(tile == 0 ? 9 : (tile + 2) * (tile + 2));
   const auto tiles =
       static_cast<double>(window.batch * (tile == 0 ? window.output_pixels()
                                                     : CeilDiv(window.height.output, tile) *
                                                           CeilDiv(window.width.output, tile)));
   const double filter = positions * static_cast<double>(window.in_channels * window.out_channels);
-  const double products = filter * std::max(std::max(tiles, 6.0) / kProductsPerCycle,
-                                            filter > kCachedFloats ? kCyclesToFetch : 0);
-  return products + (tile == 0 ? 0
-                               : kCyclesToTransform * tiles * positions *
-                                     static_cast<double>(window.in_channels + window.out_channels));
+  const double matmuls = filter * std::max(std::max(tiles, kFewestRows) / kProductsPerCycle,
+                                           filter > kCachedFloats ? kCyclesToFetch : 0);
+  if (tile == 0) return matmuls;
+  const auto channels = static_cast<double>(window.in_channels + window.out_channels);
+  return matmuls + kCyclesToTransform * tiles * positions * channels;
 }
 
 // 0 if the direct method is to stay.
@@ -48,7 +57,7 @@ int64_t ChooseTile(const Node& node, const Uses& uses) {
   constexpr double kLeastGain = 1.25;
   // Each thread has its own sums of the filter's gradient.
   constexpr int64_t kMostSums = 1 << 16;
-  if (!node.op().name.starts_with("Conv2D") || !uses.IsFree(node) || !FactorsOf(node) ||
+  if (!IsPlanarConvolution(node) || !uses.IsFree(node) || !FactorsOf(node) ||
       node.def->attrs.Find(kBfloat16Attr) != nullptr)
     return 0;
   Window window = WindowOf(node);
@@ -58,20 +67,21 @@ int64_t ChooseTile(const Node& node, const Uses& uses) {
   if (window.groups > 1 ||
       std::min(window.in_channels, window.out_channels) < simd::kMinWinogradChannels)
     return 0;
-  if (node.op().name == "Conv2DBackpropFilter" &&
+  if (node.Is(OpRole::kConvolutionFilterGradient) &&
       window.in_channels * window.out_channels > kMostSums)
     return 0;
-  if (node.op().name == "Conv2DBackpropInput") window = ForwardWindowOf(node);
+  if (node.Is(OpRole::kConvolutionInputGradient)) window = ForwardWindowOf(node);
   const int64_t tile = CyclesOf(window, 4) < CyclesOf(window, 2) ? 4 : 2;
-  return CyclesOf(window, 0) > std::max(kFewestCycles, kLeastGain * CyclesOf(window, tile)) ? tile
-                                                                                            : 0;
+  const bool gains =
+      CyclesOf(window, 0) > std::max(kFewestCycles, kLeastGain * CyclesOf(window, tile));
+  return gains ? tile : 0;
 }
 
 }  // namespace
 
 Window ForwardWindowOf(const Node& node) {
   Window window = WindowOf(node);
-  if (node.op().name != "Conv2DBackpropInput") return window;
+  if (!node.Is(OpRole::kConvolutionInputGradient)) return window;
   std::swap(window.in_channels, window.out_channels);
   for (WindowAxis* axis : {&window.height, &window.width}) {
     std::swap(axis->input, axis->output);
@@ -82,7 +92,7 @@ Window ForwardWindowOf(const Node& node) {
 
 FunctionBody ChooseWinograd(const FunctionBody& function, const PassContext& /*context*/) {
   if (std::ranges::none_of(function.graph->nodes(),
-                           [](const Node* node) { return node->op().name.starts_with("Conv2D"); }))
+                           [](const Node* node) { return IsPlanarConvolution(*node); }))
     return function;
   const Uses uses(function);
   Rewriter rewriter(function);
@@ -91,7 +101,7 @@ FunctionBody ChooseWinograd(const FunctionBody& function, const PassContext& /*c
     const Builder builder(*rewriter.graph(), *node);
     if (tile == 0) {
       rewriter.Keep(*node);
-    } else if (node->op().name == "Conv2DBackpropFilter") {
+    } else if (node->Is(OpRole::kConvolutionFilterGradient)) {
       const auto params = std::make_shared<fused::FilterGradientParams>();
       params->window = WindowOf(*node);
       params->winograd = &simd::GetWinogradLoops(tile);

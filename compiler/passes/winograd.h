@@ -1,3 +1,4 @@
+// What the pass "winograd" hands to the pass "matmuls".
 
 #pragma once
 
@@ -6,7 +7,7 @@
 
 namespace runnel::passes {
 
-// On a Conv2D or a Conv2DBackpropInput, the size of the tile with which "products" is to fuse it.
+// On a Conv2D or a Conv2DBackpropInput, the size of the tile with which "matmuls" is to fuse it.
 inline constexpr std::string_view kWinogradAttr = "_winograd";
 
 // Of the convolution that computes the result of a Conv2D, or of a Conv2DBackpropInput with strides

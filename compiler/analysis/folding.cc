@@ -1,15 +1,8 @@
-// Shapes become constants, so arithmetic on them folds, so more shapes become known: one sweep in
-// order does all three. That is what makes a gradient graph static. Variable handles fold too.
-
-#include "runnel/compiler/passes/folding.h"
+#include "runnel/compiler/analysis/folding.h"
 
 #include <algorithm>
 
-#include "runnel/compiler/passes.h"
-#include "runnel/core/base/errors.h"
-#include "runnel/core/graph/lower.h"
-#include "runnel/core/graph/prune.h"
-#include "runnel/core/graph/rewriter.h"
+#include "runnel/core/base/dcheck.h"
 #include "runnel/core/runtime/dynamic_step.h"
 
 namespace runnel::passes {
@@ -51,28 +44,11 @@ Values Fold(Graph& graph, const Node& node, const KernelHost& host) {
     for (const Endpoint input : node.inputs) values.push_back(input.info().constant);
     values = TryEvaluate(node, values, host);
   }
+  RUNNEL_DCHECK(values.empty() || values.size() == node.outputs.size());
   Values constants;
   for (const Tensor& value : values)
     constants.push_back(graph.AddConstant(node.name(), value, node.control_inputs));
   return constants;
-}
-
-StatusOr<FunctionBody> PrepareForLoop(const FunctionPtr& function,
-                                      std::span<const ValueInfo> variables,
-                                      const PassContext& context) {
-  return CatchExceptions([&]() -> StatusOr<FunctionBody> {
-    return Specialize(*Lower(*function), {variables, context.options, context.host});
-  });
-}
-
-FunctionBody Specialize(const FunctionBody& function, const PassContext& context) {
-  Rewriter rewriter(function, context.arguments);
-  for (const Node* node : LiveNodes(function)) {
-    const Node* copy = node->is_constant() ? rewriter.Keep(*node) : *rewriter.Copy(*node);
-    const Values constants = Fold(*rewriter.graph(), *copy, context.host);
-    if (!constants.empty()) rewriter.Replace(*node, constants);
-  }
-  return rewriter.Finish();
 }
 
 }  // namespace runnel::passes

@@ -1,9 +1,9 @@
-// Computes while planning what is known then.
+// Constant folding: computes while planning what is known then.
 
 #pragma once
 
 #include "runnel/compiler/builder.h"
-#include "runnel/core/runtime/pipeline.h"
+#include "runnel/core/framework/kernel_call.h"
 
 namespace runnel::passes {
 
@@ -14,10 +14,5 @@ std::vector<Tensor> TryEvaluate(const Node& node, std::span<const Tensor> inputs
 
 // Constants in place of the outputs of a node of that graph, or none if they must wait for the run.
 Values Fold(Graph& graph, const Node& node, const KernelHost& host);
-
-// A loop's function, lowered and specialized. That may fail where a loop that never runs would not.
-StatusOr<FunctionBody> PrepareForLoop(const FunctionPtr& function,
-                                      std::span<const ValueInfo> variables,
-                                      const PassContext& context);
 
 }  // namespace runnel::passes
