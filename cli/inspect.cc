@@ -123,7 +123,11 @@ Status Inspect(const Command& command) {
     PrintLine(Printable("events " + command.path));
   }
   if (!runs.empty() && command.json) json["runs"] = RunsToJson(runs);
-  command.json ? PrintJson(json) : PrintRuns(runs);
+  if (command.json) {
+    PrintJson(json);
+  } else {
+    PrintRuns(runs);
+  }
   return OkStatus();
 }
 

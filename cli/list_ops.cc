@@ -25,7 +25,13 @@ Status ListOps(const Command& command) {
     return OkStatus();
   }
   Json names = Json::array();
-  for (const OpDef* op : ops) command.json ? names.push_back(op->name) : PrintLine(op->name);
+  for (const OpDef* op : ops) {
+    if (command.json) {
+      names.push_back(op->name);
+    } else {
+      PrintLine(op->name);
+    }
+  }
   if (command.json) PrintJson(names);
   return OkStatus();
 }

@@ -229,7 +229,11 @@ Status Evaluate(const Command& command) {
     json[name] = value;
     rows.push_back({name, absl::StrCat(value)});
   }
-  command.json ? PrintJson(json) : PrintTable(absl::StrCat("On ", table.rows(), " rows"), rows);
+  if (command.json) {
+    PrintJson(json);
+  } else {
+    PrintTable(absl::StrCat("On ", table.rows(), " rows"), rows);
+  }
   return OkStatus();
 }
 

@@ -55,8 +55,12 @@ class Wrapper {
  public:
   explicit Wrapper(const OpDef& op) : op_(op), name_(WrapperName(op)) {
     for (const AttrDef& attr : op.attrs) {
-      if (!FollowsFromInputs(op, attr))
-        (attr.default_value ? optional_ : required_).push_back(&attr);
+      if (FollowsFromInputs(op, attr)) continue;
+      if (attr.default_value) {
+        optional_.push_back(&attr);
+      } else {
+        required_.push_back(&attr);
+      }
     }
   }
 
@@ -161,8 +165,10 @@ class Wrapper {
 std::string InNamespaces(std::span<const OpDef* const> ops, std::string (Wrapper::*write)() const) {
   std::string public_part;
   std::string internal_part;
-  for (const OpDef* op : ops)
-    (op->is_internal() ? internal_part : public_part) += (Wrapper(*op).*write)();
+  for (const OpDef* op : ops) {
+    std::string& part = op->is_internal() ? internal_part : public_part;
+    part += (Wrapper(*op).*write)();
+  }
   if (!internal_part.empty()) {
     StrAppend(&public_part, "namespace internal {\n\n", internal_part,
               "}  // namespace internal\n");

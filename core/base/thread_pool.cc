@@ -51,7 +51,11 @@ class Job {
 
   void Finish() {
     for (int64_t spins = 0; helpers_ != 0; ++spins) {
-      spins < kSpinsBeforeYield ? CpuRelax() : std::this_thread::yield();
+      if (spins < kSpinsBeforeYield) {
+        CpuRelax();
+      } else {
+        std::this_thread::yield();
+      }
     }
     if (exception_) std::rethrow_exception(exception_);
   }
@@ -103,7 +107,11 @@ class alignas(64) Worker {
       if (offered != nullptr && mailbox_.compare_exchange_strong(offered, this)) {
         return *static_cast<Job*>(offered);
       }
-      spins < kSpinsBeforeYield ? CpuRelax() : std::this_thread::yield();
+      if (spins < kSpinsBeforeYield) {
+        CpuRelax();
+      } else {
+        std::this_thread::yield();
+      }
       if (spins < kSpinsBeforeYield + kYieldsBeforeSleep) continue;
       asleep_ = 1;
       if (mailbox_ == nullptr) asleep_.wait(1);

@@ -282,7 +282,13 @@ TEST_F(ResumeTest, AfterAFailedStepNothingIsSavedUntilTheErrorIsTaken) {
     };
     const Function traced(step);
     testing::internal::CaptureStderr();
-    for (const int index : {0, 7, 8}) traces ? traced(s, {index}) : step(s, {s.AsOutput(index)});
+    for (const int index : {0, 7, 8}) {
+      if (traces) {
+        traced(s, {index});
+      } else {
+        step(s, {s.AsOutput(index)});
+      }
+    }
     const std::string printed = testing::internal::GetCapturedStderr();
     EXPECT_TRUE(printed.starts_with("warning: a training step failed")) << printed;
     EXPECT_EQ(std::ranges::count(printed, '\n'), 1);
