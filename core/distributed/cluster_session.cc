@@ -53,7 +53,7 @@ class ClusterSession final : public SessionBackend {
       : SessionBackend(std::move(graph)),
         run_timeout_(options.connection.run_timeout),
         context_{options.settings, std::move(network)} {}
-  ~ClusterSession() override { ForgetPrograms(); }
+  ~ClusterSession() override { ForgetSignatures(); }
 
   Status Connect(const ClusterSessionOptions& options) {
     RUNNEL_ASSIGN_OR_RETURN(std::unique_ptr<Link> link,
