@@ -208,8 +208,8 @@ Status ReadModel(proto::MetaGraphDef& graph, const ModelChoice& choice, StoredMo
   for (const auto& [key, signature] : model.signatures) {
     for (const auto& [name, output] : signature.outputs) selection.wanted.push_back(output.name);
     // What one signature feeds, another may compute.
-    for (const auto& [name, input] : signature.inputs)
-      (model.signatures.size() == 1 ? selection.fed : selection.wanted).push_back(input.name);
+    auto& names = model.signatures.size() == 1 ? selection.fed : selection.wanted;
+    for (const auto& [name, input] : signature.inputs) names.push_back(input.name);
   }
   RUNNEL_ASSIGN_OR_RETURN(model.module, ReadModule(graph, selection, model));
   FindObjects(graph, model);
