@@ -86,10 +86,21 @@ def cholesky(g: Draft) -> Any:
     return g.call(input=g.feed(root @ root.swapaxes(-1, -2)))
 
 
-@cases(tier2="MatrixInverse MatrixDeterminant", dtypes=WIDE, accuracy=Accuracy.CHAIN)
+@cases(
+    tier2="MatrixInverse MatrixDeterminant LogMatrixDeterminant",
+    dtypes=WIDE,
+    accuracy=Accuracy.CHAIN,
+)
 def factored(g: Draft) -> Any:
     extra = {"adjoint": g.flip()} if g.op == "MatrixInverse" else {}
     return g.call(input=g.feed(_square_matrices(g)), **extra)
+
+
+@cases(tier2="LogMatrixDeterminant", dtypes=WIDE, accuracy=Accuracy.CHAIN, count=4)
+def of_either_sign(g: Draft) -> Any:
+    """Exchanging two rows changes the sign."""
+    matrix = g.values([3, 3], -0.5, 0.5) + 2 * np.eye(3)
+    return g.call(input=g.feed([matrix, matrix[[1, 0, 2]], -matrix]))
 
 
 @cases(tier2="MatrixSolve", dtypes=WIDE, accuracy=Accuracy.CHAIN)
@@ -112,6 +123,12 @@ def band(g: Draft) -> Any:
     shape = g.small_shape(2, 4)
     lower, upper = (g.index_arg(g.between(-1, min(size, 2))) for size in shape[-2:])
     return g.call(input=g.x(shape), num_lower=lower, num_upper=upper)
+
+
+@cases(tier2="Diag DiagPart", dtypes=WIDE_SIGNED, count=6)
+def tensor_diagonal(g: Draft) -> Any:
+    shape = g.cycle([g.n], [2, 3], [2, 1, 2])
+    return g.call(diagonal=g.x(shape)) if g.op == "Diag" else g.call(input=g.x(shape + shape))
 
 
 @cases(tier2="MatrixDiagV3 MatrixDiagPartV3 MatrixSetDiagV3", dtypes=WIDE_SIGNED)
