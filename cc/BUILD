@@ -3,6 +3,12 @@ load("//tools/sanitizers:grpc.bzl", "GRPC_TEST_ENV")
 
 package(default_visibility = ["//tools/layers:cc_and_above"])
 
+# //kernels:op_coverage_test checks that these tests name the ops that it leaves to them.
+exports_files(
+    ["session/callable_test.cc"],
+    visibility = ["//kernels:__pkg__"],
+)
+
 SCOPE = [
     "graph/add_op",
     "graph/bind_attrs",

@@ -1,5 +1,14 @@
 load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
+# //kernels:op_coverage_test checks that these tests name the ops that it leaves to them.
+exports_files(
+    [
+        "fused_kernels_test.cc",
+        "passes_test.cc",
+    ],
+    visibility = ["//kernels:__pkg__"],
+)
+
 runnel_library(
     name = "compiler",
     srcs = glob(

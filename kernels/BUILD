@@ -94,11 +94,13 @@ runnel_test(
         "large_inputs_test.cc",
         "ops_test.cc",
         "reference_test.cc",
+        "unrecorded_ops_test.cc",
     ],
     deps = [
         "//core/framework:kernel",
         "//core/graph:lower",
         "//core/io/tree_ensemble",
+        "//testing:files",
         "//testing:graphs",
         "//testing:instruction_sets",
     ],
@@ -111,6 +113,26 @@ runnel_test(
     data = [":testdata"],
     deps = [
         "//testing:graphs",
+        "//testing:op_cases",
+    ],
+)
+
+runnel_test(
+    name = "op_coverage_test",
+    srcs = ["op_coverage_test.cc"],
+    data = [
+        "boosted_trees_test.cc",
+        "unrecorded_ops_test.cc",
+        ":testdata",
+        "//cc:session/callable_test.cc",
+        "//compiler:fused_kernels_test.cc",
+        "//compiler:passes_test.cc",
+        "//training/distributed:on_each_rank.cc",
+    ],
+    deps = [
+        "//:runnel",
+        "//core/framework:kernel",
+        "//testing:files",
         "//testing:op_cases",
     ],
 )

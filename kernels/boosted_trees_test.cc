@@ -62,6 +62,25 @@ TEST_F(EnsembleTest, TellsEachRowsPath) {
                                        SerializePath({{1}, {0.5, 2}, {2}})}));
 }
 
+TEST(TreeHandles, OfOneNameShareAResource) {
+  const Scope s = Scope::NewEagerScope();
+  const auto ensemble = [&](const char* name) -> Output {
+    return ops::BoostedTreesEnsembleResourceHandleOp(s, {.shared_name = name});
+  };
+  ASSERT_OK(ops::BoostedTreesCreateEnsemble(s, ensemble("forest"), int64_t{0}, std::string()));
+  EXPECT_TRUE(Holds(ops::IsBoostedTreesEnsembleInitialized(s, ensemble("forest")), true));
+  EXPECT_TRUE(Holds(ops::IsBoostedTreesEnsembleInitialized(s, ensemble("grove")), false));
+
+  const auto streams = [&](const char* name) -> Output {
+    return ops::BoostedTreesQuantileStreamResourceHandleOp(s, {.shared_name = name});
+  };
+  ASSERT_OK(ops::BoostedTreesCreateQuantileStreamResource(s, streams("ages"), 0.01, int64_t{1}));
+  EXPECT_TRUE(
+      Holds(ops::IsBoostedTreesQuantileStreamResourceInitialized(s, streams("ages")), true));
+  EXPECT_TRUE(
+      Holds(ops::IsBoostedTreesQuantileStreamResourceInitialized(s, streams("fees")), false));
+}
+
 TEST(QuantileStreams, StayWithinEpsilonOverManyBatches) {
   const Scope s = Scope::NewEagerScope();
   const Output streams = ops::BoostedTreesQuantileStreamResourceHandleOp(s);

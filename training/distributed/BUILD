@@ -3,6 +3,12 @@ load("//tools/sanitizers:grpc.bzl", "GRPC_TEST_ENV")
 
 package(default_visibility = ["//tools/layers:training_and_above"])
 
+# //kernels:op_coverage_test checks that these tests name the ops that it leaves to them.
+exports_files(
+    ["on_each_rank.cc"],
+    visibility = ["//kernels:__pkg__"],
+)
+
 runnel_library(
     name = "world",
     srcs = ["world.cc"],
