@@ -25,7 +25,7 @@ from workloads import CHECKED_STEPS, WORKLOADS, Workload
 OUTPUT_TOLERANCE = {"f32": 2e-4, "bf16x3": 2e-4, "bf16": 0.1}
 LOSS_TOLERANCES = {"f32": (1e-4, 2e-3), "bf16x3": (1e-4, 2e-3), "bf16": (0.01, 0.05)}
 SETTLE_SECONDS = 0.25  # Lets the last system's threads stop spinning.
-# Each of these lets oneDNN compute f32 products in a lower precision.
+# Each of these lets oneDNN compute f32 matmuls in a lower precision.
 PRECISION_OVERRIDES = (
     "ONEDNN_DEFAULT_FPMATH_MODE",
     "DNNL_DEFAULT_FPMATH_MODE",
@@ -182,10 +182,11 @@ def measure(setup: Setup, workload: Workload, args: argparse.Namespace) -> repor
     return row
 
 
-def sgemm_peak(setup: Setup) -> int | None:
-    python = setup.pythons["torch"] if "torch" in setup.versions else sys.executable
+def fma_peak(setup: Setup) -> int | None:
+    """The CPUs' peak rate in GFLOP/s, or None if it cannot be measured, as without g++."""
     try:
-        return round(float(systems.run([python, systems.HERE / "sgemm_peak.py"], setup.timeout)))
+        command = [sys.executable, systems.HERE / "fma_peak.py"]
+        return round(float(systems.run(command, setup.timeout)))
     except Failure:
         return None
 
@@ -226,12 +227,15 @@ def main() -> int:
     results: report.Results = {}
     with tempfile.TemporaryDirectory(prefix="runnel-bench-") as scratch:
         setup = prepare(args, Path(scratch))
-        peak = sgemm_peak(setup)
+        peak = fma_peak(setup)
         header = {key: getattr(args, key) for key in ("threads", "precision", "rounds", "seconds")}
-        header |= {"sgemm_peak_gflops": peak, **setup.versions}
+        header |= {"fma_peak_gflops": peak, **setup.versions}
         for workload in args.workloads:
             begin = time.perf_counter()
             results[workload.name] = measure(setup, workload, args)
+            # A shared machine may run at half its rate for a while, so keep the best reading.
+            peak = max(peak or 0, fma_peak(setup) or 0) or None
+            header["fma_peak_gflops"] = peak
             print(f"{workload.name}: done in {time.perf_counter() - begin:.0f} s", file=sys.stderr)
             if args.json:  # After each workload, so that an interrupted run keeps what it measured.
                 write_json(args.json, header, results)
