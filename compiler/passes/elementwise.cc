@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "runnel/compiler/analysis/clusters.h"
+#include "runnel/compiler/analysis/op_traits.h"
 #include "runnel/compiler/passes.h"
 #include "runnel/core/base/dcheck.h"
 #include "runnel/core/graph/rewriter.h"

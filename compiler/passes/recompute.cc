@@ -71,7 +71,7 @@ class Recomputer {
     RUNNEL_DCHECK(stages_[node.id] <= stage);
     const int64_t size = value.info().shape.num_elements();
     if (size < kFewestElements || stages_[node.id] == stage || !IsFusible(node)) return false;
-    // The cost of an AddN's loop is that of one of its terms.
+    // An AddN runs its loop once for each term, so the loop's cost understates its own.
     if (node.Is(OpRole::kAddN)) return false;
     const simd::LoopEntry* loop = simd::FindLoop(LoopOf(node), value.info().dtype);
     const auto is_large = [&](Endpoint input) {
