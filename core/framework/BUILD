@@ -6,7 +6,7 @@ runnel_library(
     name = "tensor",
     srcs = [
         "convert.cc",
-        "dtype.cc",
+        "dtype_traits.cc",
         "numpy_numbers.cc",
         "numpy_text.cc",
         "shape.cc",

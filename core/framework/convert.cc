@@ -84,4 +84,14 @@ StatusOr<Tensor> ConvertTensor(const Tensor& tensor, DType dtype) {
   return converted;
 }
 
+StatusOr<Tensor> Tensor::ConvertTo(DType dtype) const { return ConvertTensor(*this, dtype); }
+
+std::vector<int64_t> IntegersOf(const Tensor& tensor) {
+  if (!IsInteger(tensor.dtype())) throw StatusError(Internal(tensor.dtype(), " is no integer"));
+  std::vector<int64_t> integers(tensor.num_elements());
+  FindConverter(tensor.dtype(), DType::kInt64)(tensor.data(), integers.data(),
+                                               std::ssize(integers));
+  return integers;
+}
+
 }  // namespace runnel

@@ -145,4 +145,10 @@ std::string_view NumpyTypeName(DType dtype) {
   return dtype == DType::kDouble ? "float64" : DTypeName(dtype);
 }
 
+std::string Tensor::ToString() const {
+  if (!has_value()) return "runnel.Tensor()";
+  return absl::StrCat("runnel.Tensor(", NumpyText(*this), ", shape=", NumpyShape(shape_),
+                      ", dtype=", NumpyTypeName(dtype_), ")");
+}
+
 }  // namespace runnel

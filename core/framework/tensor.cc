@@ -7,8 +7,6 @@
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/memory.h"
-#include "runnel/core/framework/convert.h"
-#include "runnel/core/framework/numpy_text.h"
 #include "runnel/core/framework/resource.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
@@ -129,14 +127,6 @@ bool SameBits(const Tensor& a, const Tensor& b) {
          (a.num_elements() == 0 || std::memcmp(a.data(), b.data(), ByteSize(a)) == 0);
 }
 
-std::vector<int64_t> IntegersOf(const Tensor& tensor) {
-  if (!IsInteger(tensor.dtype())) throw StatusError(Internal(tensor.dtype(), " is no integer"));
-  std::vector<int64_t> integers(tensor.num_elements());
-  FindConverter(tensor.dtype(), DType::kInt64)(tensor.data(), integers.data(),
-                                               std::ssize(integers));
-  return integers;
-}
-
 StatusOr<Tensor> IntegerTensor(DType dtype, const Shape& shape, std::span<const int64_t> values) {
   if (dtype == DType::kInt64) return Tensor::FromValues(shape, values);
   for (const int64_t value : values) {
@@ -190,14 +180,6 @@ StatusOr<Tensor> Tensor::CopyOf(DType dtype, const Shape& shape, const void* val
                                 int64_t count) {
   RUNNEL_ASSIGN_OR_RETURN(const Tensor view, ViewOf(dtype, shape, values, count));
   return CopyTensor(view);
-}
-
-StatusOr<Tensor> Tensor::ConvertTo(DType dtype) const { return ConvertTensor(*this, dtype); }
-
-std::string Tensor::ToString() const {
-  if (!has_value()) return "runnel.Tensor()";
-  return absl::StrCat("runnel.Tensor(", NumpyText(*this), ", shape=", NumpyShape(shape_),
-                      ", dtype=", NumpyTypeName(dtype_), ")");
 }
 
 std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {

@@ -1,9 +1,8 @@
-#include "runnel/core/framework/dtype.h"
+#include "runnel/core/framework/dtype_traits.h"
 
 #include <array>
 #include <ostream>
 
-#include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/framework/resource.h"
 #include "runnel/core/framework/variant.h"
 
