@@ -28,7 +28,10 @@ FOLDERS = {
     ],
     "linalg": ["//third_party:eigen"],
     "list": [],
-    "lookup": ["//core/base:readable_folders"],
+    "lookup": [
+        "//core/base:file",
+        "//core/base:readable_folders",
+    ],
     "math": [
         "//kernels/simd:gemm",
         "//ops:einsum",
