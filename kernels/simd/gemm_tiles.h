@@ -1,5 +1,5 @@
-// The microkernel of float matmuls, and the packing of its operands. In c[m, n] = a[m, k] * b[k,
-// n], an index along k is a depth.
+// The microkernel of float matmuls, and the packing of its operands.
+// In c[m, n] = a[m, k] * b[k, n], an index along k is a depth.
 //
 // - A panel is a few vectors' worth of b's columns. Packed, its depths lie one after the other.
 // - A strip is up to kTileRows rows of a, or of c.
@@ -18,8 +18,8 @@
 
 namespace runnel::simd {
 
-// The most rows whose sums fit in registers beside one depth of the panel and one element of a: 6 x
-// 2 + 2 + 1 = 15 of the 16 that SSE2 and AVX2 have, and 6 x 4 + 4 + 1 = 29 of AVX-512's 32.
+// The most rows whose sums fit in registers beside one depth of the panel and one element of a:
+// 6 x 2 + 2 + 1 = 15 of the 16 that SSE2 and AVX2 have, and 6 x 4 + 4 + 1 = 29 of AVX-512's 32.
 inline constexpr int64_t kTileRows = 6;
 
 // Memory that is fetched while strips are multiplied. The distances are in bytes.
