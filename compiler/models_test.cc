@@ -158,7 +158,7 @@ TEST(Models, ResNet50) {
     EXPECT_EQ(CountSteps(net.profile, "_Convolution"), 53);
     EXPECT_EQ(CountSteps(net.profile, "_FusedMatMul"), 1);
     // The two pools. No batch norm, addition or ReLU is a step of its own.
-    EXPECT_EQ(std::ssize(net.profile), 53 + 1 + 2);
+    EXPECT_EQ(std::ssize(net.profile) - CountSteps(net.profile, "Reshape"), 53 + 1 + 2);
   });
 }
 

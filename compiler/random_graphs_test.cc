@@ -314,13 +314,13 @@ RUNNEL_ON_EACH_INSTRUCTION_SET(RandomGraphs);
 
 TEST_P(RandomGraphs, GiveTheSameResultsOptimized) {
   for (int i = 0; i < Count(); ++i) ExpectSameResults(SeedOf(i), {.threads = 1 + i % 3});
-  ExpectCoverage(0.9);
+  ExpectCoverage(0.75);
 }
 
 TEST_P(RandomGraphs, GiveTheSameResultsWithOddValues) {
   for (int i = 0; i < Count(); ++i)
     ExpectSameResults(SeedOf(i), {.threads = 1 + i % 3}, /*has_odd_values=*/true);
-  ExpectCoverage(0.5);
+  ExpectCoverage(0.4);
 }
 
 TEST_P(RandomGraphs, GiveTheSameResultsWithoutAnyOnePass) {

@@ -252,10 +252,14 @@ TEST(OneDnn, TrainsAConvolutionalNetworkLikeThePortableKernels) {
 }
 
 TEST(OneDnnDeathTest, RunningOutOfMemoryIsAStatus) {
-  const auto is_orderly = [](int status) { return WIFEXITED(status) && WEXITSTATUS(status) < 2; };
+  int exhausted = 0;
+  const auto is_orderly = [&](int status) {
+    exhausted += WIFEXITED(status) && WEXITSTATUS(status) == 1;
+    return WIFEXITED(status) && WEXITSTATUS(status) < 2;
+  };
   for (rlim_t spare = 1 << 16; spare < 64 << 20; spare += spare / 2)
     EXPECT_EXIT(ConvolveWith(spare), is_orderly, "") << spare;
-  EXPECT_EXIT(ConvolveWith(0), testing::ExitedWithCode(1), "");
+  EXPECT_GT(exhausted, 0);
   EXPECT_EXIT(ConvolveWith(256 << 20), testing::ExitedWithCode(0), "");
 }
 #endif
