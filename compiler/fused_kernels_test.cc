@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "runnel/kernels/simd/gemm_tiles.h"
 #include "runnel/testing/compiler_fixture.h"
@@ -50,10 +51,11 @@ class FusedKernels : public test::CompilerFixture {
     const Session session =
         test::InitializedSession(in, {.threads = static_cast<int>(Between(1, 3))});
     const Tensor expected = *session.Fetch(exact, fed)->ConvertTo(DType::kFloat);
-    // A kernel may go through its weights in the other direction the second time.
-    for (int run = 0; run < 2; ++run) {
-      const std::vector<Tensor> actual =
-          *session.Run({.feeds = fed, .fetches = {y}, .profile = &profile});
+    // A kernel may go through its weights in the other direction the second time. The first
+    // result is kept, so that the second does not find it in its memory.
+    std::array<std::vector<Tensor>, 2> runs;
+    for (std::vector<Tensor>& actual : runs) {
+      actual = *session.Run({.feeds = fed, .fetches = {y}, .profile = &profile});
       EXPECT_TRUE(Holds(actual[0], expected, 1e-5));
       EXPECT_EQ(StepsWith("_FusedMatMul"), 1);
     }
@@ -130,6 +132,14 @@ TEST_P(FusedKernels, MultiplyMatricesThatTakeEachPath) {
   ExpectMatMul({.m = 3, .k = 140'001, .n = 5});
 }
 
+// With so few rows, threads would otherwise share out the columns.
+TEST_P(FusedKernels, GiveASoftmaxInTheEpilogueWholeRows) {
+  for (const int64_t rows : {6, 12, 30}) {
+    const Output logits = ops::MatMul(s, Fed({rows, 64}), Weight({64, 512}));
+    EXPECT_EQ(StepsOf({ops::Softmax(s, logits)}), Steps({"_FusedMatMul"})) << rows;
+  }
+}
+
 TEST_P(FusedKernels, AttendOverAnyNumberOfQueriesAndKeys) {
   for (const auto& [queries, keys] :
        {std::array<int64_t, 2>{1, 33}, {7, 2}, {130, 129}, {61, 700}}) {
@@ -172,6 +182,29 @@ TEST_P(FusedKernels, WinogradMatchesTheDirectMethodForwardAndBackward) {
   }
   EXPECT_GT(filter_gradients, kRounds / 2);
   EXPECT_GT(filters, kRounds / 2);
+}
+
+TEST_P(FusedKernels, ConvolveADilatedFilterDirectly) {
+  const Output x = Fed({1, 24, 24, 32}), w = Fed({3, 3, 32, 32});
+  for (const int64_t down : {1, 2}) {
+    const std::vector<int64_t> dilations = {1, down, 3 - down, 1};
+    EXPECT_EQ(StepsOf({ops::Conv2D(s, x, w, {1, 1, 1, 1}, "SAME", {.dilations = dilations})}),
+              Steps({"_Convolution"}));
+  }
+}
+
+TEST_P(FusedKernels, MultiplyADepthwiseWeightThatIsInfiniteByThePadding) {
+  constexpr int64_t kSide = 5, kChannels = 16;
+  Tensor filter = Random({3, 3, kChannels, 1});
+  (*filter.mutable_values<float>())[0] = INFINITY;
+  const Output x = Fed({1, kSide, kSide, kChannels});
+  const std::vector<double> y =
+      test::Numbers(Run({ops::DepthwiseConv2dNative(s, x, Fed(filter), {1, 1, 1, 1}, "SAME")})[0]);
+  EXPECT_EQ(StepsWith("_Convolution"), 1);
+  for (int64_t pixel = 0; pixel < kSide * kSide; ++pixel) {
+    EXPECT_EQ(std::isnan(y[pixel * kChannels]), pixel < kSide || pixel % kSide == 0) << pixel;
+    EXPECT_TRUE(std::isfinite(y[pixel * kChannels + 1])) << pixel;
+  }
 }
 
 TEST_P(FusedKernels, RunADepthwiseBlockAsOneStep) {

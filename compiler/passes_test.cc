@@ -191,5 +191,83 @@ TEST_P(Passes, APoolPadsForItselfOnlyIfNothingIsNegative) {
   EXPECT_EQ(StepsOf({pool(x)}), Steps({"Pad", "MaxPool"}));
 }
 
+TEST_P(Passes, AWindowTakesOverOnlyThePaddingThatItCanExpress) {
+  const Output x = Fed({1, 6, 6, 3});
+  const Output deeper = ops::Pad(s, x, {{0, 0}, {1, 1}, {1, 1}, {0, 2}});
+  EXPECT_EQ(StepsOf({ops::Conv2D(s, deeper, Weight({3, 3, 5, 4}), {1, 1, 1, 1}, "VALID")}),
+            Steps({"Pad", "_Convolution"}));
+  // The windows at the border hold no pixel.
+  const Output wider = ops::Pad(s, ops::Relu(s, x), {{0, 0}, {2, 2}, {2, 2}, {0, 0}});
+  EXPECT_EQ(StepsOf({ops::MaxPool(s, wider, {1, 2, 2, 1}, {1, 2, 2, 1}, "VALID")}),
+            Steps({"Relu", "Pad", "MaxPool"}));
+}
+
+// In a cube, a wrong order of the axes still has the right shape.
+TEST_P(Passes, RearrangementsCombineByTheirAxes) {
+  const Output x = Fed({4, 4, 4});
+  EXPECT_EQ(StepsOf({ops::Transpose(s, ops::Transpose(s, x, {1, 0, 2}), {0, 2, 1})}),
+            Steps({"Transpose"}));
+  const Outputs slices = ops::Unpack(s, x, 4);
+  EXPECT_EQ(StepsOf({ops::Cumsum(s, ops::Pack(s, slices), 0)}), Steps({"Cumsum"}));
+  StepsOf({ops::Pack(s, slices, {.axis = 1})});
+}
+
+TEST_P(Passes, WhatIsNoPostOpRunsInTheEpilogue) {
+  const auto sums = [&] { return ops::MatMul(s, Fed({9, 12}), Weight({12, 20})); };
+  for (const Output& y : {Weight({20}) - sums(), ops::Relu(s, sums()) + Weight({20}),
+                          ops::Maximum(s, ops::Relu(s, sums()), -0.5),
+                          ops::Minimum(s, ops::Minimum(s, sums(), 0.2), 0.4)}) {
+    EXPECT_EQ(StepsOf({y}), Steps({"_FusedMatMul"})) << y.name();
+  }
+}
+
+TEST_P(Passes, AMatMulWithAnotherUseIsComputedOnce) {
+  const Output sums = ops::MatMul(s, Fed({40, 30}), Weight({30, 50}));
+  EXPECT_EQ(StepsOf({sums, ops::Sin(s, sums)}), Steps({"_FusedMatMul"}));
+  const Output weights = ops::Softmax(s, ops::MatMul(s, Fed({40, 30}), Fed({30, 50})));
+  EXPECT_EQ(StepsOf({weights, ops::MatMul(s, weights, Fed({50, 8}))}), Steps(2, "_FusedMatMul"));
+}
+
+TEST_P(Passes, EachMatMulOfABatchHasItsOwnWeights) {
+  EXPECT_EQ(StepsOf({ops::BatchMatMulV2(s, Fed({3, 8, 12}), Weight({3, 12, 20}))}),
+            Steps({"_FusedMatMul"}));
+}
+
+TEST_P(Passes, AVariableThatIsPackedInPartKeepsTheRest) {
+  const Tensor weights = Random({256, 256});
+  const Variable w(s, "w", weights);
+  const Output y = ops::MatMul(s, Fed({3, 256}), ops::Slice(s, w, {0, 0}, {256, 200}));
+  const Tensor expected = RunPlain({y})[0];
+  // A buffer that the test holds too would not be freed.
+  const Operation negate = w.Assign(s, ops::Neg(s, Fed(weights)));
+  const Session session = test::InitializedSession(s);
+  ASSERT_OK(session.RunTarget(negate, feeds));
+  EXPECT_TRUE(test::IsClose(*session.Fetch(-y, feeds), expected, 2e-5));
+  EXPECT_TRUE(Holds(session.Fetch(ops::Neg(s, w)), weights));
+}
+
+// Scans do not fuse, so the matmul's operand and its result are both in the arena.
+TEST_P(Passes, AMatMulDoesNotOverwriteItsLeftOperand) {
+  const Output x = ops::Cumsum(s, Fed({20, 200}), 0);
+  const Output sums = ops::MatMul(s, x, Weight({200, 200}));
+  for (const Output& y : {sums, sums + x})
+    EXPECT_EQ(StepsOf({ops::Cumsum(s, y, 0)}), Steps({"Cumsum", "_FusedMatMul", "Cumsum"}));
+}
+
+TEST_P(Passes, AnUpdateReadsInPlaceOnlyTheCurrentValueInOrder) {
+  const Output g = Fed({30, 20});
+  const Variable v = Weight({30, 20}), w = Weight({30, 20});
+  const Output stale = v.Read(s);
+  const Operation first = v.Assign(s, g);
+  const Operation second = v.Assign(s.WithControlDependencies({first}), stale * 2 + g);
+  StepsOf({v.Read(s.WithControlDependencies({second}))});
+  EXPECT_EQ(StepsWith("_Update"), 0);
+
+  const Output current = w.Read(s);
+  const Operation shifted = w.Assign(s, current * 2 - current[Slice{.end = 1}]);
+  StepsOf({w.Read(s.WithControlDependencies({shifted}))});
+  EXPECT_EQ(StepsWith("_Update"), 1);
+}
+
 }  // namespace
 }  // namespace runnel

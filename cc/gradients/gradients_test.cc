@@ -30,6 +30,16 @@ TEST_P(GradientTest, ProductsAreRightWhereAnInputIsZero) {
   EXPECT_TRUE(Holds(ValueOf(tape.Gradients({ops::Xdivy(s, x, 4)}, {x})[0]), {0.25, 0.25}));
 }
 
+// Finite differences cannot tell, since there is no slope at a tie.
+TEST_P(GradientTest, TiesShareAReductionsGradientAndFavourTheFirstOperand) {
+  const Output x = s.AsOutput({1.0, 3.0, 3.0, 1.0});
+  const auto of = [&](const Output& y) { return ValueOf(tape.Gradients({y}, {x})[0]); };
+  EXPECT_TRUE(Holds(of(ops::Max(s, x, 0)), {0.0, 0.5, 0.5, 0.0}));
+  EXPECT_TRUE(Holds(of(ops::Min(s, x, 0)), {0.5, 0.0, 0.0, 0.5}));
+  EXPECT_TRUE(Holds(of(ops::Maximum(s, x, 3)), {0, 1, 1, 0}));
+  EXPECT_TRUE(Holds(of(ops::Minimum(s, 3, x)), {1, 0, 0, 1}));
+}
+
 TEST_P(GradientTest, AddUpOverEveryUseOfAVariable) {
   const Variable v(s, "v", {1.0, 2.0, 3.0});
   const Output widened =

@@ -74,6 +74,10 @@ TEST_P(TrainingTest, Clipping) {
   EXPECT_TRUE(Holds(ValueOf(ClipByNorm(s, gradients, 2.5)[2].gradient), 0));
   EXPECT_TRUE(Holds(ValueOf(ClipByGlobalNorm(s, gradients, 9)[0].gradient), {3, -4}));
   EXPECT_TRUE(ClipByGlobalNorm(s, gradients, 9)[1].gradient.empty());
+
+  const std::vector<GradientAndVariable> two = {{s.AsOutput(3.0), {}}, {s.AsOutput(-4.0), {}}};
+  EXPECT_TRUE(Holds(ValueOf(ClipByGlobalNorm(s, two, 2.5)[1].gradient), -2));
+  EXPECT_TRUE(Holds(ValueOf(ClipByNorm(s, two, 2.5)[1].gradient), -2.5));
 }
 
 TEST(EagerTraining, AFailedGradientChangesNothing) {

@@ -68,6 +68,16 @@ TEST_P(OptimizerRule, Adam) {
       GetParam());
 }
 
+TEST_P(OptimizerRule, Adagrad) {
+  ExpectFollows(
+      Adagrad({.learning_rate = 0.1, .initial_accumulator = 0.3, .epsilon = 0.05}),
+      [](double& w, double g, int, auto& slots) {
+        slots[0] += g * g;
+        w -= 0.1 * g / (std::sqrt(0.3 + slots[0]) + 0.05);
+      },
+      GetParam());
+}
+
 INSTANTIATE_TEST_SUITE_P(Types, OptimizerRule, testing::Values(DType::kFloat, DType::kDouble),
                          testing::PrintToStringParamName());
 
