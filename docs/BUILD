@@ -1,0 +1,33 @@
+# Building this package compiles the C++ blocks of the docs.
+
+load("//tools/docs:docs_code.bzl", "docs_code")
+
+exports_files(
+    ["ops.md"],
+    visibility = ["//cli:__pkg__"],
+)
+
+# What users write must compile with the public headers alone.
+docs_code(
+    name = "public_code",
+    pages = glob(
+        ["*.md"],
+        exclude = ["compiler.md"],
+    ) + [
+        "//:README.md",
+        "//benchmarks/peers:README.md",
+    ],
+    deps = [
+        "//:runnel",
+        "//:tables",
+    ],
+)
+
+docs_code(
+    name = "compiler_code",
+    pages = ["compiler.md"],
+    deps = [
+        "//:runnel",
+        "//compiler",
+    ],
+)
