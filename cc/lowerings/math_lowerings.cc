@@ -29,8 +29,8 @@ RUNNEL_LOWERING("ClipByValue", [](const Scope& s, const Operation& op) -> Output
 });
 
 RUNNEL_LOWERING("ApproximateEqual", [](const Scope& s, const Operation& op) -> Outputs {
-  return {ops::Less(s, ops::Abs(s, ops::Sub(s, op.input(0), op.input(1))),
-                    op.attrs().Get<float>("tolerance"))};
+  return {ops::LessEqual(s, ops::Abs(s, ops::Sub(s, op.input(0), op.input(1))),
+                         op.attrs().Get<float>("tolerance"))};
 });
 
 RUNNEL_LOWERING("SqrtGrad", [](const Scope& s, const Operation& op) -> Outputs {

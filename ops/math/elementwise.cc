@@ -163,7 +163,7 @@ RUNNEL_OP("LessEqual").Doc("x <= y, broadcasting.").With(Comparison).With(Number
 RUNNEL_OP("Greater").Doc("x > y, broadcasting.").With(Comparison).With(NumberT);
 RUNNEL_OP("GreaterEqual").Doc("x >= y, broadcasting.").With(Comparison).With(NumberT);
 RUNNEL_OP("ApproximateEqual")
-    .Doc("abs(x - y) < tolerance, broadcasting.")
+    .Doc("abs(x - y) <= tolerance, broadcasting.")
     .With(Comparison)
     .With(FloatingT)
     .Attr("tolerance: float = 1e-5");
