@@ -166,10 +166,14 @@ RUNNEL_KERNEL("CropAndResizeGradBoxes", CropBoxesGradient);
 float Fold(float position, int64_t size, std::string_view mode) {
   const auto last = static_cast<float>(size - 1);
   if (mode == "CONSTANT" || (position >= 0 && position <= last)) return position;
-  const auto wrap = [&](float period) { return position - period * std::floor(position / period); };
-  if (mode == "WRAP" && size > 1) position = wrap(last);
+  if (mode == "WRAP" && size > 1) {
+    // As in TensorFlow, laps are counted in lengths of size - 1, but each moves by size.
+    const float laps = position < 0 ? std::trunc(position / last) - 1 : std::trunc(position / last);
+    position -= laps * (last + 1);
+  }
   if (mode == "REFLECT") {
-    position = wrap(2 * (last + 1));
+    const float period = 2 * (last + 1);
+    position -= period * std::floor(position / period);
     if (position >= last + 1) position = 2 * last + 1 - position;
   }
   return std::clamp(position, 0.0F, last);
