@@ -76,13 +76,9 @@ Status Format(KernelContext& ctx) {
   if (std::ssize(pieces) != ctx.num_inputs() + 1)
     return InvalidArgument("the template must have a placeholder for each input");
   std::string& text = ctx.output<std::string>(0)[0] = pieces[0];
-  for (int i = 0; i < ctx.num_inputs(); ++i) {
-    const bool is_text = ctx.input(i).dtype() == DType::kString && ctx.input(i).shape().rank() == 0;
-    absl::StrAppend(&text,
-                    is_text ? ctx.input<std::string>(i)[0]
-                            : TensorText(ctx.input(i), ctx.attrs().Get<int64_t>("summarize")),
-                    pieces[i + 1]);
-  }
+  const int64_t edge = ctx.attrs().Get<int64_t>("summarize");
+  for (int i = 0; i < ctx.num_inputs(); ++i)
+    absl::StrAppend(&text, TensorFlowText(ctx.input(i), edge), pieces[i + 1]);
   return OkStatus();
 }
 RUNNEL_KERNEL("StringFormat", Format);

@@ -65,11 +65,11 @@ Status JoinSegments(KernelContext& ctx) {
   const std::span<const std::string> input = ctx.input<std::string>(0);
   const std::span<std::string> output = ctx.output<std::string>(0);
   const int64_t size = RowSize(shape);
-  std::vector<bool> begun(output.size());
   for (int64_t i = 0; i < std::ssize(input); ++i) {
     const int64_t at = ids[i / size] * size + i % size;
-    absl::StrAppend(&output[at], begun[at] ? Separator(ctx) : std::string_view(), input[i]);
-    begun[at] = true;
+    // As in TensorFlow, empty strings at the start of a segment get no separator.
+    if (!output[at].empty()) output[at] += Separator(ctx);
+    output[at] += input[i];
   }
   return OkStatus();
 }

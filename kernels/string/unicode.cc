@@ -12,12 +12,25 @@ namespace {
 
 constexpr int32_t kReplacement = 0xFFFD;
 
-// Takes one character off the front, or one byte that begins none, for which it gives -1.
+// How many bytes at the front of `text`, which are no character, count as one error: the longest
+// run that some character begins with, or else one. Unicode calls that a maximal subpart.
+size_t SizeOfError(std::string_view text) {
+  const auto lead = static_cast<uint8_t>(text[0]);
+  if (lead < 0xE0 || lead > 0xF4 || text.size() < 2) return 1;
+  // The narrower ranges rule out overlong forms, surrogates and what is past U+10FFFF.
+  const int lowest = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+  const int highest = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+  const auto second = static_cast<uint8_t>(text[1]);
+  if (second < lowest || second > highest) return 1;
+  return text.size() > 2 && (text[2] & 0xC0) == 0x80 ? 3 : 2;
+}
+
+// Takes one character off the front, or one error, for which it gives -1.
 int32_t TakeCharacter(std::string_view& text) {
   int32_t code = -1;
   const utf8proc_ssize_t size =
       utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &code);
-  text.remove_prefix(std::max<utf8proc_ssize_t>(size, 1));
+  text.remove_prefix(size > 0 ? static_cast<size_t>(size) : SizeOfError(text));
   return size > 0 ? code : -1;
 }
 
