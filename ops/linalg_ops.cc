@@ -224,8 +224,9 @@ RUNNEL_OP("DiagPart")
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape input, ShapeOfRankAtLeast(c, 0, 2));
       const Shape half = DropFirst(input, input.rank() / 2);
-      c.SetOutput(0, half);
-      return RequireShape(c, 0, ConcatShapes(half, half));
+      RUNNEL_RETURN_IF_ERROR(RequireShape(c, 0, ConcatShapes(half, half)));
+      if (!input.has_rank()) return OkStatus();
+      return c.SetOutputs({MergeShapes(half, SubShape(input, 0, half.rank()))});
     });
 
 }  // namespace
