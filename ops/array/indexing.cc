@@ -117,9 +117,7 @@ RUNNEL_OP("Where")
     .Output("index: int64")
     .Attr("T: {numbertype, bool} = DT_BOOL")
     .Trait(OpTrait::kWidened)
-    .ShapeFn([](ShapeContext& c) {
-      return c.SetOutputs({{kUnknownDim, c.shape(0).rank()}});
-    });
+    .ShapeFn([](ShapeContext& c) { return c.SetOutputs({{kUnknownDim, c.shape(0).rank()}}); });
 
 // The input `axis`, if there is one, is a vector: empty for a vector's elements, or one axis.
 Status UniqueShape(ShapeContext& c) {

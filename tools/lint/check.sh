@@ -16,6 +16,7 @@ files() {
 mapfile -t cc < <(files '*.c' '*.cc' '*.h' '*.proto')
 mapfile -t starlark < <(files '*BUILD' '*WORKSPACE' '*.bzl')
 mapfile -t python < <(files '*.py')
+mapfile -t markdown < <(files '*.md')
 mapfile -t shell < <(files '*.sh' .ci/run tools/bazel tools/mpirun)
 
 # These two ask for files that the rules_cc of Bazel 7 does not have.
@@ -39,6 +40,8 @@ check() {
 check clang-format "$bin/clang-format" --dry-run --Werror "${cc[@]}"
 check buildifier "${buildifier[@]}" -mode=check -lint=warn "${starlark[@]}"
 check shellcheck "$bin/shellcheck" "${shell[@]}"
+check links "$bin/lychee" --offline --include-fragments --no-progress "${markdown[@]}"
+check paths tools/docs/check_paths.sh "${markdown[@]}"
 check ruff "$bin/ruff" check --no-cache --quiet "${python[@]}"
 check ruff-format "$bin/ruff" format --no-cache --check --quiet "${python[@]}"
 # The scripts about trees and about models go apart, since some have the names of others.
@@ -48,7 +51,8 @@ mapfile -t python_of_models < <(files 'tools/oracle/models/*.py')
 mapfile -t other_python < <(files '*.py' ':!*/trees/*' ':!tools/oracle/models')
 check mypy "${mypy[@]}" "${other_python[@]}"
 check mypy-trees "${mypy[@]}" "${python_of_trees[@]}"
-check mypy-models "${mypy[@]}" "${python_of_models[@]}"
+# Models derive from tf.Module and use @tf.function, and TensorFlow declares no types.
+check mypy-models "${mypy[@]}" --allow-subclassing-any --allow-untyped-decorators "${python_of_models[@]}"
 
 tidy=(tools/bazel build --config=clang-tidy //...)
 if [[ ${1:-} == --all ]]; then
