@@ -244,12 +244,13 @@ class RandomGraph {
   }
 
   void Train() {
-    const Output waves = ops::Reshape(s, ops::Sin(s, values_.back()), {-1});
+    // The slope lies within 1 of 0, and the rounding of a large value hardly changes it.
+    const Output errors = ops::Reshape(s, ops::Sqrt(s, ops::Square(s, values_.back()) + 1), {-1});
     // A mean would bring the input's gradient, and the updates, below the tolerance.
-    const Output loss =
-        ops::Sum(s, waves, 0) * (1 / std::sqrt(static_cast<double>(waves.shape().num_elements())));
+    const Output loss = ops::Sum(s, errors, 0) *
+                        (1 / std::sqrt(static_cast<double>(errors.shape().num_elements())));
     // The second term gives the input a gradient even if no step used it.
-    request.fetches.emplace_back(Gradients(s, {waves, values_[0] * 1e-3}, {values_[0]})[0]);
+    request.fetches.emplace_back(Gradients(s, {errors, values_[0] * 1e-3}, {values_[0]})[0]);
     for (const auto& [gradient, variable, rows] : VariableGradients(s, loss, variables_)) {
       if (gradient.empty() || Between(0, 4) == 0) continue;
       const Operation update = Coin() ? variable.AssignSub(s, gradient * 0.2)

@@ -177,13 +177,13 @@ TEST(UnrecordedOps, ALargeNarrowTensorIsWidenedInPieces) {
   const Output x = ops::Placeholder(s, DType::kUInt8, {.shape = shape});
   const Output y = ops::Cast(s, x * x, DType::kInt32);
   const Tensor narrow = *values.ConvertTo(DType::kUInt8);
-  std::vector<KernelUse> uses;
+  std::vector<StepProfile> profile;
   const std::vector<Tensor> results =
       *test::NewSession(s, {.optimize = false})
-           .Run({.feeds = {{x, narrow}}, .fetches = {y}, .kernels_used = &uses});
+           .Run({.feeds = {{x, narrow}}, .fetches = {y}, .profile = &profile});
   EXPECT_TRUE(Holds(results.at(0), test::FromNumbers(DType::kInt32, shape, squares)));
-  EXPECT_TRUE(
-      std::ranges::any_of(uses, [](const KernelUse& use) { return use.op == "_Piecewise"; }));
+  EXPECT_TRUE(std::ranges::any_of(
+      profile, [](const StepProfile& step) { return step.kernel.op == "_Piecewise"; }));
 }
 
 TEST(UnrecordedOps, PackedWeightsFollowTheirVariable) {
