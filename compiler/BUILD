@@ -31,6 +31,7 @@ runnel_test(
         "dump_test.cc",
         "exactness_test.cc",
         "fused_kernels_test.cc",
+        "near_misses_test.cc",
         "passes_test.cc",
         "precision_test.cc",
         "random_graphs_test.cc",

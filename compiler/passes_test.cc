@@ -234,16 +234,18 @@ TEST_P(Passes, EachMatMulOfABatchHasItsOwnWeights) {
 }
 
 TEST_P(Passes, AVariableThatIsPackedInPartKeepsTheRest) {
-  const Tensor weights = Random({256, 256});
-  const Variable w(s, "w", weights);
-  const Output y = ops::MatMul(s, Fed({3, 256}), ops::Slice(s, w, {0, 0}, {256, 200}));
-  const Tensor expected = RunPlain({y})[0];
-  // A buffer that the test holds too would not be freed.
-  const Operation negate = w.Assign(s, ops::Neg(s, Fed(weights)));
-  const Session session = test::InitializedSession(s);
-  ASSERT_OK(session.RunTarget(negate, feeds));
-  EXPECT_TRUE(test::IsClose(*session.Fetch(-y, feeds), expected, 2e-5));
-  EXPECT_TRUE(Holds(session.Fetch(ops::Neg(s, w)), weights));
+  for (const auto& [k, n] : {std::pair(256, 200), std::pair(200, 256)}) {
+    const Tensor weights = Random({256, 256});
+    const Variable w(s, "w", weights);
+    const Output y = ops::MatMul(s, Fed({3, k}), ops::Slice(s, w, {0, 0}, {k, n}));
+    const Tensor expected = RunPlain({y})[0];
+    // A buffer that the test holds too would not be freed.
+    const Operation negate = w.Assign(s, ops::Neg(s, Fed(weights)));
+    const Session session = test::InitializedSession(s);
+    ASSERT_OK(session.RunTarget(negate, feeds));
+    EXPECT_TRUE(test::IsClose(*session.Fetch(-y, feeds), expected, 2e-5));
+    EXPECT_TRUE(Holds(session.Fetch(ops::Neg(s, w)), weights));
+  }
 }
 
 // Scans do not fuse, so the matmul's operand and its result are both in the arena.

@@ -55,6 +55,14 @@ TEST_P(GradientTest, AddUpOverEveryUseOfAVariable) {
       {{0, 2}, {1, 1}}));
 }
 
+TEST_P(GradientTest, GoOnPastASourceToTheSourcesBehindIt) {
+  const Output x = s.AsOutput(3.0);
+  const Output square = x * x;
+  const Outputs gradients = tape.Gradients({square * 5}, {square, x});
+  EXPECT_TRUE(Holds(ValueOf(gradients[0]), 5));
+  EXPECT_TRUE(Holds(ValueOf(gradients[1]), 30));
+}
+
 TEST_P(GradientTest, StayInRowsThroughCallsAndLoops) {
   const Variable table(s, "table", ops::Fill(s, {100, 2}, 1.0));
   const Function look_up([&](const Scope& in, const Outputs& ids) {
@@ -134,6 +142,8 @@ TEST_P(GradientTest, ExplainMistakes) {
                tape.Gradients({ops::Size(s, x)}, {x})[0]);
   EXPECT_ERROR(kInvalidArgument, "must be float[1,2], but is float[]",
                tape.Gradients({-x}, {x}, {.upstream = {s.AsOutput(1.0)}})[0]);
+  EXPECT_ERROR(kInvalidArgument, "must be float[1,2], but is double[1,2]",
+               tape.Gradients({-x}, {x}, {.upstream = {ops::Cast(s, x, DType::kDouble)}})[0]);
   EXPECT_ERROR(kInvalidArgument, "an Output or a Variable", tape.Gradients({-x}, {1.0})[0]);
   EXPECT_ERROR(kInvalidArgument, "graph",
                tape.Gradients({-x}, {ops::Const(Scope::NewRootScope(), 1.0)})[0]);

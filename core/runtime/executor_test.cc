@@ -140,6 +140,38 @@ TEST(Executor, ADeepChainOverflowsNoStack) {
   EXPECT_TRUE(Holds(NewSession(s).Fetch(y, {{x, 1}}), 50001));
 }
 
+// Otherwise the write would have to copy the variable.
+TEST(Schedule, AWriteWaitsForTheUsersOfTheOldValue) {
+  const Scope s = Scope::NewRootScope();
+  const Variable v(s, "v", {1.0, 2.0});
+  const Output old = v.Read(s);
+  const Operation write = v.AssignAdd(s, {10.0, 10.0});
+  const Output sums = ops::Cumsum(s, old, 0);
+  std::vector<KernelUse> uses;
+  const auto results = test::InitializedSession(s).Run(
+      {.fetches = {sums}, .targets = {write}, .kernels_used = &uses});
+  EXPECT_TRUE(Holds(results->at(0), {1, 3}));
+  EXPECT_EQ(uses.back().op, "AssignAddVariableOp");
+}
+
+TEST(Schedule, AReadThroughAHandleThatIsChosenLaterWaitsForEveryWrite) {
+  const Scope s = Scope::NewRootScope();
+  const Variable v(s, "v", {1.0, 2.0}), w(s, "w", {0.0, 0.0});
+  const Output choice = ops::Placeholder(s, DType::kBool, {.shape = {}});
+  const Output chosen = ops::If(
+      s, choice, [&](const Scope&) { return Outputs{v.handle()}; },
+      [&](const Scope&) { return Outputs{w.handle()}; })[0];
+  const Output old = v.Read(s);
+  const Operation write = v.AssignAdd(s, {10.0, 10.0});
+  const Output read = ops::ReadVariableOp(s, chosen, DType::kFloat);
+  // The write would rather wait for this.
+  const Output sums = ops::Cumsum(s, old, 0);
+  const auto results = test::InitializedSession(s).Run(
+      {.feeds = {{choice, true}}, .fetches = {read, sums}, .targets = {write}});
+  EXPECT_TRUE(Holds(results->at(0), {11, 12}));
+  EXPECT_TRUE(Holds(results->at(1), {1, 3}));
+}
+
 TEST(While, ATensorMayGrow) {
   const Scope s = Scope::NewRootScope();
   const Output count = ops::Placeholder(s, DType::kInt32, {.shape = {}});
