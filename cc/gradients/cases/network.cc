@@ -34,6 +34,10 @@ Cases Windows() {
     Attrs pool = plain;
     pool.Set("ksize", Ints{1, 3, 2, 1});
     cases.push_back(OpCase(op, {{2, 4, 3, 2}}, {}, pool));
+    // The window is longer than the image.
+    cases.push_back(
+        OpCase(op, {{1, 4, 2, 1}}, {},
+               {{"strides", Ints{1, 1, 1, 1}}, {"ksize", Ints{1, 5, 1, 1}}, {"padding", "SAME"}}));
     cases.push_back(OpCase(op, {{1, 2, 3, 4}}, {},
                            {{"strides", Ints{1, 1, 1, 2}},
                             {"ksize", Ints{1, 1, 2, 2}},
