@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
 
 #include <google/protobuf/io/coded_stream.h>
 
@@ -35,14 +34,6 @@ std::optional<uint64_t> TakeVarint(std::string_view& in) {
   uint64_t value = 0;
   if (!stream.ReadVarint64(&value)) return std::nullopt;
   in.remove_prefix(stream.CurrentPosition());
-  return value;
-}
-
-std::optional<uint32_t> TakeFixed32(std::string_view& in) {
-  uint32_t value = 0;
-  if (in.size() < sizeof(value)) return std::nullopt;
-  std::memcpy(&value, in.data(), sizeof(value));
-  in.remove_prefix(sizeof(value));
   return value;
 }
 
