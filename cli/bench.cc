@@ -10,12 +10,11 @@
 #include "cli/profile.h"
 
 namespace runnel::cli {
-namespace {}  // namespace
 
 Status Bench(const Command& command) {
-  RUNNEL_ASSIGN_OR_RETURN(const Tensors inputs, ReadInputs(command));
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensors> requests, ReadRequests(command));
   const Stopwatch loading;
-  RUNNEL_ASSIGN_OR_RETURN(const ModelCall call, LoadModel(command, inputs));
+  RUNNEL_ASSIGN_OR_RETURN(const ModelCall call, LoadModel(command, requests));
   const double load_ms = loading.Milliseconds();
 
   const Stopwatch first;

@@ -7,6 +7,7 @@
 #include "cli/output.h"
 #include "runnel/compiler/passes.h"
 #include "runnel/core/io/file_formats.h"
+#include "runnel/core/io/onnx/reader.h"
 #include "runnel/core/io/saved_model/saved_model_reader.h"
 
 namespace runnel::cli {
@@ -17,6 +18,7 @@ constexpr const char* kVersion = "runnel 0.1.0-dev";
 constexpr const char* kExamples = R"(Examples:
   runnel inspect my_model
   runnel run my_model --input images=images.npy --out results
+  runnel run resnet.onnx --input pixel_values=photo.npy
   runnel run frozen.pb --input x=x.npy --output logits:0
   runnel bench my_model --input images=images.npy --threads 1
   runnel trees train --data rows.csv --label price --objective regression --model prices)";
@@ -36,17 +38,19 @@ void AddModelOptions(CLI::App& app, Command& command) {
                    : "";
       },
       "");
-  app.add_option("MODEL", command.path, "A SavedModel's folder, or a GraphDef as .pb or .pbtxt")
+  app.add_option("MODEL", command.path,
+                 "An ONNX file, a SavedModel's folder, or a GraphDef as .pb or .pbtxt")
       ->type_name("")
       ->required();
   app.add_option("--signature", command.signature,
                  "The SavedModel's signature; serving_default if not given")
       ->type_name("KEY");
   AddRepeated(app, "--input", command.inputs, "NAME=FILE.npy",
-              "Feeds a signature's input, or a graph's node or node:index")
+              "Feeds a model's input, an ONNX model's tensor, or a GraphDef's node or node:index")
       ->check(named_file);
-  AddRepeated(app, "--output", command.outputs, "NAME",
-              "Fetches an output; with none, all of a signature's");
+  AddRepeated(
+      app, "--output", command.outputs, "NAME",
+      "Fetches an output, or any tensor of an ONNX model or a GraphDef; with none, all outputs");
   AddRepeated(app, "--target", command.targets, "NODE", "Runs a node for its effects");
   app.add_option("--out", command.out_folder, "Writes each output to DIR/NAME.npy")
       ->type_name("DIR");
@@ -94,7 +98,7 @@ std::string Conflict(const Command& command) {
   const Status unknown = {StatusCode::kUnknown, ""};
   const bool is_graph = (command.action == Run || command.action == Bench) &&
                         CLI::ExistingFile(std::string(command.path)).empty() &&
-                        !IsSavedModel(command.path) &&
+                        !IsSavedModel(command.path) && !onnx::IsOnnxFile(command.path) &&
                         NameFormatOfFile(unknown, command.path, "").code() == unknown.code();
   if (is_graph && !command.signature.empty())
     return "--signature is for SavedModels, and " + command.path + " is a file";
@@ -119,7 +123,7 @@ std::string Conflict(const Command& command) {
 Command ParseCommandOrExit(int argc, char** argv) {
   Command command;
   CLI::App app(
-      "Runs, times and describes TensorFlow's models, without TensorFlow, trains boosted trees, "
+      "Runs, times and describes ONNX's and TensorFlow's models, trains boosted trees, "
       "and serves variables to a cluster.",
       "runnel");
   app.set_version_flag("--version", kVersion);
@@ -132,6 +136,12 @@ Command ParseCommandOrExit(int argc, char** argv) {
   CLI::App& bench = AddAction(app, command, "bench", Bench,
                               "Times loading a model, its first run and its later ones");
   AddModelOptions(bench, command);
+  bench
+      .add_option(
+          "--requests", command.requests,
+          "Makes a run one pass over the folders of DIR, each with a NAME.npy for each input")
+      ->type_name("DIR")
+      ->excludes("--input");
   bench.add_option("--seconds", command.seconds, "How long to go on running it")
       ->type_name("S")
       ->capture_default_str();
@@ -152,16 +162,22 @@ Command ParseCommandOrExit(int argc, char** argv) {
       ->type_name("")
       ->required();
   CLI::Option* tensor =
-      inspect.add_option("--tensor", command.tensor, "Shows only this entry of the checkpoint")
+      inspect
+          .add_option("--tensor", command.tensor,
+                      "Shows only this entry of a checkpoint, or weight of an ONNX model")
           ->type_name("NAME");
   inspect.add_option("--out", command.out_folder, "Writes that entry to DIR/NAME.npy")
       ->type_name("DIR")
       ->needs(tensor);
+  inspect.add_flag("--nodes", command.nodes, "Also lists an ONNX model's nodes and inner tensors")
+      ->excludes(tensor);
   AddTags(inspect, command);
   inspect.add_flag("--json", command.json, "Prints one JSON value")->excludes(tensor);
 
   CLI::App& ops = AddAction(app, command, "ops", ListOps, "Lists the ops that Runnel runs");
   ops.add_flag("--differentiable", command.differentiable, "Only those that have a gradient");
+  ops.add_flag("--onnx", command.onnx, "The ONNX ops that it imports, in place of its own")
+      ->excludes("--differentiable");
   AddJson(ops, command);
   ops.add_flag("--reference", command.reference, "Prints their documentation, in Markdown")
       ->excludes("--json");

@@ -22,6 +22,8 @@ struct Command {
   std::vector<std::string> tags;
   // Each is NAME=FILE.
   std::vector<std::string> inputs;
+  // A folder with a folder of inputs for each request.
+  std::string requests;
   std::vector<std::string> outputs;
   std::vector<std::string> targets;
   std::string out_folder;
@@ -36,7 +38,9 @@ struct Command {
   std::string trace = "runnel-trace.json";
   bool differentiable = false;
   bool reference = false;
+  bool onnx = false;
   std::string tensor;
+  bool nodes = false;
 
   TreesCommand trees;
   ServerOptions server;

@@ -1,5 +1,6 @@
 #include "cli/description.h"
 
+#include "runnel/cc/models/import_into.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/framework/dtype_traits.h"
@@ -9,6 +10,7 @@
 #include "runnel/core/io/graph_def/graph_reader.h"
 #include "runnel/core/io/graph_def/importer.h"
 #include "runnel/core/io/messages.h"
+#include "runnel/core/io/onnx/reader.h"
 #include "runnel/core/runtime/plugins/plugin_loader.h"
 
 namespace runnel::cli {
@@ -67,23 +69,15 @@ StatusOr<Description> DescribeSavedModel(const std::string& path,
   return description;
 }
 
-StoredSignature EndsOf(const SourceFunction& function) {
-  std::vector<bool> used(function.nodes.size());
-  for (const SourceNode& node : function.nodes) {
-    for (const SourceEdge input : node.inputs) used[input.node] = true;
-    for (const int control : node.controls) used[control] = true;
+StoredSignature SignatureOf(const SourceFunction& function) {
+  const internal::GraphEnds ends = internal::EndsOf(function);
+  StoredSignature signature;
+  for (const SourceNode* node : ends.placeholders) {
+    signature.inputs[node->name] = {
+        node->name, node->attrs.Find("dtype") ? node->attrs.Get<DType>("dtype") : DType::kInvalid};
   }
-  StoredSignature ends;
-  for (size_t id = 0; id < used.size(); ++id) {
-    const SourceNode& node = function.nodes[id];
-    if (node.op.starts_with("Placeholder")) {
-      ends.inputs[node.name] = {
-          node.name, node.attrs.Find("dtype") ? node.attrs.Get<DType>("dtype") : DType::kInvalid};
-    } else if (!used[id] && node.op != "Const") {
-      ends.outputs[node.name] = {node.name};
-    }
-  }
-  return ends;
+  for (const SourceNode* node : ends.sinks) signature.outputs[node->name] = {node->name};
+  return signature;
 }
 
 StatusOr<Description> DescribeGraph(const std::string& path) {
@@ -91,7 +85,7 @@ StatusOr<Description> DescribeGraph(const std::string& path) {
   StatusOr<SourceModule> source = ParseGraph(bytes, {});
   RUNNEL_RETURN_IF_ERROR(source.status().WithContext(path));
   Description description = {.kind = "GraphDef", .path = path};
-  StoredSignature& ends = description.signatures[""] = EndsOf(source->main);
+  StoredSignature& ends = description.signatures[""] = SignatureOf(source->main);
   Graph graph;
   RUNNEL_ASSIGN_OR_RETURN(const ImportedNodes nodes,
                           AddOps(std::move(*source), graph, description));
@@ -125,11 +119,12 @@ StatusOr<std::string> CheckpointPrefix(const std::string& path) {
 StatusOr<Description> Describe(const std::string& path, const std::vector<std::string>& tags) {
   RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
   if (IsSavedModel(path)) return DescribeSavedModel(path, tags);
+  if (onnx::IsOnnxFile(path)) return DescribeOnnx(path);
   const StatusOr<std::string> prefix = CheckpointPrefix(path);
   if (prefix.status().code() == StatusCode::kInvalidArgument) {
     StatusOr<Description> graph = DescribeGraph(path);
     if (graph.ok()) return graph;
-    return NameFormatOfFile(graph.status(), path, "a GraphDef, a checkpoint or an event file");
+    return NameFormatOfFile(graph.status(), path, "a model, a checkpoint or an event file");
   }
   RUNNEL_RETURN_IF_ERROR(prefix.status());
   Description description = {.kind = "checkpoint", .path = *prefix};

@@ -12,7 +12,7 @@
 namespace runnel::cli {
 
 struct Description {
-  // "SavedModel", "GraphDef" or "checkpoint".
+  // "ONNX", "SavedModel", "GraphDef" or "checkpoint".
   std::string kind;
   std::string path;
   std::vector<std::string> tags = {};
@@ -22,11 +22,27 @@ struct Description {
   std::map<std::string, int64_t> op_counts = {};
   std::map<std::string, SignatureEntry> variables = {};
   std::set<std::string> unsupported = {};
+
+  // The rest is only for ONNX.
+  std::string producer = {};
+  std::map<std::string, int64_t> opsets = {};
+  std::map<std::string, std::string> metadata = {};
+  // For the inputs and outputs that name any of their dimensions, a name or "" for each.
+  std::map<std::string, std::vector<std::string>> dim_names = {};
+  struct Node {
+    std::string op;
+    std::string name;
+    std::vector<std::string> inputs;
+    std::vector<std::string> outputs;
+  };
+  std::vector<Node> nodes = {};
 };
 
 // Checks what it reads: a checkpoint's checksums, and that a graph with nothing unsupported
 // imports.
 StatusOr<Description> Describe(const std::string& path, const std::vector<std::string>& tags);
+
+StatusOr<Description> DescribeOnnx(const std::string& path);
 
 // For a prefix, any of a checkpoint's files, a folder with a state file, or a SavedModel.
 StatusOr<std::string> CheckpointPrefix(const std::string& path);

@@ -1,16 +1,16 @@
 #include "cli/model_call.h"
 
+#include <algorithm>
 #include <cmath>
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_format.h>
 
 #include "cli/output.h"
-#include "runnel/cc/models/graph_def.h"
-#include "runnel/cc/models/saved_model.h"
+#include "runnel/cc/models/model.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/framework/tensor_storage.h"
-#include "runnel/core/io/file_formats.h"
 #include "runnel/core/io/npy/npy.h"
 #include "runnel/core/io/saved_model/saved_model_reader.h"
 
@@ -58,76 +58,83 @@ SessionOptions SessionOptionsOf(const Command& command) {
           .compiler = compiler};
 }
 
-StatusOr<ModelCall> LoadSavedModel(const Command& command, const Tensors& inputs) {
-  CallOptions call = {
-      .signature = command.signature.empty() ? kDefaultSignature : command.signature,
-      .outputs = command.outputs,
-      .targets = command.targets};
-  RUNNEL_ASSIGN_OR_RETURN(const SavedModel model,
-                          SavedModel::Load(command.path, {.signatures = {call.signature},
-                                                          .tags = command.tags,
-                                                          .targets = command.targets,
-                                                          .session = SessionOptionsOf(command)}));
-  const std::map<std::string, Output>& known = model.signatures().at(call.signature).inputs;
-  std::map<std::string, Literal> values;
-  for (const auto& [name, given] : inputs) {
-    RUNNEL_ASSIGN_OR_RETURN(
-        values[name], known.contains(name) ? ConvertInput(name, given, known.at(name)) : given);
+StatusOr<Tensors> ReadRequest(const std::string& folder) {
+  constexpr std::string_view kSuffix = ".npy";
+  Tensors inputs;
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<std::string> files, ListFolder(folder));
+  for (const std::string& file : files) {
+    if (!absl::EndsWithIgnoreCase(file, kSuffix) || file.starts_with('.')) continue;
+    RUNNEL_ASSIGN_OR_RETURN(inputs[file.substr(0, file.size() - kSuffix.size())],
+                            ReadNpy(JoinPath(folder, file)));
   }
-  return [=](std::vector<StepProfile>* profile) mutable {
-    call.profile = profile;
-    return model.Run(values, call);
-  };
+  if (inputs.empty()) return NotFound("the request ", folder, " has no .npy file");
+  return inputs;
 }
 
-StatusOr<ModelCall> LoadGraph(const Command& command, const Tensors& inputs) {
-  ImportOptions options = {.outputs = command.outputs, .targets = command.targets};
-  for (const auto& [name, given] : inputs) options.inputs.push_back(name);
-  const Scope scope = Scope::NewRootScope();
-  const StatusOr<ImportedGraph> loaded = LoadGraphDef(scope, command.path, options);
-  RUNNEL_RETURN_IF_ERROR(
-      NameFormatOfFile(loaded.status(), command.path, "a SavedModel or a GraphDef"));
-  const ImportedGraph& graph = *loaded;
-  RunRequest request = {.fetches = {graph.outputs.begin(), graph.outputs.end()},
-                        .targets = {graph.targets.begin(), graph.targets.end()}};
-  for (size_t i = 0; i < graph.inputs.size(); ++i) {
-    RUNNEL_ASSIGN_OR_RETURN(
-        const Tensor value,
-        ConvertInput(options.inputs[i], inputs.at(options.inputs[i]), graph.inputs[i]));
-    request.feeds.push_back({graph.inputs[i], value});
+StatusOr<std::vector<Tensors>> ReadRequestFolders(const std::string& folder) {
+  RUNNEL_ASSIGN_OR_RETURN(std::vector<std::string> names, ListFolder(folder));
+  std::ranges::sort(names);
+  std::vector<Tensors> requests;
+  for (const std::string& name : names) {
+    if (name.starts_with('.') || !IsFolder(JoinPath(folder, name))) continue;
+    RUNNEL_ASSIGN_OR_RETURN(requests.emplace_back(), ReadRequest(JoinPath(folder, name)));
   }
-  SessionOptions session_options = SessionOptionsOf(command);
-  session_options.readable_folders.push_back(FolderOf(command.path));
-  RUNNEL_ASSIGN_OR_RETURN(const Session session, Session::Create(scope, session_options));
-  return [session, request,
-          names = command.outputs](std::vector<StepProfile>* profile) mutable -> StatusOr<Tensors> {
-    request.profile = profile;
-    RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> values, session.Run(request));
-    Tensors outputs;
-    for (size_t i = 0; i < names.size(); ++i) outputs[names[i]] = values[i];
-    return outputs;
-  };
+  if (requests.empty()) return NotFound(folder, " has no folder, and so no request");
+  return requests;
 }
 
 }  // namespace
 
-StatusOr<Tensors> ReadInputs(const Command& command) {
+StatusOr<std::vector<Tensors>> ReadRequests(const Command& command) {
+  if (!command.requests.empty()) return ReadRequestFolders(command.requests);
   Tensors inputs;
   for (const std::string& input : command.inputs) {
     const size_t at = input.find('=');
     RUNNEL_ASSIGN_OR_RETURN(inputs[input.substr(0, at)], ReadNpy(input.substr(at + 1)));
   }
-  return inputs;
+  return std::vector{inputs};
 }
 
-StatusOr<ModelCall> LoadModel(const Command& command, const Tensors& inputs) {
-  return IsFolder(command.path) || IsSavedModel(command.path) ? LoadSavedModel(command, inputs)
-                                                              : LoadGraph(command, inputs);
+StatusOr<ModelCall> LoadModel(const Command& command, const std::vector<Tensors>& requests) {
+  CallOptions call = {
+      .signature = command.signature.empty() ? kDefaultSignature : command.signature,
+      .outputs = command.outputs,
+      .targets = command.targets};
+  LoadOptions options = {.signatures = {call.signature},
+                         .tags = command.tags,
+                         .targets = command.targets,
+                         .session = SessionOptionsOf(command)};
+  if (!IsFolder(command.path) && !IsSavedModel(command.path) && PathExists(command.path)) {
+    options.outputs = command.outputs;
+    for (const auto& [name, given] : requests[0]) options.inputs.push_back(name);
+  }
+  RUNNEL_ASSIGN_OR_RETURN(const Model model, Model::Load(command.path, options));
+  const std::map<std::string, Output>& known = model.signatures().at(call.signature).inputs;
+  std::vector<std::map<std::string, Literal>> feeds;
+  for (const Tensors& inputs : requests) {
+    std::map<std::string, Literal>& values = feeds.emplace_back();
+    for (const auto& [name, given] : inputs) {
+      RUNNEL_ASSIGN_OR_RETURN(
+          values[name], known.contains(name) ? ConvertInput(name, given, known.at(name)) : given);
+    }
+  }
+  return [=](std::vector<StepProfile>* profile) mutable -> StatusOr<Tensors> {
+    std::vector<StepProfile> steps;
+    call.profile = profile == nullptr ? nullptr : &steps;
+    Tensors outputs;
+    for (const std::map<std::string, Literal>& values : feeds) {
+      outputs.clear();
+      RUNNEL_ASSIGN_OR_RETURN(outputs, model.Run(values, call));
+      if (profile != nullptr) profile->insert(profile->end(), steps.begin(), steps.end());
+      steps.clear();
+    }
+    return outputs;
+  };
 }
 
 Status Run(const Command& command) {
-  RUNNEL_ASSIGN_OR_RETURN(const Tensors inputs, ReadInputs(command));
-  RUNNEL_ASSIGN_OR_RETURN(const ModelCall call, LoadModel(command, inputs));
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensors> requests, ReadRequests(command));
+  RUNNEL_ASSIGN_OR_RETURN(const ModelCall call, LoadModel(command, requests));
   RUNNEL_ASSIGN_OR_RETURN(const Tensors outputs, call(nullptr));
   return Deliver(outputs, command.out_folder);
 }

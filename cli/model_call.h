@@ -1,4 +1,4 @@
-// A model of either kind, with the inputs that the command gives it, ready to run.
+// A model of any format, with the inputs that the command gives it, ready to run.
 
 #pragma once
 
@@ -12,13 +12,14 @@
 namespace runnel::cli {
 
 using Tensors = std::map<std::string, Tensor>;
-// The profile may be null.
+// Runs each request in turn, and gives the outputs of the last. The profile may be null.
 using ModelCall = std::function<StatusOr<Tensors>(std::vector<StepProfile>* profile)>;
 
-StatusOr<Tensors> ReadInputs(const Command& command);
+// The one that --input gives, or those of --requests.
+StatusOr<std::vector<Tensors>> ReadRequests(const Command& command);
 
 // An input of another type than the model takes is converted, unless that would change an integer
 // or make a number infinite.
-StatusOr<ModelCall> LoadModel(const Command& command, const Tensors& inputs);
+StatusOr<ModelCall> LoadModel(const Command& command, const std::vector<Tensors>& requests);
 
 }  // namespace runnel::cli

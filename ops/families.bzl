@@ -14,6 +14,7 @@ OP_FAMILIES = [
     "nn_ops",
     "random_ops",
     "resource_variable_ops",
+    "signal_ops",
     "sparse_ops",
     "string_ops",
     "training_ops",

@@ -92,6 +92,16 @@ runnel_library(
 )
 
 runnel_library(
+    name = "onnx_cases",
+    srcs = ["onnx_cases.cc"],
+    hdrs = ["onnx_cases.h"],
+    deps = [
+        ":files",
+        "//core/io/onnx:files",
+    ],
+)
+
+runnel_library(
     name = "keras",
     srcs = ["keras.cc"],
     hdrs = ["keras.h"],

@@ -35,6 +35,8 @@ struct ScopeState {
   std::vector<Operation> control_dependencies = {};
   // Its line is 0 if unset.
   Location location = {};
+  // Set while a file is imported, whose errors cite its nodes and no line of Runnel's.
+  bool omits_locations = false;
   // Set inside a Function.
   std::shared_ptr<FunctionVariables> function_variables = {};
   std::shared_ptr<const Translation> translation = {};
@@ -58,7 +60,9 @@ struct ScopeState {
   // `value`, which must be ok, as the ops of this scope see it.
   StatusOr<Output> Import(Output value) const;
 
-  Location Blamed(Location caller) const { return location.line() != 0 ? location : caller; }
+  Location Blamed(Location caller) const {
+    return location.line() != 0 || omits_locations ? location : caller;
+  }
 };
 
 // While it lives, operators on this thread add their ops with `scope`. Otherwise, they would put a

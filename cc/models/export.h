@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "runnel/cc/models/saved_model.h"
+#include "runnel/cc/models/model.h"
 
 namespace runnel {
 

@@ -33,4 +33,22 @@ StatusOr<Operation> Imported::Target(std::string_view name) const {
   return GraphAccess::Wrap(graph_, node);
 }
 
+GraphEnds EndsOf(const SourceFunction& graph) {
+  std::vector<bool> used(graph.nodes.size());
+  for (const SourceNode& node : graph.nodes) {
+    for (const SourceEdge input : node.inputs) used[input.node] = true;
+    for (const int control : node.controls) used[control] = true;
+  }
+  GraphEnds ends;
+  for (size_t id = 0; id < used.size(); ++id) {
+    const SourceNode& node = graph.nodes[id];
+    if (node.op.starts_with("Placeholder")) {
+      ends.placeholders.push_back(&node);
+    } else if (!used[id] && node.op != "Const") {
+      ends.sinks.push_back(&node);
+    }
+  }
+  return ends;
+}
+
 }  // namespace runnel::internal

@@ -22,4 +22,12 @@ class Imported {
   ImportedNodes nodes_;
 };
 
+// Where a GraphDef begins and ends.
+struct GraphEnds {
+  std::vector<const SourceNode*> placeholders;
+  // The other nodes that nothing uses, but for constants.
+  std::vector<const SourceNode*> sinks;
+};
+GraphEnds EndsOf(const SourceFunction& graph);
+
 }  // namespace runnel::internal

@@ -4,6 +4,7 @@
 #include "runnel/cc/eager/replay.h"
 #include "runnel/cc/graph/add_op.h"
 #include "runnel/cc/models/restored_variables.h"
+#include "runnel/cc/onnx/origin.h"
 #include "runnel/cc/session/session_access.h"
 #include "runnel/cc/variables/variable_access.h"
 #include "runnel/core/framework/dtype_traits.h"
@@ -11,6 +12,21 @@
 #include "runnel/core/io/saved_model/model_writer.h"
 
 namespace runnel::internal {
+namespace {
+
+// As one node, in which an exporter finds the origin.
+StatusOr<std::vector<Output>> CallWithOrigin(const Scope& s, FunctionBody function,
+                                             std::shared_ptr<const FunctionOrigin> origin,
+                                             const std::vector<Output>& arguments) {
+  function.origin = std::move(origin);
+  const Operation call = s.AddOp("StatefulPartitionedCall", {InputList(arguments)},
+                                 {{"Tout", DTypesOf(function.results)},
+                                  {"f", std::make_shared<const FunctionBody>(function)}});
+  RUNNEL_RETURN_IF_ERROR(call.status());
+  return OutputsOf(call, 0);
+}
+
+}  // namespace
 
 StatusOr<ModelResources> ModelResources::Of(const Session& session,
                                             const std::map<std::string, Signature>& signatures,
@@ -57,7 +73,8 @@ StatusOr<ModelResources> ModelResources::Of(const Session& session,
   return resources;
 }
 
-Function ModelResources::FunctionFor(const Signature& signature) const {
+Function ModelResources::FunctionFor(const Signature& signature,
+                                     const std::shared_ptr<const onnx::StoredModel>& source) const {
   std::vector<InputSpec> inputs;
   std::vector<std::string> outputs;
   FunctionBody request = {graph_, {}, {}, {}};
@@ -70,12 +87,22 @@ Function ModelResources::FunctionFor(const Signature& signature) const {
     outputs.push_back(key);
     request.results.push_back(GraphAccess::EndpointOf(value));
   }
-  const auto body = [request, handles = handles_, keep = scope_](const Scope& s,
-                                                                 std::vector<Output> arguments) {
+  std::shared_ptr<onnx::OnnxOrigin> origin;
+  if (source != nullptr) {
+    origin = std::make_shared<onnx::OnnxOrigin>();
+    origin->model = source;
+    for (const InputSpec& input : inputs) origin->arguments.push_back(input.name);
+    for (const Endpoint handle : nodes_) origin->arguments.push_back(ResourceName(*handle.node));
+    origin->results = outputs;
+  }
+  const auto body = [request, origin, handles = handles_, keep = scope_](
+                        const Scope& s, std::vector<Output> arguments) {
     arguments.insert(arguments.end(), handles.begin(), handles.end());
-    const StatusOr<FunctionBody> needed = ExtractRun(request);
+    StatusOr<FunctionBody> needed = ExtractRun(request);
     const StatusOr<std::vector<Output>> results =
-        needed.ok() ? Replay(s, *needed, arguments) : needed.status();
+        !needed.ok()        ? needed.status()
+        : origin == nullptr ? Replay(s, *needed, arguments)
+                            : CallWithOrigin(s, std::move(*needed), origin, arguments);
     return results.ok()
                ? *results
                : OutputsOf(FailWith(ScopeState::Of(s), results.status()), request.results.size());

@@ -10,6 +10,10 @@
 #include "runnel/cc/models/signature.h"
 #include "runnel/cc/session/session.h"
 
+namespace runnel::onnx {
+struct StoredModel;
+}
+
 namespace runnel::internal {
 
 class ModelResources {
@@ -25,7 +29,9 @@ class ModelResources {
   // That of the eager Scope which the handles belong to.
   const std::shared_ptr<GraphBuilder>& builder() const { return ScopeState::Of(scope_).builder; }
 
-  Function FunctionFor(const Signature& signature) const;
+  // With a `source`, the function remembers which part of that it is.
+  Function FunctionFor(const Signature& signature,
+                       const std::shared_ptr<const onnx::StoredModel>& source) const;
 
  private:
   explicit ModelResources(const Scope& scope) : scope_(scope) {}

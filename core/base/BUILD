@@ -84,6 +84,14 @@ runnel_library(
     deps = [":errors"],
 )
 
+runnel_library(
+    name = "mapped_file",
+    srcs = ["mapped_file.cc"],
+    hdrs = ["mapped_file.h"],
+    implementation_deps = [":file"],
+    deps = [":status"],
+)
+
 runnel_test(
     name = "base_test",
     srcs = [

@@ -61,6 +61,7 @@ class File {
   Status Append(std::string_view bytes) const;
 
  private:
+  friend class MappedFile;
   friend class ReplacingFile;
 
   File(int descriptor, std::string path) : descriptor_(descriptor), path_(std::move(path)) {}

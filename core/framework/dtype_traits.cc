@@ -25,6 +25,8 @@ constexpr auto kTraits = std::to_array<DTypeTraits>({
     {DType::kUInt16, "uint16", "kUInt16", DTypeKind::kInteger, 2},
     {DType::kUInt32, "uint32", "kUInt32", DTypeKind::kInteger, 4},
     {DType::kUInt64, "uint64", "kUInt64", DTypeKind::kInteger, 8},
+    {DType::kComplex64, "complex64", "kComplex64", DTypeKind::kComplex, 8},
+    {DType::kComplex128, "complex128", "kComplex128", DTypeKind::kComplex, 16},
     {DType::kBool, "bool", "kBool", DTypeKind::kBool, 1},
     {DType::kString, "string", "kString", DTypeKind::kObject, sizeof(std::string)},
     {DType::kResource, "resource", "kResource", DTypeKind::kObject, sizeof(ResourceHandle)},

@@ -9,7 +9,7 @@
 
 namespace runnel {
 
-enum class DTypeKind { kInvalid, kFloating, kInteger, kBool, kObject };
+enum class DTypeKind { kInvalid, kFloating, kInteger, kComplex, kBool, kObject };
 
 struct DTypeTraits {
   DType dtype;
@@ -31,6 +31,7 @@ inline int SizeOf(DType dtype) { return TraitsOf(dtype).size; }
 inline bool IsValid(DType dtype) { return TraitsOf(dtype).kind != DTypeKind::kInvalid; }
 inline bool IsFloating(DType dtype) { return TraitsOf(dtype).kind == DTypeKind::kFloating; }
 inline bool IsInteger(DType dtype) { return TraitsOf(dtype).kind == DTypeKind::kInteger; }
+inline bool IsComplex(DType dtype) { return TraitsOf(dtype).kind == DTypeKind::kComplex; }
 
 // Whether elements are plain bytes, which need no constructor and can live in an arena.
 inline bool IsTriviallyCopyable(DType dtype) {

@@ -158,6 +158,12 @@ struct OpAlgebra {
   std::optional<int> preserved_input = std::nullopt;
   // The output is a part of input 0, which the other inputs pick: a slice or a gather.
   bool is_subscript = false;
+  // These two are for an op that treats all dimensions of its data alike, so that it commutes with
+  // a transpose. This input names the axes that it works along. A negative number counts from the
+  // last input.
+  std::optional<int> axes_input = std::nullopt;
+  // This many inputs after input 0 have an entry, or a row, for each of its dimensions.
+  int per_axis_inputs = 0;
 };
 
 }  // namespace internal

@@ -111,6 +111,11 @@ class Graph {
   mutable size_t indexed_ = 0;
 };
 
+// The part of a file that a function was imported from, for writers of that file's format.
+struct FunctionOrigin {
+  virtual ~FunctionOrigin() = default;
+};
+
 // A graph with a signature. It is the unit that passes rewrite and plans run, and what an
 // attribute of kind `func` holds.
 struct FunctionBody {
@@ -119,6 +124,8 @@ struct FunctionBody {
   std::vector<Endpoint> results;
   // Nodes to run although no result may need them. Nodes whose effects must run need not be listed.
   std::vector<const Node*> targets;
+  // Usually null. What is rewritten from this function has none.
+  std::shared_ptr<const FunctionOrigin> origin = {};
 };
 
 using FunctionPtr = std::shared_ptr<const FunctionBody>;

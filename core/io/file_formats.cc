@@ -146,7 +146,7 @@ std::string_view FormatOf(std::string_view bytes) {
   for (const auto& [format, mark, offset, clue] : kSignatures) {
     if (HasAt(bytes, offset, mark) && absl::StrContains(bytes, clue)) return format;
   }
-  if (IsOnnx(bytes)) return "an ONNX model";
+  if (IsOnnx(bytes)) return kOnnxFormat;
   if (IsPickle(bytes)) return kPickleFormat;
   if (IsBmp(bytes)) return "a BMP image";
   if (HasAt(bytes, 0, "\0\0\x08\x01"sv) || HasAt(bytes, 0, "\0\0\x08\x03"sv)) return kIdxFormat;
@@ -201,6 +201,13 @@ Status NameFormatOfFile(const Status& failure, const std::string& path, std::str
   }
   std::string start(std::min(file->size(), kExaminedBytes), '\0');
   return file->ReadAt(0, start).ok() ? Name(failure, path, start, wanted) : failure;
+}
+
+bool BeginsAsOnnx(const std::string& path) {
+  const StatusOr<File> file = File::OpenToRead(path);
+  if (!file.ok()) return false;
+  std::string start(std::min(file->size(), kExaminedBytes), '\0');
+  return file->ReadAt(0, start).ok() && FormatOf(start) == kOnnxFormat;
 }
 
 bool IsText(std::string_view bytes) {

@@ -13,6 +13,7 @@ namespace runnel {
 // name them.
 inline constexpr std::string_view kIdxFormat = "an IDX file";
 inline constexpr std::string_view kNpyFormat = "a .npy file";
+inline constexpr std::string_view kOnnxFormat = "an ONNX model";
 inline constexpr std::string_view kParquetFormat = "a Parquet file";
 inline constexpr std::string_view kRecordsFormat = "a TFRecord file";
 
@@ -22,6 +23,9 @@ Status NameFormatOfBytes(const Status& failure, std::string_view bytes, std::str
 
 // The same for a file, whose path then stands for "it".
 Status NameFormatOfFile(const Status& failure, const std::string& path, std::string_view wanted);
+
+// Whether the first bytes of the file are those of an ONNX model.
+bool BeginsAsOnnx(const std::string& path);
 
 // Whether there is no control character that text would lack.
 bool IsText(std::string_view bytes);

@@ -15,6 +15,7 @@ IMPORTS = {
     "example": [],
     "forest": [],
     "graph": ["tensor"],
+    "onnx": [],
     "saved_model": [
         "graph",
         "tensor",

@@ -35,6 +35,7 @@ runnel_library(
         "runnable.h",
         "weights.h",
     ],
+    implementation_deps = ["//core/base:mapped_file"],
     deps = [
         ":resources",
         "//core/base:cpu",

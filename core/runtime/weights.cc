@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
+#include "runnel/core/base/mapped_file.h"
 #include "runnel/core/framework/run_control.h"
 #include "runnel/core/framework/tensor_storage.h"
 #include "runnel/core/graph/graph_text.h"
@@ -97,6 +98,8 @@ class Weight {
     }
     RemoveRepeats(computed.versions);
     RUNNEL_ASSIGN_OR_RETURN(computed.outputs, EvaluateNode(*node_, inputs, host));
+    // What was computed from a file's pages takes their place in memory.
+    for (const Tensor& input : inputs) MappedFile::Evict(input.data(), ByteSize(input));
     return known[this] = computed;
   }
 

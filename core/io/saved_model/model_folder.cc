@@ -177,21 +177,13 @@ std::shared_ptr<void> LockModelForReading(const std::string& folder) {
   return lock;
 }
 
-StatusOr<std::vector<std::string>> LinkedFilesOf(const std::string& graph_file,
-                                                 const std::vector<std::string>& assets) {
-  const fs::path folder = FolderOf(graph_file);
-  RUNNEL_ASSIGN_OR_RETURN(const fs::path real_graph, RealPath(graph_file));
-  const fs::path real_folder = real_graph.parent_path();
-  std::set<fs::path> files = FilesOf(folder);
+std::vector<std::string> LinkedFilesOf(const std::string& graph_file,
+                                       const std::vector<std::string>& assets) {
+  std::set<fs::path> files = FilesOf(FolderOf(graph_file));
   for (const std::string& asset : assets) files.insert(fs::path("assets") / asset);
   std::vector<std::string> own;
   for (const fs::path& file : files) {
-    const StatusOr<std::string> real = RealPath(folder / file);
-    if (!real.ok() || file.is_absolute() || std::ranges::count(file, "..") > 0) continue;
-    const bool is_mirrored =
-        real_graph.filename() == BaseName(graph_file) && *real == real_folder / file;
-    const bool is_cached = real_folder.filename() == "blobs" && FolderOf(*real) == real_folder;
-    if (is_mirrored || is_cached) own.push_back(*real);
+    if (const std::optional<std::string> real = OwnFileOf(graph_file, file)) own.push_back(*real);
   }
   return own;
 }

@@ -19,10 +19,8 @@ Status InstallModel(const std::string& folder, const std::string& graph,
 // Waits for any InstallModel, in any process, and holds off the next while the result lives.
 std::shared_ptr<void> LockModelForReading(const std::string& folder);
 
-// Build tools and download caches make each file of a model a link. This gives those of its assets
-// and its checkpoint that lead outside its folder and are its own all the same: each stands where
-// it would beside the real saved_model.pb, or with that in a cache's folder of "blobs".
-StatusOr<std::vector<std::string>> LinkedFilesOf(const std::string& graph_file,
-                                                 const std::vector<std::string>& assets);
+// The real paths of those of a model's assets and checkpoint files that are its own; see OwnFileOf.
+std::vector<std::string> LinkedFilesOf(const std::string& graph_file,
+                                       const std::vector<std::string>& assets);
 
 }  // namespace runnel

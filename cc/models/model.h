@@ -1,6 +1,6 @@
-// Runs TensorFlow's SavedModels.
+// Runs and fine-tunes stored models: ONNX files, and TensorFlow's SavedModels and GraphDefs.
 //
-//   RUNNEL_ASSIGN_OR_RETURN(const SavedModel model, SavedModel::Load("path/to/folder"));
+//   RUNNEL_ASSIGN_OR_RETURN(const Model model, Model::Load("resnet.onnx"));
 //   RUNNEL_ASSIGN_OR_RETURN(const auto outputs, model.Run({{"images", images}}));
 //   const Tensor& logits = outputs.at("logits");
 
@@ -21,13 +21,25 @@ namespace internal {
 struct LoadedModel;
 }
 
+// An option that is not for the model's format is an error.
 struct LoadOptions {
-  // The signatures to load; with none, all. Only their ops need be supported.
+  // The signatures to load; with none, all. Only their ops need be supported. An ONNX model or a
+  // GraphDef has only the default one.
   std::vector<std::string> signatures = {};
-  // Which of the model's graphs to load. With none: its only one, or the one tagged "serve".
+  // Which of a SavedModel's graphs to load. With none: its only one, or the one tagged "serve".
   std::vector<std::string> tags = {};
-  // Further nodes to load, for CallOptions::targets.
+  // Further nodes of TensorFlow's to load, for CallOptions::targets.
   std::vector<std::string> targets = {};
+
+  // These two cut an ONNX model or a GraphDef at any of its tensors, by name. With none, the inputs
+  // and the outputs are its own. Only what lies between them need be supported.
+  std::vector<std::string> inputs = {};
+  std::vector<std::string> outputs = {};
+  // The weights of an ONNX model that become variables. A pattern, such as "layer4.*", matches a
+  // weight's name or that of a node which reads it. One that begins with "!" takes some out again.
+  // Scalars, and statistics such as a batch norm's mean, are chosen only by their exact names.
+  std::vector<std::string> trainable = {};
+
   // The model's own folder is added to the readable ones.
   SessionOptions session = {};
 };
@@ -45,15 +57,15 @@ struct CallOptions {
 };
 
 // Copies refer to the same model and variables. Thread-safe.
-class SavedModel {
+class Model {
  public:
-  // Reads the folder, restores the variables and fills the tables. If Runnel lacks any op that is
-  // needed, the error is UNIMPLEMENTED and lists them all. If a variable that a signature reads is
-  // left without a value, the error names it.
-  static StatusOr<SavedModel> Load(const std::string& folder, const LoadOptions& options = {});
+  // Reads a file or a SavedModel's folder, restores the variables and fills the tables. If Runnel
+  // lacks any op that is needed, the error is UNIMPLEMENTED and lists them all. If a variable that
+  // a SavedModel's signature reads is left without a value, the error names it.
+  static StatusOr<Model> Load(const std::string& path, const LoadOptions& options = {});
 
-  SavedModel(const SavedModel&) = default;
-  SavedModel& operator=(const SavedModel&) = default;
+  Model(const Model&) = default;
+  Model& operator=(const Model&) = default;
 
   // Calls a signature. A wrong name is answered with the right ones.
   StatusOr<std::map<std::string, Tensor>> Run(const std::map<std::string, Literal>& inputs,
@@ -70,10 +82,11 @@ class SavedModel {
   const std::vector<Variable>& variables() const;
 
  private:
-  explicit SavedModel(std::shared_ptr<const internal::LoadedModel> model)
-      : model_(std::move(model)) {}
+  explicit Model(std::shared_ptr<const internal::LoadedModel> model) : model_(std::move(model)) {}
 
   std::shared_ptr<const internal::LoadedModel> model_;
 };
+
+using SavedModel = Model;
 
 }  // namespace runnel

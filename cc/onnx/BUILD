@@ -1,0 +1,64 @@
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
+
+package(default_visibility = ["//tools/layers:cc_and_above"])
+
+runnel_library(
+    name = "importer",
+    srcs = glob(
+        [
+            "*.cc",
+            "ops/*.cc",
+        ],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob([
+        "*.h",
+        "ops/*.h",
+    ]),
+    kind = "small",
+    deps = [
+        "//cc:scope",
+        "//cc/lowerings",
+        "//cc/ops",
+        "//core/io/onnx:stored_model",
+    ],
+    alwayslink = True,
+)
+
+runnel_library(
+    name = "exporter",
+    srcs = glob(
+        ["export/*.cc"],
+        allow_empty = True,
+        exclude = ["export/*_test.cc"],
+    ),
+    hdrs = glob(
+        ["export/*.h"],
+        allow_empty = True,
+    ),
+    kind = "small",
+    deps = [
+        ":importer",
+        "//core/graph:inline",
+        "//core/io/onnx:files",
+    ],
+    alwayslink = True,
+)
+
+filegroup(
+    name = "testdata",
+    testonly = True,
+    srcs = glob(["testdata/*"]),
+)
+
+runnel_test(
+    name = "cases_test",
+    size = "medium",
+    srcs = ["cases_test.cc"],
+    data = [":testdata"],
+    deps = [
+        ":importer",
+        "//testing:graphs",
+        "//testing:onnx_cases",
+    ],
+)

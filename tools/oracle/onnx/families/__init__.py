@@ -1,0 +1,1 @@
+"""The cases of each family of ONNX ops. Each module has a `record(r: Recorder)`."""
