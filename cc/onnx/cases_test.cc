@@ -10,7 +10,7 @@
 #include "runnel/cc/onnx/import.h"
 #include "runnel/cc/onnx/node.h"
 #include "runnel/cc/onnx/survey.h"
-#include "runnel/core/framework/dtype_traits.h"
+#include "runnel/core/framework/tensor_storage.h"
 #include "runnel/core/io/onnx/dependencies.h"
 #include "runnel/core/io/onnx/reader.h"
 #include "runnel/testing/graphs.h"
@@ -62,6 +62,20 @@ StoredModel WithConstantInputs(StoredModel model, const Tensors& inputs) {
   return model;
 }
 
+// Integers must be exact, unless the case allows them to be off by a hundredth or more.
+void ExpectSame(const Tensor& found, const Tensor& expected, double tolerance) {
+  ASSERT_EQ(found.dtype(), expected.dtype());
+  ASSERT_EQ(found.shape(), expected.shape());
+  if (found.dtype() == DType::kString) {
+    EXPECT_THAT(*found.values<std::string>(),
+                testing::ElementsAreArray(*expected.values<std::string>()));
+  } else if (IsFloating(found.dtype()) || tolerance >= 0.01) {
+    EXPECT_TRUE(test::Holds(found, expected, tolerance));
+  } else {
+    EXPECT_TRUE(SameBits(found, expected)) << found << " is not " << expected;
+  }
+}
+
 void ExpectAnswers(const OnnxCase& each, const StoredModel& model) {
   for (const bool optimize : {true, false}) {
     SCOPED_TRACE(optimize ? "optimized" : "op by op");
@@ -73,8 +87,10 @@ void ExpectAnswers(const OnnxCase& each, const StoredModel& model) {
     }
     ASSERT_OK(outputs);
     ASSERT_EQ(outputs->size(), each.outputs.size());
-    for (const auto& [name, expected] : each.outputs)
-      EXPECT_TRUE(test::Holds(outputs->at(name), expected, each.tolerance)) << name;
+    for (const auto& [name, expected] : each.outputs) {
+      SCOPED_TRACE(name);
+      ExpectSame(outputs->at(name), expected, each.tolerance);
+    }
   }
 }
 
