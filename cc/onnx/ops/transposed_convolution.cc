@@ -1,0 +1,83 @@
+// ConvTranspose is the gradient of a convolution with respect to its input.
+
+#include <algorithm>
+
+#include "runnel/cc/onnx/ops/convolution.h"
+#include "runnel/cc/ops/nn_ops.h"
+
+namespace runnel::onnx {
+namespace {
+
+// Gives a tensor that has its channels last, and the spatial sizes `sizes`.
+Output Spread(const Scope& s, const Sliding& sliding, const Output& x, const Output& w,
+              int64_t groups, const Output& sizes) {
+  const int rank = sliding.rank();
+  const Output shape =
+      Join(s, {SizeAt(s, x, 0), Integers(rank == 1, 1), sizes, SizeAt(s, w, 1) * groups});
+  const Output filter = AsFilter(s, w), input = ChannelsLast(s, x);
+  const Integers strides = PerDimension(sliding.strides);
+  const Integers dilations = PerDimension(sliding.dilations);
+  if (rank == 3) {
+    return ops::Conv3DBackpropInputV2(s, shape, filter, input, strides, "VALID",
+                                      {.dilations = dilations});
+  }
+  const Output y = ops::Conv2DBackpropInput(
+      s, CastTo(s, shape, DType::kInt32), rank == 1 ? ops::ExpandDims(s, filter, 0) : filter,
+      SequenceAsImage(s, input, rank), strides, sliding.padding(),
+      {.explicit_paddings = sliding.explicit_paddings(), .dilations = dilations});
+  return ImageAsSequence(s, y, rank);
+}
+
+// The `sizes` pixels from `first` on, with zeros for those past the end.
+Output Crop(const Scope& s, const Output& x, const Output& first, const Output& sizes) {
+  const Output missing = ops::Maximum(s, first + sizes - ShapeOf(s, x)[Slice{1, -1}], 0);
+  const Output after = Join(s, {0, missing, 0});
+  const Output padded =
+      ops::Pad(s, x, ops::Pack(s, {ops::ZerosLike(s, after), after}, {.axis = 1}));
+  return ops::Slice(s, padded, Join(s, {0, first, 0}),
+                    Join(s, {SizeAt(s, x, 0), sizes, SizeAt(s, x, -1)}));
+}
+
+// Empty if the node leaves them to the padding.
+Output RequestedSizes(const Scope& s, const OnnxNode& node, const Sliding& sliding) {
+  const int rank = sliding.rank();
+  if (const auto count = static_cast<int>(node.Ints("output_shape").size()); count > 0) {
+    // Some exporters include the batch and the channels.
+    const Integers shape = SpatialInts(node, "output_shape", count == rank + 2 ? count : rank, 1);
+    return s.AsOutput(Integers(shape.end() - rank, shape.end()));
+  }
+  if (sliding.same == Sliding::Same::kNo) return {};
+  return SpatialSizes(s, node.input(0)) * sliding.strides;
+}
+
+Outputs ConvTranspose(const Scope& s, const OnnxNode& node) {
+  const Output &x = node.input(0), &w = node.input(1);
+  const int64_t groups = GroupsOf(node, w);
+  const Sliding sliding(node, SpatialRank(w));
+  Require(RankOf(x) == RankOf(w), "the input has the shape ", x.shape(), ", but the weights ",
+          w.shape());
+  const Integers extra = SpatialInts(node, "output_padding", sliding.rank(), 0);
+  const Output covered =
+      (SpatialSizes(s, x) - 1) * sliding.strides + sliding.Spans(SpatialSizes(s, w));
+  const auto uncropped = [&] { return Spread(s, sliding.Unpadded(), x, w, groups, covered); };
+  Output y;
+  if (const Output requested = RequestedSizes(s, node, sliding); !requested.empty()) {
+    const Output total = ops::Maximum(s, covered + extra - requested, 0);
+    const Output first = sliding.same == Sliding::Same::kUpper ? total / 2 : total - total / 2;
+    y = Crop(s, uncropped(), first, requested);
+  } else {
+    const Output sizes = covered + extra - sliding.before - sliding.after;
+    y = sliding.fits_attributes() && std::ranges::equal(extra, sliding.strides, std::less())
+            ? Spread(s, sliding, x, w, groups, sizes)
+            : Crop(s, uncropped(), s.AsOutput(sliding.before), sizes);
+  }
+  return {ChannelsFirst(s, node.has_input(2) ? ops::BiasAdd(s, y, node.input(2)) : y)};
+}
+RUNNEL_ONNX_OP("ConvTranspose", ConvTranspose,
+               {.attributes = "auto_pad dilations group kernel_shape output_padding output_shape "
+                              "pads strides",
+                .in_float = true,
+                .note = "Up to 3 spatial axes."});
+
+}  // namespace
+}  // namespace runnel::onnx
