@@ -8,8 +8,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 oracles() {
   local answers seed
   answers=$(mktemp -d) && seed=$(date +%Y%m%d) || return
-  echo "Drawing TensorFlow's answers from seed $seed into $answers"
-  tools/oracle/check.sh "$answers" "$seed" && rm -r "$answers"
+  echo "Drawing the answers of TensorFlow and ONNX Runtime from seed $seed into $answers"
+  tools/oracle/check.sh "$answers" "$seed" && tools/oracle/onnx/check.sh "$answers" "$seed" &&
+    rm -r "$answers"
 }
 
 run_stage() {

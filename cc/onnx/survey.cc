@@ -34,7 +34,9 @@ class Surveyor {
 
  private:
   int64_t Visit(const StoredGraph& graph, const Opsets& opsets, int depth) {
-    return Visit(*NeededNodes(graph, NamesOf(graph.outputs)), opsets, depth + 1);
+    const std::vector<const StoredNode*> needed = *NeededNodes(graph, NamesOf(graph.outputs));
+    // Each import of the graph looks at the others too.
+    return Visit(needed, opsets, depth + 1) + std::ssize(graph.nodes) - std::ssize(needed);
   }
 
   int64_t Visit(const StoredNode& node, const Opsets& opsets, int depth) {
