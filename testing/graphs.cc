@@ -21,13 +21,12 @@ Tensor RandomTensor(DType dtype, const Shape& shape, uint64_t seed, double low, 
 }
 
 std::vector<double> Numbers(const Tensor& tensor) {
-  std::vector<double> numbers;
-  const bool known = VisitDType(ArithmeticTypes(), tensor.dtype(), [&]<typename T> {
-    const std::span<const T> values = *tensor.values<T>();
-    numbers.assign(values.begin(), values.end());
-  });
-  if (!known) throw std::invalid_argument("the tensor does not hold numbers");
-  return numbers;
+  // A complex number gives its two parts.
+  const bool is_complex = IsComplex(tensor.dtype());
+  const StatusOr<Tensor> wide = tensor.ConvertTo(is_complex ? DType::kComplex128 : DType::kDouble);
+  if (!wide.ok()) throw std::invalid_argument("the tensor does not hold numbers");
+  const auto* const numbers = static_cast<const double*>(wide->data());
+  return {numbers, numbers + wide->num_elements() * (is_complex ? 2 : 1)};
 }
 
 Tensor FromNumbers(DType dtype, const Shape& shape, const std::vector<double>& numbers) {

@@ -90,8 +90,8 @@ TEST_F(SessionTest, ExplainsWrongOptions) {
 }
 
 TEST_F(SessionTest, ATypeWithoutAKernelIsUnimplemented) {
-  EXPECT_ERROR(kUnimplemented, "(MatMul): the op has no kernel for uint64",
-               session.Fetch(ops::MatMul(s, ops::Const(s, {{1}}, DType::kUInt64), {{1}})));
+  EXPECT_ERROR(kUnimplemented, "(Relu): the op has no kernel for uint64",
+               session.Fetch(ops::Relu(s, ops::Const(s, 1, DType::kUInt64))));
 }
 
 TEST(Session, OutlivesItsScope) {

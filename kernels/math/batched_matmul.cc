@@ -7,6 +7,8 @@ namespace runnel {
 
 StatusOr<BatchedMatMul> BatchedMatMul::Plan(const PrepareContext& ctx, DType dtype, Sizes sizes,
                                             Operand a, Operand b) {
+  // Products that wrap around have the same bits with and without a sign.
+  if (dtype == DType::kUInt64) dtype = DType::kInt64;
   if (!VisitDType(NumberTypes(), dtype, []<typename T> {})) return NoKernelFor(dtype);
   // Against one matrix, the rows of the whole batch make one matmul.
   if (b.batch.num_elements() == 1 && !a.flipped) {

@@ -65,19 +65,21 @@ Kernel Scan(const PrepareContext& ctx, Total neutral, Combine combine) {
   };
 }
 
+using ScannedTypes = TypeList<float, double, int32_t, int64_t, uint64_t>;
+
 template <typename T>
 StatusOr<Kernel> PrepareCumsum(PrepareContext& ctx) {
   // A running sum in float would gather an error from every element.
   using Total = std::conditional_t<std::is_same_v<T, float>, double, T>;
   return Scan<T>(ctx, Total{0}, std::plus<Total>());
 }
-RUNNEL_TYPED_WIDENING_KERNEL("Cumsum", PrepareCumsum, NumberTypes);
+RUNNEL_TYPED_WIDENING_KERNEL("Cumsum", PrepareCumsum, ScannedTypes);
 
 template <typename T>
 StatusOr<Kernel> PrepareCumprod(PrepareContext& ctx) {
   return Scan<T>(ctx, T{1}, std::multiplies<T>());
 }
-RUNNEL_TYPED_WIDENING_KERNEL("Cumprod", PrepareCumprod, NumberTypes);
+RUNNEL_TYPED_WIDENING_KERNEL("Cumprod", PrepareCumprod, ScannedTypes);
 
 template <typename T>
 struct Leader {
