@@ -21,6 +21,8 @@ constexpr const char* kCallables = "cc/session/callable_test.cc";
 constexpr const char* kFused = "compiler/fused_kernels_test.cc";
 constexpr const char* kPasses = "compiler/passes_test.cc";
 constexpr const char* kRanks = "training/distributed/on_each_rank.cc";
+constexpr const char* kSampling = "kernels/sampling_test.cc";
+constexpr const char* kTabular = "kernels/tabular_ops_test.cc";
 constexpr const char* kTrees = "kernels/boosted_trees_test.cc";
 constexpr const char* kUnrecorded = "kernels/unrecorded_ops_test.cc";
 
@@ -41,9 +43,24 @@ std::map<std::string, WrittenTest> WrittenTests() {
       {"RunnelAllGather", {kRanks, "ReduceBroadcastAndGather"}},
       {"RunnelAllReduce", {kRanks, "ReduceBroadcastAndGather"}},
       {"RunnelAllReduceN", {kRanks, "ReduceBroadcastAndGather"}},
+      {"RunnelArgSortRows", {kUnrecorded, "RowsAreSortedLexicographically"}},
       {"RunnelBroadcast", {kRanks, "ReduceBroadcastAndGather"}},
+      {"RunnelCountNGrams", {kTabular, "NGramsAreCountedWithGaps"}},
       {"RunnelImageProjectiveTransformGrad",
        {kUnrecorded, "TheGradientOfAProjectionIsItsTranspose"}},
+      {"RunnelIndexOf", {kTabular, "AKeyIsFoundAtItsLastPlace"}},
+      {"RunnelMurmurHash3", {kTabular, "MurmurHashGivesTheKnownValues"}},
+      {"RunnelNonMaxSuppressionByClass", {kSampling, "EachClassKeepsItsOwnBoxes"}},
+      {"RunnelPairwiseCoupling", {kTabular, "CouplingRecoversProbabilitiesThatAgree"}},
+      {"RunnelPoolRegions", {kSampling, "ACellPoolsWhatItCovers"}},
+      {"RunnelPoolRegionsGrad", {kSampling, "ACellPoolsWhatItCovers"}},
+      {"RunnelResize", {kSampling, "ResizingAgreesWithTensorFlowsOp"}},
+      {"RunnelResizeGrad", {kSampling, "ResizingAgreesWithTensorFlowsOp"}},
+      {"RunnelSamplePoints", {kSampling, "PointsOutsideAnImageReadAsAsked"}},
+      {"RunnelSamplePointsGrad", {kSampling, "APointsGradientIsTheImagesSlope"}},
+      {"RunnelSplitStrings", {kTabular, "SplitStringsArePadded"}},
+      {"RunnelTokenize", {kTabular, "ATokensLengthIsInCharacters"}},
+      {"RunnelTreeEnsemble", {kTabular, "AForestsIndicesAreChecked"}},
       {"SegmentSumV2", {kUnrecorded, "SegmentSumFillsTheRowsThatWereAskedFor"}},
       {"_AddCorrection", {kUnrecorded, "AFloatSplitsIntoTwoBfloat16Numbers"}},
       {"_Arg", {kCallables, "BindsEachKindOfArgumentAndReportsWhatItUpdates"}},

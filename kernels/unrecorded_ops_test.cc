@@ -30,6 +30,16 @@ TEST(UnrecordedOps, SegmentSumFillsTheRowsThatWereAskedFor) {
       Holds(ops::SegmentSumV2(s, data, {0, 0, 2}, 4), {{11, 22}, {0, 0}, {100, 200}, {0, 0}}));
 }
 
+TEST(UnrecordedOps, RowsAreSortedLexicographically) {
+  const Scope s = Scope::NewEagerScope();
+  const float nan = std::numeric_limits<float>::quiet_NaN();
+  const auto order = [](std::vector<int64_t> indices) { return indices; };
+  EXPECT_TRUE(Holds(ops::ArgSortRows(s, {{2, 1}, {1, 5}, {2, 0}, {1, 5}}), order({1, 3, 2, 0})));
+  EXPECT_TRUE(Holds(ops::ArgSortRows(s, {nan, 1.0F, nan, -1.0F}), order({3, 1, 0, 2})));
+  EXPECT_TRUE(Holds(ops::ArgSortRows(s, {"b", "ab", ""}), order({2, 1, 0})));
+  EXPECT_TRUE(Holds(ops::ArgSortRows(s, Tensor::Zeros(DType::kHalf, {2, 0})), order({0, 1})));
+}
+
 // The transform is linear in the images, so <transform(x), dy> = <x, gradient(dy)>.
 TEST(UnrecordedOps, TheGradientOfAProjectionIsItsTranspose) {
   const Scope s = Scope::NewEagerScope();

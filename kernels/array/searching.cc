@@ -1,5 +1,6 @@
 // Ops that find elements: those that are set, distinct, or at a place in an order.
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -109,6 +110,30 @@ Status ListDiff(KernelContext& ctx) {
   return SetIndexOutput(ctx, 1, kept);
 }
 RUNNEL_KERNEL("ListDiff", ListDiff);
+
+template <typename T>
+bool IsBefore(const T& a, const T& b) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (std::isnan(b)) return !std::isnan(a);
+  }
+  return a < b;
+}
+
+template <typename T>
+Status ArgSortRows(KernelContext& ctx) {
+  const std::span<const T> x = ctx.input<T>(0);
+  const std::span<int64_t> order = ctx.output<int64_t>(0);
+  if (order.empty()) return OkStatus();
+  const size_t width = x.size() / order.size();
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, [&](int64_t a, int64_t b) {
+    return std::ranges::lexicographical_compare(x.subspan(a * width, width),
+                                                x.subspan(b * width, width), IsBefore<T>);
+  });
+  return OkStatus();
+}
+using SortedTypes = TypeList<bool, float, double, int32_t, int64_t, uint64_t, std::string>;
+RUNNEL_TYPED_KERNEL("RunnelArgSortRows", ArgSortRows, SortedTypes);
 
 template <typename T>
 Status SearchSorted(KernelContext& ctx) {

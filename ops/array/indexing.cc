@@ -36,6 +36,7 @@ RUNNEL_OP("GatherV2")
     .Attr("batch_dims: int = 0")
     .Attr("Taxis: {int32, int64}")
     .Trait(OpRole::kGatherAlongAxis)
+    .Trait(OpAlgebra{.is_subscript = true, .axes_input = 2})
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape params, ShapeOfRankAtLeast(c, 0, 1));
       RUNNEL_ASSIGN_OR_RETURN(const int axis, AxisFromInput(c, 2, params.rank()));
@@ -178,6 +179,21 @@ RUNNEL_OP("ListDiff")
     .ShapeFn([](ShapeContext& c) {
       for (const int i : {0, 1}) RUNNEL_RETURN_IF_ERROR(RequireShape(c, i, {kUnknownDim}));
       return c.SetOutputs({{kUnknownDim}, {kUnknownDim}});
+    });
+
+RUNNEL_OP("RunnelArgSortRows")
+    .Doc(
+        "The indices of the rows of `x` in ascending lexicographic order. Equal rows keep theirs, "
+        "and NaN comes last.")
+    .Input("x: T")
+    .Output("order: int64")
+    .Attr(
+        "T: {half, bfloat16, float, double, int8, int16, int32, int64, uint8, uint16, uint32, "
+        "uint64, bool, string}")
+    .Trait(OpTrait::kWidened)
+    .ShapeFn([](ShapeContext& c) {
+      c.SetOutput(0, {c.shape(0).dim(0)});
+      return c.RequireRankAtLeast(0, 1);
     });
 
 void SortedSearch(OpBuilder& op) {
