@@ -3,7 +3,10 @@ load("//tools:cc.bzl", "runnel_library", "runnel_test")
 # Each family of kernels, named as its ops are in //ops, with what it needs besides :support.
 FOLDERS = {
     "array": ["//ops:slicing"],
-    "boosted_trees": ["//core/io/tree_ensemble"],
+    "boosted_trees": [
+        ":lookup",
+        "//core/io/tree_ensemble",
+    ],
     "collective": ["//core/distributed:ranks"],
     "control_flow": [
         "//core/framework:tensor_text",
@@ -43,6 +46,7 @@ FOLDERS = {
     ],
     "random": ["//core/runtime:random_streams"],
     "resource_variable": [],
+    "signal": ["//core/framework:complex"],
     "sparse": [":string"],
     "string": [
         "//core/framework:tensor_text",
@@ -68,6 +72,8 @@ runnel_library(
             allow_empty = True,
         ),
         kind = "kernels",
+        # A Model's sequences are tensor lists.
+        visibility = ["//cc/models:__pkg__"] if folder == "list" else None,
         deps = deps + [":support"],
         alwayslink = True,
     )
@@ -97,6 +103,8 @@ runnel_test(
         "large_inputs_test.cc",
         "ops_test.cc",
         "reference_test.cc",
+        "sampling_test.cc",
+        "tabular_ops_test.cc",
         "unrecorded_ops_test.cc",
     ],
     deps = [
@@ -125,6 +133,8 @@ runnel_test(
     srcs = ["op_coverage_test.cc"],
     data = [
         "boosted_trees_test.cc",
+        "sampling_test.cc",
+        "tabular_ops_test.cc",
         "unrecorded_ops_test.cc",
         ":testdata",
         "//cc:session/callable_test.cc",

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "runnel/core/framework/convert.h"
+#include "runnel/kernels/image/cubic.h"
 #include "runnel/kernels/simd/fused_rows.h"
 #include "runnel/kernels/support/common.h"
 
@@ -61,11 +62,6 @@ Taps Linear(const Axis& axis, int64_t i) {
   if (fraction == 0) return {{axis.Clamp(centre), 1}};
   return {{axis.Clamp(std::floor(centre)), 1 - fraction},
           {axis.Clamp(std::ceil(centre)), fraction}};
-}
-
-// Keys's cubic convolution, for x in [0, 2].
-float Keys(float x, float a) {
-  return x < 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : ((a * x - 5 * a) * x + 8 * a) * x - 4 * a;
 }
 
 Taps Cubic(const Axis& axis, int64_t i) {

@@ -145,5 +145,28 @@ Status SuppressByClass(KernelContext& ctx) {
 }
 RUNNEL_KERNEL("CombinedNonMaxSuppression", SuppressByClass);
 
+Status ListByClass(KernelContext& ctx) {
+  const Rules rules = {.limit = ctx.input<int64_t>(2)[0],
+                       .overlap = ctx.input<float>(3)[0],
+                       .score = ctx.input<float>(4)[0]};
+  const std::span<const float> boxes = ctx.input<float>(0), scores = ctx.input<float>(1);
+  const int64_t classes = ctx.input(1).shape().dim(1), count = ctx.input(1).shape().dim(2);
+  Integers rows;
+  for (int64_t list = 0; list * count < std::ssize(scores); ++list) {
+    const int64_t image = list / classes;
+    std::vector<Candidate> candidates;
+    for (int64_t i = 0; i < count; ++i) {
+      const float score = scores[list * count + i];
+      if (score > rules.score) candidates.push_back({score, i, &boxes[4 * (image * count + i)]});
+    }
+    RUNNEL_ASSIGN_OR_RETURN(const std::vector<Candidate> picked,
+                            Pick(std::move(candidates), rules));
+    for (const Candidate& each : picked)
+      rows.insert(rows.end(), {image, list % classes, each.index});
+  }
+  return SetIndexOutput(ctx, 0, {std::ssize(rows) / 3, 3}, rows);
+}
+RUNNEL_KERNEL("RunnelNonMaxSuppressionByClass", ListByClass);
+
 }  // namespace
 }  // namespace runnel

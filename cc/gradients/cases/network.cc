@@ -95,6 +95,7 @@ Cases Normalization() {
 Cases Images() {
   const Shape images = {2, 3, 4, 2};
   const Input size = {5, 3};
+  const Input window = {{-0.2, 0.1}, {0.9, 0.8}};
   const Attrs centred = {{"half_pixel_centers", true}};
   return {
       OpCase("ResizeBilinear", {images}, {size}, centred, kInFloat),
@@ -114,6 +115,15 @@ Cases Images() {
          return ops::CropAndResize(s, x[0], ops::Cast(s, x[1] / 2, DType::kFloat), {1, 0}, {3, 1});
        },
        kInFloat},
+      OpCase("RunnelResize", {{3, 4}}, {Ints{5, 2}, Input({1.7, 0.5}), window},
+             {{"method", "cubic"}, {"antialias", true}}),
+      OpCase("RunnelResizeGrad", {{5, 2}}, {Ints{3, 4}, Input({1.7, 0.5}), window},
+             {{"method", "linear"},
+              {"coordinates", "tf_crop_and_resize"},
+              {"extrapolation_value", 2.0F}}),
+      OpCase("RunnelSamplePoints", {images, {2, 3, 2}}, {}, {{"method", "cubic"}}, kInFloat),
+      OpCase("RunnelPoolRegions", {images}, {Input({{0.2, 0.4, 2.1, 2.5}}), Ints{1}},
+             {{"height", 2}, {"width", 2}}, kInFloat),
       OpCase("RGBToHSV", {{9, 3}}),
   };
 }

@@ -52,6 +52,29 @@ RUNNEL_GRADIENT("CropAndResize", [](S s, Op op, Dy dy) {
   return dx;
 });
 
+// Each is the other's transpose, but for the constant that is extrapolated.
+RUNNEL_GRADIENTS({"RunnelResize", "RunnelResizeGrad"}, [](S s, Op op, Dy dy) {
+  Attrs attrs = op.attrs();
+  attrs.Set("extrapolation_value", 0.0F);
+  const Output sizes = internal::GradientShape(s, op.input(0));
+  const Operation other = s.Call(op.type() == "RunnelResize" ? "RunnelResizeGrad" : "RunnelResize",
+                                 {dy[0], sizes, op.input(2), op.input(3)}, attrs);
+  return OnlyFor(op, 0, other.output(0));
+});
+
+RUNNEL_GRADIENT("RunnelSamplePoints", [](S s, Op op, Dy dy) -> Outputs {
+  const Operation both =
+      s.Call("RunnelSamplePointsGrad", {op.input(0), op.input(1), dy[0]}, op.attrs());
+  return {both.output(0), both.output(1)};
+});
+
+// It takes the boxes as given.
+RUNNEL_GRADIENT("RunnelPoolRegions", [](S s, Op op, Dy dy) {
+  return OnlyFor(
+      op, 0,
+      CallLike(s, op, "RunnelPoolRegionsGrad", {op.input(0), op.input(1), op.input(2), dy[0]}));
+});
+
 // Up to the whole turn that is added to a negative hue.
 Outputs Hsv(S s, Op op) {
   const Outputs rgb = ops::Unpack(s, op.input(0), 3, {.axis = -1});

@@ -1,4 +1,4 @@
-// ConvTranspose is the gradient of a convolution with respect to its input.
+// Ops that add overlapping windows into an image.
 
 #include <algorithm>
 
@@ -8,7 +8,8 @@
 namespace runnel::onnx {
 namespace {
 
-// Gives a tensor that has its channels last, and the spatial sizes `sizes`.
+// The gradient of a convolution with respect to an input that has its channels last, and the
+// spatial sizes `sizes`.
 Output Spread(const Scope& s, const Sliding& sliding, const Output& x, const Output& w,
               int64_t groups, const Output& sizes) {
   const int rank = sliding.rank();
@@ -78,6 +79,31 @@ RUNNEL_ONNX_OP("ConvTranspose", ConvTranspose,
                               "pads strides",
                 .in_float = true,
                 .note = "Up to 3 spatial axes."});
+
+// Adds up the windows along one axis at a time.
+Outputs Col2Im(const Scope& s, const OnnxNode& node) {
+  const Output &x = node.input(0), &sizes = node.input(1), &kernel = node.input(2);
+  const int64_t count = std::max(sizes.shape().dim(0), kernel.shape().dim(0));
+  Require(count >= 1 && count <= 8, "`image_shape` must be known to have 1 to 8 numbers");
+  const auto rank = static_cast<int>(count);
+  const Sliding sliding(node, rank);
+  const Output batch = SizeAt(s, x, 0), positions = sliding.OutputSizes(s, sizes, kernel);
+  const Output channels = ops::FloorDiv(s, SizeAt(s, x, 1), ops::Prod(s, kernel, 0));
+  Output y = ops::Reshape(s, x, Join(s, {batch, channels, kernel, positions}));
+  // Each axis's positions and taps in turn, and then the batch and the channels.
+  Integers order;
+  for (int i = 0; i < rank; ++i) order.insert(order.end(), {2 + rank + i, 2 + i});
+  order.insert(order.end(), {0, 1});
+  y = Permute(s, y, order);
+  for (int i = 0; i < rank; ++i) {
+    // A negative segment is dropped.
+    const Output taps = sliding.Taps(s, sizes, kernel, i);
+    y = ops::UnsortedSegmentSum(s, y, ops::SelectV2(s, taps < sizes[i], taps, -1), sizes[i]);
+    y = MoveAxis(s, y, 2 * rank + 1 - i, 0, -1);
+  }
+  return {y};
+}
+RUNNEL_ONNX_OP("Col2Im", Col2Im, {.attributes = "dilations pads strides", .in_float = true});
 
 }  // namespace
 }  // namespace runnel::onnx
