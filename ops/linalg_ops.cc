@@ -229,5 +229,21 @@ RUNNEL_OP("DiagPart")
       return c.SetOutputs({MergeShapes(half, SubShape(input, 0, half.rank()))});
     });
 
+RUNNEL_OP("RunnelPairwiseCoupling")
+    .Doc(
+        "The probabilities of the classes that best agree with those within pairs, as in LIBSVM. "
+        "A row of `pairs` has that of the first class in (0, 1), (0, 2), ..., (1, 2), and so on.")
+    .Input("pairs: float")
+    .Output("probabilities: float")
+    .Attr("num_classes: int >= 2")
+    .ShapeFn([](ShapeContext& c) {
+      const int64_t classes = c.attrs().Get<int64_t>("num_classes");
+      RUNNEL_RETURN_IF_ERROR(ValidateShape({classes, classes}));
+      Dim rows;
+      Dim pairs = classes * (classes - 1) / 2;
+      RUNNEL_RETURN_IF_ERROR(c.Match(0, {&rows, &pairs}));
+      return c.SetOutputs({{rows, classes}});
+    });
+
 }  // namespace
 }  // namespace runnel

@@ -116,5 +116,42 @@ RUNNEL_OP("LookupTableExportV2")
           {{kUnknownDim}, ConcatShapes({kUnknownDim}, c.call().input(0).handle.shape)});
     });
 
+// These take their keys as an input. They are fast if that is a constant, which is hashed once.
+
+RUNNEL_OP("RunnelIndexOf")
+    .Doc(
+        "For each element of `x`, the index of the last key that equals it, or else the number of "
+        "keys. NaN equals NaN.")
+    .Input("x: T")
+    .Input("keys: T")
+    .Output("indices: int64")
+    .Attr("T: {float, double, int64, string}")
+    .ShapeFn([](ShapeContext& c) {
+      c.SetOutput(0, c.shape(0));
+      return RequireShape(c, 1, {kUnknownDim});
+    });
+
+RUNNEL_OP("RunnelCountNGrams")
+    .Doc(
+        "How often each n-gram is in each row of `tokens`, with gaps of one size up to `max_skip` "
+        "between its tokens. N-gram i is `pool` from `splits[i]` up to `splits[i + 1]`, and is "
+        "counted in `columns[i]`.")
+    .Input("tokens: T")
+    .Input("pool: T")
+    .Input("splits: int64")
+    .Input("columns: int64")
+    .Output("counts: float")
+    .Attr("num_columns: int >= 0")
+    .Attr("max_skip: int >= 0 = 0")
+    .Attr("T: {int64, string}")
+    .ShapeFn([](ShapeContext& c) {
+      Dim grams;
+      RUNNEL_ASSIGN_OR_RETURN(const Shape tokens, ShapeOfRankAtLeast(c, 0, 1));
+      RUNNEL_RETURN_IF_ERROR(RequireShape(c, 1, {kUnknownDim}));
+      RUNNEL_RETURN_IF_ERROR(c.Match(3, {&grams}));
+      RUNNEL_RETURN_IF_ERROR(RequireShape(c, 2, {AddSizes(grams, 1)}));
+      return c.SetOutputs({WithDim(tokens, -1, c.attrs().Get<int64_t>("num_columns"))});
+    });
+
 }  // namespace
 }  // namespace runnel

@@ -251,5 +251,44 @@ RUNNEL_OP("UnicodeEncode")
       return c.SetOutputs({{splits.known() ? splits - 1 : kUnknownDim}});
     });
 
+RUNNEL_OP("RunnelSplitStrings")
+    .Doc(
+        "Splits each string at `delimiter`, or at runs of white space if that is empty, up to "
+        "`maxsplit` times. The pieces are along a new last axis, padded with empty strings. An "
+        "empty string has none.")
+    .Input("input: string")
+    .Output("pieces: string")
+    .Output("counts: int64")
+    .Attr("delimiter: string = ''")
+    .Attr("maxsplit: int = -1")
+    .ShapeFn([](ShapeContext& c) {
+      return c.SetOutputs({ConcatShapes(c.shape(0), {kUnknownDim}), c.shape(0)});
+    });
+
+RUNNEL_OP("RunnelTokenize")
+    .Doc(
+        "Cuts each string by each of `patterns` in turn, into its longest matches or what they "
+        "separate, and drops pieces of fewer than `min_length` characters. The tokens are along a "
+        "new last axis. If there are any, `mark` puts the bytes 2 and 3 around those of each "
+        "string.")
+    .Input("input: string")
+    .Output("tokens: string")
+    .Attr("patterns: list(string)")
+    .Attr("are_separators: bool = false")
+    .Attr("min_length: int >= 1 = 1")
+    .Attr("mark: bool = false")
+    .Attr("padding: string = ''")
+    .ShapeFn([](ShapeContext& c) {
+      return c.SetOutputs({ConcatShapes(c.shape(0), {kUnknownDim})});
+    });
+
+RUNNEL_OP("RunnelMurmurHash3")
+    .Doc("The 32-bit MurmurHash3 of each element's bytes.")
+    .Input("input: T")
+    .Output("output: uint32")
+    .Attr("seed: int = 0")
+    .Attr("T: {float, double, int32, int64, uint32, uint64, string}")
+    .ShapeFn(SameAsFirstInput);
+
 }  // namespace
 }  // namespace runnel
