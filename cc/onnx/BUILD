@@ -18,6 +18,7 @@ runnel_library(
     kind = "small",
     deps = [
         "//cc:scope",
+        "//cc/gradients",
         "//cc/lowerings",
         "//cc/ops",
         "//core/io/onnx:stored_model",
@@ -29,13 +30,9 @@ runnel_library(
     name = "exporter",
     srcs = glob(
         ["export/*.cc"],
-        allow_empty = True,
         exclude = ["export/*_test.cc"],
     ),
-    hdrs = glob(
-        ["export/*.h"],
-        allow_empty = True,
-    ),
+    hdrs = glob(["export/*.h"]),
     kind = "small",
     deps = [
         ":importer",
@@ -43,6 +40,17 @@ runnel_library(
         "//core/io/onnx:files",
     ],
     alwayslink = True,
+)
+
+runnel_test(
+    name = "export_test",
+    size = "medium",
+    srcs = glob(["export/*_test.cc"]),
+    deps = [
+        ":exporter",
+        "//testing:files",
+        "//testing:onnx_round_trips",
+    ],
 )
 
 filegroup(
@@ -60,5 +68,14 @@ runnel_test(
         ":importer",
         "//testing:graphs",
         "//testing:onnx_cases",
+    ],
+)
+
+runnel_test(
+    name = "quantized_test",
+    srcs = ["quantized_test.cc"],
+    deps = [
+        ":importer",
+        "//testing:graphs",
     ],
 )

@@ -50,7 +50,7 @@ Outputs BitCast(const Scope& s, const OnnxNode& node) {
   Require(from.bits == to.bits && to.bits > 0, "the bits of ", from.name, " cannot be read as ",
           to.name);
   if (from.type == to.type) return {node.input(0)};
-  if (from.is_emulated || to.is_emulated)
+  if (from.is_emulated || to.is_emulated || IsComplex(from.dtype) || IsComplex(to.dtype))
     Unsupported(absl::StrCat("reading the bits of ", from.name, " as ", to.name));
   // Between integers of one size, and from a bool, converting keeps the bits.
   if (from.bits == 8) return {ops::Cast(s, node.input(0), to.dtype)};
@@ -58,7 +58,7 @@ Outputs BitCast(const Scope& s, const OnnxNode& node) {
 }
 RUNNEL_ONNX_OP("BitCast", BitCast,
                {.attributes = "to",
-                .note = "Not for floats of 8 bits or fewer, nor for integers of 4 or 2."});
+                .note = "Not for complex numbers, float8, float4, int4 or int2."});
 
 }  // namespace
 }  // namespace runnel::onnx

@@ -1,0 +1,128 @@
+// What recorded answers cannot tell of quantized models: their gradients, which are no slopes of
+// the rounded values, and what the compiler makes of them.
+
+#include <gmock/gmock.h>
+
+#include "runnel/cc/onnx/import.h"
+#include "runnel/testing/graphs.h"
+
+namespace runnel::onnx {
+namespace {
+
+using test::Holds;
+using test::TensorOf;
+
+class QuantizedModels : public testing::Test {
+ protected:
+  void Store(const std::string& name, const Tensor& value) {
+    model_.graph.initializers.push_back(*Encode(name, value));
+  }
+
+  // The nodes take "x" and give "y".
+  void Import(const Tensor& x, std::vector<StoredNode> nodes) {
+    model_.graph.inputs = {{"x", {.element = ElementTypeOf(x.dtype()), .shape = x.shape()}}};
+    model_.graph.outputs = {{"y"}};
+    model_.graph.nodes = std::move(nodes);
+    const ImportedModel imported = *ImportModel(s, model_);
+    x_ = imported.inputs.at("x");
+    y_ = imported.outputs.at("y");
+    fed_ = x;
+  }
+
+  StatusOr<Tensor> Result(const SessionOptions& options) const {
+    return test::NewSession(s, options).Fetch(y_, {{x_, fed_}});
+  }
+
+  StatusOr<Tensor> Gradient() const {
+    const Output gradient = Gradients(s, {y_}, {x_})[0];
+    RUNNEL_RETURN_IF_ERROR(s.status());
+    return test::NewSession(s).Fetch(gradient, {{x_, fed_}});
+  }
+
+  // The most elements that any step of a run gives.
+  int64_t LargestOutput() const {
+    std::vector<StepProfile> steps;
+    EXPECT_OK(test::NewSession(s).Run({.feeds = {{x_, fed_}}, .fetches = {y_}, .profile = &steps}));
+    int64_t largest = 0;
+    for (const StepProfile& step : steps) {
+      for (const Shape& shape : step.shapes) largest = std::max(largest, shape.num_elements());
+    }
+    return largest;
+  }
+
+ private:
+  const Scope s = Scope::NewRootScope();
+  StoredModel model_ = {.opsets = {{"", 23}, {kMicrosoftDomain, 1}}};
+  Output x_;
+  Output y_;
+  Tensor fed_;
+};
+
+std::vector<StoredNode> DynamicMatMul() {
+  return {{"DynamicQuantizeLinear", {"x"}, {"q", "scale", "zero"}},
+          {"MatMulInteger", {"q", "w", "zero"}, {"sums"}},
+          {"Cast", {"sums"}, {"floats"}, {{"to", int64_t{1}}}},
+          {"Mul", {"floats", "scale"}, {"y"}}};
+}
+
+TEST_F(QuantizedModels, GradientsPassTheRoundingUnlessItSaturates) {
+  Store("scale", TensorOf(0.5F));
+  Import(TensorOf({-1.F, 0.1F, 3.3F, 127.6F, 200.F}),
+         {{"QuantizeLinear", {"x", "scale"}, {"q"}}, {"DequantizeLinear", {"q", "scale"}, {"y"}}});
+  EXPECT_TRUE(Holds(Gradient(), {0, 1, 1, 1, 0}));
+}
+
+TEST_F(QuantizedModels, GradientsPassDynamicQuantization) {
+  Store("w", TensorOf({{1, 2}, {-30, 4}, {5, 6}}, DType::kInt8));
+  Import(TensorOf({{-0.3F, 0.9F, 0.2F}}), DynamicMatMul());
+  EXPECT_TRUE(Holds(Gradient(), {{3, -26, 11}}, 1e-5));
+}
+
+TEST_F(QuantizedModels, GradientsPassQuantizedConvolutions) {
+  Store("scale", TensorOf(0.5F));
+  Store("zero", TensorOf(0, DType::kInt8));
+  Store("w", test::FromNumbers(DType::kInt8, {1, 1, 3, 3}, {1, 2, 3, 4, 5, 6, 7, 8, 9}));
+  Import(test::RandomTensor(DType::kFloat, {1, 1, 3, 3}, 1),
+         {{"QuantizeLinear", {"x", "scale", "zero"}, {"q"}},
+          {"QLinearConv", {"q", "scale", "zero", "w", "scale", "zero", "scale", "zero"}, {"c"}},
+          {"DequantizeLinear", {"c", "scale"}, {"y"}}});
+  EXPECT_THAT(test::Numbers(*Gradient()),
+              testing::ElementsAre(0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 4.5));
+}
+
+TEST_F(QuantizedModels, AGradientThroughAnOpOnIntegersIsAnError) {
+  Store("scale", TensorOf(0.5F));
+  Import(TensorOf({{1.F, 2.F}, {3.F, 4.F}}), {{"QuantizeLinear", {"x", "scale"}, {"q"}},
+                                              {"Transpose", {"q"}, {"t"}},
+                                              {"DequantizeLinear", {"t", "scale"}, {"y"}}});
+  EXPECT_TRUE(Holds(Result({}), {{1, 3}, {2, 4}}));
+  EXPECT_THAT(Gradient().status().message(), testing::HasSubstr("an op that runs on integers"));
+}
+
+TEST_F(QuantizedModels, SumsAreExactAtAnyPrecision) {
+  constexpr int64_t kDepth = 1001;
+  Store("w", test::FromNumbers(DType::kUInt8, {kDepth, 1}, std::vector<double>(kDepth, 255)));
+  Import(test::FromNumbers(DType::kUInt8, {1, kDepth}, std::vector<double>(kDepth, 253)),
+         {{"MatMulInteger", {"x", "w"}, {"y"}}});
+  const StatusOr<Tensor> sums =
+      Result({.compiler = {.precision = Precision::kBf16, .emulate_precision = true}});
+  EXPECT_THAT(test::Numbers(*sums), testing::ElementsAre(kDepth * 255 * 253));
+}
+
+TEST_F(QuantizedModels, NoRunWidensEightBitWeights) {
+  Store("w", *Tensor::Zeros(DType::kInt8, {1200, 64}));
+  Import(test::RandomTensor(DType::kFloat, {2, 1200}, 1), DynamicMatMul());
+  EXPECT_EQ(LargestOutput(), 2 * 1200);
+}
+
+TEST_F(QuantizedModels, NoRunUnpacksFourBitWeights) {
+  Store("w", *Tensor::Zeros(DType::kUInt8, {256, 4, 16}));
+  Store("scales", test::RandomTensor(DType::kFloat, {256, 4}, 1));
+  const Attributes sizes = {{"K", int64_t{120}}, {"N", int64_t{256}}, {"block_size", int64_t{32}}};
+  Import(test::RandomTensor(DType::kFloat, {2, 120}, 2),
+         {{"MatMulNBits", {"x", "w", "scales"}, {"y"}, sizes, kMicrosoftDomain}});
+  EXPECT_EQ(LargestOutput(), 2 * 256);
+}
+
+}  // namespace
+}  // namespace runnel::onnx
