@@ -102,6 +102,28 @@ runnel_library(
 )
 
 runnel_library(
+    name = "onnx_round_trips",
+    srcs = ["onnx_round_trips.cc"],
+    hdrs = ["onnx_round_trips.h"],
+    deps = [
+        ":files",
+        ":graphs",
+        "//core/io/npy",
+    ],
+)
+
+runnel_library(
+    name = "onnx_text",
+    srcs = ["onnx_text.cc"],
+    hdrs = ["onnx_text.h"],
+    implementation_deps = [
+        ":files",
+        "//core/io:messages",
+        "//core/proto:onnx",
+    ],
+)
+
+runnel_library(
     name = "keras",
     srcs = ["keras.cc"],
     hdrs = ["keras.h"],

@@ -3,14 +3,17 @@
 #include <set>
 
 #include "runnel/cc/graph/graph_access.h"
+#include "runnel/cc/models/exported_model.h"
 #include "runnel/cc/models/restored_variables.h"
 #include "runnel/cc/session/session_access.h"
 #include "runnel/cc/variables/initialization.h"
+#include "runnel/cc/variables/variable_access.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/graph/freeze.h"
 #include "runnel/core/graph/intermediates.h"
 #include "runnel/core/graph/prune.h"
 #include "runnel/core/graph/resource_nodes.h"
+#include "runnel/core/graph/rewriter.h"
 #include "runnel/core/io/saved_model/model_writer.h"
 
 namespace runnel {
@@ -19,33 +22,78 @@ namespace {
 using internal::GraphAccess;
 using internal::SessionAccess;
 
-StatusOr<NamedFunction> Extract(const Session& session, const Signature& signature) {
-  RUNNEL_RETURN_IF_ERROR(SessionAccess::RootStateOf(session).status());
-  RUNNEL_RETURN_IF_ERROR(SessionAccess::AutoInitialize(session, {}, {}, {}));
-  if (signature.outputs.empty()) return InvalidArgument("a signature needs an output");
-  NamedFunction function;
-  RUNNEL_ASSIGN_OR_RETURN(function.body,
-                          internal::ExtractSignature(SessionAccess::GraphOf(session), signature));
-  for (const auto& [key, value] : signature.inputs) function.inputs.push_back(key);
-  for (const auto& [key, value] : signature.outputs) function.outputs.push_back(key);
-  return function;
-}
-
-// With the values that they have now.
-Status AddVariables(const Session& session, const FunctionBody& function,
-                    std::vector<SavedVariable>& variables) {
-  std::set<std::string> trainable;
-  for (const Variable& variable : SessionAccess::RootStateOf(session).variables()) {
-    if (variable.is_trainable()) trainable.insert(variable.name());
+// Takes functions out of a session's graph, and reads their variables.
+class Extractor {
+ public:
+  explicit Extractor(const Session& session) : session_(session) {
+    for (const Node* node : SessionAccess::GraphOf(session)->nodes()) {
+      if (NamesResource(*node)) stand_ins_.Avoid(ResourceName(*node));
+    }
+    for (const auto& [key, handle] : SessionAccess::RootStateOf(session).job_state().held()) {
+      if (GraphAccess::IsEager(handle) && IsVariableHandle(*GraphAccess::NodeOf(handle)))
+        eager_variables_[GraphAccess::EndpointOf(handle).info().resource()] = handle;
+    }
   }
-  std::vector<const Node*> handles = function.graph->nodes();
-  std::erase_if(handles, [](const Node* node) { return !IsVariableHandle(*node); });
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> values,
-                          SessionAccess::StoreOf(session).Read(handles));
-  for (size_t i = 0; i < handles.size(); ++i)
-    variables.push_back({handles[i], values[i], trainable.contains(handles[i]->name())});
-  return OkStatus();
-}
+
+  StatusOr<NamedFunction> Extract(const Signature& signature) {
+    RUNNEL_RETURN_IF_ERROR(SessionAccess::RootStateOf(session_).status());
+    RUNNEL_RETURN_IF_ERROR(SessionAccess::AutoInitialize(session_, {}, {}, {}));
+    if (signature.outputs.empty()) return InvalidArgument("a signature needs an output");
+    RUNNEL_ASSIGN_OR_RETURN(
+        const FunctionBody body,
+        internal::ExtractSignature(SessionAccess::GraphOf(session_), signature));
+    NamedFunction function;
+    RUNNEL_ASSIGN_OR_RETURN(function.body, WithStandIns(body));
+    for (const auto& [key, value] : signature.inputs) function.inputs.push_back(key);
+    for (const auto& [key, value] : signature.outputs) function.outputs.push_back(key);
+    return function;
+  }
+
+  // With the values that they have now.
+  Status AddVariables(const FunctionBody& function, std::vector<SavedVariable>& variables) const {
+    std::set<std::string> trainable;
+    for (const Variable& variable : SessionAccess::RootStateOf(session_).variables()) {
+      if (variable.is_trainable()) trainable.insert(variable.name());
+    }
+    std::vector<const Node*> handles = function.graph->nodes();
+    std::erase_if(handles, [](const Node* node) { return !IsVariableHandle(*node); });
+    std::vector<const Node*> owners = handles;
+    for (const Node*& owner : owners) {
+      const Output eager = stand_ins_.HandleOf(*owner);
+      if (eager.empty()) continue;
+      if (internal::IsTrainableHandle(eager)) trainable.insert(owner->name());
+      owner = GraphAccess::NodeOf(eager);
+    }
+    RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> values,
+                            SessionAccess::StoreOf(session_).Read(owners));
+    for (size_t i = 0; i < handles.size(); ++i)
+      variables.push_back({handles[i], values[i], trainable.contains(handles[i]->name())});
+    return OkStatus();
+  }
+
+ private:
+  // A graph has the handle of an eager variable, such as a loaded model's, as a constant.
+  StatusOr<FunctionBody> WithStandIns(const FunctionBody& function) {
+    if (eager_variables_.empty()) return function;
+    Rewriter rewriter(function);
+    for (const Node* node : rewriter.nodes()) {
+      const auto eager =
+          eager_variables_.find(node->is_constant() ? node->outputs[0].resource() : nullptr);
+      if (eager == eager_variables_.end()) {
+        RUNNEL_RETURN_IF_ERROR(rewriter.Copy(*node).status());
+        continue;
+      }
+      RUNNEL_ASSIGN_OR_RETURN(const Endpoint handle,
+                              stand_ins_.Add(*rewriter.graph(), eager->second));
+      rewriter.Replace(*node, std::span(&handle, 1));
+    }
+    return rewriter.Finish();
+  }
+
+  const Session& session_;
+  std::map<const Resource*, Output> eager_variables_;
+  internal::StandIns stand_ins_;
+};
 
 using TableId = std::pair<std::string, std::string>;
 
@@ -126,13 +174,14 @@ StatusOr<std::vector<const Node*>> InitializersToKeep(const Session& session,
 Status Save(const Session& session, const std::map<std::string, Signature>& signatures,
             const std::string& folder, const ExportOptions& options) {
   if (signatures.empty()) return InvalidArgument("a model needs a signature");
+  Extractor extractor(session);
   ModelToSave model;
   Tables tables;
   for (const auto& [key, signature] : signatures) {
-    const StatusOr<NamedFunction> function = Extract(session, signature);
+    const StatusOr<NamedFunction> function = extractor.Extract(signature);
     RUNNEL_RETURN_IF_ERROR(function.status().WithContext(absl::StrCat("signature '", key, "'")));
     const FunctionBody& body = (model.signatures[key] = *function).body;
-    RUNNEL_RETURN_IF_ERROR(AddVariables(session, body, model.variables));
+    RUNNEL_RETURN_IF_ERROR(extractor.AddVariables(body, model.variables));
     RUNNEL_RETURN_IF_ERROR(tables.AddThoseOf(session, body));
   }
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<const Node*> targets,
@@ -142,7 +191,7 @@ Status Save(const Session& session, const std::map<std::string, Signature>& sign
                             ExtractRun({SessionAccess::GraphOf(session), {}, {}, targets}));
     RUNNEL_ASSIGN_OR_RETURN(initializer, ExposeIntermediates(initializer));
     RUNNEL_RETURN_IF_ERROR(
-        AddVariables(session, model.initializer.emplace(initializer), model.variables));
+        extractor.AddVariables(model.initializer.emplace(initializer), model.variables));
     RUNNEL_RETURN_IF_ERROR(tables.AddThoseOf(session, initializer));
   }
   model.tables = std::move(tables.contents);
@@ -150,7 +199,8 @@ Status Save(const Session& session, const std::map<std::string, Signature>& sign
 }
 
 Status SaveFrozen(const Session& session, const Signature& signature, const std::string& path) {
-  RUNNEL_ASSIGN_OR_RETURN(NamedFunction function, Extract(session, signature));
+  Extractor extractor(session);
+  RUNNEL_ASSIGN_OR_RETURN(NamedFunction function, extractor.Extract(signature));
   Tables tables;
   RUNNEL_RETURN_IF_ERROR(tables.AddThoseOf(session, function.body));
   for (const SavedTable& table : tables.contents) {
@@ -160,7 +210,7 @@ Status SaveFrozen(const Session& session, const Signature& signature, const std:
                            ResourceName(*table.handle), "'; export a SavedModel");
   }
   std::vector<SavedVariable> variables;
-  RUNNEL_RETURN_IF_ERROR(AddVariables(session, function.body, variables));
+  RUNNEL_RETURN_IF_ERROR(extractor.AddVariables(function.body, variables));
   std::map<const Node*, Tensor> values;
   for (const SavedVariable& variable : variables) values[variable.handle] = variable.value;
   RUNNEL_ASSIGN_OR_RETURN(function.body, Freeze(function.body, values));
@@ -168,6 +218,17 @@ Status SaveFrozen(const Session& session, const Signature& signature, const std:
 }
 
 }  // namespace
+
+StatusOr<ModelToSave> internal::ModelOf(const Session& session, const Signature& signature) {
+  return CatchExceptions([&]() -> StatusOr<ModelToSave> {
+    Extractor extractor(session);
+    ModelToSave model;
+    NamedFunction& function = model.signatures[kDefaultSignature];
+    RUNNEL_ASSIGN_OR_RETURN(function, extractor.Extract(signature));
+    RUNNEL_RETURN_IF_ERROR(extractor.AddVariables(function.body, model.variables));
+    return model;
+  });
+}
 
 Status ExportSavedModel(const Session& session, const std::map<std::string, Signature>& signatures,
                         const std::string& folder, const ExportOptions& options) {

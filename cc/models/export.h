@@ -1,7 +1,8 @@
-// Writes models that TensorFlow, and Runnel, load and run.
+// Writes models that Runnel, and TensorFlow or ONNX Runtime, load and run.
 
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 
@@ -31,5 +32,24 @@ Status ExportSavedModel(const Scope& scope, const std::map<std::string, Function
 // it does not fill.
 Status ExportFrozenGraph(const Session& session, const Signature& signature,
                          const std::string& path);
+
+struct OnnxExportOptions {
+  // From 7 to 26. By default, and of necessity if one is called, that of the loaded ONNX model.
+  // Otherwise 18.
+  int64_t opset = 0;
+  // It is added to the loaded model's.
+  std::map<std::string, std::string> metadata = {};
+};
+
+// Writes an ONNX file, with the values that the variables have now. A call of a loaded ONNX model
+// becomes that model's own nodes, so it may hold any op. If other ops have no equivalent, the error
+// is UNIMPLEMENTED and lists them all. Past 2 GiB, the weights go to a data file beside it. An
+// earlier file is replaced in one step, even one that a Model was loaded from and still uses.
+Status ExportOnnx(const Session& session, const Signature& signature, const std::string& path,
+                  const OnnxExportOptions& options = {});
+
+// The same for a Function that declares its inputs. The scope must be eager.
+Status ExportOnnx(const Scope& scope, const Function& function, const std::string& path,
+                  const OnnxExportOptions& options = {});
 
 }  // namespace runnel

@@ -6,6 +6,7 @@
 #include "runnel/cc/eager/function_state.h"
 #include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/models/export.h"
+#include "runnel/cc/models/exported_model.h"
 #include "runnel/cc/variables/resource_store.h"
 #include "runnel/cc/variables/variable_access.h"
 #include "runnel/core/base/errors.h"
@@ -49,31 +50,18 @@ class FunctionExporter {
         return InvalidArgument("two inputs or two outputs have one name");
     }
     for (const Node* node : named.body.graph->nodes()) {
-      const auto handle = handles_.find(node->def.get());
-      if (handle != handles_.end()) RUNNEL_RETURN_IF_ERROR(SaveContents(*node, handle->second));
+      const Output handle = stand_ins_.HandleOf(*node);
+      if (!handle.empty()) RUNNEL_RETURN_IF_ERROR(SaveContents(*node, handle));
     }
     return OkStatus();
   }
 
-  Status Write(const std::string& folder) const { return WriteSavedModel(folder, model_); }
+  const ModelToSave& model() const { return model_; }
 
  private:
-  // A constant, or a node like the one that made the resource, with a name of its own.
   StatusOr<Endpoint> StandIn(Graph& graph, const Output& value) {
-    if (value.dtype() != DType::kResource) return graph.AddConstant(value.name(), *value.tensor());
-    const Node& maker = *GraphAccess::NodeOf(value);
-    if (!NamesResource(maker))
-      return InvalidArgument("the handle from '", value.name(), "' cannot be exported");
-    std::shared_ptr<NodeDef>& def = defs_[value.tensor()->scalar<ResourceHandle>()->resource];
-    if (def == nullptr) {
-      def = std::make_shared<NodeDef>(*maker.def);
-      def->name = names_.Claim(ResourceName(maker));
-      def->attrs.Set("shared_name", def->name);
-      def->attrs.Set("container", "");
-      handles_[def.get()] = value;
-    }
-    RUNNEL_ASSIGN_OR_RETURN(const Node* node, graph.AddNode(def, {}));
-    return Endpoint{node};
+    if (value.dtype() == DType::kResource) return stand_ins_.Add(graph, value);
+    return graph.AddConstant(value.name(), *value.tensor());
   }
 
   Status SaveContents(const Node& node, const Output& handle) {
@@ -95,28 +83,32 @@ class FunctionExporter {
 
   const Scope scope_;
   ModelToSave model_;
-  internal::NameTable names_;
-  std::map<std::shared_ptr<Resource>, std::shared_ptr<NodeDef>> defs_;
-  std::map<const NodeDef*, Output> handles_;
+  internal::StandIns stand_ins_;
   std::set<const NodeDef*> filled_;
 };
 
 }  // namespace
 
-Status ExportSavedModel(const Scope& scope, const std::map<std::string, Function>& signatures,
-                        const std::string& folder) {
+StatusOr<ModelToSave> internal::ModelOf(const Scope& scope,
+                                        const std::map<std::string, Function>& signatures) {
   if (!scope.is_eager())
     return InvalidArgument(
         "Functions are exported from an eager Scope, and a graph from its Session");
   if (signatures.empty()) return InvalidArgument("a model needs a signature");
   RUNNEL_RETURN_IF_ERROR(ScopeState::Of(scope).root_state->CheckNoStepFailed());
-  return CatchExceptions([&] {
+  return CatchExceptions([&]() -> StatusOr<ModelToSave> {
     FunctionExporter exporter(scope);
     for (const auto& [key, function] : signatures)
       RUNNEL_RETURN_IF_ERROR(
           exporter.Add(key, function).WithContext(absl::StrCat("signature '", key, "'")));
-    return exporter.Write(folder);
+    return exporter.model();
   });
+}
+
+Status ExportSavedModel(const Scope& scope, const std::map<std::string, Function>& signatures,
+                        const std::string& folder) {
+  RUNNEL_ASSIGN_OR_RETURN(const ModelToSave model, internal::ModelOf(scope, signatures));
+  return CatchExceptions([&] { return WriteSavedModel(folder, model); });
 }
 
 }  // namespace runnel

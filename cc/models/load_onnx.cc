@@ -5,8 +5,10 @@
 #include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/models/loaded_model.h"
 #include "runnel/cc/onnx/import.h"
+#include "runnel/cc/onnx/node.h"
 #include "runnel/cc/session/session_access.h"
 #include "runnel/core/base/errors.h"
+#include "runnel/core/io/onnx/dependencies.h"
 #include "runnel/core/io/onnx/reader.h"
 
 namespace runnel::internal {
@@ -41,3 +43,21 @@ StatusOr<LoadedModel> LoadOnnx(const std::string& path, const LoadOptions& optio
 }
 
 }  // namespace runnel::internal
+
+namespace runnel {
+
+StatusOr<std::vector<OnnxNodeInfo>> ListOnnxNodes(const std::string& path) {
+  return CatchExceptions([&]() -> StatusOr<std::vector<OnnxNodeInfo>> {
+    RUNNEL_ASSIGN_OR_RETURN(const onnx::StoredModel model, onnx::ReadModel(path));
+    const auto needed = NeededNodes(model.graph, NamesOf(model.graph.outputs));
+    RUNNEL_RETURN_IF_ERROR(needed.status().WithContext(path));
+    std::vector<OnnxNodeInfo> nodes;
+    for (const onnx::StoredNode* node : *needed) {
+      nodes.push_back(
+          {onnx::QualifiedName(node->domain, node->op), node->name, node->inputs, node->outputs});
+    }
+    return nodes;
+  });
+}
+
+}  // namespace runnel

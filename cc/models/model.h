@@ -89,4 +89,17 @@ class Model {
 
 using SavedModel = Model;
 
+// The names in it are those that LoadOptions take.
+struct OnnxNodeInfo {
+  // As in "Gemm" and "com.microsoft.Gelu".
+  std::string op;
+  std::string name;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+
+// The nodes that the outputs of an ONNX file need, each after those that it reads, to find where to
+// cut it. Their ops need not be supported.
+StatusOr<std::vector<OnnxNodeInfo>> ListOnnxNodes(const std::string& path);
+
 }  // namespace runnel

@@ -22,8 +22,10 @@ bool IsCall(const Node* node) { return node->op().Has(OpTrait::kCall); }
 //   w = Assign(v, x); y = Neg(x); done = NoOp after w, y; z = Read(v) after done
 class Inliner {
  public:
-  Inliner(Rewriter& rewriter, std::string prefix, std::string device, Controls controls)
+  Inliner(Rewriter& rewriter, Origins origins, std::string prefix, std::string device,
+          Controls controls)
       : rewriter_(rewriter),
+        origins_(origins),
         prefix_(std::move(prefix)),
         device_(std::move(device)),
         controls_(std::move(controls)) {}
@@ -32,12 +34,17 @@ class Inliner {
     for (const Node* node : rewriter_.nodes()) {
       Controls controls = rewriter_.Map(node->control_inputs);
       if (node->effects.any()) controls.insert(controls.end(), controls_.begin(), controls_.end());
-      RUNNEL_RETURN_IF_ERROR(IsCall(node) ? Expand(*node, controls) : Copy(*node, controls));
+      RUNNEL_RETURN_IF_ERROR(Expands(*node) ? Expand(*node, controls) : Copy(*node, controls));
     }
     return OkStatus();
   }
 
  private:
+  bool Expands(const Node& node) const {
+    return IsCall(&node) && (origins_ == Origins::kDropped ||
+                             node.def->attrs.Get<FunctionPtr>("f")->origin == nullptr);
+  }
+
   const std::string& DeviceOf(const Node& node) const {
     return node.def->device.empty() ? device_ : node.def->device;
   }
@@ -57,7 +64,7 @@ class Inliner {
     const std::string name = prefix_ + call.name();
     Rewriter inner(*call.def->attrs.Get<FunctionPtr>("f"), rewriter_.graph(),
                    rewriter_.Map(call.inputs));
-    Inliner inliner(inner, name + "/", DeviceOf(call), controls);
+    Inliner inliner(inner, origins_, name + "/", DeviceOf(call), controls);
     RUNNEL_RETURN_IF_ERROR(inliner.CopyAll());
     const FunctionBody inlined = inner.Finish();
     RUNNEL_DCHECK(inlined.results.size() == call.outputs.size());
@@ -81,6 +88,7 @@ class Inliner {
   }
 
   Rewriter& rewriter_;
+  const Origins origins_;
   const std::string prefix_;
   // For nodes that ask for none.
   const std::string device_;
@@ -92,10 +100,10 @@ class Inliner {
 
 }  // namespace
 
-StatusOr<FunctionBody> InlineCalls(FunctionBody function) {
+StatusOr<FunctionBody> InlineCalls(FunctionBody function, Origins origins) {
   if (std::ranges::none_of(function.graph->nodes(), IsCall)) return function;
   Rewriter rewriter(function);
-  RUNNEL_RETURN_IF_ERROR(Inliner(rewriter, "", "", {}).CopyAll());
+  RUNNEL_RETURN_IF_ERROR(Inliner(rewriter, origins, "", "", {}).CopyAll());
   return rewriter.Finish();
 }
 

@@ -6,8 +6,11 @@
 
 namespace runnel {
 
+// Whether a call whose function has an origin is inlined too.
+enum class Origins { kDropped, kKept };
+
 // The new nodes are named "CALL/NODE". Their effects wait for the call's control inputs, and
 // whatever waited for the call waits for those effects.
-StatusOr<FunctionBody> InlineCalls(FunctionBody function);
+StatusOr<FunctionBody> InlineCalls(FunctionBody function, Origins origins = Origins::kDropped);
 
 }  // namespace runnel

@@ -128,6 +128,7 @@ class Exposer {
       extended.results.push_back(value);
     }
     RUNNEL_ASSIGN_OR_RETURN(extended, ExposeIntermediates(std::move(extended)));
+    if (wanted_.empty()) extended.origin = function.origin;
     return std::make_shared<const FunctionBody>(std::move(extended));
   }
 
