@@ -162,6 +162,28 @@ runnel_test(
 )
 
 cc_binary(
+    name = "fine_tune_onnx",
+    srcs = ["fine_tune_onnx.cc"],
+    deps = [
+        ":flags",
+        "//:images",
+        "//:runnel",
+    ],
+)
+
+runnel_test(
+    name = "fine_tune_onnx_test",
+    srcs = ["fine_tune_onnx_test.cc"],
+    data = [":fine_tune_onnx"],
+    deps = [
+        "//:images",
+        "//:runnel",
+        "//testing:files",
+        "//testing:process",
+    ],
+)
+
+cc_binary(
     name = "boosted_trees",
     srcs = ["boosted_trees.cc"],
     deps = [

@@ -133,4 +133,37 @@ FineTuneFlags ParseFineTuneFlagsOrExit(int argc, char** argv) {
   return flags;
 }
 
+OnnxFlags ParseOnnxFlagsOrExit(int argc, char** argv) {
+  OnnxFlags flags;
+  CLI::App app("Teaches a pretrained image classifier the classes of a folder of photos.");
+  app.option_defaults()->always_capture_default();
+  AddPath(app, "MODEL", flags.model, "An ONNX file, from images to logits")->required();
+  AddPath(app, "PHOTOS", flags.photos, "A folder with a subfolder of JPEGs or PNGs for each class")
+      ->required();
+  AddPath(app, "--export", flags.export_path, "The ONNX file to write");
+  AddPath(app, "--log", flags.log, "A file for each step's loss and photos");
+  app.add_option("--features", flags.features,
+                 "The tensor that the new head reads; by default, the last layer's input");
+  app.add_option("--trainable", flags.trainable, "Patterns of the weights to train");
+  app.add_option("--size", flags.size, "The images' height and width, if the model leaves it open")
+      ->check(CLI::Range(1, 4096));
+  app.add_option("--mean", flags.mean, "Subtracted from red, green and blue, which go from 0 to 1")
+      ->expected(3);
+  app.add_option("--std", flags.deviation, "What they are then divided by")
+      ->expected(3)
+      ->check(CLI::PositiveNumber);
+  app.add_option("--steps", flags.steps, "How many batches to train on")
+      ->check(CLI::PositiveNumber);
+  app.add_option("--batch-size", flags.batch_size, "Photos in a batch")->check(CLI::Range(1, 4096));
+  app.add_option("--learning-rate", flags.learning_rate, "The new head's first learning rate")
+      ->check(CLI::PositiveNumber);
+  app.add_option("--backbone-learning-rate", flags.backbone_learning_rate,
+                 "That of the model's own weights; 0 trains only the head")
+      ->check(CLI::NonNegativeNumber);
+  app.add_option("--seed", flags.seed, "Decides the order of the photos");
+  AddThreads(app, flags.threads);
+  ParseOrExit(app, argc, argv, {&flags.model, &flags.photos, &flags.export_path, &flags.log});
+  return flags;
+}
+
 }  // namespace examples

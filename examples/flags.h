@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace examples {
 
@@ -44,10 +45,30 @@ struct FineTuneFlags {
   int threads = 0;
 };
 
+struct OnnxFlags {
+  std::string model;
+  std::string photos;
+  std::string export_path = "fine_tuned.onnx";
+  std::string log;
+  std::string features;
+  std::vector<std::string> trainable = {"*"};
+  int64_t size = 224;
+  // ImageNet's.
+  std::vector<float> mean = {0.485F, 0.456F, 0.406F};
+  std::vector<float> deviation = {0.229F, 0.224F, 0.225F};
+  int64_t steps = 100;
+  int64_t batch_size = 8;
+  double learning_rate = 1e-3;
+  double backbone_learning_rate = 1e-5;
+  int64_t seed = 0;
+  int threads = 0;
+};
+
 // These exit with 0 after --help, and with 2 after a wrong call.
 Flags ParseFlagsOrExit(int argc, char** argv);
 ClusterFlags ParseClusterFlagsOrExit(int argc, char** argv);
 TransformerFlags ParseTransformerFlagsOrExit(int argc, char** argv);
 FineTuneFlags ParseFineTuneFlagsOrExit(int argc, char** argv);
+OnnxFlags ParseOnnxFlagsOrExit(int argc, char** argv);
 
 }  // namespace examples

@@ -72,17 +72,24 @@ StatusOr<ImageFolder> OpenFolder(const std::string& folder, const FolderOptions&
                 [&](const std::string& name) { return !IsFolder(JoinPath(folder, name)); });
   std::vector<std::string> paths;
   std::vector<int64_t> labels;
+  int64_t found = 0;
   for (int64_t label = 0; label < std::ssize(classes); ++label) {
-    RUNNEL_RETURN_IF_ERROR(AddImagesUnder(JoinPath(folder, classes[label]), 1, paths));
+    std::vector<std::string> of_class;
+    RUNNEL_RETURN_IF_ERROR(AddImagesUnder(JoinPath(folder, classes[label]), 1, of_class));
+    for (std::string& path : of_class) {
+      if (!options.filter || options.filter(found)) paths.push_back(std::move(path));
+      ++found;
+    }
     labels.resize(paths.size(), label);
   }
   const int64_t size = std::ssize(paths);
-  if (size == 0) return NotFound(folder, " has no folder with .png, .jpg or .jpeg files in it");
+  if (found == 0) return NotFound(folder, " has no folder with .png, .jpg or .jpeg files in it");
   data::Dataset dataset = data::FromTensors({*Tensor::FromValues<std::string>({size}, paths),
                                              *Tensor::FromValues<int64_t>({size}, labels)});
   if (options.shuffle) dataset = dataset.Shuffle(size, options.seed);
   const auto load = [options, s = Scope::NewEagerScope({.threads = 1, .use_plugins = false})](
                         data::Item item) -> StatusOr<data::Item> {
+    if (options.with_paths) item.push_back(Tensor(item[0]));
     RUNNEL_ASSIGN_OR_RETURN(item[0], Load(s, *item[0].scalar<std::string>(), options));
     return item;
   };

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +32,11 @@ struct FolderOptions {
   int64_t seed = 0;
   // How many are decoded at once. 0 means one for each CPU.
   int threads = 0;
+  // If set, it says which images to take, by their numbers in the order of class and name. So
+  // `number % 5 == 0` holds out a fifth of each class.
+  std::function<bool(int64_t number)> filter = {};
+  // Whether each item ends with the image's path.
+  bool with_paths = false;
 };
 
 struct ImageFolder {

@@ -122,6 +122,13 @@ TEST(Images, ComeFromAFolderForEachClass) {
   EXPECT_TRUE(Holds(batch[0], {{{{1}, {1}}}, {{{0}, {0}}}}, 0.01));
   EXPECT_TRUE(Holds(batch[1], {0, 1}));
 
+  const ImageFolder second = *OpenFolder(
+      folder, {.filter = [](int64_t number) { return number == 1; }, .with_paths = true});
+  EXPECT_EQ(second.classes, images.classes);
+  ASSERT_TRUE(*second.dataset.Batch(2).Iterate()->Next(batch));
+  EXPECT_TRUE(Holds(batch[1], std::vector{1}));
+  EXPECT_EQ(*batch[2].scalar<std::string>(), folder + "/dog/b.jpeg");
+
   test::WriteBytes(folder + "/dog/b.jpeg", "damaged");
   EXPECT_NE(images.dataset.Batch(2).Iterate()->Next(batch).status().message().find("dog/b.jpeg"),
             std::string::npos);
