@@ -21,6 +21,14 @@ int64_t GroupsOf(const OnnxNode& node, const Output& w) {
   return groups;
 }
 
+Output WithChannels(const Scope& s, const Output& x, int spatial_rank, int64_t channels) {
+  const Shape expected = WithDim(Shape::OfRank(spatial_rank + 2), 1, channels);
+  Require(x.shape().IsCompatibleWith(expected), "the weights take an input of the shape ", expected,
+          ", not ", x.shape());
+  const bool is_checked = x.shape().has_rank() && x.shape().dim(1) >= channels;
+  return is_checked ? x : ops::EnsureShape(s, x, expected);
+}
+
 Output AsFilter(const Scope& s, const Output& w) {
   Integers order = Iota(2, RankOf(w));
   order.insert(order.end(), {1, 0});
@@ -46,13 +54,8 @@ Output ConvolveChannelsLast(const Scope& s, const Sliding& sliding, const Output
 
 Output Convolve(const Scope& s, const OnnxNode& node, const Output& x, const Output& w,
                 const Output& bias) {
-  // Runnel's ops infer the groups from the channels, so a wrong number of those would go unnoticed.
   const int64_t channels = MultiplySizes(GroupsOf(node, w), w.shape().dim(1));
-  const Shape expected = WithDim(Shape::OfRank(RankOf(w)), 1, channels);
-  Require(x.shape().IsCompatibleWith(expected), "the weights take an input of the shape ", expected,
-          ", not ", x.shape());
-  const bool is_checked = x.shape().has_rank() && x.shape().dim(1) >= channels;
-  const Output input = ChannelsLast(s, is_checked ? x : ops::EnsureShape(s, x, expected));
+  const Output input = ChannelsLast(s, WithChannels(s, x, SpatialRank(w), channels));
   const Output y = ConvolveChannelsLast(s, Sliding(node, SpatialRank(w)), input, AsFilter(s, w));
   return ChannelsFirst(s, bias.empty() ? y : ops::BiasAdd(s, y, bias));
 }

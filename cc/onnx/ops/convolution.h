@@ -17,6 +17,10 @@ Output ConvolveChannelsLast(const Scope& s, const Sliding& sliding, const Output
 // The node's `group`. Checks its `kernel_shape` against the weights too.
 int64_t GroupsOf(const OnnxNode& node, const Output& w);
 
+// Requires that many channels, if the number is known. Runnel's ops infer the groups from the
+// channels, so a wrong number would otherwise go unnoticed.
+Output WithChannels(const Scope& s, const Output& x, int spatial_rank, int64_t channels);
+
 // [a, b, spatial...] as [spatial..., b, a].
 Output AsFilter(const Scope& s, const Output& w);
 

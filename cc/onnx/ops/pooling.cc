@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "runnel/cc/onnx/ops/sliding.h"
+#include "runnel/cc/ops/control_flow_ops.h"
 #include "runnel/cc/ops/nn_ops.h"
 
 namespace runnel::onnx {
@@ -200,14 +201,25 @@ Outputs MaxUnpool(const Scope& s, const OnnxNode& node) {
   const Pool pool(node, x);
   const Output sizes = (SpatialSizes(s, x) - 1) * pool.sliding.strides + pool.kernel -
                        pool.sliding.before - pool.sliding.after;
-  const Output shape = node.has_input(2) ? ops::Reshape(s, node.input(2), {RankOf(x)})
-                                         : Join(s, {ShapeOf(s, x)[Slice{0, 2}], sizes});
+  const Output shape = Join(s, {ShapeOf(s, x)[Slice{0, 2}], sizes});
+  Output values = ops::Reshape(s, x, {-1});
+  if (node.has_input(2)) {
+    // The standard counts the indices in `shape`, and ONNX Runtime in `output_shape`.
+    const Operation check =
+        ops::Assert(s, ops::All(s, node.input(2) == shape, 0),
+                    {"MaxUnpool is not supported with an `output_shape` other than", shape});
+    values = ops::Identity(s.WithControlDependencies({check}), values);
+  }
   const Output zeros = ops::Fill(s, Join(s, {ops::Prod(s, shape, 0)}), ScalarLike(s, 0, x));
-  const Output flat = ops::TensorScatterUpdate(s, zeros, ops::Reshape(s, node.input(1), {-1, 1}),
-                                               ops::Reshape(s, x, {-1}));
+  const Output flat =
+      ops::TensorScatterUpdate(s, zeros, ops::Reshape(s, node.input(1), {-1, 1}), values);
   return {ops::Reshape(s, flat, shape)};
 }
-RUNNEL_ONNX_OP("MaxUnpool", MaxUnpool, {.attributes = "kernel_shape pads strides"});
+RUNNEL_ONNX_OP(
+    "MaxUnpool", MaxUnpool,
+    {.attributes = "kernel_shape pads strides",
+     .note = "An `output_shape` that changes the shape is refused: there the standard and "
+             "ONNX Runtime disagree."});
 
 }  // namespace
 

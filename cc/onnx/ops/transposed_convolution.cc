@@ -39,6 +39,57 @@ Output Crop(const Scope& s, const Output& x, const Output& first, const Output& 
                     Join(s, {SizeAt(s, x, 0), sizes, SizeAt(s, x, -1)}));
 }
 
+// Whether the window is a whole number of strides, and the output is a crop of what it covers.
+bool SplitsIntoPhases(const Sliding& sliding, const Output& w, const Integers& extra) {
+  return std::ranges::all_of(Iota(0, sliding.rank()), [&](int64_t i) {
+    const int64_t size = w.shape().dim(static_cast<int>(i) + 2);
+    return size > 0 && size % sliding.strides[i] == 0 && sliding.dilations[i] == 1 &&
+           extra[i] <= sliding.after[i];
+  });
+}
+
+// The output pixels at one place within the stride are a plain convolution of the input. One
+// convolution, which the compiler fuses, gives all those phases as channels (Shi et al., 2016).
+Output ByPhases(const Scope& s, const OnnxNode& node, const Sliding& sliding, const Integers& extra,
+                const Output& sizes) {
+  const Output &x = node.input(0), &w = node.input(1);
+  const int rank = sliding.rank();
+  const Output batch = SizeAt(s, x, 0), inputs = SizeAt(s, w, 0), filters = SizeAt(s, w, 1);
+  Sliding plain = sliding.Unpadded();
+  plain.strides.assign(rank, 1);
+  Integers taps, split, tap_axes, filter_order = {0}, pixel_order = {0}, first = sliding.before;
+  for (int i = 0; i < rank; ++i) {
+    const int64_t stride = sliding.strides[i];
+    taps.push_back(w.shape().dim(i + 2) / stride);
+    split.insert(split.end(), {taps[i], stride});
+    tap_axes.push_back(2 + 2 * i);
+    filter_order.push_back(3 + 2 * i);
+    pixel_order.insert(pixel_order.end(), {1 + i, 1 + rank + i});
+    // Whole strides that would be cropped are not computed.
+    const int64_t skipped = std::min(first[i] / stride, taps[i] - 1);
+    first[i] -= skipped * stride;
+    plain.before[i] = taps[i] - 1 - skipped;
+    plain.after[i] = std::max<int64_t>(taps[i] - 1 - (sliding.after[i] - extra[i]) / stride, 0);
+  }
+  filter_order.insert(filter_order.begin(), tap_axes.begin(), tap_axes.end());
+  filter_order.push_back(1);
+  pixel_order.push_back(1 + 2 * rank);
+
+  const Output phases = ops::Prod(s, sliding.strides, 0);
+  const Output reversed =
+      ops::ReverseV2(s, ops::Reshape(s, w, Join(s, {inputs, filters, split})), tap_axes);
+  const Output filter = ops::Reshape(s, Permute(s, reversed, filter_order),
+                                     Join(s, {taps, inputs, phases * filters}));
+  const Output input = ChannelsLast(s, WithChannels(s, x, rank, w.shape().dim(0)));
+  Output y = ConvolveChannelsLast(s, plain, input, filter);
+  if (node.has_input(2)) y = ops::BiasAdd(s, y, ops::Tile(s, node.input(2), Join(s, {phases})));
+  const Output blocks = ShapeOf(s, y)[Slice{1, -1}];
+  y = Permute(s, ops::Reshape(s, y, Join(s, {batch, blocks, sliding.strides, filters})),
+              pixel_order);
+  y = ops::Reshape(s, y, Join(s, {batch, blocks * sliding.strides, filters}));
+  return ops::Slice(s, y, Join(s, {0, first, 0}), Join(s, {batch, sizes, filters}));
+}
+
 // Empty if the node leaves them to the padding.
 Output RequestedSizes(const Scope& s, const OnnxNode& node, const Sliding& sliding) {
   const int rank = sliding.rank();
@@ -68,6 +119,8 @@ Outputs ConvTranspose(const Scope& s, const OnnxNode& node) {
     y = Crop(s, uncropped(), first, requested);
   } else {
     const Output sizes = covered + extra - sliding.before - sliding.after;
+    if (groups == 1 && SplitsIntoPhases(sliding, w, extra))
+      return {ChannelsFirst(s, ByPhases(s, node, sliding, extra, sizes))};
     y = sliding.fits_attributes() && std::ranges::equal(extra, sliding.strides, std::less())
             ? Spread(s, sliding, x, w, groups, sizes)
             : Crop(s, uncropped(), s.AsOutput(sliding.before), sizes);

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from onnx import helper
+
 from recorder import GRADIENT, REFERENCE, VALUES, Check, Const, Recorder
 
 
@@ -71,6 +72,10 @@ def transposed(r: Recorder) -> None:
     conv([2, 2, 2, 3], [2, 3, 2, 2], GRADIENT, strides=[2, 2])
     conv([1, 2, 3, 2], [2, 2, 3, 4], GRADIENT, strides=[2, 3], pads=[1, 0, 2, 1], opset=7)
     conv([1, 2, 3, 3], [2, 2, 3, 3], strides=[2, 2], pads=[1] * 4, output_padding=[1, 1])
+    conv([1, 2, 3, 4], [2, 2, 4, 6], GRADIENT, strides=[2, 2], pads=[1, 3, 1, 5])
+    conv([1, 1, 5], [1, 2, 4], strides=[2], pads=[5, 3], output_padding=[1])
+    conv([1, 1, 4], [1, 2, 2], strides=[2], pads=[0, 5])
+    conv([1, 2, 2, 1, 2], [2, 2, 2, 2, 4], strides=[2, 1, 2], pads=[0, 0, 1, 0, 0, 2])
     conv([1, 2, 3, 3], [2, 1, 3, 2], pads=[1, 0, 1, 1])
     conv([1, 4, 2, 3], [4, 2, 2, 2], GRADIENT, group=2, dilations=[2, 3], strides=[3, 2])
     conv([1, 1, 3], [1, 1, 2], dilations=[3], output_padding=[2], pads=[1, 1])

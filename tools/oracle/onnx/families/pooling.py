@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+
 from recorder import GRADIENT, REFERENCE, VALUES, Array, Check, Recorder
 
 WINDOWS: list[tuple[list[int], dict[str, Any]]] = [
@@ -72,5 +73,6 @@ def record(r: Recorder) -> None:
 
     unpool([1, 6, 12, 11], GRADIENT)
     unpool([1, 2, 3, 5], VALUES, pads=[1, 0, 0, 1])
-    unpool([1, 7, 20, 18], VALUES, [1, 2, 3, 5])
+    unpool([1, 6, 12, 11], VALUES, [1, 2, 2, 4])
+    unpool([1, 6, 12, 11], Check(error="`output_shape` other than"), [1, 2, 3, 5])
     unpool([1, 6, 12, 16], Check(error="16"))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+
 from recorder import GRADIENT, REFERENCE, VALUES, Array, Check, Const, Recorder
 
 COORDINATES = [
