@@ -35,6 +35,7 @@ runnel_test(
         "passes_test.cc",
         "precision_test.cc",
         "random_graphs_test.cc",
+        "transposes_test.cc",
     ],
     deps = [
         ":compiler",

@@ -96,6 +96,14 @@ TEST_P(NearMisses, RearrangementsThatDifferDoNotCancel) {
             Steps({"Transpose", "Transpose", "Sub"}));
 }
 
+TEST_P(NearMisses, AGatherIsAViewOnlyOfConsecutiveIndices) {
+  const Output x = Fed({4, 16});
+  EXPECT_EQ(StepsOf({ops::Cumsum(s, ops::GatherV2(s, x, {0, 1, 2, 3}, 0), 1)}), Steps({"Cumsum"}));
+  EXPECT_EQ(StepsOf({ops::Sin(s, ops::GatherV2(s, x, {1, 2}, 0))}), Steps({"_Elementwise"}));
+  EXPECT_EQ(StepsOf({ops::Sin(s, ops::GatherV2(s, x, {0, 2, 1, 3}, 0))}),
+            Steps({"GatherV2", "Sin"}));
+}
+
 TEST_P(NearMisses, ADrawThatIsOnlyWaitedForStillAdvancesItsStream) {
   const Output draw = ops::RandomUniform(s, {4}, {.seed = 3});
   const Output after = ops::Neg(s.WithControlDependencies({draw}), Fed({2}));

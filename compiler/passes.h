@@ -14,6 +14,7 @@ FunctionBody WidenSmall(const FunctionBody& function, const PassContext& context
 FunctionBody HoistFromLoops(const FunctionBody& function, const PassContext& context);
 FunctionBody RelaxControls(const FunctionBody& function, const PassContext& context);
 FunctionBody Simplify(const FunctionBody& function, const PassContext& context);
+FunctionBody SinkTransposes(const FunctionBody& function, const PassContext& context);
 FunctionBody MergeDuplicates(const FunctionBody& function, const PassContext& context);
 FunctionBody BatchSteps(const FunctionBody& function, const PassContext& context);
 FunctionBody Recompute(const FunctionBody& function, const PassContext& context);

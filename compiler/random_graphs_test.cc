@@ -219,6 +219,12 @@ class RandomGraph {
                        {1, stride, stride, 1}, padding, {.dilations = dilations});
   }
 
+  // The pass "transposes" then moves the transposes through the steps around it.
+  Output ConvolveChannelsFirst(const Output& x) {
+    if (x.shape().rank() != 4) return Convolve(x);
+    return ops::Transpose(s, Convolve(ops::Transpose(s, x, {0, 2, 3, 1})), {0, 3, 1, 2});
+  }
+
   Output Repeat(const Output& x) {
     const Output gain = Partner(x);
     const Output count = Coin() ? s.AsOutput(Between(0, 3), DType::kInt32)
@@ -239,7 +245,8 @@ class RandomGraph {
            : kind < 11 ? Reduce(x)
            : kind < 14 ? Rearrange(x)
            : kind < 17 ? Multiply(x)
-           : kind < 19 ? Convolve(x)
+           : kind < 18 ? Convolve(x)
+           : kind < 19 ? ConvolveChannelsFirst(x)
                        : Repeat(x);
   }
 

@@ -74,13 +74,18 @@ std::optional<StridedView> Unpacked(const Node& node, int output, StridedView in
   return Cut(std::move(input), axis, output, 1);
 }
 
+// Of consecutive indices.
 std::optional<StridedView> Gathered(const Node& node, int /*output*/, StridedView input) {
-  if (ConstantAt(node, 1).num_elements() != 1 || node.def->attrs.Get<int64_t>("batch_dims") != 0)
-    return std::nullopt;
+  if (node.def->attrs.Get<int64_t>("batch_dims") != 0) return std::nullopt;
   const int axis = AxisOf(IntegersOf(ConstantAt(node, 2))[0], input);
-  const int64_t index = IntegersOf(ConstantAt(node, 1))[0];
-  if (index < 0 || index >= input.shape.dim(axis)) return std::nullopt;
-  return Cut(std::move(input), axis, index, 1);
+  const int64_t count = ConstantAt(node, 1).num_elements();
+  if (count > input.shape.dim(axis)) return std::nullopt;
+  const Integers indices = IntegersOf(ConstantAt(node, 1));
+  if (indices[0] < 0 || indices[0] > input.shape.dim(axis) - count) return std::nullopt;
+  for (int64_t i = 1; i < count; ++i) {
+    if (indices[i] != indices[0] + i) return std::nullopt;
+  }
+  return Cut(std::move(input), axis, indices[0], count);
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): it is a Rule.

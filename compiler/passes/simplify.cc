@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "runnel/compiler/analysis/axis_orders.h"
 #include "runnel/compiler/analysis/op_traits.h"
 #include "runnel/compiler/analysis/strided_views.h"
 #include "runnel/compiler/passes.h"
@@ -38,12 +39,6 @@ bool IsNumber(Endpoint value, double number) {
 
 Endpoint Viewed(Graph& graph, const Node& node, Endpoint value) {
   return Builder(graph, node).Reshape(BehindViews(value), node.outputs[0].shape);
-}
-
-Integers OrderOf(const Node& transpose) {
-  Integers order = IntegersAt(transpose, 1);
-  for (int64_t& axis : order) axis = *ResolveAxis(axis, static_cast<int>(order.size()));
-  return order;
 }
 
 Endpoint Transposed(Graph& graph, const Node& origin, Endpoint value, const Integers& order) {
@@ -97,19 +92,27 @@ Simpler CancelInverse(Graph& graph, const Node& node) {
       node.def->attrs.Get<int64_t>("axis") == inner.def->attrs.Get<int64_t>("axis"))
     return inner.inputs[0];
   if (!node.Is(OpRole::kTranspose) || !Is({&inner}, OpRole::kTranspose)) return std::nullopt;
-  const Integers first = OrderOf(inner);
-  Integers order = OrderOf(node);
-  for (int64_t& axis : order) axis = first[axis];
-  return Transposed(graph, node, inner.inputs[0], order);
+  return Transposed(graph, node, inner.inputs[0], Permuted(OrderOf(inner), OrderOf(node)));
 }
 
-// The node's op on other inputs, which broadcast as they are.
-Endpoint OfOperands(Graph& graph, const Node& node, Values operands) {
-  const Builder builder(graph, node);
-  // These two broadcast by rules of their own. Their loops are named for ops that do not.
-  if (node.Is(OpRole::kBiasAdd) || node.Is(OpRole::kSelectRows))
-    return builder.Add(LoopOf(node), std::move(operands));
-  return Endpoint{builder.AddLike(std::move(operands))};
+// Two transposes, each followed by a reshape, may be one. PyTorch's exports of attention transpose
+// the keys so.
+Simpler JoinAcrossReshapes(Graph& graph, const Node& node) {
+  const Endpoint outer = node.inputs[0];
+  if (!node.Is(OpRole::kReshape) || !Is(outer, OpRole::kTranspose)) return std::nullopt;
+  const Endpoint inner = BehindViews(outer.node->inputs[0]);
+  if (!Is(inner, OpRole::kTranspose)) return std::nullopt;
+  const Shape& shape = node.outputs[0].shape;
+  const std::optional<Order> last =
+      OrderAfterReshape(Inverse(OrderOf(*outer.node)), ShapeOf(outer), shape);
+  if (!last) return std::nullopt;
+  const std::optional<Order> first =
+      OrderAfterReshape(Inverse(OrderOf(*inner.node)), ShapeOf(inner), Permuted(shape, *last));
+  if (!first) return std::nullopt;
+  const Order order = Permuted(*last, *first);
+  const Endpoint source =
+      Builder(graph, node).Reshape(BehindViews(inner.node->inputs[0]), Permuted(shape, order));
+  return Transposed(graph, node, source, Inverse(order));
 }
 
 // f(transpose(x)) is transpose(f(x)). Transposes that move towards each other cancel.
@@ -128,18 +131,15 @@ Simpler SinkTranspose(Graph& graph, const Node& node) {
                              : kMuchSmaller * SizeOf(input) > shape.num_elements())
       return std::nullopt;
   }
-  Integers back(order.size());
-  for (int64_t axis = 0; axis < std::ssize(order); ++axis) back[order[axis]] = axis;
+  const Order back = Inverse(order);
   Values operands;
   for (int i = 0; i < std::ssize(node.inputs); ++i) {
     const Shape own = OperandShape(node, i);
     const Endpoint full_rank =
-        Builder(graph, node)
-            .Reshape(node.inputs[i],
-                     ConcatShapes(Shape(Integers(shape.rank() - own.rank(), 1)), own));
+        Builder(graph, node).Reshape(node.inputs[i], WithRank(own, shape.rank()));
     operands.push_back(own.rank() == 0 ? node.inputs[i] : Transposed(graph, node, full_rank, back));
   }
-  return Transposed(graph, node, OfOperands(graph, node, operands), order);
+  return Transposed(graph, node, AddElementwise(graph, node, operands), order);
 }
 
 // f(broadcast(x)) is broadcast(f(x)), as in the gradient of a mean.
@@ -153,7 +153,7 @@ Simpler SinkBroadcast(Graph& graph, const Node& node) {
   Values operands = node.inputs;
   operands[0] = spread.node->inputs[0];
   return Builder(graph, node)
-      .Add("BroadcastTo", {OfOperands(graph, node, operands), spread.node->inputs[1]});
+      .Add("BroadcastTo", {AddElementwise(graph, node, operands), spread.node->inputs[1]});
 }
 
 // Whether it is max(x, 0).
@@ -196,8 +196,8 @@ Endpoint Simplest(Graph& graph, Endpoint value) {
   const Node& node = *value.node;
   if (ReducesNothing(node)) return node.inputs[0];
   if (node.num_outputs() != 1 || node.inputs.empty() || !IsPureAndStatic(node)) return value;
-  for (const auto rule :
-       {DropCopy, DropNeutralOperand, CancelInverse, SinkTranspose, SinkBroadcast, PadInWindow}) {
+  for (const auto rule : {DropCopy, DropNeutralOperand, CancelInverse, JoinAcrossReshapes,
+                          SinkTranspose, SinkBroadcast, PadInWindow}) {
     if (const Simpler simpler = rule(graph, node)) {
       const Endpoint result = *simpler;
       RUNNEL_DCHECK(result.info().dtype == value.info().dtype &&

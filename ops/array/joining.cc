@@ -77,7 +77,7 @@ RUNNEL_OP("ConcatV2")
     .Attr("T: type")
     .Attr("Tidx: {int32, int64} = DT_INT32")
     .Trait(OpRole::kConcat)
-    .Trait(OpAlgebra{.preserved_input = 0})
+    .Trait(OpAlgebra{.preserved_input = 0, .axes_input = -1})
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_RETURN_IF_ERROR(ConcatShape(c, 0, c.num_inputs() - 1));
       JoinPartialValues(c, c.num_inputs() - 1);
@@ -104,6 +104,7 @@ RUNNEL_OP("Split")
     .Input("value: T")
     .With(Parts)
     .Trait(OpRole::kSplit)
+    .Trait(OpAlgebra{.axes_input = 0})
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const int axis, AxisFromInput(c, 0, c.shape(1).rank()));
       Shape part = axis < 0 ? Shape::OfRank(c.shape(1).rank()) : c.shape(1);
@@ -152,6 +153,7 @@ RUNNEL_OP("SplitV")
     .With(Parts)
     .Attr("Tlen: {int8, int32, int64} = DT_INT64")
     .Trait(OpRole::kUnevenSplit)
+    .Trait(OpAlgebra{.axes_input = 2})
     .ShapeFn(SplitVShape);
 
 RUNNEL_OP("DynamicPartition")

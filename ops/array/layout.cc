@@ -76,6 +76,7 @@ RUNNEL_OP("Tile")
     .Input("multiples: Tmultiples")
     .Attr("Tmultiples: {int32, int64} = DT_INT32")
     .Trait(OpRole::kTile)
+    .Trait(OpAlgebra{.per_axis_inputs = 1})
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(Shape shape, ShapeWithRankOfVector(c));
       RUNNEL_ASSIGN_OR_RETURN(const Shape multiples, c.ShapeFromValue(1));
@@ -92,6 +93,7 @@ RUNNEL_OP("ReverseV2")
     .Output("output: T")
     .Attr("Tidx: {int32, int64} = DT_INT32")
     .Attr("T: type")
+    .Trait(OpAlgebra{.axes_input = 1})
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_RETURN_IF_ERROR(RequireShape(c, 1, {kUnknownDim}));
       const int rank = c.shape(0).rank();
@@ -135,6 +137,7 @@ RUNNEL_OP("Roll")
     .Input("axis: Taxis")
     .Attr("Tshift: {int32, int64}")
     .Attr("Taxis: {int32, int64}")
+    .Trait(OpAlgebra{.axes_input = 2})
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape shifts, CommonShape(c, 1, 3));
       if (shifts.rank() > 1) return InvalidArgument("shift and axis must be scalars or vectors");

@@ -34,7 +34,7 @@ RUNNEL_OP("Slice")
     .Input("size: Index")
     .Attr("Index: {int32, int64}")
     .Trait(OpRole::kSlice)
-    .Trait(OpAlgebra{.is_subscript = true})
+    .Trait(OpAlgebra{.is_subscript = true, .per_axis_inputs = 2})
     .ShapeFn(SliceShape);
 
 // Inputs 1 to 3, and the masks.
@@ -160,18 +160,20 @@ void Paddings(OpBuilder& op) {
       });
 }
 
-void Mirrored(OpBuilder& op) { op.With(Paddings).Attr("mode: {'REFLECT', 'SYMMETRIC'}"); }
+void Mirrored(OpBuilder& op) {
+  op.With(Paddings).Attr("mode: {'REFLECT', 'SYMMETRIC'}").Trait(OpAlgebra{.per_axis_inputs = 1});
+}
 
 RUNNEL_OP("Pad")
     .Doc("Adds zeros. Row i of `paddings` says how many before and after dimension i.")
     .With(Paddings)
     .Trait(OpRole::kZeroPad)
-    .Trait(OpAlgebra{.preserved_input = 0});
+    .Trait(OpAlgebra{.preserved_input = 0, .per_axis_inputs = 1});
 RUNNEL_OP("PadV2")
     .Doc("Pad, with `constant_values` for the zeros.")
     .With(Paddings)
     .Input("constant_values: T")
-    .Trait(OpAlgebra{.preserved_input = 0});
+    .Trait(OpAlgebra{.preserved_input = 0, .per_axis_inputs = 1});
 RUNNEL_OP("MirrorPad")
     .Doc("Pad, with mirror images of the input. SYMMETRIC repeats the border; REFLECT does not.")
     .With(Mirrored);

@@ -17,16 +17,17 @@ void OfNumbers(OpBuilder& op) {
   op.Input("input: T")
       .Output("output: T")
       .With(OverAxes)
-      .With(NumberT)
+      .Attr(Fold == ScalarOp::kAdd ? "T: {numbertype, complex64, complex128}" : "T: numbertype")
+      .Trait(OpTrait::kWidened)
       .Trait(Role)
-      .Trait(OpAlgebra{.scalar_op = Fold, .preserved_input = 0});
+      .Trait(OpAlgebra{.scalar_op = Fold, .preserved_input = 0, .axes_input = 1});
 }
 
 void OfBools(OpBuilder& op) {
   op.Input("input: bool")
       .Output("output: bool")
       .With(OverAxes)
-      .Trait(OpAlgebra{.preserved_input = 0});
+      .Trait(OpAlgebra{.preserved_input = 0, .axes_input = 1});
 }
 
 RUNNEL_OP("Sum")
@@ -49,7 +50,8 @@ RUNNEL_OP("EuclideanNorm")
     .Input("input: T")
     .Output("output: T")
     .With(OverAxes)
-    .With(FloatingT);
+    .With(FloatingT)
+    .Trait(OpAlgebra{.axes_input = 1});
 RUNNEL_OP("All").Doc("Whether all are true over some axes, as in Sum.").With(OfBools);
 RUNNEL_OP("Any").Doc("Whether any is true over some axes, as in Sum.").With(OfBools);
 
@@ -61,6 +63,7 @@ void Position(OpBuilder& op) {
       .Attr("Tidx: {int16, int32, int64} = DT_INT32")
       .Attr("output_type: {int16, uint16, int32, int64} = DT_INT64")
       .Trait(OpTrait::kWidened)
+      .Trait(OpAlgebra{.axes_input = 1})
       .ShapeFn([](ShapeContext& c) {
         RUNNEL_ASSIGN_OR_RETURN(const Shape input, ShapeOfRankAtLeast(c, 0, 1));
         RUNNEL_ASSIGN_OR_RETURN(const int axis, AxisFromInput(c, 1, input.rank()));
@@ -83,6 +86,7 @@ void Scan(OpBuilder& op) {
       .Attr("reverse: bool = false")
       .With(NumberT)
       .Attr("Tidx: {int32, int64} = DT_INT32")
+      .Trait(OpAlgebra{.axes_input = 1})
       .ShapeFn([](ShapeContext& c) {
         c.SetOutput(0, c.shape(0));
         return AxisFromInput(c, 1, c.shape(0).rank()).status();
