@@ -50,8 +50,9 @@ class QuantizedModels : public testing::Test {
     return largest;
   }
 
- private:
   const Scope s = Scope::NewRootScope();
+
+ private:
   StoredModel model_ = {.opsets = {{"", 23}, {kMicrosoftDomain, 1}}};
   Output x_;
   Output y_;

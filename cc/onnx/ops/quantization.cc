@@ -145,7 +145,7 @@ Output WholeToIntegers(const Scope& s, const Output& whole, DType dtype) {
 
 Output CastToFloating(const Scope& s, const Output& x, DType dtype) {
   if (const Output twin = TwinOf(x); !twin.empty()) return CastTo(s, twin, dtype);
-  const Output y = CastTo(s, x, dtype);
+  Output y = CastTo(s, x, dtype);
   const Output behind = IsInteger(x.dtype()) ? TwinBehind(x) : Output();
   if (behind.empty()) return y;
   const Output guard = ops::PreventGradient(

@@ -119,7 +119,7 @@ Outputs GatherBlockQuantized(const Scope& s, const OnnxNode& node) {
                                         : MiddleOf(s, bits);
   }
   x.by = x.by.Map([&](const Output& parameter) {
-    const Output floats = CastTo(s, parameter, DType::kFloat);
+    Output floats = CastTo(s, parameter, DType::kFloat);
     if (gathered == blocked || floats.shape().rank() == 0) return floats;
     return AlongBlocks(s, floats, x.values, blocked < gathered ? blocked : blocked - rank, block);
   });
