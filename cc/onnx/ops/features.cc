@@ -25,7 +25,7 @@ Output ForFeatures(const Scope& s, const Output& x, const std::vector<T>& values
   Require(count == 1 || (count > 1 && (count == features || features == kUnknownDim)), name,
           " has ", count, " values, for an input of shape ", x.shape());
   const Shape shape = count == 1 ? Shape() : Shape({count});
-  const Output list = s.AsOutput(Tensor::FromValues<T>(shape, values)->ConvertTo(x.dtype()));
+  Output list = s.AsOutput(Tensor::FromValues<T>(shape, values)->ConvertTo(x.dtype()));
   // A single feature must not broadcast.
   if (count == 1 || count == features) return list;
   return ops::Reshape(s, list, Join(s, {SizeAt(s, x, -1)}));

@@ -18,7 +18,7 @@ Output FloatsOfSize(const Scope& s, const OnnxNode& node, std::string_view name,
 }
 
 Output LinearScores(const Scope& s, const OnnxNode& node, int64_t count) {
-  const Output products =
+  Output products =
       InnerProducts(s, AsRows(s, node.input(0)), MatrixOf(s, node, "coefficients", count));
   if (node.Floats("intercepts").empty()) return products;
   return ops::BiasAdd(s, products, FloatsOfSize(s, node, "intercepts", count));

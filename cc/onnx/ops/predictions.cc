@@ -84,7 +84,7 @@ Output AsRows(const Scope& s, const Output& x, DType dtype) {
   const int rank = x.shape().rank();
   Require(rank != 0 && rank <= 2, "the input must be a vector or a matrix, but has shape ",
           x.shape());
-  const Output cast = CastTo(s, x, dtype);
+  Output cast = CastTo(s, x, dtype);
   if (rank == 2) return cast;
   return rank == 1 ? ops::ExpandDims(s, cast, 0)
                    : ops::Reshape(s, cast, Join(s, {-1, SizeAt(s, x, -1)}));

@@ -95,7 +95,7 @@ def record_categories(r: Recorder) -> None:
     ]:
         named = {"keys_tensor": tensor_of("", keys[1:]), "values_tensor": tensor_of("", values[1:])}
         r.node(op, [keys], check, opset={ML: 4}, **named, default_tensor=tensor_of("", values[:1]))
-    repeated = {"keys_int64s": [1, 1], "values_int64s": [2, 3]}
+    repeated: dict[str, Any] = {"keys_int64s": [1, 1], "values_int64s": [2, 3]}
     r.node(op, [np.array(1)], Check(answers=[np.array(3)]), opset={ML: 4}, **repeated)
     r.node(op, [WORDS], Check(error="but the keys are int64"), **repeated)
     r.node(op, [WORDS], Check(error="one list of values"), keys_strings=["a"])
@@ -170,13 +170,14 @@ def record_machines(r: Recorder) -> None:
     r.node(op, [r.ints(2)], outputs=2, **kernels[0], **dual, post_transform="SOFTMAX")
     primal: dict[str, Any] = {"coefficients": floats(r, 6), "rho": [0.2]}
     r.node(op, [x], outputs=2, **primal, classlabels_strings=list("abc"), kernel_params=[0.0] * 3)
-    for wrong, error in [
+    wrongs: list[tuple[dict[str, Any], str]] = [
         ({"vectors_per_class": [1, 2, 3, -1]}, "must add up to the 5"),
         ({"vectors_per_class": [2**62] * 4}, "must add up to the 5"),
         ({"vectors_per_class": [5]}, "a value for each class"),
         ({"rho": [0.0]}, "rho must have 6"),
         ({"prob_a": [0.0]}, "prob_a must have 6"),
-    ]:
+    ]
+    for wrong, error in wrongs:
         r.node(op, [x], Check(error=error), outputs=2, **kernels[0], **dual | wrong)
 
     op = "com.microsoft.CDist"

@@ -75,6 +75,7 @@ def record_counts(r: Recorder) -> None:
         "ngram_counts": [0, 2, 8],
         "ngram_indexes": [6, 0, 2, 1, 5, 3, 4],
     }
+    numbered: dict[str, Any] = grams | {"pool_int64s": pool}
     weights = r.floats(7).tolist()
     changes: list[dict[str, Any]] = [
         {"weights": weights},
@@ -88,9 +89,9 @@ def record_counts(r: Recorder) -> None:
         | {"ngram_indexes": [0, 1, 2, 3]},
     ]
     for change in changes:
-        r.node(op, [tokens], **grams | {"pool_int64s": pool} | change)
-    r.node(op, [tokens[0].astype("i4")], **grams, pool_int64s=pool)
-    r.node(op, [tokens[:, :0]], **grams, pool_int64s=pool)
+        r.node(op, [tokens], **numbered | change)
+    r.node(op, [tokens[0].astype("i4")], **numbered)
+    r.node(op, [tokens[:, :0]], **numbered)
     words = np.array(["a", "", "été"])
     r.node(op, [words[tokens]], **grams, pool_strings=words[pool].tolist())
     wrongs: list[tuple[dict[str, Any], str]] = [
@@ -102,7 +103,7 @@ def record_counts(r: Recorder) -> None:
         ({"mode": "IDF", "weights": [2.0]}, "1 weights for 7 columns"),
     ]
     for wrong, error in wrongs:
-        r.node(op, [tokens], Check(error=error), **grams | {"pool_int64s": pool} | wrong)
+        r.node(op, [tokens], Check(error=error), **numbered | wrong)
 
 
 def record(r: Recorder) -> None:

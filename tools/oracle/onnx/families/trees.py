@@ -82,19 +82,22 @@ def record_modes(r: Recorder) -> None:
 
 def record_regressors(r: Recorder) -> None:
     op = f"{ML}.TreeEnsembleRegressor"
-    forest = named_forest(r, "target", [0, 2], [2, 0, 1]) | {"n_targets": 3}
+    forest: Attributes = named_forest(r, "target", [0, 2], [2, 0, 1]) | {"n_targets": 3}
     for aggregate in ["SUM", "AVERAGE", "MIN", "MAX"]:
         r.node(op, [rows(r)], **forest, aggregate_function=aggregate, base_values=[0.5, 0.0, -1.0])
     r.node(op, [rows(r, 1)], opset={ML: 1}, **forest, post_transform="SOFTMAX_ZERO")
     r.node(op, [rows(r, 0)], **forest)
     r.node(op, [rows(r, 2)], **named_forest(r, "target", [0], [0]), n_targets=1)
-    deep = named_forest(r, "target", [0], [4, 1]) | {"n_targets": 1, "base_values": [0.25]}
+    deep: Attributes = named_forest(r, "target", [0], [4, 1]) | {
+        "n_targets": 1,
+        "base_values": [0.25],
+    }
     r.node(op, [rows(r, 300)], **deep)
     nearly = rows(r, dtype="f8") + r.ints(12, FEATURES, low=-1, high=2) * 1e-12
     r.node(op, [nearly], **in_doubles(deep))
 
-    stump = named_forest(r, "target", [0], [1]) | {"n_targets": 1}
-    for wrong, error in [
+    stump: Attributes = named_forest(r, "target", [0], [1]) | {"n_targets": 1}
+    wrongs: list[tuple[Attributes, str]] = [
         ({"nodes_truenodeids": [0, 0, 0]}, "a tree has a cycle"),
         ({"nodes_truenodeids": [3, 0, 0]}, "tree 0 has no node 3"),
         ({"nodes_nodeids": [0, 1, 1]}, "two nodes with the id 1"),
@@ -104,13 +107,16 @@ def record_regressors(r: Recorder) -> None:
         ({"nodes_modes": ["BRANCH", "LEAF", "LEAF"]}, "the mode of a branch"),
         ({"target_ids": [0, 1]}, "has the target 1"),
         ({"base_values": [1.0, 2.0]}, "base_values must have 1"),
-    ]:
+    ]
+    for wrong, error in wrongs:
         r.node(op, [rows(r, 1)], Check(error=error), **stump | wrong)
 
 
 def record_classifiers(r: Recorder) -> None:
     op = f"{ML}.TreeEnsembleClassifier"
-    three = named_forest(r, "class", [0, 1, 2], [2, 1]) | {"classlabels_int64s": [7, 3, 5]}
+    three: Attributes = named_forest(r, "class", [0, 1, 2], [2, 1]) | {
+        "classlabels_int64s": [7, 3, 5]
+    }
     for transform in ["NONE", "SOFTMAX", "LOGISTIC"]:
         r.node(op, [rows(r)], outputs=2, **three, post_transform=transform, base_values=[0.1] * 3)
     r.node(op, [r.ints(6, FEATURES, low=-2, high=3)], outputs=2, opset={ML: 1}, **three)
@@ -120,12 +126,16 @@ def record_classifiers(r: Recorder) -> None:
     for voted in (0, 1):
         shares = named_forest(r, "class", [voted], [2, 1], low=0)
         r.node(op, [rows(r)], outputs=2, **shares, classlabels_strings=["no", "yes"])
-        logits = named_forest(r, "class", [voted], [2, 1]) | {"classlabels_int64s": [4, 2]}
+        logits: Attributes = named_forest(r, "class", [voted], [2, 1]) | {
+            "classlabels_int64s": [4, 2]
+        }
         logits["class_weights"][0] = -0.5
         r.node(op, [rows(r)], outputs=2, **logits)
-        base = {} if voted else {"base_values": [0.2]}
+        base: Attributes = {} if voted else {"base_values": [0.2]}
         r.node(op, [rows(r)], outputs=2, **logits | base, post_transform="LOGISTIC")
-    both = named_forest(r, "class", [0, 1], [2, 1], low=0) | {"classlabels_int64s": [0, 1]}
+    both: Attributes = named_forest(r, "class", [0, 1], [2, 1], low=0) | {
+        "classlabels_int64s": [0, 1]
+    }
     r.node(op, [r.floats(8, FEATURES, low=-2, high=3)], REFERENCE, outputs=2, **both)
     r.node(op, [rows(r)], Check(error="more base_values"), outputs=2, **both, base_values=[0.0] * 3)
 
@@ -167,14 +177,15 @@ def record_ensembles(r: Recorder) -> None:
     case(listed_forest(r, [MEMBER] * 6))
     case(listed_forest(r, [0, MEMBER, 3, MEMBER, 4, MEMBER], "f8"), dtype="f8")
     case(listed_forest(r, range(6), "f2"), REFERENCE, "f2")
-    for wrong, error in [
+    wrongs: list[tuple[Attributes, str]] = [
         ({"nodes_truenodeids": [1, 0, 2, 4, 4, 3], "nodes_trueleafs": [0, 1, 1, 0, 1, 0]}, "cycle"),
         ({"nodes_truenodeids": [1, 8, 2, 4, 4, 6]}, "leaf 8 is not in"),
         ({"tree_roots": [6]}, "root 6 is not in"),
         ({"nodes_modes": tensor_of("", np.full(6, MEMBER, "u1"))}, "has no set for node 0"),
         ({"nodes_modes": tensor_of("", np.full(6, 7, "u1"))}, "the mode 7"),
         ({"aggregate_function": 4}, "aggregate_function 4"),
-    ]:
+    ]
+    for wrong, error in wrongs:
         case(listed_forest(r, range(6)) | wrong, Check(error=error))
 
 
