@@ -30,6 +30,7 @@ runnel_library(
         "//cc/models",
         "//cc/nn",
         "//cc/ops",
+        "//core/framework:complex",
         "//core/framework:dlpack",
         "//training/distributed:data_parallel",
         "//training/optimizers",

@@ -8,6 +8,7 @@
 
 #include "cli/output.h"
 #include "runnel/cc/models/model.h"
+#include "runnel/cc/models/sequences.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/framework/tensor_storage.h"
@@ -20,22 +21,26 @@ namespace {
 StatusOr<Tensor> Convert(const Tensor& given, DType dtype) {
   if (given.dtype() == dtype) return given;
   if (given.num_elements() == 0) return Tensor::Zeros(dtype, given.shape());
-  if (!IsTriviallyCopyable(given.dtype()) || !IsTriviallyCopyable(dtype))
+  if (!IsTriviallyCopyable(given.dtype()) || !IsTriviallyCopyable(dtype) ||
+      (IsComplex(given.dtype()) && !IsComplex(dtype)))
     return InvalidArgument("it must be ", dtype, ", but the file holds ", given.dtype());
   RUNNEL_ASSIGN_OR_RETURN(Tensor converted, given.ConvertTo(dtype));
-  RUNNEL_ASSIGN_OR_RETURN(const Tensor before, given.ConvertTo(DType::kDouble));
-  RUNNEL_ASSIGN_OR_RETURN(const Tensor after, converted.ConvertTo(DType::kDouble));
-  const bool may_round = IsFloating(given.dtype()) && IsFloating(dtype);
-  const std::span<const double> from = *before.values<double>();
-  const std::span<const double> to = *after.values<double>();
+  const int parts = IsComplex(dtype) ? 2 : 1;
+  const DType wide = IsComplex(dtype) ? DType::kComplex128 : DType::kDouble;
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor before, given.ConvertTo(wide));
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor after, converted.ConvertTo(wide));
+  const auto is_rounded = [](DType type) { return IsFloating(type) || IsComplex(type); };
+  const bool may_round = is_rounded(given.dtype()) && is_rounded(dtype);
+  const std::span from(static_cast<const double*>(before.data()), parts * given.num_elements());
+  const std::span to(static_cast<const double*>(after.data()), from.size());
   for (size_t i = 0; i < from.size(); ++i) {
     if (may_round ? std::isfinite(from[i]) == std::isfinite(to[i]) : from[i] == to[i]) continue;
     return InvalidArgument("it must be ", dtype, ", and converting the file's ", given.dtype(),
-                           " would change element ", i, ", ",
+                           " would change element ", i / parts, ", ",
                            absl::StrFormat("%.17g to %.17g", from[i], to[i]));
   }
   // A double does not tell the largest integers apart.
-  if (!IsFloating(given.dtype()) && !SameBits(*converted.ConvertTo(given.dtype()), given)) {
+  if (!is_rounded(given.dtype()) && !SameBits(*converted.ConvertTo(given.dtype()), given)) {
     return InvalidArgument("it must be ", dtype, ", which cannot hold all of the file's ",
                            given.dtype(), " exactly");
   }
@@ -43,6 +48,10 @@ StatusOr<Tensor> Convert(const Tensor& given, DType dtype) {
 }
 
 StatusOr<Tensor> ConvertInput(const std::string& name, const Tensor& given, const Output& input) {
+  if (input.dtype() == DType::kVariant) {
+    if (input.operation().type() == "PlaceholderWithDefault") return MakeOptional(given);
+    return Unimplemented("input '", name, "' is a sequence, which a .npy file cannot hold");
+  }
   StatusOr<Tensor> converted = Convert(given, input.dtype());
   if (converted.ok()) return converted;
   return converted.status().WithContext(absl::StrCat("input '", name, "'"));

@@ -17,8 +17,8 @@ namespace runnel::internal {
 namespace {
 
 bool CarriesGradient(const Tensor& value) {
-  return IsFloating(value.dtype()) || value.dtype() == DType::kResource ||
-         value.dtype() == DType::kVariant;
+  return IsFloating(value.dtype()) || IsComplex(value.dtype()) ||
+         value.dtype() == DType::kResource || value.dtype() == DType::kVariant;
 }
 
 const ValueInfo& InfoOf(const Output& output) { return GraphAccess::EndpointOf(output).info(); }

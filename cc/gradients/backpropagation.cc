@@ -24,7 +24,7 @@ Endpoint KeyOf(const Output& value) { return GraphAccess::EndpointOf(value); }
 // A function's argument may not tell what is behind a handle, and a list may hold anything.
 bool CarriesGradient(const ValueInfo& value) {
   const DType dtype = GradientTypeOf(value).dtype;
-  return !IsValid(dtype) || IsFloating(dtype) || dtype == DType::kVariant;
+  return !IsValid(dtype) || IsFloating(dtype) || IsComplex(dtype) || dtype == DType::kVariant;
 }
 
 std::string NewName() {

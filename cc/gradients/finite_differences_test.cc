@@ -34,7 +34,8 @@ GradientCase Derivative(GradientCase each) {
 const std::vector<GradientCase>& AllCases() {
   static const auto* const kCases = [] {
     auto* cases = new std::vector<GradientCase>;
-    for (const auto& part : {MathCases(), ArrayCases(), NetworkCases(), ControlCases()}) {
+    for (const auto& part :
+         {MathCases(), ArrayCases(), NetworkCases(), ControlCases(), SignalCases()}) {
       for (const GradientCase& each : part) {
         cases->push_back(each);
         if (each.kind == GradientCase::kAnyOrder) cases->push_back(Derivative(each));
@@ -150,7 +151,8 @@ TEST(GradientRegistry, EachGradientHasACase) {
 
 bool MayCarryGradient(const OpDef& op, const ArgDef& arg) {
   const auto carries = [](DType dtype) {
-    return IsFloating(dtype) || dtype == DType::kResource || dtype == DType::kVariant;
+    return IsFloating(dtype) || IsComplex(dtype) || dtype == DType::kResource ||
+           dtype == DType::kVariant;
   };
   if (IsValid(arg.dtype)) return carries(arg.dtype);
   const std::vector<DType>& allowed =

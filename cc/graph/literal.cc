@@ -111,6 +111,8 @@ StatusOr<Tensor> Literal::ToTensor(DType dtype) const {
   const DType storage = value_.dtype();
   if (storage == dtype) return value_;
   if (flexible_ && value_.num_elements() == 0) return Tensor::Zeros(dtype, value_.shape());
+  if (flexible_ && IsComplex(dtype) && (IsNumber(storage) || IsComplex(storage)))
+    return value_.ConvertTo(dtype);
   if (flexible_ && IsNumber(storage) &&
       (IsFloating(dtype) || (IsInteger(dtype) && IsInteger(storage)))) {
     return ConvertNumbers(value_, dtype);

@@ -5,11 +5,15 @@ runnel_library(
     srcs = [
         "array_lowerings.cc",
         "channels_first.cc",
+        "fourier.cc",
         "math_lowerings.cc",
         "nn_lowerings.cc",
         "registry.cc",
     ],
-    hdrs = ["registry.h"],
+    hdrs = [
+        "fourier.h",
+        "registry.h",
+    ],
     visibility = ["//tools/layers:cc_and_above"],
     deps = [
         "//cc/ops",

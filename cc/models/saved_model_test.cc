@@ -122,8 +122,24 @@ TEST(SavedModel, FollowsCustomGradientsOrRefuses) {
           << name;
     }
     EXPECT_ERROR(kUnimplemented, "the file lacks that", gradient("outside", traces));
-    EXPECT_ERROR(kUnimplemented, "does not support: Complex", gradient("spectral", traces));
+    EXPECT_ERROR(kUnimplemented, "does not support: Qr", gradient("factoring", traces));
   }
+}
+
+TEST(SavedModel, RunsAndDifferentiatesAnAudioFrontEnd) {
+  const auto recorded = [](const std::string& name) {
+    return *ReadNpy(Sample("audio/" + name + ".npy"));
+  };
+  const SavedModel model = *SavedModel::Load(Sample("audio"));
+  const auto outputs = *model.Run({{"x", recorded("x")}});
+  for (const char* name : {"cepstrum", "echo", "spectrum"})
+    EXPECT_TRUE(Holds(outputs.at(name), recorded(name), 1e-4)) << name;
+
+  const Scope s = Scope::NewEagerScope();
+  const std::vector<Output> x = {s.AsOutput(recorded("x"))};
+  const Function analyse = *model.function(kDefaultSignature);
+  const GradientTape tape(s);
+  EXPECT_TRUE(Holds(tape.Gradients({analyse(s, x)[0]}, x)[0], recorded("dx"), 1e-4));
 }
 
 TEST(SavedModel, ALinkDoesNotWidenWhatItMayRead) {

@@ -44,7 +44,10 @@ std::string_view LoopFor(ScalarOp op) {
 std::string_view LoopOf(const Node& node) {
   if (node.num_outputs() != 1 || node.inputs.empty()) return "";
   const DType dtype = node.inputs.back().info().dtype;
-  if (!IsTriviallyCopyable(dtype) || !IsTriviallyCopyable(node.outputs[0].dtype)) return "";
+  const auto fits_a_register = [](DType type) {
+    return IsTriviallyCopyable(type) && !IsComplex(type);
+  };
+  if (!fits_a_register(dtype) || !fits_a_register(node.outputs[0].dtype)) return "";
   if (node.Is(OpRole::kCast)) {
     if (node.def->attrs.Get<bool>("Truncate")) return "";
     return kCastLoop;

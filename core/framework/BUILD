@@ -34,6 +34,12 @@ runnel_library(
 )
 
 runnel_library(
+    name = "complex",
+    hdrs = ["complex.h"],
+    deps = [":tensor"],
+)
+
+runnel_library(
     name = "tensor_text",
     srcs = ["tensor_text.cc"],
     hdrs = ["tensor_text.h"],

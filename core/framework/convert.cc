@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <complex>
 #include <limits>
 
 #include "runnel/core/base/errors.h"
@@ -31,9 +32,18 @@ struct BFloat16 {
   float ToFloat() const { return std::bit_cast<float>(uint32_t{bits} << 16); }
 };
 
+template <typename T>
+concept Complex = requires(T value) { value.imag(); };
+
 template <typename To, typename From>
 To Convert(From value) {
-  if constexpr (std::is_class_v<From>) {
+  if constexpr (Complex<From> && Complex<To>) {
+    return static_cast<To>(value);
+  } else if constexpr (Complex<From>) {
+    return Convert<To>(value.real());
+  } else if constexpr (Complex<To>) {
+    return To(Convert<typename To::value_type>(value));
+  } else if constexpr (std::is_class_v<From>) {
     return Convert<To>(value.ToFloat());
   } else if constexpr (std::is_class_v<To>) {
     return To::From(static_cast<float>(value));
@@ -62,6 +72,8 @@ template <typename Visitor>
 void VisitPlain(DType dtype, const Visitor& visitor) {
   if (dtype == DType::kHalf) visitor.template operator()<Half>();
   if (dtype == DType::kBFloat16) visitor.template operator()<BFloat16>();
+  if (dtype == DType::kComplex64) visitor.template operator()<std::complex<float>>();
+  if (dtype == DType::kComplex128) visitor.template operator()<std::complex<double>>();
   VisitDType(ArithmeticTypes(), dtype, visitor);
 }
 

@@ -14,6 +14,7 @@ namespace {
 DLDataType TypeOf(DType dtype) {
   const DLDataTypeCode code = dtype == DType::kBool               ? kDLBool
                               : dtype == DType::kBFloat16         ? kDLBfloat
+                              : IsComplex(dtype)                  ? kDLComplex
                               : IsFloating(dtype)                 ? kDLFloat
                               : DTypeName(dtype).starts_with('u') ? kDLUInt
                                                                   : kDLInt;

@@ -6,8 +6,10 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "runnel/core/framework/convert.h"
 #include "runnel/core/framework/dtype_traits.h"
+#include "runnel/core/framework/tensor_storage.h"
 
 namespace runnel {
 namespace {
@@ -139,19 +141,61 @@ Texts Whole(const Tensor& numbers) {
   return texts;
 }
 
-}  // namespace
-
-Texts NumpyColumn(const Tensor& numbers) {
-  const DType dtype = numbers.dtype();
-  Texts texts = IsFloating(dtype) ? Reals(dtype, ValuesAs<double>(numbers)) : Whole(numbers);
-  size_t width = dtype == DType::kBool ? std::string_view("False").size() : 0;
+Texts RightAligned(Texts texts, size_t width = 0) {
   for (const std::string& text : texts) width = std::max(width, text.size());
   for (std::string& text : texts) text.insert(0, width - text.size(), ' ');
   return texts;
 }
 
+// The real parts and the imaginary parts.
+std::array<Tensor, 2> PartsOf(const Tensor& numbers) {
+  const DType dtype = numbers.dtype() == DType::kComplex64 ? DType::kFloat : DType::kDouble;
+  std::array<Tensor, 2> parts;
+  for (Tensor& part : parts) part = *AllocateTensor(dtype, numbers.shape());
+  const int64_t bytes = SizeOf(dtype);
+  for (int64_t i = 0; i < 2 * numbers.num_elements(); ++i) {
+    CopyElements(dtype, static_cast<const char*>(numbers.data()) + i * bytes,
+                 static_cast<char*>(MutableData(parts[i % 2])) + i / 2 * bytes, 1);
+  }
+  return parts;
+}
+
+std::string Signed(const std::string& text) { return text.starts_with('-') ? text : "+" + text; }
+
+Texts ComplexColumn(const Tensor& numbers) {
+  const auto [real, imag] = PartsOf(numbers);
+  Texts imaginary = Reals(imag.dtype(), ValuesAs<double>(imag));
+  for (std::string& text : imaginary) {
+    text = Signed(text);
+    text.insert(text.find_last_not_of(' ') + 1, "j");
+  }
+  imaginary = RightAligned(std::move(imaginary));
+  Texts texts = NumpyColumn(real);
+  for (size_t i = 0; i < texts.size(); ++i) texts[i] += imaginary[i];
+  return texts;
+}
+
+std::string ComplexScalar(const Tensor& number) {
+  const auto text_of = [](const Tensor& part) {
+    return std::string(absl::StripSuffix(NumpyScalar(part), ".0"));
+  };
+  const auto [real, imag] = PartsOf(number);
+  if (text_of(real) == "0") return text_of(imag) + "j";
+  return absl::StrCat("(", text_of(real), Signed(text_of(imag)), "j)");
+}
+
+}  // namespace
+
+Texts NumpyColumn(const Tensor& numbers) {
+  const DType dtype = numbers.dtype();
+  if (IsComplex(dtype)) return ComplexColumn(numbers);
+  return RightAligned(IsFloating(dtype) ? Reals(dtype, ValuesAs<double>(numbers)) : Whole(numbers),
+                      dtype == DType::kBool ? std::string_view("False").size() : 0);
+}
+
 std::string NumpyScalar(const Tensor& number) {
   const DType dtype = number.dtype();
+  if (IsComplex(dtype)) return ComplexScalar(number);
   if (!IsFloating(dtype)) return Whole(number)[0];
   const double value = ValuesAs<double>(number)[0];
   if (!std::isfinite(value)) return NotFinite(value);

@@ -32,6 +32,11 @@ void AppendElement(DType dtype, const void* element, std::string& text) {
     AppendAs<double>(dtype, element, text);
   } else if (IsFloating(dtype)) {
     AppendAs<float>(dtype, element, text);
+  } else if (IsComplex(dtype)) {
+    const DType part = dtype == DType::kComplex64 ? DType::kFloat : DType::kDouble;
+    AppendElement(part, element, text += '(');
+    AppendElement(part, static_cast<const char*>(element) + SizeOf(part), text += ',');
+    text += ')';
   } else if (dtype == DType::kUInt64) {
     AppendAs<uint64_t>(dtype, element, text);
   } else if (IsInteger(dtype)) {

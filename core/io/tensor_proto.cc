@@ -23,6 +23,10 @@ Listed ListedNumbers(const proto::TensorProto& message, DType dtype) {
   const auto of = []<typename T>(const google::protobuf::RepeatedField<T>& values) {
     return Listed{kDTypeOf<T>, values.data(), values.size()};
   };
+  if (dtype == DType::kComplex64)
+    return {dtype, message.scomplex_val().data(), message.scomplex_val_size() / 2};
+  if (dtype == DType::kComplex128)
+    return {dtype, message.dcomplex_val().data(), message.dcomplex_val_size() / 2};
   if (dtype == DType::kFloat) return of(message.float_val());
   if (dtype == DType::kDouble) return of(message.double_val());
   if (dtype == DType::kInt64) return of(message.int64_val());

@@ -121,21 +121,28 @@ Shape KeptShape(const PrepareContext& ctx) {
   return Shape(dims);
 }
 
-StatusOr<Kernel> Reduce(PrepareContext& ctx, const Shape& kept, std::string_view loop,
+StatusOr<Kernel> Reduce(PrepareContext& ctx, Shape kept, std::string_view loop,
                         bool is_mean = false) {
   if (kept.num_elements() == 0) return DoNothing;
-  const DType dtype = ctx.input_dtype(0);
-  const int64_t count = ctx.input_shape(0).num_elements() / kept.num_elements();
+  DType dtype = ctx.input_dtype(0);
+  Shape input = ctx.input_shape(0);
+  const int64_t count = input.num_elements() / kept.num_elements();
   if (count == 1) {
     return [dtype](KernelContext& run) {
       CopyElements(dtype, run.input(0).data(), run.output_data(0), run.input(0).num_elements());
       return OkStatus();
     };
   }
+  // The two parts of a complex number are summed apart.
+  if (IsComplex(dtype)) {
+    dtype = dtype == DType::kComplex64 ? DType::kFloat : DType::kDouble;
+    input.Append(2);
+    kept.Append(2);
+  }
   std::optional<double> divisor;
   if (is_mean) divisor = count == 0 && IsInteger(dtype) ? 1 : static_cast<double>(count);
-  const Reduction reduction(ctx.input_shape(0), kept,
-                            {loop, NeutralElement(loop, dtype, ctx.attrs()), is_mean}, divisor);
+  const Reduction reduction(input, kept, {loop, NeutralElement(loop, dtype, ctx.attrs()), is_mean},
+                            divisor);
   ctx.RequestScratch(reduction.scratch_bytes());
   return [reduction](KernelContext& run) {
     reduction.Run(run, run.input(0).data(), run.output_data(0), run.scratch());

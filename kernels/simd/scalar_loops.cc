@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <limits>
 #include <numbers>
 #include <string>
@@ -155,6 +156,25 @@ void AddIntegerLoops(LoopTable& table) {
 }
 
 template <typename T>
+void AddComplexLoops(LoopTable& table, DType complex) {
+  using Z = std::complex<T>;
+  table.insert(table.end(),
+               {{"Complex", kDTypeOf<T>, Binary<T, [](T real, T imag) { return Z(real, imag); }>},
+                {"Real", complex, Unary<Z, [](Z x) { return x.real(); }>},
+                {"Imag", complex, Unary<Z, [](Z x) { return x.imag(); }>},
+                {"ComplexAbs", complex, Unary<Z, [](Z x) { return std::abs(x); }>},
+                {"Angle", complex, Unary<Z, [](Z x) { return std::arg(x); }>},
+                {"Conj", complex, Unary<Z, [](Z x) { return std::conj(x); }>},
+                {"Neg", complex, Unary<Z, [](Z x) { return -x; }>},
+                {"Square", complex, Unary<Z, [](Z x) { return x * x; }>},
+                {"Exp", complex, Unary<Z, [](Z x) { return std::exp(x); }>},
+                {"AddV2", complex, Binary<Z, [](Z x, Z y) { return x + y; }>},
+                {"Sub", complex, Binary<Z, [](Z x, Z y) { return x - y; }>},
+                {"Mul", complex, Binary<Z, [](Z x, Z y) { return x * y; }>},
+                {"RealDiv", complex, Binary<Z, [](Z x, Z y) { return x / y; }>}});
+}
+
+template <typename T>
 T Places(T count) {
   return std::clamp<T>(count, 0, 8 * sizeof(T) - 1);
 }
@@ -177,9 +197,15 @@ LoopTable MakeTable() {
       {"NotEqual", DType::kString, Binary<std::string, [](String x, String y) { return x != y; }>},
       {"SelectV2", DType::kString, Select<std::string>},
       {"SelectV2", DType::kUInt8, Select<uint8_t>},
-      {"SelectV2", DType::kUInt16, Select<uint16_t>}};
+      {"SelectV2", DType::kUInt16, Select<uint16_t>},
+      {"SelectV2", DType::kComplex128, Select<std::complex<double>>},
+      {"Abs", DType::kUInt64, Unary<uint64_t, [](uint64_t x) { return x; }>},
+      {"Sign", DType::kUInt64, Unary<uint64_t, [](uint64_t x) { return uint64_t{x != 0}; }>},
+      {"Square", DType::kUInt64, Unary<uint64_t, [](uint64_t x) { return x * x; }>}};
   AddFloatLoops<float>(table);
   AddFloatLoops<double>(table);
+  AddComplexLoops<float>(table, DType::kComplex64);
+  AddComplexLoops<double>(table, DType::kComplex128);
   AddIntegerLoops<int32_t>(table);
   AddIntegerLoops<int64_t>(table);
   AddIntegerLoops<uint64_t>(table);

@@ -1,6 +1,7 @@
 #include "runnel/kernels/support/strided_copy.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
 
@@ -42,6 +43,8 @@ void CopyPlane(const void* source, void* target, Axis rows, Axis columns) {
       CopyRow(from + i * rows.from, columns.from, to + i * rows.to, columns.size);
     return;
   }
+  // The inner loop should be the long one.
+  if (columns.size <= 4 && rows.size > columns.size) std::swap(rows, columns);
   for (int64_t first = 0; first < columns.size; first += kTile) {
     const int64_t last = std::min(first + kTile, columns.size);
     for (int64_t i = 0; i < rows.size; ++i) {
@@ -55,6 +58,7 @@ auto PlaneCopier(DType dtype) {
   if (dtype == DType::kString) return CopyPlane<std::string>;
   if (dtype == DType::kResource) return CopyPlane<ResourceHandle>;
   if (dtype == DType::kVariant) return CopyPlane<Variant>;
+  if (SizeOf(dtype) == 16) return CopyPlane<std::array<uint64_t, 2>>;
   if (SizeOf(dtype) == 1) return CopyPlane<uint8_t>;
   if (SizeOf(dtype) == 2) return CopyPlane<uint16_t>;
   return SizeOf(dtype) == 4 ? CopyPlane<uint32_t> : CopyPlane<uint64_t>;
@@ -110,10 +114,12 @@ void StridedCopy::Run(const KernelContext& ctx, const void* from, void* to) cons
   const int64_t pieces = CeilDiv(columns.size, piece);
   int64_t count = bands * pieces;
   for (const Axis& axis : outer) count *= axis.size;
+  // Small planes follow each other along this axis, with no division to find each.
+  const Axis next = bands * pieces == 1 && !outer.empty() ? outer.back() : Axis{1, 0, 0};
   const auto copy = PlaneCopier(dtype_);
   const int64_t bytes = SizeOf(dtype_);
   ctx.ParallelFor(count, band_rows * piece, [&](int64_t begin, int64_t end) {
-    for (int64_t unit = begin; unit < end; ++unit) {
+    for (int64_t unit = begin; unit < end;) {
       const int64_t band = unit / pieces;
       const int64_t row = band % bands * band_rows;
       const int64_t column = unit % pieces * piece;
@@ -124,9 +130,13 @@ void StridedCopy::Run(const KernelContext& ctx, const void* from, void* to) cons
         source += rest % outer[i].size * outer[i].from;
         target += rest % outer[i].size * outer[i].to;
       }
-      copy(static_cast<const char*>(from) + source * bytes, static_cast<char*>(to) + target * bytes,
-           {std::min(band_rows, rows.size - row), rows.from, rows.to},
-           {std::min(piece, columns.size - column), columns.from, columns.to});
+      for (const int64_t last = std::min(end, (unit / next.size + 1) * next.size); unit < last;
+           ++unit, source += next.from, target += next.to) {
+        copy(static_cast<const char*>(from) + source * bytes,
+             static_cast<char*>(to) + target * bytes,
+             {std::min(band_rows, rows.size - row), rows.from, rows.to},
+             {std::min(piece, columns.size - column), columns.from, columns.to});
+      }
     }
   });
 }

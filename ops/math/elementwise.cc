@@ -7,6 +7,13 @@
 namespace runnel {
 namespace {
 
+void NumberOrComplexT(OpBuilder& op) {
+  op.Attr("T: {numbertype, complex64, complex128}").Trait(OpTrait::kWidened);
+}
+void FloatingOrComplexT(OpBuilder& op) {
+  op.Attr("T: {half, bfloat16, float, double, complex64, complex128}").Trait(OpTrait::kWidened);
+}
+
 void Unary(OpBuilder& op) { op.Input("x: T").Output("y: T").ShapeFn(SameAsFirstInput); }
 void OfNumber(OpBuilder& op) { op.With(Unary).With(NumberT); }
 void OfFloat(OpBuilder& op) { op.With(Unary).With(FloatingT); }
@@ -14,10 +21,14 @@ void FloatTest(OpBuilder& op) {
   op.Input("x: T").Output("y: bool").With(FloatingT).ShapeFn(SameAsFirstInput);
 }
 
-RUNNEL_OP("Neg").Doc("-x.").With(OfNumber).Trait(OpAlgebra{.is_involution = true});
+RUNNEL_OP("Neg")
+    .Doc("-x.")
+    .With(Unary)
+    .With(NumberOrComplexT)
+    .Trait(OpAlgebra{.is_involution = true});
 RUNNEL_OP("Abs").Doc("The absolute value of `x`.").With(OfNumber);
 RUNNEL_OP("Sign").Doc("-1, 0 or 1, as `x` is negative, zero or positive.").With(OfNumber);
-RUNNEL_OP("Square").Doc("x * x.").With(OfNumber);
+RUNNEL_OP("Square").Doc("x * x.").With(Unary).With(NumberOrComplexT);
 RUNNEL_OP("Round").Doc("The nearest whole number. Ties go to the even one.").With(OfNumber);
 RUNNEL_OP("Rint").Doc("The same as Round.").With(OfFloat);
 RUNNEL_OP("Floor").Doc("The largest whole number that is not above `x`.").With(OfFloat);
@@ -26,7 +37,7 @@ RUNNEL_OP("Reciprocal").Doc("1 / x.").With(OfFloat);
 RUNNEL_OP("Inv").Doc("The same as Reciprocal.").With(OfFloat);
 RUNNEL_OP("Sqrt").Doc("The square root of `x`.").With(OfFloat);
 RUNNEL_OP("Rsqrt").Doc("1 / sqrt(x).").With(OfFloat);
-RUNNEL_OP("Exp").Doc("e to the power `x`.").With(OfFloat);
+RUNNEL_OP("Exp").Doc("e to the power `x`.").With(Unary).With(FloatingOrComplexT);
 RUNNEL_OP("Expm1").Doc("exp(x) - 1, precise near 0.").With(OfFloat);
 RUNNEL_OP("Log").Doc("The natural logarithm of `x`.").With(OfFloat);
 RUNNEL_OP("Log1p").Doc("log(1 + x), precise near 0.").With(OfFloat);
@@ -83,25 +94,29 @@ void OfIntegers(OpBuilder& op) { op.With(Binary).With(IntegerT); }
 
 RUNNEL_OP("AddV2")
     .Doc("x + y, broadcasting.")
-    .With(OfNumbers)
+    .With(Binary)
+    .With(NumberOrComplexT)
     .Trait(OpAlgebra{.scalar_op = ScalarOp::kAdd, .neutral_operand = 0});
 RUNNEL_OP("Add")
     .Doc("AddV2, which also joins strings.")
     .With(Binary)
-    .Attr("T: {numbertype, string}")
+    .Attr("T: {numbertype, complex64, complex128, string}")
     .Trait(OpTrait::kWidened)
     .Trait(OpAlgebra{.scalar_op = ScalarOp::kAdd});
 RUNNEL_OP("Sub")
     .Doc("x - y, broadcasting.")
-    .With(OfNumbers)
+    .With(Binary)
+    .With(NumberOrComplexT)
     .Trait(OpAlgebra{.scalar_op = ScalarOp::kSubtract, .neutral_operand = 0});
 RUNNEL_OP("Mul")
     .Doc("x * y, broadcasting.")
-    .With(OfNumbers)
+    .With(Binary)
+    .With(NumberOrComplexT)
     .Trait(OpAlgebra{.scalar_op = ScalarOp::kMultiply, .neutral_operand = 1});
 RUNNEL_OP("RealDiv")
     .Doc("x / y, broadcasting.")
-    .With(OfFloats)
+    .With(Binary)
+    .With(FloatingOrComplexT)
     .Trait(OpAlgebra{.scalar_op = ScalarOp::kDivide, .neutral_operand = 1});
 RUNNEL_OP("Div")
     .Doc("x / y, broadcasting. Integers round towards zero, and cannot be divided by 0.")
@@ -246,7 +261,8 @@ RUNNEL_OP("ClipByValue")
 RUNNEL_OP("Cast")
     .Doc(
         "Converts each element. To an integer, a floating-point number is truncated and clamped, "
-        "and NaN gives 0. With `Truncate`, one that loses precision is cut off, not rounded.")
+        "and NaN gives 0. With `Truncate`, one that loses precision is cut off, not rounded. "
+        "A complex number gives its real part.")
     .Input("x: SrcT")
     .Output("y: DstT")
     .Attr("SrcT: type")
@@ -265,7 +281,7 @@ RUNNEL_OP("AddN")
     .Input("inputs: N * T")
     .Output("sum: T")
     .Attr("N: int >= 1")
-    .Attr("T: {numbertype, variant}")
+    .Attr("T: {numbertype, complex64, complex128, variant}")
     .Trait(OpTrait::kWidened)
     .Trait(OpRole::kAddN)
     .Trait(OpAlgebra{.scalar_op = ScalarOp::kAdd})

@@ -26,7 +26,8 @@ def main() -> None:
         "bytes": np.char.encode(words),
         "objects": np.array(["a"], object),
         "records": np.zeros(1, [("a", "f4")]),
-        "complex": np.zeros(1, np.complex64),
+        "complex_big_endian": np.array(1 + 2j, ">c8"),
+        "dates": np.zeros(1, "M8[s]"),
     }
     for name, array in arrays.items():
         np.save(folder / name, array)

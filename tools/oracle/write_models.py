@@ -80,7 +80,7 @@ def unused_state(folder: str) -> None:
     module.w = tf.Variable(2.0)
     module.counts = tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, -1.0)
     module.counts.insert(["a"], [40.0])
-    module.complex = tf.Variable(1j)
+    module.quantized = tf.Variable(tf.constant(1, tf.qint8), trainable=False)
     module.dense = tf.lookup.experimental.DenseHashTable(
         tf.string, tf.int64, -1, "", "$", initial_num_buckets=8
     )
@@ -115,7 +115,7 @@ def custom_gradients(folder: str) -> None:
 
     capture = tf.custom_gradient(capturing)
     reverse = with_gradient(lambda dy: -dy)
-    spectral = with_gradient(lambda dy: tf.abs(tf.signal.fft(tf.complex(dy, dy))))
+    factoring = with_gradient(lambda dy: tf.linalg.qr(dy[:, None]).q[:, 0])
 
     def thrice(step: Op, x: tf.Tensor) -> tf.Tensor:
         return tf.while_loop(lambda i, _: i < 3, lambda i, y: (i + 1, step(y)), (0, x))[1]
@@ -135,7 +135,7 @@ def custom_gradients(folder: str) -> None:
         return tf.function(lambda x: {"y": body(x * module.w)}).get_concrete_function(x)
 
     signatures = {name: signature(body) for name, body in bodies.items()}
-    signatures["spectral"] = signature(spectral)
+    signatures["factoring"] = signature(factoring)
     signatures["outside"] = signature(captures_from_outside_a_loop)
     tf.saved_model.save(module, folder, signatures)
     for name, body in bodies.items():
@@ -144,6 +144,30 @@ def custom_gradients(folder: str) -> None:
             tape.watch(point)
             y = body(point * module.w)
         np.save(f"{folder}/{name}_dx.npy", tape.gradient(y, point))
+
+
+def audio(folder: str) -> None:
+    """Beside the model are a signal, what it gives, and the gradient of the cepstrum's sum."""
+    module = tf.Module()
+
+    def analyse(x: tf.Tensor) -> dict[str, Any]:
+        spectrum = tf.signal.stft(x, frame_length=20, frame_step=10)
+        mels = tf.signal.linear_to_mel_weight_matrix(5, 17, 8000, 100, 3800)
+        logs = tf.math.log(tf.abs(spectrum) @ mels + 1e-3)
+        return {
+            "cepstrum": tf.signal.mfccs_from_log_mel_spectrograms(logs),
+            "echo": tf.signal.inverse_stft(spectrum, 20, 10),
+            "spectrum": spectrum,
+        }
+
+    module.call = tf.function(analyse, input_signature=[tf.TensorSpec([1, None], tf.float32, "x")])
+    tf.saved_model.save(module, folder, module.call)
+    x = tf.constant(np.random.default_rng(0).normal(size=[1, 55]), tf.float32)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        results = analyse(x)
+    for name, value in (results | {"x": x, "dx": tape.gradient(results["cepstrum"], x)}).items():
+        np.save(f"{folder}/{name}.npy", value)
 
 
 def legacy(folder: str) -> None:
@@ -185,6 +209,7 @@ def main() -> None:
             unsupported,
             unused_state,
             custom_gradients,
+            audio,
             legacy,
         ):
             shutil.rmtree(write.__name__, ignore_errors=True)

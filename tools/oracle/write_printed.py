@@ -31,6 +31,14 @@ def patterns(random: np.random.Generator) -> Iterator[Any]:
             yield values >> random.integers(0, limits.bits, 5, integer)
     for _ in range(10):
         yield random.random(2) < 0.7
+    for part, whole in ((np.float32, np.complex64), (np.float64, np.complex128)):
+        for _ in range(30):
+            values = random.normal(size=2 * random.integers(1, 4)) * 10.0 ** random.integers(-5, 9)
+            if random.random() < 0.7:
+                values = np.round(random.normal(size=values.size) * 30, random.integers(0, 3))
+            if random.random() < 0.5:
+                values[random.integers(2)] = random.choice(SPECIAL)
+            yield values.astype(part).view(whole)
 
 
 def main() -> None:

@@ -41,5 +41,6 @@ std::vector<GradientCase> MathCases();
 std::vector<GradientCase> ArrayCases();
 std::vector<GradientCase> NetworkCases();
 std::vector<GradientCase> ControlCases();
+std::vector<GradientCase> SignalCases();
 
 }  // namespace runnel::test

@@ -36,10 +36,10 @@ Output LogWhereDefined(S s, Value y) { return ops::Log(s, ops::SelectV2(s, y > 0
 RUNNEL_PARTIALS("Add", g, g);
 RUNNEL_PARTIALS("AddV2", g, g);
 RUNNEL_PARTIALS("Sub", g, -g);
-RUNNEL_PARTIALS("Mul", g* y, g* x);
+RUNNEL_PARTIALS("Mul", g* Conjugate(s, y), g* Conjugate(s, x));
 RUNNEL_PARTIALS("MulNoNan", ops::MulNoNan(s, g, y), ops::MulNoNan(s, x, g));
 RUNNEL_PARTIALS("Div", g / y, -g* z / y);
-RUNNEL_PARTIALS("RealDiv", g / y, -g* z / y);
+RUNNEL_PARTIALS("RealDiv", g / Conjugate(s, y), -g* Conjugate(s, z) / Conjugate(s, y));
 RUNNEL_PARTIALS("DivNoNan", ops::DivNoNan(s, g, y), ops::DivNoNan(s, -g* z, y));
 RUNNEL_PARTIALS("FloorMod", g, -g* ops::FloorDiv(s, x, y));
 RUNNEL_PARTIALS("SquaredDifference", g*((x - y) * 2), g*((y - x) * 2));

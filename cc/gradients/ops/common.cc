@@ -1,7 +1,9 @@
 #include "runnel/cc/gradients/ops/common.h"
 
 #include "runnel/cc/graph/add_op.h"
+#include "runnel/cc/ops/signal_ops.h"
 #include "runnel/core/base/dcheck.h"
+#include "runnel/core/framework/dtype_traits.h"
 
 namespace runnel::gradients {
 
@@ -45,6 +47,10 @@ Output Unbroadcast(S s, Value gradient, Value operand) {
 
 Output As(S s, Value value, DType dtype) {
   return value.dtype() == dtype ? value : ops::Cast(s, value, dtype);
+}
+
+Output Conjugate(S s, Value value) {
+  return IsComplex(value.dtype()) ? ops::Conj(s, value) : value;
 }
 
 Output SizeAlong(S s, Value value, const Input& axis) {

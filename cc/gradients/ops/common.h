@@ -48,6 +48,9 @@ Output CallLike(S s, Op op, std::string_view type, std::initializer_list<Input> 
 Output Unbroadcast(S s, Value gradient, Value operand);
 
 Output As(S s, Value value, DType dtype);
+// The value itself unless it is complex. A derivative is conjugated before it multiplies a
+// gradient.
+Output Conjugate(S s, Value value);
 // An int32 scalar. The axis may be negative.
 Output SizeAlong(S s, Value value, const Input& axis);
 // An int32 vector.

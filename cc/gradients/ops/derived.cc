@@ -24,19 +24,20 @@ Output SumByNumber(S s, Value gradient, Value numbers, Value shape) {
 
 // The numbers start at 1, because an op fills what is left with zeros.
 Outputs MovedElementsGradient(S s, Op op, Dy dy) {
+  const auto is_moved = [](DType dtype) { return IsFloating(dtype) || IsComplex(dtype); };
   Outputs inputs(op.num_inputs());
   Outputs starts(op.num_inputs());
   Output next = s.AsOutput(int64_t{1});
   for (int i = 0; i < op.num_inputs(); ++i) {
     inputs[i] = op.input(i);
-    if (!IsFloating(inputs[i].dtype())) continue;
+    if (!is_moved(inputs[i].dtype())) continue;
     starts[i] = next;
     next = next + ops::Size(s, inputs[i], {.out_type = DType::kInt64});
     inputs[i] = NumberElements(s, internal::GradientShape(s, inputs[i])) + starts[i];
   }
   Attrs attrs = op.attrs();
   for (const auto& [name, value] : op.attrs()) {
-    if (value.As<DType>() != nullptr && IsFloating(*value.As<DType>()))
+    if (value.As<DType>() != nullptr && is_moved(*value.As<DType>()))
       attrs.Set(name, DType::kInt64);
   }
   const Operation moved =

@@ -53,7 +53,7 @@ RUNNEL_CHAIN("Digamma", g* Trigamma(s, x));
 RUNNEL_CHAIN("Elu", ops::EluGrad(s, g, y));
 RUNNEL_CHAIN("Erf", g * kErfSlope * ops::Exp(s, -x* x));
 RUNNEL_CHAIN("Erfc", g * -kErfSlope * ops::Exp(s, -x* x));
-RUNNEL_CHAIN("Exp", g* y);
+RUNNEL_CHAIN("Exp", g* Conjugate(s, y));
 RUNNEL_CHAIN("Expm1", g* ops::Exp(s, x));
 RUNNEL_CHAIN("Inv", ops::ReciprocalGrad(s, y, g));
 RUNNEL_CHAIN("Lgamma", g* ops::Digamma(s, x));
@@ -73,7 +73,7 @@ RUNNEL_CHAIN("Sinh", g* ops::Cosh(s, x));
 RUNNEL_CHAIN("Softplus", ops::SoftplusGrad(s, g, x));
 RUNNEL_CHAIN("Softsign", ops::SoftsignGrad(s, g, x));
 RUNNEL_CHAIN("Sqrt", ops::SqrtGrad(s, y, g));
-RUNNEL_CHAIN("Square", g*(x * 2));
+RUNNEL_CHAIN("Square", g*(Conjugate(s, x) * 2));
 RUNNEL_CHAIN("Tan", g * (1 + y * y));
 RUNNEL_CHAIN("Tanh", ops::TanhGrad(s, y, g));
 

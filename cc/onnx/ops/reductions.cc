@@ -39,7 +39,7 @@ class Reduction {
 
   Output operator()(std::string_view op, const Output& x) const {
     if (keeps_ || !has_axes()) return Keeping(op, x);
-    const Output y = s_.Call(op, {x, axes_}).output(0);
+    Output y = s_.Call(op, {x, axes_}).output(0);
     if (y.shape().has_rank() || !x.shape().has_rank() || !axes_.shape().is_fully_defined())
       return y;
     const int64_t count = axes_.shape().num_elements();

@@ -138,7 +138,7 @@ class Builder {
       FunctionRef<std::string(const std::string&)> claim_name) {
     std::vector<Endpoint> outputs = OutputsOf(forward);
     for (Endpoint& output : outputs) {
-      if (!IsFloating(output.info().dtype)) continue;
+      if (!IsFloating(output.info().dtype) && !IsComplex(output.info().dtype)) continue;
       const Attrs attrs = {{"T", output.info().dtype}, {"message", source.lost_gradient}};
       const std::string name = claim_name(absl::StrCat(source.name, "/_output_", output.index));
       RUNNEL_ASSIGN_OR_RETURN(

@@ -37,7 +37,7 @@ struct Header {
 
 char KindOf(DType dtype) {
   if (IsInteger(dtype)) return DTypeName(dtype).front();
-  return IsFloating(dtype) ? 'f' : 'b';
+  return IsFloating(dtype) ? 'f' : IsComplex(dtype) ? 'c' : 'b';
 }
 
 Status ParseType(std::string_view type, Header& header) {
@@ -45,9 +45,9 @@ Status ParseType(std::string_view type, Header& header) {
   if (type == "|O")
     return Unimplemented(
         "it holds pickled objects; save an array of numbers or strings, as with astype('S')");
-  if (!RE2::FullMatch(type, "([<>|=])([biufSU])([0-9]{1,9})", &order, &header.kind,
+  if (!RE2::FullMatch(type, "([<>|=])([biufcSU])([0-9]{1,9})", &order, &header.kind,
                       &header.item_bytes)) {
-    return Unimplemented("its type '", type, "' is not one of real numbers, bools or strings");
+    return Unimplemented("its type '", type, "' is not one of numbers, bools or strings");
   }
   header.big_endian = order == '>';
   header.dtype = header.kind == 'S' || header.kind == 'U' ? DType::kString : DType::kInvalid;
@@ -141,7 +141,7 @@ StatusOr<Tensor> ReadElements(const File& file, const Header& header) {
   const std::span bytes(static_cast<char*>(MutableData(is_text ? raw : tensor)),
                         raw.num_elements());
   RUNNEL_RETURN_IF_ERROR(file.ReadAt(header.data_offset, bytes));
-  const int64_t word = header.kind == 'U' ? 4 : header.item_bytes;
+  const int64_t word = header.kind == 'U' ? 4 : header.item_bytes / (header.kind == 'c' ? 2 : 1);
   for (auto at = bytes.begin(); header.big_endian && header.kind != 'S' && at != bytes.end();
        at += word)
     std::reverse(at, at + word);

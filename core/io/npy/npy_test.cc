@@ -34,6 +34,7 @@ TEST(Npy, ReadsEachWayThatNumPyWrites) {
   EXPECT_TRUE(Holds(ReadNpy(Sample("scalar")), test::TensorOf(int64_t{1} << 40)));
   EXPECT_TRUE(Holds(ReadNpy(Sample("empty")), Tensor::Zeros(DType::kUInt8, {0, 3})));
   EXPECT_TRUE(Holds(ReadNpy(Sample("bools")), {true, false}));
+  EXPECT_TRUE(Holds(ReadNpy(Sample("complex_big_endian")), Tensor::Scalar(std::complex(1.F, 2.F))));
   for (const char* name : {"unicode", "unicode_big_endian_fortran", "bytes"}) {
     EXPECT_TRUE(
         Holds(ReadNpy(Sample(name)), test::TensorOf({Literal{"", "café"}, Literal{"漢字", "a b"}})))
@@ -44,7 +45,7 @@ TEST(Npy, ReadsEachWayThatNumPyWrites) {
 TEST(Npy, SaysWhatItCannotRead) {
   EXPECT_ERROR(kUnimplemented, "objects.npy: it holds pickled", ReadNpy(Sample("objects")));
   EXPECT_ERROR(kUnimplemented, "records", ReadNpy(Sample("records")));
-  EXPECT_ERROR(kUnimplemented, "<c8", ReadNpy(Sample("complex")));
+  EXPECT_ERROR(kUnimplemented, "<M8", ReadNpy(Sample("dates")));
   EXPECT_ERROR(kInvalidArgument, ".npz", ReadFrom("PK\x03\x04 and so on"));
   EXPECT_ERROR(kDataLoss, "not a .npy file", ReadFrom("1.0,2.0,3.0,4.0\n"));
   EXPECT_ERROR(kNotFound, "missing.npy", ReadNpy(Sample("missing")));

@@ -144,6 +144,7 @@ void ForEachFeature(std::string_view record, bool& valid, const Visit& visit) {
 
 template <Element T, typename List>
 Status Assign(const Tensor& tensor, List& list) {
+  if (IsComplex(tensor.dtype())) return InvalidArgument("a tf.Example cannot hold complex numbers");
   RUNNEL_ASSIGN_OR_RETURN(const Tensor converted,
                           tensor.dtype() == kDTypeOf<T> ? tensor : tensor.ConvertTo(kDTypeOf<T>));
   const std::span<const T> values = *converted.values<T>();

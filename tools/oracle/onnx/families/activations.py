@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+
 from recorder import GRADIENT, REFERENCE, Check, Recorder
 
 FORMS: list[tuple[str, dict[str, Any]]] = [

@@ -2,6 +2,7 @@
 
 import numpy as np
 from onnx import TensorProto, helper
+
 from recorder import GRADIENT, REFERENCE, Check, Const, Recorder
 
 TYPES = ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "?"]

@@ -1,6 +1,7 @@
 """Arithmetic, comparisons and logic."""
 
 import numpy as np
+
 from recorder import GRADIENT, REFERENCE, Check, Const, Recorder
 
 SIGNED = ["i1", "i2", "i4", "i8"]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper
+
 from recorder import GRADIENT, Array, Check, Const, Recorder
 
 DRAWS = 40_000

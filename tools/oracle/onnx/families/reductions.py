@@ -2,6 +2,7 @@
 
 import numpy as np
 from onnx import helper
+
 from recorder import GRADIENT, REFERENCE, Check, Const, Recorder
 
 KINDS = ["L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare"]

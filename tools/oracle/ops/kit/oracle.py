@@ -80,7 +80,8 @@ def _make_case(name: str, recipe: registry.Recipe, draft: Draft) -> schema.Case:
             if isinstance(result, tf.Operation):
                 case.targets.append(result.name)
                 continue
-            involved = [t.name for t in (result.dtype, draft.dtype) if t.is_floating]
+            parts = (result.dtype.real_dtype, draft.dtype.real_dtype)
+            involved = [t.name for t in parts if t.is_floating]
             precisions.append(max(involved, key=EPSILON.__getitem__, default=""))
             if result.dtype in CARRIERS:
                 result = raw.Cast(x=result, DstT=CARRIERS[result.dtype])
@@ -104,7 +105,7 @@ def _make_case(name: str, recipe: registry.Recipe, draft: Draft) -> schema.Case:
         raise ValueError("TensorFlow accepts this case")
     for fetch, output, precision in zip(case.fetches, outputs, precisions, strict=True):
         fetch.expected = tensors.encode(output)
-        if output.dtype.kind == "f":
+        if output.dtype.kind in "fc":
             fetch.rtol, fetch.atol = tolerance(recipe.accuracy, precision, output)
     if recipe.accuracy is Accuracy.MEASURED:
         _add_sensitivity(case, graph, draft.feeds, outputs)

@@ -10,7 +10,16 @@ from kit.schema import WireTensor
 type Array = npt.NDArray[Any]
 
 _DT_STRING = 7
-_NUMERIC = {1: "float32", 2: "float64", 3: "int32", 4: "uint8", 9: "int64", 10: "bool"}
+_NUMERIC = {
+    1: "float32",
+    2: "float64",
+    3: "int32",
+    4: "uint8",
+    8: "complex64",
+    9: "int64",
+    10: "bool",
+    18: "complex128",
+}
 _CODES = {name: code for code, name in _NUMERIC.items()}
 
 
