@@ -79,3 +79,12 @@ runnel_test(
         "//testing:graphs",
     ],
 )
+
+runnel_test(
+    name = "transformer_fusion_test",
+    srcs = ["transformer_fusion_test.cc"],
+    deps = [
+        ":importer",
+        "//testing:graphs",
+    ],
+)

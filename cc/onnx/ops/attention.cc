@@ -54,7 +54,7 @@ Output ScoresAtStage(const Scope& s, int64_t stage, const AttentionResults& resu
   if (stage == 3) return results.weights;
   if (stage == 2 && options.softcap > 0) return results.logits;
   const Output& products = results.products;
-  const Output biased =
+  Output biased =
       options.bias.empty() ? products : products + CastTo(s, options.bias, products.dtype());
   if (options.allowed.empty()) return biased;
   return ops::SelectV2(s, options.allowed, biased, ScalarLike(s, -kInfinity, biased));

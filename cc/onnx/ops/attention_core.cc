@@ -12,7 +12,7 @@ namespace {
 Output BiasAndMask(const Scope& s, const AttentionOptions& options, const Output& like) {
   for (const Output& term : {options.bias, options.allowed})
     Require(term.shape().rank() <= 4, "a mask or a bias has more than 4 axes: ", term.shape());
-  const Output bias = options.bias.empty() ? Output() : CastTo(s, options.bias, like.dtype());
+  Output bias = options.bias.empty() ? Output() : CastTo(s, options.bias, like.dtype());
   if (options.allowed.empty()) return bias;
   return ops::SelectV2(s, options.allowed, bias.empty() ? ScalarLike(s, 0, like) : bias,
                        ScalarLike(s, std::numeric_limits<float>::lowest(), like));

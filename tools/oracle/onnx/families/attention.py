@@ -1,5 +1,7 @@
 """The standard's Attention, and rotary embeddings."""
 
+from typing import Any
+
 import numpy as np
 
 from recorder import GRADIENT, REFERENCE, Check, Const, Recorder
@@ -30,7 +32,7 @@ def record_attention(r: Recorder) -> None:
     r.node(op, [*shared, np.array([[True] * 5, [False] * 5, [True] * 5])])
 
     flat = [r.floats(2, 3, 16), r.floats(2, 3, 8), r.floats(2, 3, 4)]
-    heads = {"q_num_heads": 4, "kv_num_heads": 2}
+    heads: dict[str, Any] = {"q_num_heads": 4, "kv_num_heads": 2}
     r.node(op, flat, GRADIENT, is_causal=1, **heads)
     r.node(op, [x[:, :1] for x in flat] + [None, *past], outputs=3, is_causal=1, **heads)
     for mode in range(4):
@@ -57,7 +59,11 @@ def record_rotary(r: Recorder) -> None:
     whole, part = [r.floats(6, 4), r.floats(6, 4)], [r.floats(6, 2), r.floats(6, 2)]
     for interleaved in (0, 1):
         r.node(op, [by_head, *whole, positions], GRADIENT, interleaved=interleaved)
-        partly = {"num_heads": 2, "rotary_embedding_dim": 4, "interleaved": interleaved}
+        partly: dict[str, Any] = {
+            "num_heads": 2,
+            "rotary_embedding_dim": 4,
+            "interleaved": interleaved,
+        }
         r.node(op, [flat, *part, positions], GRADIENT, **partly)
         r.node(op, [by_head, r.floats(2, 3, 2), r.floats(2, 3, 2)], **partly)
         r.node(contrib, [flat, positions, *whole], GRADIENT, interleaved=interleaved)
