@@ -6,6 +6,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 
+#include "runnel/cc/models/sequences.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/framework/tensor_text.h"
@@ -23,6 +24,21 @@ std::string FileNameOf(std::string name) {
   std::ranges::replace_if(
       name, [](char c) { return !absl::ascii_isalnum(c) && c != '.' && c != '-'; }, '_');
   return name + ".npy";
+}
+
+// A sequence's items are NAME_0, NAME_1 and so on. An optional is what it holds, if anything.
+Status AddTensors(const std::string& name, const Tensor& value,
+                  std::map<std::string, Tensor>& tensors) {
+  if (value.dtype() != DType::kVariant) {
+    if (tensors.emplace(name, value).second) return OkStatus();
+    return InvalidArgument("two outputs would be named '", name, "'; ask for one at a time");
+  }
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> items, ItemsOf(value));
+  for (size_t i = 0; i < items.size(); ++i) {
+    RUNNEL_RETURN_IF_ERROR(
+        AddTensors(IsOptional(value) ? name : absl::StrCat(name, "_", i), items[i], tensors));
+  }
+  return OkStatus();
 }
 
 }  // namespace
@@ -61,7 +77,9 @@ void PrintTable(std::string_view heading, const std::vector<std::vector<std::str
   }
 }
 
-Status Deliver(const std::map<std::string, Tensor>& tensors, const std::string& folder) {
+Status Deliver(const std::map<std::string, Tensor>& values, const std::string& folder) {
+  std::map<std::string, Tensor> tensors;
+  for (const auto& [name, value] : values) RUNNEL_RETURN_IF_ERROR(AddTensors(name, value, tensors));
   std::map<std::string, std::string> names_by_file;
   for (const auto& [name, tensor] : tensors) {
     if (folder.empty()) {

@@ -21,6 +21,6 @@ void PrintTable(std::string_view heading, const std::vector<std::vector<std::str
 
 // Each goes to FOLDER/NAME.npy, with _ for any character of NAME outside A-Za-z0-9_.-, or is
 // printed if the folder is empty.
-Status Deliver(const std::map<std::string, Tensor>& tensors, const std::string& folder);
+Status Deliver(const std::map<std::string, Tensor>& values, const std::string& folder);
 
 }  // namespace runnel::cli

@@ -21,6 +21,7 @@ runnel_library(
         "//core/io/onnx:files",
         "//core/io/saved_model:reader",
         "//core/io/saved_model:writer",
+        "//kernels:list",
     ],
 )
 
@@ -40,5 +41,6 @@ runnel_test(
         "//core/io/npy",
         "//testing:files",
         "//testing:graphs",
+        "//testing:onnx_text",
     ],
 )

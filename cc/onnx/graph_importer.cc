@@ -6,6 +6,7 @@
 
 #include "runnel/cc/graph/scope_state.h"
 #include "runnel/cc/onnx/common.h"
+#include "runnel/cc/onnx/rematerialize.h"
 #include "runnel/core/io/onnx/dependencies.h"
 
 namespace runnel::onnx {
@@ -61,8 +62,12 @@ Value GraphImporter::Find(std::string_view name) {
     return values_[stored.name] = {StoredConstant(scope_.WithName(NodeNameFor(name)), stored),
                                    IfEmulated(stored.type)};
   }
-  if (outer_ != nullptr) return outer_->Find(name);
-  throw StatusError(InvalidArgument("no node, input or initializer gives '", name, "'"));
+  if (outer_ != nullptr) {
+    Value captured = outer_->Find(name);
+    captured.output = Rematerialize(scope_, captured.output);
+    return values_[name] = captured;
+  }
+  throw StatusError(NotFound("no node, input or initializer gives '", name, "'"));
 }
 
 void GraphImporter::ImportNodes(std::span<const StoredNode* const> nodes) {
@@ -99,6 +104,7 @@ std::vector<Value> GraphImporter::ImportNode(const Scope& scope, const StoredNod
     if (!outputs[i].output.ok()) throw StatusError(outputs[i].output.status());
     outputs[i].output = context_.folder.Fold(scope, outputs[i].output);
     outputs[i] = WithDeclaredType(scope, node.outputs[i], outputs[i]);
+    outputs[i].output = WithGuessedRank(scope, outputs[i].output);
   }
   return outputs;
 }
@@ -116,6 +122,7 @@ std::vector<Value> GraphImporter::Translate(const Scope& scope, const StoredNode
   const OnnxNode view(node, std::move(inputs), *this);
   const internal::UsingScope operators(scope);
   Outputs results = op->translate(scope, view);
+  if (!view.given().empty()) return view.given();
   results.resize(node.outputs.size());
   std::vector<Value> outputs;
   for (const Output& result : results) {
@@ -123,7 +130,8 @@ std::vector<Value> GraphImporter::Translate(const Scope& scope, const StoredNode
         result.dtype() == first.output.dtype() ? first.element : ElementType::kUndefined;
     const auto index = static_cast<int>(outputs.size());
     outputs.push_back({result.dtype() == DType::kFloat ? CastTo(scope, result, rounded) : result,
-                       view.element_type_set(index).value_or(inherited)});
+                       view.element_type_set(index).value_or(inherited),
+                       result.dtype() == DType::kVariant ? first.contents : Contents()});
   }
   return outputs;
 }
@@ -134,13 +142,33 @@ Value GraphImporter::WithDeclaredType(const Scope& scope, std::string_view name,
   const auto found = declared_.find(name);
   if (found == declared_.end() || !value.output.ok()) return value;
   const ValueType& type = *found->second;
+  // A rank of 0 is left out too, since that is how some tools write an unknown one.
+  if (type.shape.rank() <= 0) return value;
   if (value.output.dtype() == DType::kVariant) {
-    if (value.element == ElementType::kUndefined) value.element = type.element;
-  } else if (!value.output.shape().has_rank() && type.shape.rank() > 0 && type.containers.empty()) {
-    // A rank of 0 is left out too, since that is how some tools write an unknown one.
+    // The ops that read an item check it.
+    if (value.contents.shape == Shape::UnknownRank())
+      value.contents.shape = Shape::OfRank(type.shape.rank());
+  } else if (!value.output.shape().has_rank() && type.containers.empty()) {
     value.output = ops::EnsureShape(scope, value.output, Shape::OfRank(type.shape.rank()));
   }
   return value;
+}
+
+// PyTorch writes `x.squeeze(axis)` as an If on the size, which nearly always is 1.
+Output GraphImporter::WithGuessedRank(const Scope& scope, const Output& value) {
+  if (value.shape().has_rank() || value.operation().type() != "If") return value;
+  const FunctionPtr& branch = value.operation().attrs().Get<FunctionPtr>("then_branch");
+  const Shape& shape = branch->results[value.index()].info().shape;
+  if (!shape.has_rank()) return value;
+  context_.has_ranks_to_guess = true;
+  if (!context_.guesses_ranks) return value;
+  return ops::EnsureShape(scope.WithName("rank_of_then_branch"), value,
+                          Shape::OfRank(shape.rank()));
+}
+
+GraphImporter* GraphImporter::OwnerOf(const StoredGraph& graph) {
+  return call_ != nullptr && call_->graph_owners.contains(&graph) ? call_->graph_owners.at(&graph)
+                                                                  : this;
 }
 
 std::vector<Value> GraphImporter::ImportFor(const std::vector<std::string>& wanted,
@@ -158,8 +186,11 @@ std::vector<Value> GraphImporter::ImportFor(const std::vector<std::string>& want
 std::vector<Value> GraphImporter::ImportSubgraph(const Scope& scope, const StoredGraph& graph,
                                                  const std::vector<Value>& arguments) {
   GraphImporter inner(scope, graph, context_);
-  inner.outer_ = this;
-  inner.call_ = call_;
+  inner.outer_ = OwnerOf(graph);
+  inner.call_ = inner.outer_->call_;
+  inner.loops_ = loops_ + (arguments.empty() ? 0 : 1);
+  if (inner.loops_ > kMaxLoopNesting)
+    throw StatusError(ResourceExhausted("loops are nested more than ", kMaxLoopNesting, " deep"));
   Require(arguments.size() <= graph.inputs.size(), "its graph takes ", graph.inputs.size(),
           " inputs, but is given ", arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -179,10 +210,14 @@ std::vector<Value> GraphImporter::Inline(const Scope& scope, const StoredNode& n
           "it has more inputs or outputs than its function");
   Call call = {function.opsets, function.default_attributes};
   for (const auto& [name, attribute] : node.attributes) {
-    if (const Attribute* value = Resolve(attribute)) call.attributes.insert_or_assign(name, *value);
+    const Attribute* const value = Resolve(attribute);
+    if (value != nullptr) call.attributes.insert_or_assign(name, *value);
+    if (const auto* graph = std::get_if<std::shared_ptr<const StoredGraph>>(value))
+      call.graph_owners[graph->get()] = OwnerOf(**graph);
   }
   GraphImporter inner(scope, body, context_);
   inner.call_ = &call;
+  inner.loops_ = loops_;
   for (size_t i = 0; i < body.inputs.size(); ++i)
     inner.Bind(body.inputs[i].name, i < inputs.size() ? inputs[i] : Value());
   std::vector<std::string> wanted(node.outputs.size());

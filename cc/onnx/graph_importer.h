@@ -24,6 +24,9 @@ struct ImportContext {
   ConstantFolder folder;
   // A translator may import its subgraph more than once, which a survey does not count.
   int64_t nodes_left = kMaxNodes;
+  // Whether the branches of an If gave different ranks, and whether to go on with the first one's.
+  bool has_ranks_to_guess = false;
+  bool guesses_ranks = false;
 };
 
 class GraphImporter {
@@ -48,6 +51,8 @@ class GraphImporter {
   struct Call {
     const Opsets& opsets;
     Attributes attributes;
+    // A graph among those reads the values around the node that holds it.
+    std::unordered_map<const StoredGraph*, GraphImporter*> graph_owners = {};
   };
 
   GraphImporter(const Scope& scope, const StoredGraph& graph, ImportContext& context);
@@ -60,6 +65,8 @@ class GraphImporter {
   // Those with empty names are left empty.
   std::vector<Value> ImportFor(const std::vector<std::string>& wanted, int outer_depth);
   Value WithDeclaredType(const Scope& scope, std::string_view name, Value value) const;
+  Output WithGuessedRank(const Scope& scope, const Output& value);
+  GraphImporter* OwnerOf(const StoredGraph& graph);
 
   const Scope scope_;
   const StoredGraph& graph_;
@@ -69,6 +76,8 @@ class GraphImporter {
   // Null outside functions.
   const Call* call_ = nullptr;
   int depth_ = 0;
+  // How many of the graphs around it, itself included, are the bodies of loops.
+  int loops_ = 0;
   std::unordered_map<std::string_view, Value> values_;
   // Each is added when it is first used.
   std::unordered_map<std::string_view, const StoredTensor*> initializers_;

@@ -72,10 +72,17 @@ StatusOr<Value> AddInput(const Scope& scope, std::string_view name, const ValueT
     return Value{ops::Placeholder(s, traits.dtype, {.shape = type.shape}),
                  traits.is_emulated ? type.element : ElementType::kUndefined};
   }
-  return Value{type.containers[0] == kOptional
+  // As for inner values, only the rank is used, and 0 may stand for an unknown one.
+  const Contents contents = {
+      .is_sequence = type.containers.back() == kSequence,
+      .is_optional = type.containers[0] == kOptional,
+      .shape = type.shape.rank() > 0 ? Shape::OfRank(type.shape.rank()) : Shape::UnknownRank()};
+  if (std::ssize(type.containers) != (contents.is_sequence && contents.is_optional ? 2 : 1))
+    return Unimplemented("only a tensor, a sequence of them, or an optional of either can be fed");
+  return Value{contents.is_optional
                    ? ops::PlaceholderWithDefault(s, ops::OptionalNone(scope), Shape())
                    : ops::Placeholder(s, DType::kVariant, {.shape = Shape()}),
-               type.element};
+               type.element, contents};
 }
 
 // A whole model takes all its inputs, as it does elsewhere. A part takes those that it reads.
@@ -129,9 +136,17 @@ StatusOr<ImportedModel> Import(const Scope& scope, const StoredModel& model,
     imported.variables.push_back(handle);
     imported.initial_values.push_back(value);
   }
-  importer.ImportNodes(nodes);
-  for (const std::string& name : outputs) imported.outputs[name] = importer.Find(name).output;
-  RUNNEL_RETURN_IF_ERROR(scope.TakeStatus());
+  const auto import_nodes = [&] {
+    GraphImporter attempt = importer;
+    attempt.ImportNodes(nodes);
+    for (const std::string& name : outputs) imported.outputs[name] = attempt.Find(name).output;
+    return scope.TakeStatus();
+  };
+  Status status = CatchExceptions(import_nodes);
+  // A node may have needed a rank that an If leaves open. The run checks each guess.
+  context.guesses_ranks = context.has_ranks_to_guess && status.code() == StatusCode::kUnimplemented;
+  if (context.guesses_ranks) status = import_nodes();
+  RUNNEL_RETURN_IF_ERROR(status);
   return imported;
 }
 

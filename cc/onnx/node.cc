@@ -1,5 +1,7 @@
 #include "runnel/cc/onnx/node.h"
 
+#include <algorithm>
+
 #include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/onnx/graph_importer.h"
 #include "runnel/core/base/dcheck.h"
@@ -48,7 +50,7 @@ Outputs OnnxNode::inputs() const {
 }
 
 ElementType OnnxNode::element_type(int index) const {
-  const auto& [output, element] = value(index);
+  const auto& [output, element, contents] = value(index);
   if (element != ElementType::kUndefined || !output.ok()) return element;
   return ElementTypeOf(output.dtype() == DType::kVariant ? InfoOf(output).handle.dtype
                                                          : output.dtype());
@@ -77,6 +79,13 @@ std::optional<double> OnnxNode::number(int index) const {
 
 bool OnnxNode::wants_output(int index) const {
   return index >= 0 && index < num_outputs() && !stored_.outputs[index].empty();
+}
+
+Outputs OnnxNode::Give(std::vector<Value> values) const {
+  given_ = std::move(values);
+  Outputs outputs(given_.size());
+  std::ranges::transform(given_, outputs.begin(), &Value::output);
+  return outputs;
 }
 
 const Attribute* OnnxNode::Find(std::string_view name) const {

@@ -25,11 +25,22 @@ using Integers = std::vector<int64_t>;
 
 class GraphImporter;
 
+// What a variant holds: a sequence of tensors, an optional tensor, or an optional sequence.
+struct Contents {
+  bool is_sequence = false;
+  bool is_optional = false;
+  // What its tensors have in common. None if it is known to hold none.
+  std::optional<Shape> shape = Shape::UnknownRank();
+
+  friend bool operator==(const Contents&, const Contents&) = default;
+};
+
 struct Value {
   // Empty for an optional input that is left out.
   Output output = {};
   // Set where the dtype does not tell it: for an emulated type, a sequence or an optional.
   ElementType element = ElementType::kUndefined;
+  Contents contents = {};
 };
 
 // A branch or a loop's body. It may use the values around its node.
@@ -75,6 +86,9 @@ class OnnxNode {
   // See Value::element. By default, an output of the dtype of input 0 has that one's.
   void SetElementType(int output, ElementType type) const { element_types_.at(output) = type; }
   std::optional<ElementType> element_type_set(int output) const { return element_types_[output]; }
+  // For a translator to return, so that its outputs have all that is known of these.
+  Outputs Give(std::vector<Value> values) const;
+  const std::vector<Value>& given() const { return given_; }
 
   // Attributes. One that has no default is required.
   bool Has(std::string_view name) const { return Find(name) != nullptr; }
@@ -100,6 +114,7 @@ class OnnxNode {
   const std::vector<Value> inputs_;
   GraphImporter& importer_;
   mutable std::vector<std::optional<ElementType>> element_types_;
+  mutable std::vector<Value> given_;
 };
 
 // Gives at least the outputs that the node wants. Operators such as `+` use `scope` meanwhile.

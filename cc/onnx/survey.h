@@ -15,6 +15,8 @@ namespace runnel::onnx {
 // With every function inlined. They are the limits of a GraphDef too.
 inline constexpr int64_t kMaxNodes = 2'000'000;
 inline constexpr int kMaxNesting = 64;
+// A loop's shapes take a few rounds over its body to settle, so the time is exponential in this.
+inline constexpr int kMaxLoopNesting = 6;
 
 // The ops that a model defines for itself. Runnel's own translators come first.
 class LocalFunctions {

@@ -156,17 +156,17 @@ StatusOr<Shape> TensorList::ItemShape(const Shape& expected,
   return shape;
 }
 
-Status TensorList::Read(const KernelContext& ctx, int output, int64_t index) const {
+StatusOr<Tensor> TensorList::At(int64_t index, const Shape& expected) const {
   RUNNEL_RETURN_IF_ERROR(CheckIndex(index));
-  if (const auto [item, is_zeroed] = items_[index]; item != nullptr) {
-    if (!is_zeroed) return ctx.SetOutput(output, *item);
-    RUNNEL_ASSIGN_OR_RETURN(const Tensor zeros, ZerosLike(*item));
-    return ctx.SetOutput(output, zeros);
-  }
-  RUNNEL_ASSIGN_OR_RETURN(const Shape shape,
-                          ItemShape(ctx.call().expected_outputs[output].shape, {}));
-  RUNNEL_ASSIGN_OR_RETURN(const Tensor zeros, Tensor::Zeros(dtype_, shape));
-  return ctx.SetOutput(output, zeros);
+  if (const auto [item, is_zeroed] = items_[index]; item != nullptr)
+    return is_zeroed ? ZerosLike(*item) : *item;
+  RUNNEL_ASSIGN_OR_RETURN(const Shape shape, ItemShape(expected, {}));
+  return Tensor::Zeros(dtype_, shape);
+}
+
+Status TensorList::Read(const KernelContext& ctx, int output, int64_t index) const {
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor item, At(index, ctx.call().expected_outputs[output].shape));
+  return ctx.SetOutput(output, item);
 }
 
 Status TensorList::Stack(const KernelContext& ctx, std::span<const int64_t> indices) const {

@@ -46,6 +46,9 @@ class TensorList final : public VariantValue {
   // Whether setting an item adds to it.
   void set_accumulates(bool accumulates) { accumulates_ = accumulates; }
 
+  // `expected` may help to tell the shape of an item that is not set.
+  StatusOr<Tensor> At(int64_t index, const Shape& expected = Shape::UnknownRank()) const;
+
   // These set an output, taking what they can of the items' shape from what is expected of it.
   Status Read(const KernelContext& ctx, int output, int64_t index) const;
   Status Stack(const KernelContext& ctx, std::span<const int64_t> indices) const;
