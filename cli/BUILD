@@ -36,11 +36,13 @@ runnel_test(
     data = [
         ":runnel",
         "//cc/models:testdata",
+        "//docs:onnx.md",
         "//docs:ops.md",
     ],
     deps = [
         "//core/io/npy",
         "//testing:graphs",
+        "//testing:onnx_text",
         "//testing:process",
     ],
 )

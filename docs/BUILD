@@ -3,7 +3,10 @@
 load("//tools/docs:docs_code.bzl", "docs_code")
 
 exports_files(
-    ["ops.md"],
+    [
+        "onnx.md",
+        "ops.md",
+    ],
     visibility = ["//cli:__pkg__"],
 )
 

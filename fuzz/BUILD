@@ -8,6 +8,7 @@ runnel_library(
         "data.cc",
         "graphs.cc",
         "mutation.cc",
+        "onnx_models.cc",
         "requests.cc",
         "saved_models.cc",
         "stored_models.cc",
@@ -20,6 +21,7 @@ runnel_library(
     ],
     data = [
         "//cc/models:testdata",
+        "//cc/onnx:testdata",
         "//compatibility:releases",
         "//core/io/checkpoint:testdata",
         "//core/io/npy:testdata",
@@ -37,8 +39,10 @@ runnel_library(
         "//core/io/idx",
         "//core/io/npy",
         "//core/proto:graph",
+        "//core/proto:onnx",
         "//core/proto:saved_model",
         "//testing:files",
+        "//testing:onnx_cases",
         "//testing:op_cases",
     ],
 )

@@ -86,7 +86,7 @@ class Mutator {
  private:
   static bool IsName(const FieldDescriptor& field) {
     return field.name() == "name" || field.name() == "key" || field.name() == "attr" ||
-           field.name() == "node";
+           field.name() == "node" || field.name() == "output";
   }
 
   int64_t Integer() {
@@ -103,7 +103,8 @@ class Mutator {
 
   // A tensor's bytes get a number in the place of one of theirs.
   std::string Text(const Place& place, const Place& other) {
-    if (place.field->name() != "tensor_content") return other.text();
+    if (place.field->name() != "tensor_content" && place.field->name() != "raw_data")
+      return other.text();
     std::string bytes = place.text();
     const auto overwrite = [&](auto number) {
       if (bytes.size() >= sizeof number)

@@ -26,13 +26,14 @@ struct Target {
 
 Target Graphs();
 Target SavedModels();
+Target OnnxModels();
 Target Requests();
 Target StoredModels();
 Target Data();
 Target Texts();
 
-inline std::array<Target, 6> AllTargets() {
-  return {Graphs(), SavedModels(), Requests(), StoredModels(), Data(), Texts()};
+inline std::array<Target, 7> AllTargets() {
+  return {Graphs(), SavedModels(), OnnxModels(), Requests(), StoredModels(), Data(), Texts()};
 }
 
 // An input may have two parts, with this between them.

@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_library")
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
 package(default_visibility = ["//tools/layers:io_and_above"])
 
@@ -37,4 +37,15 @@ runnel_library(
     ],
     kind = "small",
     deps = [":stored_model"],
+)
+
+runnel_test(
+    name = "reader_test",
+    srcs = ["reader_test.cc"],
+    deps = [
+        ":files",
+        "//testing:files",
+        "//testing:onnx_text",
+        "//testing:status",
+    ],
 )
