@@ -1,5 +1,7 @@
 // Images stay NHWC. Filters are small, so each run reorders them to the layout that oneDNN prefers.
 
+#include <algorithm>
+
 #include "runnel/plugins/onednn/geometry.h"
 #include "runnel/plugins/onednn/kernels.h"
 #include "runnel/plugins/onednn/padding.h"
@@ -89,6 +91,10 @@ class InputGradient : public Pipeline {
  public:
   explicit InputGradient(const plugin::Context& context)
       : Pipeline(context), conv_(context, context.output(0), context.input(1), context.input(2)) {
+    // The time to prepare grows with the stride: 6 seconds for 100,000.
+    constexpr int64_t kLongestStride = 1024;
+    if (std::max(conv_.window.strides[0], conv_.window.strides[1]) > kLongestStride)
+      throw plugin::Decline("the stride is too long");
     const auto description = Optimized(conv_.Backward<dnnl::convolution_backward_data>(
         conv_.input, AsFactor(conv_.any_filter), AsFactor(conv_.output)));
     const Buffer filter = InLayout(InputBuffer(1, conv_.filter), description.weights_desc());
