@@ -112,7 +112,11 @@ Outputs Stft(const Scope& s, const OnnxNode& node) {
   const Output positions = ops::ExpandDims(s, starts, 1) + ops::Range(s, 0, length, 1);
   Output frames = ops::GatherV2(s, signal, positions, 1);
   if (node.has_input(2)) frames = frames * ops::Reshape(s, node.input(2), Join(s, {length, 1}));
-  return {Transform(s, frames, Output(), /*is_inverse=*/false, node.Flag("onesided", true))};
+  // In float, a flat frame's faint bins cancel to exactly 0. Vocoders take a phase as
+  // atan(imaginary / real), which would then be NaN.
+  const Output spectra = Transform(s, CastTo(s, frames, DType::kDouble), Output(),
+                                   /*is_inverse=*/false, node.Flag("onesided", true));
+  return {CastTo(s, spectra, signal.dtype())};
 }
 RUNNEL_ONNX_OP("STFT", Stft, {.attributes = "onesided", .in_float = true, .untrained_inputs = {2}});
 
