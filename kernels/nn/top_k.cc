@@ -45,7 +45,8 @@ Status TopK(KernelContext& ctx) {
   });
   return OkStatus();
 }
-RUNNEL_TYPED_WIDENING_KERNEL("TopKV2", TopK, NumberTypes);
+using TopKTypes = TypeList<float, double, int32_t, int64_t, uint64_t>;
+RUNNEL_TYPED_WIDENING_KERNEL("TopKV2", TopK, TopKTypes);
 
 Status InTopK(KernelContext& ctx) {
   const int64_t classes = ctx.input(0).shape().dim(1);

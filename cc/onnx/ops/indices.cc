@@ -45,7 +45,7 @@ Output AtAxes(const Scope& s, const Output& defaults, const Output& axes, const 
 }
 
 Output Positions(const Scope& s, const Output& size, int inner_axes) {
-  const Output numbers = ops::Range(s, int64_t{0}, size, int64_t{1});
+  Output numbers = ops::Range(s, int64_t{0}, size, int64_t{1});
   if (inner_axes == 0) return numbers;
   Integers shape(inner_axes + 1, 1);
   shape[0] = -1;

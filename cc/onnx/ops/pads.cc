@@ -63,11 +63,12 @@ Margins MarginsOf(const Scope& s, const OnnxNode& node) {
   Require(node.has_input(1) || node.Has("pads"), "it has no pads");
   const std::optional<Integers> pads = node.has_input(1) ? node.integers(1) : node.Ints("pads");
   const bool has_axes = node.has_input(3);
-  if (pads && (!has_axes || (node.constant(3) && x.shape().has_rank()))) {
+  const std::optional<Integers> named = has_axes ? node.integers(3) : std::nullopt;
+  if (pads && (!has_axes || (named && x.shape().has_rank()))) {
     const int rank = x.shape().has_rank()
                          ? RankOf(x)
                          : static_cast<int>(std::min<size_t>(pads->size() / 2, kMaxRank));
-    const Integers axes = has_axes ? DistinctAxes(*node.integers(3), rank) : Iota(0, rank);
+    const Integers axes = named ? DistinctAxes(*named, rank) : Iota(0, rank);
     Require(pads->size() == 2 * axes.size(), "it has ", pads->size(), " pads for ", axes.size(),
             " axes");
     Integers before(rank), after(rank);

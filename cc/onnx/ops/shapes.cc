@@ -34,8 +34,7 @@ Output ShapeAsLongAs(const Scope& s, const Output& x, const Output& sizes) {
 
 // A size of 0 stands for the one that `x` has there.
 Output ReshapeCopyingZeros(const Scope& s, const Output& x, const Output& sizes) {
-  const Output y =
-      ops::Reshape(s, x, ops::SelectV2(s, sizes == 0, ShapeAsLongAs(s, x, sizes), sizes));
+  Output y = ops::Reshape(s, x, ops::SelectV2(s, sizes == 0, ShapeAsLongAs(s, x, sizes), sizes));
   if (!y.ok()) return y;
   // The choice hides the sizes that are known already.
   const ValueInfo& info = internal::GraphAccess::EndpointOf(sizes).info();

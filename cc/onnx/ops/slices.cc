@@ -51,6 +51,7 @@ Outputs Split(const Scope& s, const OnnxNode& node) {
 RUNNEL_ONNX_OP("Split", Split, {.attributes = "axis split num_outputs"});
 
 constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
+constexpr int64_t kLargestInt32 = std::numeric_limits<int32_t>::max();
 
 // One of a slice's lists.
 struct Bounds {
@@ -71,13 +72,33 @@ Bounds BoundsOf(const Scope& s, const OnnxNode& node, int index, std::string_vie
 
 // Backwards, ONNX differs from Python: a start before the first element is that element, and for
 // ONNX Runtime the largest end is an open one.
-void AdaptToBackwardSteps(const Scope& s, const Output& sizes, const Output& steps, Output& starts,
-                          Output& ends) {
-  const Output is_backward = steps < 0;
-  const Output is_open =
-      ops::LogicalOr(s, ends == kLargest, ends == std::numeric_limits<int32_t>::max());
-  starts = ops::SelectV2(s, is_backward, ops::Maximum(s, starts, -sizes), starts);
-  ends = ops::SelectV2(s, ops::LogicalAnd(s, is_backward, is_open), -kLargest, ends);
+Output AdaptedStarts(const Scope& s, const Output& starts, const Output& steps,
+                     const Output& sizes) {
+  return ops::SelectV2(s, steps < 0, ops::Maximum(s, starts, -sizes), starts);
+}
+
+Output AdaptedEnds(const Scope& s, const Output& ends, const Output& steps) {
+  const Output is_open = ops::LogicalOr(s, ends == kLargest, ends == kLargestInt32);
+  return ops::SelectV2(s, ops::LogicalAnd(s, steps < 0, is_open), -kLargest, ends);
+}
+
+// The same with no op where the bounds are known, so that the sizes are too.
+void AdaptToBackwardSteps(const Scope& s, const Output& x, const Integers& axes,
+                          const Integers& steps, Bounds& starts, Bounds& ends) {
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (steps[i] >= 0) continue;
+    if (ends.known && (ends.IsAt(i, kLargest) || ends.IsAt(i, kLargestInt32)))
+      (*ends.known)[i] = -kLargest;
+    const int64_t size = x.shape().dim(static_cast<int>(axes[i]));
+    if (starts.known && size >= 0) (*starts.known)[i] = std::max((*starts.known)[i], -size);
+    if (starts.known && size < 0 && (*starts.known)[i] < -1)
+      starts = {std::nullopt, starts.AsOutput(s)};
+  }
+  if (!starts.known) {
+    starts.computed = AdaptedStarts(s, starts.computed, s.AsOutput(steps),
+                                    ops::GatherV2(s, ShapeOf(s, x), axes, 0));
+  }
+  if (!ends.known) ends.computed = AdaptedEnds(s, ends.computed, s.AsOutput(steps));
 }
 
 // `values` at `axes`, up to the last of them. Any value may stand at the others.
@@ -103,11 +124,7 @@ Output SliceKnownAxes(const Scope& s, const Output& x, Bounds starts, Bounds end
       whole &= ~(int64_t{1} << axes[i]);
   }
   if (whole == all) return x;
-  if (std::ranges::min(steps) < 0) {
-    for (Bounds* each : {&starts, &ends}) *each = {std::nullopt, each->AsOutput(s)};
-    AdaptToBackwardSteps(s, ops::GatherV2(s, ShapeOf(s, x), axes, 0), s.AsOutput(steps),
-                         starts.computed, ends.computed);
-  }
+  if (std::ranges::min(steps) < 0) AdaptToBackwardSteps(s, x, axes, steps, starts, ends);
   return ops::StridedSlice(s, x, Spread(s, starts, axes), Spread(s, ends, axes), strides,
                            {.begin_mask = whole, .end_mask = whole});
 }
@@ -118,8 +135,8 @@ Output SliceComputedAxes(const Scope& s, const Output& x, Output starts, Output 
   starts = AtAxes(s, ops::ZerosLike(s, sizes), axes, starts);
   ends = AtAxes(s, sizes, axes, ends);
   steps = AtAxes(s, ops::OnesLike(s, sizes), axes, steps);
-  AdaptToBackwardSteps(s, sizes, steps, starts, ends);
-  return ops::StridedSlice(s, x, starts, ends, steps);
+  return ops::StridedSlice(s, x, AdaptedStarts(s, starts, steps, sizes),
+                           AdaptedEnds(s, ends, steps), steps);
 }
 
 Outputs SliceOf(const Scope& s, const OnnxNode& node) {

@@ -1,6 +1,7 @@
 """Ops that read or write at indices, and those that find indices."""
 
 import numpy as np
+
 from recorder import GRADIENT, REFERENCE, Check, Const, Recorder
 
 OUT_OF_RANGE = Check(error="is not in")
@@ -93,6 +94,7 @@ def record_searches(r: Recorder) -> None:
         r.node("TopK", [r.ints(2, 6, high=3), [4]], outputs=2, largest=largest)
     r.node("TopK", [np.array([0, -(2**63), 2**63 - 1]), [2]], outputs=2, largest=0)
     r.node("TopK", [np.array([3, 0, 255, 0], "u1"), [3]], REFERENCE, outputs=2, largest=0)
+    r.node("TopK", [np.array([1, 2**63 + 1, 2**63], "u8"), [2]], REFERENCE, outputs=2)
     r.node("TopK", [spread, [1]], outputs=2, axis=-3, sorted=0)
     r.node("TopK", [spread, [0]], outputs=2)
     r.node("TopK", [spread, [4]], Check(error="cannot take 4 of 3"), outputs=2)

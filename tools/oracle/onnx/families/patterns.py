@@ -2,6 +2,7 @@
 
 import numpy as np
 from onnx import TensorProto
+
 from recorder import GRADIENT, REFERENCE, Check, Recorder, tensor_of
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 from onnx import helper
+
 from recorder import GRADIENT, Check, Const, Recorder
 
 

@@ -1,6 +1,7 @@
 """Ops that join, cut and pad."""
 
 import numpy as np
+
 from recorder import GRADIENT, REFERENCE, Check, Const, Recorder
 
 MAX = 2**63 - 1
