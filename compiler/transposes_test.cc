@@ -28,37 +28,35 @@ class Transposes : public test::CompilerFixture {
 
   std::vector<Layer> Layers() {
     using X = const Output&;
-    const Ints starts = {0, 1, 0, 2};
-    const std::vector<int32_t> repeats = {1, 2, 1, 3};
     const Output margins = s.AsOutput({{0, 0}, {1, 0}, {2, 1}, {0, 3}});
     return {
-        [=, this](X x) { return ops::ConcatV2(s, {x, Convolve(x, 1), Convolve(x, 3)}, 1); },
-        [=, this](X x) { return ops::ConcatV2(s, {x, x * x}, -1); },
-        [=, this](X x) { return ops::Split(s, 1, x, 2)[1]; },
-        [=, this](X x) { return ops::SplitV(s, x, {1, -1}, 2, 2)[1]; },
-        [=, this](X x) { return ops::Slice(s, x, starts, Ints{-1, 2, 3, -1}); },
-        [=, this](X x) { return x[{Slice{}, Slice{1, 4}, Slice{.step = -1}, Slice{.step = 2}}]; },
-        [=, this](X x) { return x[{kEllipsis, 1, kNewAxis, Slice{}}]; },
-        [=, this](X x) { return ops::Pad(s, x, margins); },
-        [=, this](X x) { return ops::PadV2(s, x, margins, 0.5); },
-        [=, this](X x) { return ops::MirrorPad(s, x, margins, "REFLECT"); },
-        [=, this](X x) { return ops::Tile(s, x, repeats); },
-        [=, this](X x) { return ops::ReverseV2(s, x, {1, -1}); },
-        [=, this](X x) { return ops::Roll(s, x, {1, 2}, {1, 2}); },
-        [=, this](X x) { return ops::Cumsum(s, x, 2); },
-        [=, this](X x) { return ops::GatherV2(s, x, {3, 0, 0}, 2); },
-        [=, this](X x) { return x - ops::Mean(s, x, 1, {.keep_dims = true}); },
-        [=, this](X x) { return x * ops::Reshape(s, ops::Mean(s, x, {2, 3}), {2, 4, 1, 1}); },
-        [=, this](X x) { return x + ops::ExpandDims(s, ops::Sum(s, x, -1), 2); },
-        [=, this](X x) {
+        [this](X x) { return ops::ConcatV2(s, {x, Convolve(x, 1), Convolve(x, 3)}, 1); },
+        [this](X x) { return ops::ConcatV2(s, {x, x * x}, -1); },
+        [this](X x) { return ops::Split(s, 1, x, 2)[1]; },
+        [this](X x) { return ops::SplitV(s, x, {1, -1}, 2, 2)[1]; },
+        [this](X x) { return ops::Slice(s, x, Ints{0, 1, 0, 2}, Ints{-1, 2, 3, -1}); },
+        [](X x) { return x[{Slice{}, Slice{1, 4}, Slice{.step = -1}, Slice{.step = 2}}]; },
+        [](X x) { return x[{kEllipsis, 1, kNewAxis, Slice{}}]; },
+        [this, margins](X x) { return ops::Pad(s, x, margins); },
+        [this, margins](X x) { return ops::PadV2(s, x, margins, 0.5); },
+        [this, margins](X x) { return ops::MirrorPad(s, x, margins, "REFLECT"); },
+        [this](X x) { return ops::Tile(s, x, {1, 2, 1, 3}); },
+        [this](X x) { return ops::ReverseV2(s, x, {1, -1}); },
+        [this](X x) { return ops::Roll(s, x, {1, 2}, {1, 2}); },
+        [this](X x) { return ops::Cumsum(s, x, 2); },
+        [this](X x) { return ops::GatherV2(s, x, {3, 0, 0}, 2); },
+        [this](X x) { return x - ops::Mean(s, x, 1, {.keep_dims = true}); },
+        [this](X x) { return x * ops::Reshape(s, ops::Mean(s, x, {2, 3}), {2, 4, 1, 1}); },
+        [this](X x) { return x + ops::ExpandDims(s, ops::Sum(s, x, -1), 2); },
+        [this](X x) {
           return x + ops::Cast(s, ops::ExpandDims(s, ops::ArgMax(s, x, 2), 3), DType::kFloat);
         },
-        [=, this](X x) {
+        [this](X x) {
           const Output groups = ops::Reshape(s, x, {2, 2, 2, 4, 4});
           const Output mean = ops::Mean(s, groups, {2, 3, 4}, {.keep_dims = true});
           return ops::Reshape(s, groups - mean, {2, 4, 4, 4});
         },
-        [=, this](X x) {
+        [this](X x) {
           const Output pixels = ops::Reshape(s, x, {2, 4, 4, 1, 4, 1});
           return ops::Reshape(s, ops::BroadcastTo(s, pixels, {2, 4, 4, 2, 4, 2}), {2, 4, 8, 8});
         },

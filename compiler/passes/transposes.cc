@@ -122,9 +122,10 @@ class TransposeSinker {
         const Builder builder(*rewriter_.graph(), *node);
         rewriter_.Replace({node},
                           Transposed(builder, rewriter_.Map(node->inputs[0]), OrderOf(*node)));
-      } else if (const std::optional<Order> order = BetterOrder(*node)) {
-        Reorder(*node, *order);
-        has_changed = true;
+      } else if (const std::optional<AlignedAxes>& aligned = aligned_[node->id]) {
+        const std::optional<Order> order = BetterOrder(*node, *aligned);
+        if (order) Reorder(*node, *aligned, *order);
+        has_changed |= order.has_value();
       }
     }
     return has_changed ? std::optional(rewriter_.Finish()) : std::nullopt;
@@ -191,11 +192,9 @@ class TransposeSinker {
   }
 
   // That of its largest transposed input or that of its users, if it beats the plain one.
-  std::optional<Order> BetterOrder(const Node& node) const {
-    const std::optional<AlignedAxes>& aligned = aligned_[node.id];
-    if (!aligned) return std::nullopt;
+  std::optional<Order> BetterOrder(const Node& node, const AlignedAxes& aligned) const {
     Order offered;
-    for (int64_t largest = 0; const auto& [index, shape] : aligned->inputs) {
+    for (int64_t largest = 0; const auto& [index, shape] : aligned.inputs) {
       const Endpoint input = rewriter_.Map(node.inputs[index]);
       if (!IsTranspose(*input.node) || shape.num_elements() <= largest) continue;
       largest = shape.num_elements();
@@ -203,10 +202,10 @@ class TransposeSinker {
     }
     std::optional<Order> best;
     std::optional<int64_t> least;
-    for (const Order& order : {WishOf(node, *aligned).order, offered}) {
+    for (const Order& order : {WishOf(node, aligned).order, offered}) {
       if (std::ranges::is_sorted(order)) continue;
-      if (!least) least = CostIn(PlainOrder(aligned->rank()), node, *aligned);
-      const std::optional<int64_t> cost = CostIn(order, node, *aligned);
+      if (!least) least = CostIn(PlainOrder(aligned.rank()), node, aligned);
+      const std::optional<int64_t> cost = CostIn(order, node, aligned);
       if (!cost || cost >= least) continue;
       least = cost;
       best = order;
@@ -214,8 +213,7 @@ class TransposeSinker {
     return best;
   }
 
-  void Reorder(const Node& node, const Order& order) {
-    const AlignedAxes& aligned = aligned_[node.id].value();
+  void Reorder(const Node& node, const AlignedAxes& aligned, const Order& order) {
     const Builder builder(*rewriter_.graph(), node);
     Values inputs = rewriter_.Map(node.inputs);
     for (const auto& [index, shape] : aligned.inputs)
@@ -223,7 +221,8 @@ class TransposeSinker {
     Values outputs = AddInOrder(*rewriter_.graph(), node, std::move(inputs), order);
     for (int i = 0; i < node.num_outputs(); ++i) {
       const Shape& shape = node.outputs[i].shape;
-      const Order own = OrderAfterReshape(order, aligned.outputs[i], shape).value();
+      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): CostIn found that there is one.
+      const Order own = *OrderAfterReshape(order, aligned.outputs[i], shape);
       outputs[i] =
           Transposed(builder, builder.Reshape(outputs[i], Permuted(shape, own)), Inverse(own));
       RUNNEL_DCHECK(outputs[i].info().shape == shape);
