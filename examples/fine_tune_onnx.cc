@@ -175,7 +175,6 @@ Status Main(const OnnxFlags& flags) {
   // Step 4: train both.
   const nn::Layer network = OnPhotos(classifier, input, flags);
   RUNNEL_RETURN_IF_ERROR(Train(s, network, backbone, head, training_set, flags));
-  RUNNEL_RETURN_IF_ERROR(PrintAccuracy(s, network, held_out, flags.batch_size));
 
   // Step 5: write them as one model, with the name of each logit on a line of its metadata.
   std::string classes;
@@ -183,7 +182,7 @@ Status Main(const OnnxFlags& flags) {
   RUNNEL_RETURN_IF_ERROR(
       ExportOnnx(s, classifier, flags.export_path, {.metadata = {{"classes", classes}}}));
   std::printf("exported to %s, for these classes:\n%s", flags.export_path.c_str(), classes.c_str());
-  return runnel::OkStatus();
+  return PrintAccuracy(s, network, held_out, flags.batch_size);
 }
 
 }  // namespace

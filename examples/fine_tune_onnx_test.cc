@@ -80,6 +80,7 @@ TEST(FineTuneOnnx, SaysWhatItCannotUse) {
   EXPECT_TRUE(FineTune(Classifier(2), Photos(), out).Ends(1, "an open batch size"));
   EXPECT_TRUE(FineTune(Classifier(1), Photos() + "/day", out).Ends(1, "has no folder with"));
   EXPECT_TRUE(FineTune("missing.onnx", Photos(), out).Ends(1, "missing.onnx"));
+  EXPECT_TRUE(FineTune(Classifier(1), Photos(), out + "/below").Ends(2, "existing folder"));
 }
 
 }  // namespace

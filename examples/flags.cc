@@ -163,6 +163,14 @@ OnnxFlags ParseOnnxFlagsOrExit(int argc, char** argv) {
   app.add_option("--seed", flags.seed, "Decides the order of the photos");
   AddThreads(app, flags.threads);
   ParseOrExit(app, argc, argv, {&flags.model, &flags.photos, &flags.export_path, &flags.log});
+  // Otherwise it would show only after the training.
+  std::error_code ignored;
+  if (!fs::is_directory(fs::absolute(flags.export_path, ignored).parent_path(), ignored) ||
+      fs::is_directory(flags.export_path, ignored)) {
+    std::fprintf(stderr,
+                 "error: INVALID_ARGUMENT: --export must be a file in an existing folder\n");
+    std::exit(2);
+  }
   return flags;
 }
 

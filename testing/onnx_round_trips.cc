@@ -13,7 +13,7 @@ namespace {
 void Store(const std::string& folder, const NamedTensors& tensors) {
   EXPECT_OK(CreateFolder(folder));
   for (const auto& [name, tensor] : tensors)
-    EXPECT_OK(WriteNpy(folder + "/" + name + ".npy", tensor));
+    EXPECT_OK(WriteNpy(JoinPath(folder, name + ".npy"), tensor));
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ using internal::GraphAccess;
 
 std::vector<ExportedValue> Named(const Node& node, const Names& names) {
   std::vector<ExportedValue> values;
+  values.reserve(node.num_outputs());
   for (int i = 0; i < node.num_outputs(); ++i)
     values.push_back({names.at(i), node.outputs[i].dtype, node.outputs[i].shape});
   return values;

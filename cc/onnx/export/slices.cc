@@ -1,6 +1,7 @@
 // Rules for the ops that take parts of a tensor.
 
 #include <numeric>
+#include <ranges>
 
 #include "runnel/cc/onnx/export/rules.h"
 
@@ -123,8 +124,8 @@ class StridedSlice {
 
   std::string Write() const {
     std::string x = n_.is_constant(1) && n_.is_constant(2) ? FixedRanges() : ComputedRanges();
-    for (auto index = indices_.rbegin(); index != indices_.rend(); ++index)
-      x = w_.Gather(x, IndexOf(*index), index->axis);
+    for (const Item& index : std::views::reverse(indices_))
+      x = w_.Gather(x, IndexOf(index), index.axis);
     return w_.Unsqueeze(x, new_axes_);
   }
 

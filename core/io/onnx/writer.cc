@@ -200,9 +200,14 @@ class MessageWriter {
 
 Status WriteBytes(const std::string& path, const absl::Cord& bytes) {
   RUNNEL_ASSIGN_OR_RETURN(ReplacingFile file, ReplacingFile::Create(path));
+  // So much of a mapped tensor is in memory at a time.
+  constexpr size_t kPieceBytes = 16 << 20;
   for (const std::string_view chunk : bytes.Chunks()) {
-    RUNNEL_RETURN_IF_ERROR(file.Append(chunk));
-    MappedFile::Evict(chunk.data(), std::ssize(chunk));
+    for (size_t begin = 0; begin < chunk.size(); begin += kPieceBytes) {
+      const std::string_view piece = chunk.substr(begin, kPieceBytes);
+      RUNNEL_RETURN_IF_ERROR(file.Append(piece));
+      MappedFile::Evict(piece.data(), std::ssize(piece));
+    }
   }
   return file.Commit();
 }
