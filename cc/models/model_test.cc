@@ -1,6 +1,7 @@
 // Model, on ONNX files and GraphDefs. saved_model_test.cc has SavedModels.
 
 #include <fstream>
+#include <numeric>
 
 #include <absl/strings/str_cat.h>
 #include <gmock/gmock.h>
@@ -140,6 +141,22 @@ TEST(OnnxModel, HoldsAPackedWeightOnceAtAnyAlignment) {
     EXPECT_TRUE(Holds(OnlyOutput(plain, {{"x", x}}), y));
     EXPECT_GE(ResidentKilobytesOf(data), 1024);
   }
+}
+
+TEST(OnnxModel, ReadsRowsOfAnUnalignedTableFromItsFile) {
+  std::vector<float> table(20000);
+  std::iota(table.begin(), table.end(), 0);
+  const std::string path = test::OnnxFile(R"(
+      input { name: "ids" type { tensor_type { elem_type: 7 shape { dim {} } } } }
+      initializer { name: "table" data_type: 1 dims: [10000, 2] data_location: 1
+                    external_data { key: "location" value: "weights" }
+                    external_data { key: "offset" value: "1" } }
+      node { op_type: "Gather" input: ["table", "ids"] output: "y" } output { name: "y" })");
+  const std::string data = path.substr(0, path.rfind('/')) + "/weights";
+  test::WriteBytes(data, " " + std::string(reinterpret_cast<const char*>(table.data()), 80000));
+  const StatusOr<Model> model = Model::Load(path);
+  EXPECT_TRUE(Holds(OnlyOutput(model, {{"ids", {3, -1}}}), {{6, 7}, {19998, 19999}}));
+  EXPECT_GT(ResidentKilobytesOf(data), 0);
 }
 
 TEST(GraphDefModel, RunsBetweenItsOwnEndsOrThoseGiven) {

@@ -25,10 +25,7 @@ int PerAxisInputs(const Node& node) {
   return node.Is(OpRole::kBroadcast) ? 1 : node.op().algebra.per_axis_inputs;
 }
 
-// It takes the bounds of a strided slice, and gives zeros with input 4 within them.
-bool IsSliceGradient(const Node& node) {
-  return node.def->attrs.Find("begin_mask") != nullptr && node.op().inputs[0].name == "shape";
-}
+bool IsSliceGradient(const Node& node) { return node.Is(OpRole::kStridedSliceGradient); }
 
 const Shape& SlicedShape(const Node& node) {
   return IsSliceGradient(node) ? node.outputs[0].shape : ShapeAt(node, 0);

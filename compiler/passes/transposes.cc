@@ -20,8 +20,7 @@
 namespace runnel::passes {
 namespace {
 
-// A convolution, a pool, or a gradient of one.
-bool SlidesWindow(const Node* node) { return node->def->attrs.Find("strides") != nullptr; }
+bool SlidesWindow(const Node* node) { return node->op().algebra.slides_window; }
 
 bool IsTranspose(const Node& node) { return node.Is(OpRole::kTranspose) && IsPureAndStatic(node); }
 

@@ -59,6 +59,8 @@ enum class OpRole : int {
   kSlice,
   // Inputs 1 to 3 are the bounds and the steps, which masks qualify.
   kStridedSlice,
+  // Zeros of the shape in input 0, with input 4 where such bounds point.
+  kStridedSliceGradient,
   // Input 1 has the indices and input 2 the axis, after `batch_dims`.
   kGatherAlongAxis,
   // Into equal parts. The data is input 1, and input 0 the axis.
@@ -164,6 +166,8 @@ struct OpAlgebra {
   std::optional<int> axes_input = std::nullopt;
   // This many inputs after input 0 have an entry, or a row, for each of its dimensions.
   int per_axis_inputs = 0;
+  // It is a convolution, a pool or a gradient of one, whose kernel needs the channels last.
+  bool slides_window = false;
 };
 
 }  // namespace internal

@@ -88,6 +88,7 @@ RUNNEL_OP("StridedSliceGrad")
     .Input("dy: T")
     .Output("output: T")
     .Attr("T: type")
+    .Trait(OpRole::kStridedSliceGradient)
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape whole, c.ShapeFromValue(0));
       RUNNEL_RETURN_IF_ERROR(ValidateShape(whole));

@@ -68,6 +68,10 @@ void FilterGradient(OpBuilder& op) {
       .ShapeFn(ConvolutionShape<MakeWindow, Computes::kFilterGradient>);
 }
 
+void Strides(OpBuilder& op) {
+  op.Attr("strides: list(int)").Trait(OpAlgebra{.slides_window = true});
+}
+
 void ImageFormat(OpBuilder& op) { op.Attr("data_format: {'NHWC', 'NCHW'} = 'NHWC'"); }
 
 void AnyPadding(OpBuilder& op) {
@@ -83,7 +87,7 @@ void VolumeFormat(OpBuilder& op) {
 void OverImages(OpBuilder& op) {
   op.Output("output: T")
       .With(FloatingT)
-      .Attr("strides: list(int)")
+      .With(Strides)
       .With(AnyPadding)
       .Attr("dilations: list(int) = [1, 1, 1, 1]");
 }
@@ -91,7 +95,7 @@ void OverImages(OpBuilder& op) {
 void OverVolumes(OpBuilder& op) {
   op.Output("output: T")
       .With(FloatingT)
-      .Attr("strides: list(int)")
+      .With(Strides)
       .With(VolumeFormat)
       .Attr("dilations: list(int) = [1, 1, 1, 1, 1]");
 }
@@ -174,7 +178,7 @@ Status SecondGradientShape(ShapeContext& c) {
 }
 
 void Pool(OpBuilder& op) {
-  op.Output("output: T").Attr("ksize: list(int)").Attr("strides: list(int)").ShapeFn(PoolingShape);
+  op.Output("output: T").Attr("ksize: list(int)").With(Strides).ShapeFn(PoolingShape);
 }
 
 void PoolGradient(OpBuilder& op) { op.Input("grad: T").With(Pool).ShapeFn(PoolingGradientShape); }
@@ -266,7 +270,7 @@ RUNNEL_OP("ExtractImagePatches")
     .Input("images: T")
     .Output("patches: T")
     .Attr("ksizes: list(int)")
-    .Attr("strides: list(int)")
+    .With(Strides)
     .Attr("rates: list(int)")
     .With(NumberT)
     .Attr("padding: {'SAME', 'VALID'}")

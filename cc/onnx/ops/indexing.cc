@@ -15,6 +15,12 @@ Output TakeOne(const Scope& s, const Output& x, int axis, int64_t index) {
                            {.begin_mask = bit - 1, .end_mask = bit - 1, .shrink_axis_mask = bit});
 }
 
+// As StoredConstant gives one: its bytes, with a last dimension for those of each element.
+bool IsUnalignedWeight(const Output& x) {
+  return x.operation().type() == "Bitcast" &&
+         x.operation().input(0).shape().rank() > x.shape().rank();
+}
+
 Outputs Gather(const Scope& s, const OnnxNode& node) {
   const Output& x = node.input(0);
   const Shape indices = node.input(1).shape();
@@ -26,7 +32,10 @@ Outputs Gather(const Scope& s, const OnnxNode& node) {
     return {TakeOne(s, x, static_cast<int>(axis), known->front())};
   if (known && x.shape().rank() == 1)
     return {ops::Reshape(s, TakeOne(s, x, 0, known->front()), Integers(indices.rank(), 1))};
-  return {ops::GatherV2(s, x, IndexInput(s, node, 1, SizeAt(s, x, axis)), axis)};
+  const Output places = IndexInput(s, node, 1, SizeAt(s, x, axis));
+  if (axis != 0 || !IsUnalignedWeight(x)) return {ops::GatherV2(s, x, places, axis)};
+  // Only the rows that are read need be aligned, so a table of embeddings stays in its file.
+  return {ops::Bitcast(s, ops::GatherV2(s, x.operation().input(0), places, 0), x.dtype())};
 }
 RUNNEL_ONNX_OP("Gather", Gather, {.attributes = "axis"});
 
