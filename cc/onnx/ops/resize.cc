@@ -1,13 +1,11 @@
 // Resize, and Upsample, which came before it.
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 #include <absl/strings/strip.h>
 
 #include "runnel/cc/onnx/ops/sliding.h"
-#include "runnel/cc/ops/control_flow_ops.h"
 #include "runnel/cc/ops/image_ops.h"
 
 namespace runnel::onnx {
@@ -32,17 +30,6 @@ Target BySizes(const Scope& s, const OnnxNode& node, const Output& old_sizes, co
           "'keep_aspect_ratio_policy' cannot be '", policy, "'");
   const Output scale = policy == "not_larger" ? ops::Min(s, scales, 0) : ops::Max(s, scales, 0);
   return {CastTo(s, old * scale + 0.5, DType::kInt64), ops::Fill(s, ShapeOf(s, sizes), scale)};
-}
-
-// Opset 19 gives a scaled axis a fractional length. The standard aligns the corners to that, and
-// ONNX Runtime to the whole length, so neither answer can be trusted to be the one that was meant.
-Target WithWholeLengths(const Scope& s, const Output& old_sizes, const Target& target) {
-  const Output lengths = CastTo(s, old_sizes, DType::kFloat) * target.scales;
-  const Operation check = ops::Assert(
-      s, ops::All(s, lengths - ops::Floor(s, lengths) <= lengths * 1e-6, 0),
-      {"Resize with align_corners is not supported where `scales` gives fractional sizes:",
-       lengths});
-  return {target.sizes, ops::Identity(s.WithControlDependencies({check}), target.scales)};
 }
 
 // `window` may be empty.
@@ -102,12 +89,6 @@ Integers NamedAxes(const OnnxNode& node) {
   return axes.empty() ? Iota(0, rank) : axes;
 }
 
-bool AreKnownToBeWhole(const OnnxNode& node, int input) {
-  const std::optional<Tensor> scales = node.constant(input);
-  return scales && std::ranges::all_of(*scales->values<float>(),
-                                       [](float scale) { return scale == std::floor(scale); });
-}
-
 Outputs Resize(const Scope& s, const OnnxNode& node) {
   if (node.opset() < 11) return Upsample(s, node);
   const Output& x = node.input(0);
@@ -124,24 +105,21 @@ Outputs Resize(const Scope& s, const OnnxNode& node) {
   const auto has = [&](int i) { return node.has_input(i) && node.input(i).shape().dim(0) != 0; };
   Require(has(2) || has(3), "it needs `scales` or `sizes`");
   const Output old_sizes = ops::GatherV2(s, ShapeOf(s, x), axes, 0);
-  Target target = has(3) ? BySizes(s, node, old_sizes, ops::Reshape(s, node.input(3), {count}))
-                         : ByScales(s, old_sizes, ops::Reshape(s, node.input(2), {count}));
-  if (node.opset() >= 19 && options.coordinates == "align_corners" && !has(3) &&
-      !AreKnownToBeWhole(node, 2))
-    target = WithWholeLengths(s, old_sizes, target);
+  const Target target = has(3)
+                            ? BySizes(s, node, old_sizes, ops::Reshape(s, node.input(3), {count}))
+                            : ByScales(s, old_sizes, ops::Reshape(s, node.input(2), {count}));
   Output window;
   if (options.coordinates == "tf_crop_and_resize")
     window = ops::Reshape(s, CastTo(s, node.input(1), DType::kFloat), Integers{2, count});
   return {Resample(s, x, axes, target, window, node.String("mode", "nearest"), options)};
 }
-RUNNEL_ONNX_OP(
-    "Resize", Resize,
-    {.attributes = "antialias axes coordinate_transformation_mode cubic_coeff_a "
-                   "exclude_outside extrapolation_value keep_aspect_ratio_policy mode "
-                   "nearest_mode",
-     .untrained_inputs = {1, 2},
-     .note = "From opset 19, `align_corners` is refused where `scales` gives a fractional "
-             "size: there the standard and ONNX Runtime disagree."});
+RUNNEL_ONNX_OP("Resize", Resize,
+               {.attributes = "antialias axes coordinate_transformation_mode cubic_coeff_a "
+                              "exclude_outside extrapolation_value keep_aspect_ratio_policy mode "
+                              "nearest_mode",
+                .untrained_inputs = {1, 2},
+                .note = "Where `scales` gives a fractional size, `align_corners` goes by the whole "
+                        "one, as in ONNX Runtime."});
 
 }  // namespace
 }  // namespace runnel::onnx

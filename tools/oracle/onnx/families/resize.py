@@ -85,7 +85,7 @@ def record(r: Recorder) -> None:
 
     aligned: dict[str, Any] = {"coordinate_transformation_mode": "align_corners", "mode": "linear"}
     scale([1, 1, 2, 0.5], **aligned)
-    scale([1, 1, 0.5, 1], Check(error="fractional sizes"), **aligned)
+    scale([1, 1, 1.5, 1], **aligned)
     r.node("Resize", [image], Check(error="it needs `scales` or `sizes`"))
     scale([2, 2], Check(error="repeats the axis"), axes=[3, -1])
     scale([1, 1, 2, 2], Check(error="area"), mode="area")
