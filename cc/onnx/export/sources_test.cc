@@ -286,11 +286,11 @@ TEST(Writer, ReplacesAModelThatIsMappedFromItsData) {
 
   ASSERT_OK(WriteModel(path, Network(17, 10), 0));
   EXPECT_EQ(test::FilesIn(folder), (Names{"model.onnx", "model.onnx.1.data"}));
-  // What a writer leaves that is killed between its two files.
-  test::WriteBytes(path + ".2.data", "unused");
-  EXPECT_OK(Model::Load(path));
-  ASSERT_OK(WriteModel(path, mapped, 0));
-  EXPECT_EQ(test::FilesIn(folder), (Names{"model.onnx", "model.onnx.3.data"}));
+  std::filesystem::rename(path, folder + "/kept.onnx");
+  for (int i = 0; i < 2; ++i) ASSERT_OK(WriteModel(path, mapped, 0));
+  EXPECT_EQ(test::FilesIn(folder),
+            (Names{"kept.onnx", "model.onnx", "model.onnx.1.data", "model.onnx.3.data"}));
+  EXPECT_OK(Model::Load(folder + "/kept.onnx"));
   EXPECT_TRUE(Answers(path, {{"x", Batch()}}, expected));
 
   const std::string link = test::NewFolder() + "/link.onnx";

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include <absl/strings/cord.h>
+#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/strip.h>
 
@@ -270,9 +271,14 @@ Status WriteWithData(const std::string& path, pb::ModelProto& message,
   const absl::Cord data = MoveOut(tensors, location);
   RUNNEL_ASSIGN_OR_RETURN(const absl::Cord bytes, Serialize(message));
   RUNNEL_RETURN_IF_ERROR(WriteBytes(JoinPath(folder, location), data));
+  const StatusOr<std::shared_ptr<MappedFile>> replaced = MappedFile::Open(path);
   RUNNEL_RETURN_IF_ERROR(WriteBytes(path, bytes));
-  for (const int64_t number : earlier)
+  for (const int64_t number : earlier) {
+    // A model that was renamed still needs the data file of its old name.
+    if (!replaced.ok() || !absl::StrContains((*replaced)->bytes(), DataName(path, number)))
+      continue;
     RUNNEL_RETURN_IF_ERROR(RemoveFile(JoinPath(folder, DataName(path, number))));
+  }
   return OkStatus();
 }
 
