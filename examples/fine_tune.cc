@@ -14,8 +14,8 @@ namespace data = runnel::data;
 namespace nn = runnel::nn;
 namespace ops = runnel::ops;
 using runnel::Function;
+using runnel::Model;
 using runnel::Output;
-using runnel::SavedModel;
 using runnel::Scope;
 using runnel::Status;
 using runnel::StatusOr;
@@ -23,7 +23,7 @@ using runnel::Tensor;
 using Outputs = std::vector<Output>;
 
 // The model's signature as a layer, which first turns the images over.
-StatusOr<nn::Layer> UpsideDown(const SavedModel& model) {
+StatusOr<nn::Layer> UpsideDown(const Model& model) {
   RUNNEL_ASSIGN_OR_RETURN(const Function classify, model.function());
   const runnel::Signature& signature = model.signatures().at(runnel::kDefaultSignature);
   if (signature.inputs.size() != 1 || signature.outputs.size() != 1) {
@@ -68,7 +68,7 @@ Status Train(const Scope& s, const nn::Layer& network, const data::Dataset& batc
 }
 
 Status Main(const FineTuneFlags& flags) {
-  RUNNEL_ASSIGN_OR_RETURN(const SavedModel model, SavedModel::Load(flags.model_dir));
+  RUNNEL_ASSIGN_OR_RETURN(const Model model, Model::Load(flags.model_dir));
   RUNNEL_ASSIGN_OR_RETURN(const nn::Layer network, UpsideDown(model));
   RUNNEL_ASSIGN_OR_RETURN(const Clothes clothes, Clothes::Load(flags.data_dir, /*seed=*/0));
 

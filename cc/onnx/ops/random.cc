@@ -9,8 +9,6 @@
 namespace runnel::onnx {
 namespace {
 
-constexpr std::string_view kOwnNumbers = "A seed gives other numbers than in ONNX Runtime.";
-
 // Two seeds of 0 would leave the choice to the Scope, so the second says that one is given.
 template <typename Options>
 Options Seeded(const OnnxNode& node, Options options) {
@@ -53,10 +51,8 @@ Outputs OfShape(const Scope& s, const OnnxNode& node) {
   const DType dtype = ResultType(node, DType::kFloat);
   return {CastTo(s, Draw(s, node, s.AsOutput(shape), DrawnType(dtype)), dtype)};
 }
-RUNNEL_ONNX_OP("RandomUniform", OfShape<Between>,
-               {.attributes = "dtype high low seed shape", .note = kOwnNumbers});
-RUNNEL_ONNX_OP("RandomNormal", OfShape<Normal>,
-               {.attributes = "dtype mean scale seed shape", .note = kOwnNumbers});
+RUNNEL_ONNX_OP("RandomUniform", OfShape<Between>, {.attributes = "dtype high low seed shape"});
+RUNNEL_ONNX_OP("RandomNormal", OfShape<Normal>, {.attributes = "dtype mean scale seed shape"});
 
 template <auto Draw>
 Outputs LikeInput(const Scope& s, const OnnxNode& node) {
@@ -64,25 +60,22 @@ Outputs LikeInput(const Scope& s, const OnnxNode& node) {
   Require(IsFloating(dtype), "it cannot give ", dtype);
   return {CastTo(s, Draw(s, node, ShapeOf(s, node.input(0)), DrawnType(dtype)), dtype)};
 }
-RUNNEL_ONNX_OP("RandomUniformLike", LikeInput<Between>,
-               {.attributes = "dtype high low seed", .note = kOwnNumbers});
-RUNNEL_ONNX_OP("RandomNormalLike", LikeInput<Normal>,
-               {.attributes = "dtype mean scale seed", .note = kOwnNumbers});
+RUNNEL_ONNX_OP("RandomUniformLike", LikeInput<Between>, {.attributes = "dtype high low seed"});
+RUNNEL_ONNX_OP("RandomNormalLike", LikeInput<Normal>, {.attributes = "dtype mean scale seed"});
 
 Outputs Bernoulli(const Scope& s, const OnnxNode& node) {
   const Output chance = AtLeastFloat(s, node.input(0));
   const Output is_one = Uniform(s, node, ShapeOf(s, chance), chance.dtype()) < chance;
   return {CastTo(s, is_one, ResultType(node, node.input(0).dtype()))};
 }
-RUNNEL_ONNX_OP("Bernoulli", Bernoulli, {.attributes = "dtype seed", .note = kOwnNumbers});
+RUNNEL_ONNX_OP("Bernoulli", Bernoulli, {.attributes = "dtype seed"});
 
 Outputs Multinomial(const Scope& s, const OnnxNode& node) {
   return {ops::Multinomial(
       s, node.input(0), node.Int("sample_size", 1),
       Seeded(node, ops::MultinomialOptions{.output_dtype = ResultType(node, DType::kInt32)}))};
 }
-RUNNEL_ONNX_OP("Multinomial", Multinomial,
-               {.attributes = "dtype sample_size seed", .note = kOwnNumbers});
+RUNNEL_ONNX_OP("Multinomial", Multinomial, {.attributes = "dtype sample_size seed"});
 
 // Only the input `training_mode` turns it on, so before opset 12 it never drops anything.
 Outputs Dropout(const Scope& s, const OnnxNode& node) {
@@ -102,8 +95,7 @@ Outputs Dropout(const Scope& s, const OnnxNode& node) {
   const Output is_kept = Uniform(s, node, ShapeOf(s, x), wide.dtype()) >= ratio;
   return {CastTo(s, ops::SelectV2(s, is_kept, wide * (1 / (1 - ratio)), 0), x.dtype()), is_kept};
 }
-RUNNEL_ONNX_OP("Dropout", Dropout,
-               {.attributes = "is_test ratio seed", .untrained_inputs = {1}, .note = kOwnNumbers});
+RUNNEL_ONNX_OP("Dropout", Dropout, {.attributes = "is_test ratio seed", .untrained_inputs = {1}});
 
 }  // namespace
 }  // namespace runnel::onnx

@@ -2,6 +2,7 @@
 
 import numpy as np
 from onnx import TensorProto, helper
+
 from recorder import Check, Const, Recorder, tensor_of
 
 
