@@ -32,6 +32,33 @@ DType WidenInputs(const Scope& s, std::vector<Value>& inputs) {
   return SizeOf(first) == 2 ? first : DType::kFloat;
 }
 
+// Negative if there is no telling.
+int LikelyRank(const Output& value) {
+  const Operation& operation = value.operation();
+  // PyTorch writes `x.squeeze(axis)` as an If on the size, which nearly always is 1.
+  if (operation.type() == "If") {
+    const FunctionPtr& branch = operation.attrs().Get<FunctionPtr>("then_branch");
+    return branch->results[value.index()].info().shape.rank();
+  }
+  // A Squeeze without axes is seldom meant for a size that varies.
+  if (operation.type() == "Squeeze" && operation.input(0).shape().has_rank()) {
+    const Shape shape = operation.input(0).shape();
+    return shape.rank() - static_cast<int>(std::ranges::count(shape.dims(), 1));
+  }
+  return -1;
+}
+
+Output WithLikelyRank(const Scope& s, const Output& value) {
+  const int rank = !value.ok() || value.shape().has_rank() ? -1 : LikelyRank(value);
+  if (rank < 0) return value;
+  return ops::EnsureShape(s.WithName("guessed_rank"), value, Shape::OfRank(rank));
+}
+
+bool HasOpenRank(const Value& value) {
+  return value.output.dtype() == DType::kVariant ? value.contents.shape == Shape::UnknownRank()
+                                                 : !value.output.shape().has_rank();
+}
+
 }  // namespace
 
 std::string NodeNameFor(std::string_view name) {
@@ -55,6 +82,11 @@ GraphImporter::GraphImporter(const Scope& scope, const StoredGraph& graph, Impor
   }
 }
 
+void GraphImporter::Bind(std::string_view name, Value value) {
+  values_[name] = std::move(value);
+  bound_.insert(name);
+}
+
 Value GraphImporter::Find(std::string_view name) {
   if (const auto found = values_.find(name); found != values_.end()) return found->second;
   if (const auto found = initializers_.find(name); found != initializers_.end()) {
@@ -68,6 +100,48 @@ Value GraphImporter::Find(std::string_view name) {
     return values_[name] = captured;
   }
   throw StatusError(NotFound("no node, input or initializer gives '", name, "'"));
+}
+
+void GraphImporter::ImportMainNodes(std::span<const StoredNode* const> nodes) {
+  std::vector<bool> guesses(nodes.size());
+  for (size_t next = 0; next < nodes.size();) {
+    context_.guesses_ranks = guesses[next];
+    const Status status = CatchExceptions([&] {
+      ImportNodes(nodes.subspan(next, 1));
+      return OkStatus();
+    });
+    if (status.ok()) {
+      ++next;
+      continue;
+    }
+    if (status.code() != StatusCode::kUnimplemented || guesses[next]) throw StatusError(status);
+    // It may have needed a rank, so go back to where that was lost.
+    for (const size_t first = MarkOpenRanks(nodes.first(next + 1), guesses); next > first;) {
+      for (const std::string& name : nodes[--next]->outputs) {
+        if (!bound_.contains(name)) values_.erase(name);
+      }
+    }
+  }
+}
+
+// Marks the last node, and those that lead to it through values of unknown rank. Gives the index
+// of the first node that it looked at.
+size_t GraphImporter::MarkOpenRanks(std::span<const StoredNode* const> nodes,
+                                    std::vector<bool>& marks) const {
+  std::unordered_set<std::string_view> open;
+  for (size_t i = nodes.size() - 1;; --i) {
+    const size_t open_before = open.size();
+    for (const std::string& name : nodes[i]->outputs) open.erase(name);
+    if (i + 1 == nodes.size() || open.size() < open_before) {
+      marks[i] = true;
+      for (const std::string_view name : ValuesReadBy(*nodes[i])) {
+        const auto found = values_.find(name);
+        if (found != values_.end() && !bound_.contains(name) && HasOpenRank(found->second))
+          open.insert(name);
+      }
+    }
+    if (i == 0 || open.empty()) return i;
+  }
 }
 
 void GraphImporter::ImportNodes(std::span<const StoredNode* const> nodes) {
@@ -104,7 +178,7 @@ std::vector<Value> GraphImporter::ImportNode(const Scope& scope, const StoredNod
     if (!outputs[i].output.ok()) throw StatusError(outputs[i].output.status());
     outputs[i].output = context_.folder.Fold(scope, outputs[i].output);
     outputs[i] = WithDeclaredType(scope, node.outputs[i], outputs[i]);
-    outputs[i].output = WithGuessedRank(scope, outputs[i].output);
+    if (context_.guesses_ranks) outputs[i].output = WithLikelyRank(scope, outputs[i].output);
   }
   return outputs;
 }
@@ -149,21 +223,11 @@ Value GraphImporter::WithDeclaredType(const Scope& scope, std::string_view name,
     if (value.contents.shape == Shape::UnknownRank())
       value.contents.shape = Shape::OfRank(type.shape.rank());
   } else if (!value.output.shape().has_rank() && type.containers.empty()) {
+    // After `x.squeeze()`, the rank too is only that of the example.
+    if (&graph_ == &context_.model.graph && !context_.guesses_ranks) return value;
     value.output = ops::EnsureShape(scope, value.output, Shape::OfRank(type.shape.rank()));
   }
   return value;
-}
-
-// PyTorch writes `x.squeeze(axis)` as an If on the size, which nearly always is 1.
-Output GraphImporter::WithGuessedRank(const Scope& scope, const Output& value) {
-  if (value.shape().has_rank() || value.operation().type() != "If") return value;
-  const FunctionPtr& branch = value.operation().attrs().Get<FunctionPtr>("then_branch");
-  const Shape& shape = branch->results[value.index()].info().shape;
-  if (!shape.has_rank()) return value;
-  context_.has_ranks_to_guess = true;
-  if (!context_.guesses_ranks) return value;
-  return ops::EnsureShape(scope.WithName("rank_of_then_branch"), value,
-                          Shape::OfRank(shape.rank()));
 }
 
 GraphImporter* GraphImporter::OwnerOf(const StoredGraph& graph) {

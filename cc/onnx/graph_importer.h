@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "runnel/cc/onnx/folder.h"
@@ -24,8 +25,7 @@ struct ImportContext {
   ConstantFolder folder;
   // A translator may import its subgraph more than once, which a survey does not count.
   int64_t nodes_left = kMaxNodes;
-  // Whether the branches of an If gave different ranks, and whether to go on with the first one's.
-  bool has_ranks_to_guess = false;
+  // Whether a rank that depends on the run is taken to be the likeliest, which the run then checks.
   bool guesses_ranks = false;
 };
 
@@ -35,8 +35,9 @@ class GraphImporter {
   GraphImporter(const Scope& scope, ImportContext& context);
 
   // The name then stands for this, whatever else in the graph has it. It must outlive the importer.
-  void Bind(std::string_view name, Value value) { values_[name] = std::move(value); }
-  void ImportNodes(std::span<const StoredNode* const> nodes);
+  void Bind(std::string_view name, Value value);
+  // Guesses only the ranks that a node cannot do without.
+  void ImportMainNodes(std::span<const StoredNode* const> nodes);
   Value Find(std::string_view name);
 
   // For OnnxNode.
@@ -57,6 +58,8 @@ class GraphImporter {
 
   GraphImporter(const Scope& scope, const StoredGraph& graph, ImportContext& context);
 
+  void ImportNodes(std::span<const StoredNode* const> nodes);
+  size_t MarkOpenRanks(std::span<const StoredNode* const> nodes, std::vector<bool>& marks) const;
   std::vector<Value> ImportNode(const Scope& scope, const StoredNode& node);
   std::vector<Value> Translate(const Scope& scope, const StoredNode& node,
                                std::vector<Value> inputs);
@@ -65,7 +68,6 @@ class GraphImporter {
   // Those with empty names are left empty.
   std::vector<Value> ImportFor(const std::vector<std::string>& wanted, int outer_depth);
   Value WithDeclaredType(const Scope& scope, std::string_view name, Value value) const;
-  Output WithGuessedRank(const Scope& scope, const Output& value);
   GraphImporter* OwnerOf(const StoredGraph& graph);
 
   const Scope scope_;
@@ -79,6 +81,7 @@ class GraphImporter {
   // How many of the graphs around it, itself included, are the bodies of loops.
   int loops_ = 0;
   std::unordered_map<std::string_view, Value> values_;
+  std::unordered_set<std::string_view> bound_;
   // Each is added when it is first used.
   std::unordered_map<std::string_view, const StoredTensor*> initializers_;
   std::unordered_map<std::string_view, const ValueType*> declared_;

@@ -136,17 +136,9 @@ StatusOr<ImportedModel> Import(const Scope& scope, const StoredModel& model,
     imported.variables.push_back(handle);
     imported.initial_values.push_back(value);
   }
-  const auto import_nodes = [&] {
-    GraphImporter attempt = importer;
-    attempt.ImportNodes(nodes);
-    for (const std::string& name : outputs) imported.outputs[name] = attempt.Find(name).output;
-    return scope.TakeStatus();
-  };
-  Status status = CatchExceptions(import_nodes);
-  // A node may have needed a rank that an If leaves open. The run checks each guess.
-  context.guesses_ranks = context.has_ranks_to_guess && status.code() == StatusCode::kUnimplemented;
-  if (context.guesses_ranks) status = import_nodes();
-  RUNNEL_RETURN_IF_ERROR(status);
+  importer.ImportMainNodes(nodes);
+  for (const std::string& name : outputs) imported.outputs[name] = importer.Find(name).output;
+  RUNNEL_RETURN_IF_ERROR(scope.TakeStatus());
   return imported;
 }
 

@@ -8,15 +8,21 @@
 namespace runnel::onnx {
 namespace {
 
+// A shape of {1} for a vector, and an empty one otherwise.
+Output OneIfVector(const Scope& s, const Output& x) {
+  return ops::Fill(s, Join(s, {ops::Rank(s, x) == 1}), int64_t{1});
+}
+
+Output VectorAsRow(const Scope& s, const Output& x) {
+  return ops::Reshape(s, x, Join(s, {OneIfVector(s, x), ShapeOf(s, x)}));
+}
+
 // Either operand may turn out to be a vector.
 Output MatMulOfAnyRanks(const Scope& s, const Output& a, const Output& b) {
-  const auto one_if_vector = [&](const Output& x) {
-    return ops::Fill(s, Join(s, {ops::Rank(s, x) == 1}), int64_t{1});
-  };
   const Output left = ShapeOf(s, a);
   const Output right = ShapeOf(s, b);
-  const Output y = ops::BatchMatMulV2(s, ops::Reshape(s, a, Join(s, {one_if_vector(a), left})),
-                                      ops::Reshape(s, b, Join(s, {right, one_if_vector(b)})));
+  const Output y = ops::BatchMatMulV2(s, VectorAsRow(s, a),
+                                      ops::Reshape(s, b, Join(s, {right, OneIfVector(s, b)})));
   const Output rows = left[Slice{.begin = -2, .end = -1}];
   const Output columns = right[Slice{.begin = 1}][Slice{.begin = -1}];
   return ops::Reshape(s, y, Join(s, {ShapeOf(s, y)[Slice{.end = -2}], rows, columns}));
@@ -49,8 +55,10 @@ Outputs Gemm(const Scope& s, const OnnxNode& node) {
     const Output real = CastTo(s, x, scaled_type);
     return factor == 1 ? real : real * factor;
   };
+  // `x.squeeze()` leaves a vector of a batch of one, which ONNX Runtime accepts.
+  const Output& a = node.input(0);
   Output y =
-      scaled(ops::MatMul(s, node.input(0), node.input(1),
+      scaled(ops::MatMul(s, a.shape().has_rank() ? a : VectorAsRow(s, a), node.input(1),
                          {.transpose_a = node.Flag("transA"), .transpose_b = node.Flag("transB")}),
              alpha);
   if (node.has_input(2) && beta != 0) {

@@ -154,7 +154,9 @@ RUNNEL_ONNX_OP("AveragePool",
                },
                {.attributes = "auto_pad ceil_mode count_include_pad dilations kernel_shape pads "
                               "strides",
-                .in_float = true});
+                .in_float = true,
+                .note = "With `count_include_pad`, what `ceil_mode` adds does not count, as in "
+                        "PyTorch. Before opset 19, ONNX Runtime counts it."});
 
 // The p-norm, given a function that sums.
 template <typename Sum>

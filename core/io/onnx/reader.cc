@@ -58,6 +58,9 @@ StatusOr<ValueType> TypeOf(const pb::TypeProto& outermost) {
     type.dim_names.push_back(dim.has_dim_value() ? "" : dim.dim_param());
   }
   type.shape = Shape(dims);
+  // PyTorch's exporter sometimes declares an address as a size.
+  if (std::ssize(dims) <= kMaxRank && !ValidateShape(type.shape).ok())
+    type.shape = Shape::OfRank(type.shape.rank());
   RUNNEL_RETURN_IF_ERROR(ValidateShape(type.shape));
   return type;
 }
