@@ -55,6 +55,15 @@ TEST_P(GradientTest, AddUpOverEveryUseOfAVariable) {
       {{0, 2}, {1, 1}}));
 }
 
+TEST_P(GradientTest, PassThroughBranchesOfDifferentRanks) {
+  const Output x = s.AsOutput({1.0, 2.0});
+  const Output y = ops::If(
+      s, x[0] < 0, [&](const Scope& in) { return Outputs{ops::Sum(in, x, 0)}; },
+      [&](const Scope& in) { return Outputs{ops::Square(in, x)}; })[0];
+  const Outputs upstream = {s.AsOutput({1.0, 10.0})};
+  EXPECT_TRUE(Holds(ValueOf(tape.Gradients({y}, {x}, {upstream})[0]), {2, 40}));
+}
+
 TEST_P(GradientTest, GoOnPastASourceToTheSourcesBehindIt) {
   const Output x = s.AsOutput(3.0);
   const Output square = x * x;

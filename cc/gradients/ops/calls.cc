@@ -15,6 +15,7 @@
 #include "runnel/cc/graph/inner_function.h"
 #include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
+#include "runnel/core/framework/dtype_traits.h"
 
 namespace runnel::gradients {
 namespace {
@@ -57,6 +58,16 @@ StatusOr<Outputs> CallGradient(S s, Op call, const Incoming& incoming) {
   return dx;
 }
 
+// Branches may give different shapes, and a gradient has that of the one which ran.
+bool CannotHaveRun(const ForwardFunction& branch, const Incoming& incoming) {
+  for (size_t i = 0; i < incoming.of_outputs.size(); ++i) {
+    const ValueInfo& result = branch.body().results[i].info();
+    if (IsFloating(result.dtype) && !incoming.of_outputs[i].shape().IsCompatibleWith(result.shape))
+      return true;
+  }
+  return false;
+}
+
 StatusOr<Outputs> ChoiceGradient(S s, Op call, const Incoming& incoming) {
   const size_t count = BranchesOf(*GraphAccess::NodeOf(call)).size();
   std::vector<InnerFunction> branches;
@@ -70,6 +81,7 @@ StatusOr<Outputs> ChoiceGradient(S s, Op call, const Incoming& incoming) {
       return s.Fail(InvalidArgument("a branch of '", call.name(), "' takes too many values"))
           .status();
     const Scope inside = forward.Translating(branches.emplace_back(s, "branch").scope());
+    if (CannotHaveRun(forward, incoming)) continue;
     RUNNEL_ASSIGN_OR_RETURN(Backpropagation pass, Differentiate(inside, forward, branch, incoming));
     for (size_t i = 0; i < forward.body().arguments.size(); ++i) {
       const Output dx = pass.Dense(forward.Wrap(forward.body().arguments[i]));
