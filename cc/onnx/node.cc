@@ -4,7 +4,6 @@
 
 #include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/onnx/graph_importer.h"
-#include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/tensor_storage.h"
 
@@ -153,8 +152,13 @@ const OnnxOp* FindOnnxOp(const StoredNode& node) {
 
 OnnxOpRegistration::OnnxOpRegistration(std::string_view name, Translator translate,
                                        OnnxOpTraits traits) {
-  RUNNEL_DCHECK(!Table().contains(name));
-  Table().emplace(name, OnnxOp{translate, std::move(traits)});
+  const auto [entry, is_new] = Table().emplace(name, OnnxOp{translate, std::move(traits)});
+  // So that the op's cases fail, in any build.
+  if (!is_new) {
+    entry->second.translate = [](const Scope& /*scope*/, const OnnxNode& /*node*/) -> Outputs {
+      throw StatusError(Internal("the op has two translators"));
+    };
+  }
 }
 
 }  // namespace runnel::onnx

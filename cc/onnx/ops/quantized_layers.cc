@@ -2,7 +2,6 @@
 // between dequantizing and quantizing.
 
 #include "runnel/cc/onnx/ops/activations.h"
-#include "runnel/cc/onnx/ops/layer_norm.h"
 #include "runnel/cc/onnx/ops/pooling.h"
 #include "runnel/cc/onnx/ops/quantization.h"
 #include "runnel/cc/onnx/ops/sliding.h"
@@ -89,27 +88,6 @@ Outputs QLinearGlobalAveragePool(const Scope& s, const OnnxNode& node) {
 }
 RUNNEL_ONNX_OP("com.microsoft.QLinearGlobalAveragePool", QLinearGlobalAveragePool,
                {.attributes = "channels_last", .untrained_inputs = {1, 3}});
-
-// Inputs 2 to 6 are quantized. Their scales begin at input 8, and their zero points at 13.
-Outputs QEmbedLayerNormalization(const Scope& s, const OnnxNode& node) {
-  const auto real = [&](int input, const Output& rows = {}) {
-    const Quantization by =
-        QuantizationOf(s, node, node.element_type(input), input + 6, input + 11);
-    return Dequantize(
-        s, {rows.empty() ? node.input(input) : ops::GatherV2(s, node.input(input), rows, 0),
-            by.Map([&](const Output& parameter) { return AsScalar(s, parameter); })});
-  };
-  const Output& ids = node.input(0);
-  Require(RankOf(ids) == 2, "the ids must be a matrix, not ", ids.shape());
-  Output sum = real(2, ids) + real(3, CountTo(s, SizeAt(s, ids, 1)));
-  if (node.has_input(1)) sum = sum + real(4, node.input(1));
-  const Output y =
-      LayerNorm(s, sum, real(5), real(6), {.epsilon = node.Float("epsilon", 1e-12F)}).y;
-  const Output mask = node.has_input(7) ? node.input(7) : ops::ZerosLike(s, ids);
-  return {y, ops::Sum(s, ops::Cast(s, mask == 1, DType::kInt32), 1)};
-}
-RUNNEL_ONNX_OP("com.microsoft.QEmbedLayerNormalization", QEmbedLayerNormalization,
-               {.attributes = "epsilon", .untrained_inputs = {8, 9, 10, 11, 12}});
 
 }  // namespace
 }  // namespace runnel::onnx
