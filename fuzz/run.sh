@@ -15,7 +15,7 @@ export TMPDIR FUZZ_SEEDS=$folder/corpus
 # Large allocations fail, as they would on a small machine.
 export ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=64:alloc_dealloc_mismatch=0
 # .bazelrc gives the reason.
-ASAN_OPTIONS+=:detect_container_overflow=0
+ASAN_OPTIONS+=:detect_container_overflow=0:allow_user_poisoning=0
 # Otherwise GCC's runtime exits without telling libFuzzer, which then keeps no input.
 export UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
 cp bazel-bin/fuzz/fuzzer "$TMPDIR"
