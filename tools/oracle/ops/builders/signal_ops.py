@@ -38,7 +38,7 @@ def conjugate(g: Draft) -> Any:
 def moved(g: Draft) -> Any:
     """The ops that only move elements have no wider ones than these."""
     z, fill = g.call(input=g.x([2, 3])), tf.constant(1 - 2j, g.dtype)
-    return g.cycle(
+    move: Any = g.cycle(
         lambda: raw.Transpose(x=z, perm=[1, 0]),
         lambda: raw.ConcatV2(values=[z, raw.OnesLike(x=z)], axis=1),
         lambda: z[:, ::-2],
@@ -47,7 +47,8 @@ def moved(g: Draft) -> Any:
         lambda: raw.SelectV2(condition=g.x([3], dtype=tf.bool), t=z, e=fill),
         lambda: raw.Tile(input=z, multiples=[1, 2]),
         lambda: raw.Pack(values=[z, tf.constant(3j, g.dtype, [2, 3])], axis=-1),
-    )()
+    )
+    return move()
 
 
 @cases("Cast", dtypes=COMPLEX, count=8)
