@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include <absl/strings/str_join.h>
@@ -26,8 +27,8 @@ class SettingFinder {
 
   // Readers come first, so a setting is followed back through the nodes that only hand it on.
   void Add(std::span<const StoredNode* const> nodes, Names& settings) {
-    for (auto each = nodes.rbegin(); each != nodes.rend(); ++each) {
-      const StoredNode& node = **each;
+    for (const StoredNode* each : std::views::reverse(nodes)) {
+      const StoredNode& node = *each;
       for (const StoredGraph* graph : SubgraphsOf(node)) Add(*graph, settings);
       const auto is_setting = [&](const std::string& name) { return settings.contains(name); };
       if (std::ranges::all_of(node.outputs, is_setting) && node.inputs.size() == 1)

@@ -14,7 +14,7 @@ GradientCase OfComplex(const std::string& name, const std::vector<Shape>& shapes
             Outputs z;
             for (size_t i = 0; i < x.size(); i += 2)
               z.push_back(ops::Complex(s, x[i], x[i + 1], {.tout = kComplex}));
-            const Output y = build(s, z);
+            Output y = build(s, z);
             if (y.dtype() != kComplex) return y;
             return Joined(s, {ops::Real(s, y, {.tout = DType::kDouble}),
                               ops::Imag(s, y, {.tout = DType::kDouble})});

@@ -23,7 +23,7 @@ using proto::onnx::TensorProto;
 StatusOr<Shape> ShapeOf(std::span<const int64_t> dims) {
   if (std::ranges::any_of(dims, [](int64_t size) { return size < 0; }))
     return DataLoss("it has a negative dimension");
-  const Shape shape(dims);
+  Shape shape(dims);
   RUNNEL_RETURN_IF_ERROR(ValidateShape(shape));
   return shape;
 }
