@@ -117,7 +117,7 @@ StatusOr<ModelCall> LoadModel(const Command& command, const std::vector<Tensors>
     options.outputs = command.outputs;
     for (const auto& [name, given] : requests[0]) options.inputs.push_back(name);
   }
-  RUNNEL_ASSIGN_OR_RETURN(const Model model, Model::Load(command.path, options));
+  RUNNEL_ASSIGN_OR_RETURN(const models::Model model, models::Model::Load(command.path, options));
   const std::map<std::string, Output>& known = model.signatures().at(call.signature).inputs;
   std::vector<std::map<std::string, Literal>> feeds;
   for (const Tensors& inputs : requests) {

@@ -14,12 +14,12 @@ namespace data = runnel::data;
 namespace nn = runnel::nn;
 namespace ops = runnel::ops;
 using runnel::Function;
-using runnel::Model;
 using runnel::Output;
 using runnel::Scope;
 using runnel::Status;
 using runnel::StatusOr;
 using runnel::Tensor;
+using runnel::models::Model;
 using Outputs = std::vector<Output>;
 
 // The model's signature as a layer, which first turns the images over.

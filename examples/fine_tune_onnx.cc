@@ -20,13 +20,13 @@ namespace ops = runnel::ops;
 namespace training = runnel::training;
 using runnel::Function;
 using runnel::InputSpec;
-using runnel::Model;
 using runnel::Output;
 using runnel::Scope;
 using runnel::Status;
 using runnel::StatusOr;
 using runnel::Tensor;
 using runnel::data::Item;
+using runnel::models::Model;
 using Outputs = std::vector<Output>;
 
 Status Mistake(const std::string& message) {

@@ -66,7 +66,7 @@ TEST(FineTuneOnnx, LearnsNewClassesWhateverTheModelsBatchSize) {
     last_losses.push_back(std::stod(log.substr(log.rfind('\n', log.size() - 2))));
 
     const Scope s = Scope::NewEagerScope();
-    const Function tuned = *Model::Load(out)->function();
+    const Function tuned = *models::Model::Load(out)->function();
     for (const int label : {0, 1}) {
       const Output logits = tuned(s, {ops::Fill(s, {1, 3, 6, 6}, label == 0 ? 1.8 : -1.6)})[0];
       EXPECT_EQ(*ops::ArgMax(s, logits, 1).tensor()->scalar<int64_t>(), label);

@@ -70,7 +70,7 @@ bool Run(std::string_view input) {
     options.inputs.push_back(tensor.name);
     feeds[tensor.name] = Decode(tensor);
   }
-  const StatusOr<Model> model = Model::Load(path, options);
+  const StatusOr<models::Model> model = models::Model::Load(path, options);
   return model.ok() && model->Run(feeds, {.timeout = Duration::Seconds(1)}).ok();
 }
 

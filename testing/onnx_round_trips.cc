@@ -33,7 +33,7 @@ testing::AssertionResult Answers(const std::string& path, const NamedTensors& in
     Store(FolderOf(path) + "/inputs", inputs);
     Store(FolderOf(path) + "/expected", expected);
   }
-  const StatusOr<Model> model = Model::Load(path);
+  const StatusOr<models::Model> model = models::Model::Load(path);
   if (!model.ok()) return IsOk(model.status());
   const StatusOr<NamedTensors> outputs = model->Run({inputs.begin(), inputs.end()});
   if (!outputs.ok()) return IsOk(outputs.status());

@@ -13,6 +13,9 @@
 #include "runnel/core/runtime/plugins/plugin_loader.h"
 
 namespace runnel {
+
+using models::Model;
+
 namespace {
 
 template <typename Map>

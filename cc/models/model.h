@@ -1,6 +1,6 @@
 // Runs and fine-tunes stored models: ONNX files, and TensorFlow's SavedModels and GraphDefs.
 //
-//   RUNNEL_ASSIGN_OR_RETURN(const Model model, Model::Load("resnet.onnx"));
+//   RUNNEL_ASSIGN_OR_RETURN(const auto model, models::Model::Load("resnet.onnx"));
 //   RUNNEL_ASSIGN_OR_RETURN(const auto outputs, model.Run({{"images", images}}));
 //   const Tensor& logits = outputs.at("logits");
 
@@ -56,6 +56,9 @@ struct CallOptions {
   std::vector<StepProfile>* profile = nullptr;
 };
 
+// Many programs have a Model of their own, and `using namespace runnel`.
+namespace models {
+
 // Copies refer to the same model and variables. Thread-safe.
 class Model {
  public:
@@ -87,7 +90,9 @@ class Model {
   std::shared_ptr<const internal::LoadedModel> model_;
 };
 
-using SavedModel = Model;
+}  // namespace models
+
+using SavedModel = models::Model;
 
 // The names in it are those that LoadOptions take.
 struct OnnxNodeInfo {

@@ -13,6 +13,7 @@
 namespace runnel {
 namespace {
 
+using models::Model;
 using test::Holds;
 using testing::ElementsAre;
 

@@ -10,6 +10,7 @@
 namespace runnel {
 namespace {
 
+using models::Model;
 using test::Holds;
 using testing::HasSubstr;
 

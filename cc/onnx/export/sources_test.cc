@@ -13,6 +13,7 @@
 namespace runnel::onnx {
 namespace {
 
+using models::Model;
 using test::Answers;
 using test::ExportPath;
 using test::Holds;
