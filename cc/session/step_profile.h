@@ -13,7 +13,7 @@ namespace runnel {
 struct KernelUse {
   std::string node;
   std::string op;
-  // "portable", or the name of a plugin such as "onednn".
+  // "portable" for a built-in kernel, or the name of a plugin such as "onednn".
   std::string provider;
 };
 

@@ -17,7 +17,7 @@ enum class Precision : int {
 };
 
 struct CompilerOptions {
-  // On a CPU without bfloat16 instructions, every precision runs as kF32.
+  // A precision that cannot be faster than kF32 on this CPU runs as kF32.
   Precision precision = Precision::kF32;
   // Gives the arithmetic of `precision` on any CPU, at no gain in speed.
   bool emulate_precision = false;
@@ -28,6 +28,9 @@ struct CompilerOptions {
   std::string dump_folder = {};
   // What the dumps are named after. It may be any text.
   std::string graph_name = {};
+  // Whose kernels run. With "auto", the provider that states the least cost. With "builtin",
+  // Runnel's own. With a plugin's name, such as "onednn", that plugin's wherever it has one.
+  std::string kernels = "auto";
 };
 
 }  // namespace runnel

@@ -31,6 +31,8 @@ struct KernelHost {
   const std::vector<std::string>& readable_folders;
   const Pipeline& pipeline;
   WeightCache& weights;
+  // CompilerOptions::kernels.
+  std::string_view kernels = "auto";
 };
 
 struct PreparedKernel {

@@ -138,6 +138,16 @@ enum class OpRole : int {
   // These two are only in two dimensions, and take `explicit_paddings`.
   kDepthwiseConvolution,
   kMaxPool,
+
+  // Linear quantization, in which a real number is (value - zero point) * scale. Input 1 is the
+  // scale and input 2 the zero point.
+  kQuantize,
+  kDequantize,
+  // Its outputs are the values, and the scale and the zero point that cover the input's range.
+  kQuantizeDynamically,
+  // Exact sums of the products of inputs 0 and 1, each less its zero point.
+  kIntegerMatMul,
+  kIntegerConvolution,
 };
 
 // An operation on two numbers.

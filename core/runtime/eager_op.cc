@@ -72,7 +72,7 @@ Status EagerOp::RunKernel(std::span<const Tensor> inputs, std::span<Tensor> outp
   ResourceManager own;
   DynamicStep once;
   return run(once, {host_.threads, host_.buffers, own, own, host_.use_plugins, host_.optimize,
-                    host_.readable_folders, host_.pipeline, host_.weights});
+                    host_.readable_folders, host_.pipeline, host_.weights, host_.kernels});
 }
 
 Status EagerOp::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const {

@@ -48,7 +48,8 @@ class Host {
                             options_.optimize,
                             options_.readable_folders,
                             options_.pipeline,
-                            weights_};
+                            weights_,
+                            options_.pipeline.options().kernels};
 };
 
 }  // namespace runnel

@@ -33,6 +33,8 @@ class Pipeline {
   // Fails if the options name a pass that is not among `passes`.
   static StatusOr<Pipeline> Create(std::span<const Pass> passes, CompilerOptions options);
 
+  const CompilerOptions& options() const { return options_; }
+
   // Inlines and lowers a pruned function.
   StatusOr<FunctionBody> Lower(FunctionBody function) const;
   // Runs the passes in order, and drops the nodes that they left dead.
