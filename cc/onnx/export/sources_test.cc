@@ -281,7 +281,7 @@ TEST(Writer, ReplacesAModelThatIsMappedFromItsData) {
   ASSERT_OK(WriteModel(path, Network(), /*max_bytes=*/0));
   EXPECT_EQ(test::FilesIn(folder), (Names{"model.onnx", "model.onnx.data"}));
   const StoredModel mapped = *ReadModel(path);
-  EXPECT_TRUE(mapped.has_external_data);
+  EXPECT_FALSE(mapped.data_files.empty());
   EXPECT_TRUE(DecodesInPlace(mapped.graph.initializers[2]));
   const test::NamedTensors expected = *Model::Load(path)->Run({{"x", Batch()}});
 

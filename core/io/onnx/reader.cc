@@ -211,7 +211,7 @@ StatusOr<StoredModel> Parse(const absl::Cord& bytes, TensorReader tensors) {
   for (const pb::FunctionProto& function : message.functions()) {
     RUNNEL_ASSIGN_OR_RETURN(model.functions.emplace_back(), reader.Read(function));
   }
-  model.has_external_data = tensors.has_external_data();
+  model.data_files = tensors.data_files();
   return model;
 }
 

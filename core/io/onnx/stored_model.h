@@ -99,8 +99,8 @@ struct StoredModel {
   Opsets opsets = {};
   StoredGraph graph = {};
   std::vector<StoredFunction> functions = {};
-  // Whether any tensor was read from another file.
-  bool has_external_data = false;
+  // The real paths of the files that its external data was read from.
+  std::vector<std::string> data_files = {};
 };
 
 }  // namespace runnel::onnx

@@ -110,6 +110,13 @@ StatusOr<StoredTensor> TensorReader::Read(const proto::onnx::SparseTensorProto& 
   return Named(message.values().name(), ReadSparse(message));
 }
 
+std::vector<std::string> TensorReader::data_files() const {
+  std::vector<std::string> paths;
+  paths.reserve(files_.size());
+  for (const auto& [path, file] : files_) paths.push_back(path);
+  return paths;
+}
+
 StatusOr<StoredTensor> TensorReader::ReadDense(const TensorProto& message) {
   if (message.has_segment()) return Unimplemented("it is stored in segments");
   RUNNEL_ASSIGN_OR_RETURN(const ElementTraits traits, TraitsOfElement(message.data_type()));

@@ -27,7 +27,8 @@ class TensorReader {
   StatusOr<StoredTensor> Read(const proto::onnx::TensorProto& message);
   StatusOr<StoredTensor> Read(const proto::onnx::SparseTensorProto& message);
 
-  bool has_external_data() const { return !files_.empty(); }
+  // The real paths of the other files that were read.
+  std::vector<std::string> data_files() const;
 
  private:
   StatusOr<StoredTensor> ReadDense(const proto::onnx::TensorProto& message);
