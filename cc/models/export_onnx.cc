@@ -1,7 +1,7 @@
 // Exports a Function, or a part of a session's graph, as an ONNX file.
 
-#include "runnel/cc/models/export.h"
-#include "runnel/cc/models/exported_model.h"
+#include "runnel/cc/models/export_onnx.h"
+
 #include "runnel/cc/onnx/export/exporter.h"
 #include "runnel/core/io/onnx/writer.h"
 
@@ -11,19 +11,24 @@ namespace {
 Status Write(const StatusOr<ModelToSave>& model, const std::string& path,
              const OnnxExportOptions& options) {
   RUNNEL_RETURN_IF_ERROR(model.status());
-  const NamedFunction& function = model->signatures.at(kDefaultSignature);
+  RUNNEL_ASSIGN_OR_RETURN(const onnx::StoredModel stored, internal::OnnxModelOf(*model, options));
+  return onnx::WriteModel(path, stored);
+}
+
+}  // namespace
+
+StatusOr<onnx::StoredModel> internal::OnnxModelOf(const ModelToSave& model,
+                                                  const OnnxExportOptions& options) {
+  const NamedFunction& function = model.signatures.at(kDefaultSignature);
   onnx::ExportRequest request = {.function = function.body,
                                  .inputs = function.inputs,
                                  .outputs = function.outputs,
                                  .opset = options.opset,
                                  .metadata = options.metadata};
-  for (const auto& [handle, value, is_trainable] : model->variables)
+  for (const auto& [handle, value, is_trainable] : model.variables)
     request.variables[ResourceName(*handle)] = {value, is_trainable};
-  RUNNEL_ASSIGN_OR_RETURN(const onnx::StoredModel stored, onnx::ExportModel(request));
-  return onnx::WriteModel(path, stored);
+  return onnx::ExportModel(request);
 }
-
-}  // namespace
 
 Status ExportOnnx(const Scope& scope, const Function& function, const std::string& path,
                   const OnnxExportOptions& options) {
