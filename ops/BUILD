@@ -6,6 +6,7 @@ package(default_visibility = ["//tools/layers:ops_and_above"])
 UNWRAPPED = [
     "fused_ops",
     "legacy_ops",
+    "quantization_ops",
     "transfer_ops",
 ]
 
@@ -45,6 +46,7 @@ EXTRA_DEPS = {
     "control_flow_ops": ["//core/graph:function_shapes"],
     "math_ops": [":einsum"],
     "nn_ops": [":window"],
+    "quantization_ops": [":window"],
 }
 
 [

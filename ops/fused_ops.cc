@@ -24,16 +24,31 @@ RUNNEL_OP("_DepthwiseBlock")
     .Doc("A depthwise convolution and its neighbours, band by band.")
     .With(HasFusedParams);
 RUNNEL_OP("_FilterGradient")
-    .Doc("Conv2DBackpropFilter, by Winograd's method.")
-    .With(HasFusedParams);
-RUNNEL_OP("_TransformFilter")
-    .Doc("A filter, as Winograd's method multiplies it.")
+    .Doc("Conv2DBackpropFilter, by Winograd's method or the direct one.")
     .With(HasFusedParams);
 RUNNEL_OP("_Attention")
     .Doc("Two matmuls and the fused loop between them. The scores are never stored whole.")
     .With(HasFusedParams);
 RUNNEL_OP("_Pack")
     .Doc("A matrix, packed into the panels that a matmul reads.")
+    .With(HasFusedParams);
+RUNNEL_OP("_Int8MatMul")
+    .Doc("Matmuls of 8-bit integers, with their scales, post-ops, epilogue and rounding.")
+    .With(HasFusedParams);
+RUNNEL_OP("_Int8Convolution").Doc("The same for a convolution.").With(HasFusedParams);
+RUNNEL_OP("_PackInt8")
+    .Doc("8-bit weights, packed into the panels that those two read.")
+    .With(HasFusedParams);
+RUNNEL_OP("_ClaimedMatMul").Doc("Matmuls that a plugin's provider runs.").With(HasFusedParams);
+RUNNEL_OP("_ClaimedConvolution")
+    .Doc("A convolution, or a gradient of one, that a plugin's provider runs.")
+    .With(HasFusedParams);
+RUNNEL_OP("_ClaimedAttention").Doc("Attention that a plugin's provider runs.").With(HasFusedParams);
+RUNNEL_OP("_ClaimedPack")
+    .Doc("Weights, packed as a plugin's provider reads them.")
+    .With(HasFusedParams);
+RUNNEL_OP("_Lookups")
+    .Doc("Gathers from several tables, straight into their stack or concat.")
     .With(HasFusedParams);
 RUNNEL_OP("_Piecewise")
     .Doc("An op on a narrow type, widened a piece at a time.")

@@ -45,6 +45,8 @@ std::vector<Output> ConstantFolder::Run(const Operation& operation, int depth) {
   if (depth == kMaxDepth || node.inputs.empty() || node.effects.any() ||
       !node.control_inputs.empty() || !std::ranges::all_of(node.outputs, IsSmall))
     return {};
+  // The compiler looks for the bytes of weights, however small.
+  if (node.Is(OpRole::kDequantize) && node.outputs[0].shape.num_elements() > 1) return {};
   std::vector<Output> inputs;
   for (int i = 0; i < operation.num_inputs(); ++i) {
     if (!inputs.emplace_back(Evaluate(operation.input(i), depth + 1)).ok()) return {};

@@ -1,6 +1,8 @@
 // What recorded answers cannot tell of quantized models: their gradients, which are no slopes of
 // the rounded values, and what the compiler makes of them.
 
+#include <cmath>
+
 #include <gmock/gmock.h>
 
 #include "runnel/cc/onnx/import.h"
@@ -11,6 +13,8 @@ namespace {
 
 using test::Holds;
 using test::TensorOf;
+using testing::ElementsAre;
+using Integers = std::vector<int64_t>;
 
 class QuantizedModels : public testing::Test {
  protected:
@@ -50,6 +54,34 @@ class QuantizedModels : public testing::Test {
     return largest;
   }
 
+  // The ops of a run's steps, without views. Its result must be the unoptimized one.
+  std::vector<std::string> Steps() const {
+    std::vector<StepProfile> profile;
+    const StatusOr<std::vector<Tensor>> results =
+        test::NewSession(s).Run({.feeds = {{x_, fed_}}, .fetches = {y_}, .profile = &profile});
+    EXPECT_TRUE(Holds(results->front(), *Result({.optimize = false}), 1e-6));
+    std::vector<std::string> ops;
+    for (const StepProfile& step : profile) {
+      if (step.kernel.op != "Reshape") ops.push_back(step.kernel.op);
+    }
+    return ops;
+  }
+
+  // Whole numbers that are stored under the name.
+  void StoreIntegers(const std::string& name, DType dtype, const Shape& shape, double most) {
+    std::vector<double> numbers =
+        test::Numbers(test::RandomTensor(DType::kFloat, shape, name[0], -most, most));
+    for (double& number : numbers) number = std::trunc(number);
+    Store(name, test::FromNumbers(dtype, shape, numbers));
+  }
+
+  // A power of two, so that no order of the factors changes a rounding.
+  void StoreLevels() {
+    Store("s", TensorOf(0x1p-5F));
+    Store("z", TensorOf(128, DType::kUInt8));
+    Store("wz", TensorOf(0, DType::kInt8));
+  }
+
   const Scope s = Scope::NewRootScope();
 
  private:
@@ -87,8 +119,7 @@ TEST_F(QuantizedModels, GradientsPassQuantizedConvolutions) {
          {{"QuantizeLinear", {"x", "scale", "zero"}, {"q"}},
           {"QLinearConv", {"q", "scale", "zero", "w", "scale", "zero", "scale", "zero"}, {"c"}},
           {"DequantizeLinear", {"c", "scale"}, {"y"}}});
-  EXPECT_THAT(test::Numbers(*Gradient()),
-              testing::ElementsAre(0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 4.5));
+  EXPECT_THAT(test::Numbers(*Gradient()), ElementsAre(0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 4.5));
 }
 
 TEST_F(QuantizedModels, AGradientThroughAnOpOnIntegersIsAnError) {
@@ -107,13 +138,70 @@ TEST_F(QuantizedModels, SumsAreExactAtAnyPrecision) {
          {{"MatMulInteger", {"x", "w"}, {"y"}}});
   const StatusOr<Tensor> sums =
       Result({.compiler = {.precision = Precision::kBf16, .emulate_precision = true}});
-  EXPECT_THAT(test::Numbers(*sums), testing::ElementsAre(kDepth * 255 * 253));
+  EXPECT_THAT(test::Numbers(*sums), ElementsAre(kDepth * 255 * 253));
 }
 
 TEST_F(QuantizedModels, NoRunWidensEightBitWeights) {
   Store("w", *Tensor::Zeros(DType::kInt8, {1200, 64}));
   Import(test::RandomTensor(DType::kFloat, {2, 1200}, 1), DynamicMatMul());
   EXPECT_EQ(LargestOutput(), 2 * 1200);
+}
+
+TEST_F(QuantizedModels, ADynamicMatMulIsTwoSteps) {
+  StoreIntegers("w", DType::kInt8, {40, 24}, 127);
+  Import(test::RandomTensor(DType::kFloat, {2, 3, 40}, 1), DynamicMatMul());
+  EXPECT_THAT(Steps(), ElementsAre("_QuantizeDynamically", "_Int8MatMul"));
+}
+
+TEST_F(QuantizedModels, ADynamicConvolutionTakesItsScaleAndItsBias) {
+  StoreIntegers("w", DType::kInt8, {8, 1, 3, 3}, 127);
+  Store("ws", TensorOf(0.01F));
+  Store("bias", test::RandomTensor(DType::kFloat, {8, 1, 1}, 2));
+  Import(test::RandomTensor(DType::kFloat, {2, 1, 6, 7}, 1),
+         {{"DynamicQuantizeLinear", {"x"}, {"q", "scale", "zero"}},
+          {"ConvInteger", {"q", "w", "zero"}, {"sums"}},
+          {"Cast", {"sums"}, {"floats"}, {{"to", int64_t{1}}}},
+          {"Mul", {"scale", "ws"}, {"both"}},
+          {"Mul", {"floats", "both"}, {"scaled"}},
+          {"Add", {"scaled", "bias"}, {"y"}}});
+  EXPECT_THAT(Steps(), ElementsAre("_QuantizeDynamically", "_Int8Convolution", "Transpose"));
+}
+
+TEST_F(QuantizedModels, QuantizedOperatorsPassBytesOn) {
+  StoreLevels();
+  StoreIntegers("w", DType::kInt8, {8, 8, 3, 3}, 9);
+  StoreIntegers("bias", DType::kInt32, {8}, 500);
+  StoreIntegers("dense", DType::kInt8, {5, 8}, 9);
+  const Attributes padded = {{"pads", Integers{1, 1, 1, 1}}};
+  Import(test::RandomTensor(DType::kFloat, {2, 8, 4, 4}, 1),
+         {{"QuantizeLinear", {"x", "s", "z"}, {"q"}},
+          {"QLinearConv", {"q", "s", "z", "w", "s", "wz", "s", "z", "bias"}, {"a"}, padded},
+          {"QLinearConv", {"a", "s", "z", "w", "s", "wz", "s", "z", "bias"}, {"b"}, padded},
+          {"QLinearAdd", {"b", "s", "z", "a", "s", "z", "s", "z"}, {"c"}, {}, kMicrosoftDomain},
+          {"QLinearSigmoid", {"c", "s", "z", "s", "z"}, {"d"}, {}, kMicrosoftDomain},
+          {"MaxPool", {"d"}, {"e"}, {{"kernel_shape", Integers{4, 4}}}},
+          {"Flatten", {"e"}, {"f"}},
+          {"QGemm",
+           {"f", "s", "z", "dense", "s", "wz"},
+           {"y"},
+           {{"transB", int64_t{1}}},
+           kMicrosoftDomain}});
+  EXPECT_THAT(Steps(), ElementsAre("_Quantize", "Transpose", "_Int8Convolution", "_Int8Convolution",
+                                   "_LookUpBytes", "_IntegerMaxPool", "_Int8MatMul"));
+}
+
+TEST_F(QuantizedModels, SmallDequantizedWeightsAreNotFolded) {
+  StoreLevels();
+  StoreIntegers("w", DType::kInt8, {5, 8}, 99);
+  StoreIntegers("bias", DType::kInt32, {5}, 50);
+  Import(test::RandomTensor(DType::kFloat, {3, 8}, 1),
+         {{"QuantizeLinear", {"x", "s", "z"}, {"q"}},
+          {"DequantizeLinear", {"q", "s", "z"}, {"a"}},
+          {"DequantizeLinear", {"w", "s", "wz"}, {"b"}},
+          {"DequantizeLinear", {"bias", "s"}, {"c"}},
+          {"Gemm", {"a", "b", "c"}, {"d"}, {{"transB", int64_t{1}}}},
+          {"QuantizeLinear", {"d", "s", "z"}, {"y"}}});
+  EXPECT_THAT(Steps(), ElementsAre("_Quantize", "_Int8MatMul"));
 }
 
 TEST_F(QuantizedModels, NoRunUnpacksFourBitWeights) {

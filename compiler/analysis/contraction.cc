@@ -110,4 +110,13 @@ std::optional<StridedMatMul> Contract(const Labels& labels, const StridedView& a
                        b.base};
 }
 
+bool IsScattered(const fused::Contraction& matmul) {
+  constexpr int64_t kEnoughRows = 24;
+  return matmul.m < kEnoughRows && std::ranges::count(matmul.batch, 0, &Axis::b_stride) > 0;
+}
+
+bool SharesB(const fused::Contraction& matmul) {
+  return std::ranges::count(matmul.batch, 0, &Axis::b_stride) == std::ssize(matmul.batch);
+}
+
 }  // namespace runnel::passes

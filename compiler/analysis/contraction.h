@@ -25,4 +25,10 @@ struct StridedMatMul {
 std::optional<StridedMatMul> Contract(const Labels& labels, const StridedView& a,
                                       const StridedView& b, const Shape& result);
 
+// Whether rows that could be one matrix are many short ones, each of which reads all of b.
+bool IsScattered(const fused::Contraction& matmul);
+
+// Whether b is the same for the whole batch.
+bool SharesB(const fused::Contraction& matmul);
+
 }  // namespace runnel::passes

@@ -113,26 +113,33 @@ std::optional<std::array<int, 2>> FactorsOf(const Node& node) {
 
 std::optional<Labels> LabelsOf(const Node& node) {
   if (!FactorsOf(node) || IsConvolution(node)) return std::nullopt;
-  const Attrs& attrs = node.def->attrs;
-  const std::array shapes = {node.inputs[0].info().shape, node.inputs[1].info().shape};
   if (node.Is(OpRole::kEinsum)) {
-    const EinsumTerms terms = *ParseEinsum(attrs.Get<std::string>("equation"), shapes);
+    const std::array shapes = {node.inputs[0].info().shape, node.inputs[1].info().shape};
+    const EinsumTerms terms = *ParseEinsum(node.def->attrs.Get<std::string>("equation"), shapes);
     for (const std::string& term : {terms.inputs[0], terms.inputs[1], terms.output}) {
       if (std::set(term.begin(), term.end()).size() != term.size()) return std::nullopt;
     }
     return Labels{terms.inputs[0], terms.inputs[1], terms.output};
   }
-  const bool is_batched = node.Is(OpRole::kBatchMatMul);
-  const bool flips_a = attrs.Get<bool>(is_batched ? "adj_x" : "transpose_a");
-  const bool flips_b = attrs.Get<bool>(is_batched ? "adj_y" : "transpose_b");
+  const auto [flips_a, flips_b] = FlipsOf(node);
+  return BatchLabelsOf(node, flips_a, flips_b);
+}
+
+Labels BatchLabelsOf(const Node& node, bool flips_a, bool flips_b) {
   // Batch dimensions get capitals, and are matched from the last, as they broadcast.
   std::string batch(node.outputs[0].shape.rank() - 2, 0);
   std::iota(batch.begin(), batch.end(), 'A');
-  const auto batch_of = [&](const Shape& shape) {
-    return batch.substr(batch.size() + 2 - shape.rank());
+  const auto batch_of = [&](int input) {
+    return batch.substr(batch.size() + 2 - node.inputs[input].info().shape.rank());
   };
-  return Labels{batch_of(shapes[0]) + (flips_a ? "km" : "mk"),
-                batch_of(shapes[1]) + (flips_b ? "nk" : "kn"), batch + "mn"};
+  return {batch_of(0) + (flips_a ? "km" : "mk"), batch_of(1) + (flips_b ? "nk" : "kn"),
+          batch + "mn"};
+}
+
+std::array<bool, 2> FlipsOf(const Node& node) {
+  const Attrs& attrs = node.def->attrs;
+  if (node.Is(OpRole::kBatchMatMul)) return {attrs.Get<bool>("adj_x"), attrs.Get<bool>("adj_y")};
+  return {attrs.Get<bool>("transpose_a"), attrs.Get<bool>("transpose_b")};
 }
 
 }  // namespace runnel::passes

@@ -49,8 +49,10 @@ struct Labels {
   std::string c;
 };
 std::optional<Labels> LabelsOf(const Node& node);
+// Those of a node that multiplies the last two dimensions, and broadcasts the others.
+Labels BatchLabelsOf(const Node& node, bool flips_a = false, bool flips_b = false);
 
-// Set on a matmul whose factors a plugin may round to bfloat16.
-inline constexpr std::string_view kBfloat16Attr = "_bfloat16";
+// Which of its operands a node of the role kMatMul or kBatchMatMul transposes.
+std::array<bool, 2> FlipsOf(const Node& node);
 
 }  // namespace runnel::passes

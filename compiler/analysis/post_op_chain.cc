@@ -7,6 +7,13 @@ namespace runnel::passes {
 
 using simd::PostOps;
 
+bool IsColumnVector(const Node& node, int input, int64_t columns) {
+  const StridedView own = StridedView::Dense(node.inputs[input], OperandShape(node, input));
+  if (own.shape.num_elements() == 1) return true;
+  return own.shape.num_elements() == columns &&
+         own.BroadcastTo(node.outputs[0].shape).MergedAxes()[0] == fused::RowAxis{columns, 1};
+}
+
 bool PostOpChain::TryClamp(const Node& node, Endpoint other) {
   const OpAlgebra& algebra = node.op().algebra;
   float low = algebra.clamp_low.value_or(limits_.low);
@@ -28,16 +35,9 @@ bool PostOpChain::TryClamp(const Node& node, Endpoint other) {
   return true;
 }
 
-bool PostOpChain::IsVector(const Node& node, int input) const {
-  const StridedView own = StridedView::Dense(node.inputs[input], OperandShape(node, input));
-  if (own.shape.num_elements() == 1) return true;
-  return own.shape.num_elements() == columns_ &&
-         own.BroadcastTo(node.outputs[0].shape).MergedAxes()[0] == fused::RowAxis{columns_, 1};
-}
-
 PostOps::Step PostOpChain::NextStep(bool scales) const {
   if (scales) return next_step_ <= PostOps::kScale ? PostOps::kScale : PostOps::kSteps;
-  if (next_step_ == PostOps::kResidual) return PostOps::kSteps;
+  if (next_step_ == PostOps::kResidual) return is_rounded_ ? PostOps::kLastBias : PostOps::kSteps;
   return next_step_ == PostOps::kScale ? PostOps::kBias : static_cast<PostOps::Step>(next_step_);
 }
 
@@ -53,16 +53,16 @@ bool PostOpChain::TryAdd(Uses::Use use, const StridedViews& views, const Invaria
   const bool scales = op == ScalarOp::kMultiply;
   if (!TryClamp(node, node.inputs[other])) {
     // The clamp is the last step.
-    if (limits_.low != -PostOps::kNoLimit || limits_.high != PostOps::kNoLimit) return false;
+    if (clamps()) return false;
     const bool may_be_residual =
-        adds && !residual_ &&
+        adds && next_step_ <= PostOps::kResidual &&
         node.inputs[other].info().shape.num_elements() == node.outputs[0].shape.num_elements();
     const PostOps::Step step = NextStep(scales);
     // A single row can be either. One that varies is taken as a residual, as a batch of them is.
     const bool prefers_residual =
         may_be_residual && !invariance.IsInvariant(*node.inputs[other].node);
     if (!prefers_residual && step != PostOps::kSteps && (adds || subtracts || scales) &&
-        IsVector(node, other)) {
+        IsColumnVector(node, other, columns_)) {
       RUNNEL_DCHECK(step >= next_step_);
       links_.push_back({&node, step, subtracts, node.inputs[other]});
       next_step_ = step + 1;
@@ -77,6 +77,14 @@ bool PostOpChain::TryAdd(Uses::Use use, const StridedViews& views, const Invaria
   parts_.push_back(node.op().name);
   last_ = &node;
   return true;
+}
+
+void PostOpChain::ResumeAt(const Node& rounded) {
+  RUNNEL_DCHECK(MayRound());
+  parts_.insert(parts_.end(), {"_Quantize", rounded.op().name});
+  last_ = &rounded;
+  next_step_ = PostOps::kResidual;
+  is_rounded_ = true;
 }
 
 void PostOpChain::Describe(Rewriter& rewriter, fused::ParamsWithEpilogue& params,

@@ -5,7 +5,6 @@
 //
 // The pass "weights" later takes the _Pack out of the run.
 
-#include <algorithm>
 #include <map>
 
 #include "runnel/compiler/analysis/contraction.h"
@@ -52,6 +51,11 @@ std::shared_ptr<fused::PackParams> PanelsOf(Endpoint weights, int64_t k, int64_t
   return panels;
 }
 
+std::shared_ptr<fused::PackParams> PanelsOf(Endpoint filter, const Window& window) {
+  return PanelsOf(filter, window.taps() * window.in_channels, window.out_channels,
+                  {0, window.out_channels, 1});
+}
+
 class MatMulFuser {
  public:
   explicit MatMulFuser(const FunctionBody& function)
@@ -68,9 +72,7 @@ class MatMulFuser {
     std::map<const Node*, Fusion> fusions;
     for (size_t i = uses_.nodes().size(); i-- > 0;) {
       const Node& node = *uses_.nodes()[i];
-      if (!IsAvailable(&node) || node.outputs[0].dtype != DType::kFloat ||
-          node.def->attrs.Find(kBfloat16Attr) != nullptr)
-        continue;
+      if (!IsAvailable(&node) || node.outputs[0].dtype != DType::kFloat) continue;
       std::optional<Fusion> fusion = Plan(node);
       if (!fusion) continue;
       is_read_in_place_[fusion->left.node->id] = is_read_in_place_[fusion->right.node->id] = true;
@@ -100,6 +102,14 @@ class MatMulFuser {
            !invariance_.IsHoisted(*node);
   }
 
+  // A variable that the run writes must be packed in each run. For so many rows that costs less
+  // than what each work item would pack for itself.
+  bool IsWorthPacking(Endpoint weights, int64_t rows) const {
+    constexpr int64_t kManyRows = 1024;
+    return invariance_.IsInvariant(*weights.node) ||
+           (rows >= kManyRows && weights.node->Is(OpRole::kVariableRead));
+  }
+
   std::optional<Fusion> Plan(const Node& node) const {
     if (node.def->attrs.Find(kWinogradAttr) != nullptr) return PlanWinograd(node);
     if (node.Is(OpRole::kDepthwiseConvolution) ||
@@ -118,13 +128,6 @@ class MatMulFuser {
       }
     }
     return std::nullopt;
-  }
-
-  // Whether rows that could be one matrix are many short ones, each of which reads all of b.
-  static bool IsScattered(const fused::Contraction& matmul) {
-    constexpr int64_t kEnoughRows = 24;
-    return matmul.m < kEnoughRows &&
-           std::ranges::count(matmul.batch, 0, &fused::Contraction::BatchAxis::b_stride) > 0;
   }
 
   std::optional<Fusion> PlanMatMul(const Node& node) const {
@@ -151,8 +154,7 @@ class MatMulFuser {
     params->parts = {node.op().name};
     if (last != &node) params->parts.push_back(last->op().name);
     const bool is_weight =
-        invariance_.IsInvariant(*strided->b.node) &&
-        std::ranges::all_of(matmul.batch, [](const auto& axis) { return axis.b_stride == 0; });
+        SharesB(matmul) && IsWorthPacking(strided->b, matmul.batch_size() * matmul.m);
     const auto panels = is_weight ? PanelsOf(strided->b, matmul.k, matmul.n, matmul.b) : nullptr;
     if (panels != nullptr) matmul.packed_for = panels->tiles;
     return Fusion{&node, "_FusedMatMul", params, strided->a, strided->b, panels, {*last, matmul.n}};
@@ -173,10 +175,10 @@ class MatMulFuser {
     params->flops = fused::FlopsOf(window);
     params->parts = {node.op().name};
     const Endpoint filter = BehindViews(node.inputs[1]);
-    const auto panels = !is_depthwise && invariance_.IsInvariant(*filter.node)
-                            ? PanelsOf(filter, window.taps() * window.in_channels,
-                                       window.out_channels, {0, window.out_channels, 1})
-                            : nullptr;
+    const auto panels =
+        !is_depthwise && IsWorthPacking(filter, window.batch * window.output_pixels())
+            ? PanelsOf(filter, window)
+            : nullptr;
     if (panels != nullptr) params->packed_for = panels->tiles;
     return Fusion{&node,
                   "_Convolution",
@@ -187,38 +189,32 @@ class MatMulFuser {
                   {node, window.out_channels}};
   }
 
-  static Fusion PlanWinograd(const Node& node) {
+  Fusion PlanWinograd(const Node& node) const {
     auto params = std::make_shared<fused::ConvolutionParams>();
     const Window& window = params->window = ForwardWindowOf(node);
     params->flops = fused::FlopsOf(window);
     params->parts = {node.op().name};
-    auto filter = std::make_shared<fused::WinogradFilterParams>();
-    filter->in_channels = window.in_channels;
-    filter->out_channels = window.out_channels;
-    filter->is_reversed = params->is_reversed = node.Is(OpRole::kConvolutionInputGradient);
-    filter->tiles = params->packed_for = &simd::GetGemmTiles();
-    filter->winograd = params->winograd =
-        &simd::GetWinogradLoops(node.def->attrs.Get<int64_t>(kWinogradAttr));
-    filter->outputs = {
-        {DType::kFloat,
-         {filter->winograd->positions + fused::WinogradFilterParams::kTaps,
-          simd::PanelsSize(*filter->tiles, window.in_channels, window.out_channels)}}};
+    params->is_reversed = node.Is(OpRole::kConvolutionInputGradient);
+    params->winograd = &simd::GetWinogradLoops(node.def->attrs.Get<int64_t>(kWinogradAttr));
+    const Endpoint filter = BehindViews(node.inputs[1]);
+    const auto panels = !params->is_reversed && invariance_.IsInvariant(*filter.node)
+                            ? PanelsOf(filter, window)
+                            : nullptr;
+    if (panels != nullptr) params->packed_for = panels->tiles;
     return {&node,
             "_Convolution",
             params,
-            BehindViews(node.inputs[filter->is_reversed ? 2 : 0]),
-            BehindViews(node.inputs[1]),
+            BehindViews(node.inputs[params->is_reversed ? 2 : 0]),
             filter,
+            panels,
             {node, window.out_channels}};
   }
 
   static void Emit(const Fusion& fusion, Rewriter& rewriter) {
     const Builder builder(*rewriter.graph(), *fusion.origin);
     Values inputs = {rewriter.Map(fusion.left), rewriter.Map(fusion.right)};
-    const bool transforms = fusion.origin->def->attrs.Find(kWinogradAttr) != nullptr;
     if (fusion.packing != nullptr)
-      inputs[1] = {
-          builder.AddFused(transforms ? "_TransformFilter" : "_Pack", {inputs[1]}, fusion.packing)};
+      inputs[1] = {builder.AddFused("_Pack", {inputs[1]}, fusion.packing)};
     fusion.chain.Describe(rewriter, *fusion.params, inputs);
     rewriter.Replace(fusion.chain.last(),
                      OutputsOf(*builder.AddFused(fusion.op, inputs, fusion.params)));

@@ -26,7 +26,9 @@ bool IsTranspose(const Node& node) { return node.Is(OpRole::kTranspose) && IsPur
 
 // By node id: whether a path without a matmul leads to a window, or from one.
 std::vector<bool> NearWindows(const Uses& uses) {
-  const auto is_matmul = [](const Node& node) { return FactorsOf(node) && !IsConvolution(node); };
+  const auto is_matmul = [](const Node& node) {
+    return (FactorsOf(node) && !IsConvolution(node)) || node.Is(OpRole::kIntegerMatMul);
+  };
   std::vector<bool> follows(uses.num_ids());
   for (const Node* node : uses.nodes()) {
     follows[node->id] =

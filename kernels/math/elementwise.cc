@@ -63,7 +63,7 @@ StatusOr<Kernel> PrepareLoop(std::string_view loop_name, DType dtype, const Shap
 
 PrepareFunction Loop(std::string_view name) {
   return [name](PrepareContext& ctx) {
-    return PrepareLoop(name, ctx.input_dtype(0), InputShapes(ctx), ctx);
+    return PrepareLoop(name, ctx.input_dtype(ctx.num_inputs() - 1), InputShapes(ctx), ctx);
   };
 }
 

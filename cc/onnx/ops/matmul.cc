@@ -18,11 +18,11 @@ Output VectorAsRow(const Scope& s, const Output& x) {
 }
 
 // Either operand may turn out to be a vector.
-Output MatMulOfAnyRanks(const Scope& s, const Output& a, const Output& b) {
+Output MatMulOfAnyRanks(const Scope& s, const Output& a, const Output& b, MatrixProduct multiply) {
   const Output left = ShapeOf(s, a);
   const Output right = ShapeOf(s, b);
-  const Output y = ops::BatchMatMulV2(s, VectorAsRow(s, a),
-                                      ops::Reshape(s, b, Join(s, {right, OneIfVector(s, b)})));
+  const Output y =
+      multiply(VectorAsRow(s, a), ops::Reshape(s, b, Join(s, {right, OneIfVector(s, b)})));
   const Output rows = left[Slice{.begin = -2, .end = -1}];
   const Output columns = right[Slice{.begin = 1}][Slice{.begin = -1}];
   return ops::Reshape(s, y, Join(s, {ShapeOf(s, y)[Slice{.end = -2}], rows, columns}));
@@ -30,13 +30,22 @@ Output MatMulOfAnyRanks(const Scope& s, const Output& a, const Output& b) {
 
 }  // namespace
 
-Output MatMul(const Scope& s, const Output& a, const Output& b) {
-  if (!a.shape().has_rank() || !b.shape().has_rank()) return MatMulOfAnyRanks(s, a, b);
+Output MatMulBy(const Scope& s, const Output& a, const Output& b, MatrixProduct multiply) {
+  if (!a.shape().has_rank() || !b.shape().has_rank()) return MatMulOfAnyRanks(s, a, b, multiply);
   if (RankOf(b) == 1)
-    return ops::Squeeze(s, MatMul(s, a, ops::ExpandDims(s, b, 1)), {.squeeze_dims = {-1}});
+    return ops::Squeeze(s, MatMulBy(s, a, ops::ExpandDims(s, b, 1), multiply),
+                        {.squeeze_dims = {-1}});
   if (RankOf(a) == 1)
-    return ops::Squeeze(s, MatMul(s, ops::ExpandDims(s, a, 0), b), {.squeeze_dims = {-2}});
-  return RankOf(a) == 2 && RankOf(b) == 2 ? ops::MatMul(s, a, b) : ops::BatchMatMulV2(s, a, b);
+    return ops::Squeeze(s, multiply(ops::ExpandDims(s, a, 0), b), {.squeeze_dims = {-2}});
+  return multiply(a, b);
+}
+
+Output MatMul(const Scope& s, const Output& a, const Output& b) {
+  return MatMulBy(s, a, b, [&](const Output& left, const Output& right) {
+    return left.shape().rank() == 2 && right.shape().rank() == 2
+               ? ops::MatMul(s, left, right)
+               : ops::BatchMatMulV2(s, left, right);
+  });
 }
 
 namespace {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "runnel/cc/onnx/ops/quantization.h"
 #include "runnel/cc/onnx/ops/sliding.h"
 #include "runnel/cc/ops/control_flow_ops.h"
 #include "runnel/cc/ops/nn_ops.h"
@@ -79,10 +80,13 @@ struct Pool {
 Output Maxima(const Scope& s, const Pool& pool, const Output& x) {
   const Sliding& sliding = pool.sliding;
   if (pool.is_native() && pool.rank() <= 2 && sliding.fits_attributes()) {
-    const Output y = ops::MaxPool(s, SequenceAsImage(s, x, pool.rank()), PerDimension(pool.kernel),
-                                  PerDimension(sliding.strides), sliding.padding(),
-                                  {.explicit_paddings = sliding.explicit_paddings()});
-    return ImageAsSequence(s, y, pool.rank());
+    const Operation pooled = s.Call(IsByte(x.dtype()) ? "_IntegerMaxPool" : "MaxPool",
+                                    {SequenceAsImage(s, x, pool.rank())},
+                                    {{"ksize", PerDimension(pool.kernel)},
+                                     {"strides", PerDimension(sliding.strides)},
+                                     {"padding", sliding.padding()},
+                                     {"explicit_paddings", sliding.explicit_paddings()}});
+    return ImageAsSequence(s, pooled.output(0), pool.rank());
   }
   const Output wide = IsFloating(x.dtype()) ? x : CastTo(s, x, DType::kFloat);
   const Output lowest = ScalarLike(s, -std::numeric_limits<double>::infinity(), wide);

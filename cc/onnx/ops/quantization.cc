@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "runnel/cc/gradients/custom_gradient.h"
 #include "runnel/cc/onnx/ops/narrow_types.h"
@@ -20,33 +19,25 @@ struct Interval {
 };
 
 Interval RangeOf(ElementType type) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const ElementTraits traits = *TraitsOfElement(type);
-  if (!IsInteger(traits.dtype)) return {-kInfinity, kInfinity};
   const double count = std::ldexp(1.0, traits.bits);
   return traits.name.starts_with('u') ? Interval{0, count - 1}
                                       : Interval{-count / 2, count / 2 - 1};
 }
 
-// Of an input that is a small constant of integers.
-std::optional<Interval> ExtremesOf(const OnnxNode& node, int index) {
+// Whether the input is a small constant of integers that are all 0.
+bool IsAllZeros(const OnnxNode& node, int index) {
   constexpr int64_t kMostElements = 1 << 18;
   const int64_t size = node.input(index).shape().num_elements();
-  if (!IsInteger(node.input(index).dtype()) || size < 1 || size > kMostElements) return {};
+  if (!IsInteger(node.input(index).dtype()) || size < 1 || size > kMostElements) return false;
   const std::optional<Integers> known = node.integers(index);
-  if (!known) return {};
-  const auto [low, high] = std::ranges::minmax(*known);
-  return Interval{static_cast<double>(low), static_cast<double>(high)};
+  return known && std::ranges::count(*known, 0) == size;
 }
 
 // The results, of which the first passes its gradient on to `source`.
 Outputs StraightThrough(const Scope& s, const Outputs& results, const Output& source) {
   return WithGradient(s, results, {source},
                       [](const Scope& /*s*/, const Outputs& dy) { return Outputs{dy[0]}; });
-}
-
-Output WithTwin(const Scope& s, const Output& twin, const Output& integers, const Output& source) {
-  return StraightThrough(s, {twin, integers}, source)[1];
 }
 
 // Empty if there is none.
@@ -71,16 +62,49 @@ Output Shift(const Scope& s, const Output& x, const Quantization& by) {
   return by.zero_point.empty() ? x : x + CastTo(s, by.zero_point, x.dtype());
 }
 
+// `integers` are `steps` rounded.
+Output PassGradientOn(const Scope& s, const Output& integers, const Output& steps,
+                      const Quantization& to) {
+  const auto [low, high] = RangeOf(to.type);
+  const Output shifted = Shift(s, ops::Round(s, steps), to);
+  return WithGradientOf(
+      s, integers, ops::SelectV2(s, ops::LogicalAnd(s, shifted >= low, shifted <= high), steps, 0));
+}
+
 // NaN gives the lowest value.
 Output RoundToIntegers(const Scope& s, const Output& steps, const Quantization& to) {
   const auto [low, high] = RangeOf(to.type);
   const Output shifted = Shift(s, ops::Round(s, steps), to);
-  const Output twin = ops::Minimum(s, ops::SelectV2(s, shifted > low, shifted, low), high);
-  return WithTwin(s, twin, ops::Cast(s, twin, TraitsOfElement(to.type)->dtype),
-                  ops::SelectV2(s, twin == shifted, steps, 0));
+  return ops::Cast(s, ops::Minimum(s, ops::SelectV2(s, shifted > low, shifted, low), high),
+                   TraitsOfElement(to.type)->dtype);
+}
+
+Output ZeroPointAs(const Scope& s, const Quantization& by, DType dtype) {
+  return by.zero_point.empty() ? s.AsOutput(0, dtype) : by.zero_point;
+}
+
+// The node's output 0 for `steps`, which are x / scale.
+Output Round(const Scope& s, const OnnxNode& node, const Output& x, const Input& scale,
+             const Output& steps, const Quantization& to) {
+  const ElementTraits traits = *TraitsOfElement(to.type);
+  if (traits.bits > 16 || to.type == ElementType::kFloat8E8M0)
+    Unsupported(absl::StrCat("quantizing to ", traits.name));
+  node.SetElementType(0, traits.is_emulated ? to.type : ElementType::kUndefined);
+  if (!IsInteger(traits.dtype)) {
+    const Output shifted = Shift(s, steps, to);
+    return WithGradientOf(s, RoundToEmulated(s, shifted, node, to.type),
+                          CastTo(s, shifted, DType::kFloat));
+  }
+  const Output integers =
+      traits.bits == 8 && x.dtype() == DType::kFloat
+          ? s.Call("_Quantize", {x, scale, ZeroPointAs(s, to, traits.dtype)}).output(0)
+          : RoundToIntegers(s, steps, to);
+  return PassGradientOn(s, integers, steps, to);
 }
 
 }  // namespace
+
+Output Quantized::ZeroPoint(const Scope& s) const { return ZeroPointAs(s, by, values.dtype()); }
 
 Quantization QuantizationOf(const Scope& s, const OnnxNode& node, ElementType type, int scale,
                             int zero_point) {
@@ -89,16 +113,11 @@ Quantization QuantizationOf(const Scope& s, const OnnxNode& node, ElementType ty
           "quantized values cannot be ", traits.name);
   Quantization by = {type};
   if (scale != kNoScale) by.scale = CastTo(s, node.input(scale), DType::kFloat);
-  const Interval values = RangeOf(type);
-  Interval zeros = {0, 0};
   if (node.has_input(zero_point)) {
     Require(node.element_type(zero_point) == type, "input ", zero_point,
             " is a zero point, and must be ", traits.name, " as its values are");
-    zeros = ExtremesOf(node, zero_point).value_or(values);
-    if (zeros.low != 0 || zeros.high != 0)
-      by.zero_point = CastTo(s, node.input(zero_point), DType::kFloat);
+    if (!IsAllZeros(node, zero_point)) by.zero_point = node.input(zero_point);
   }
-  by.reach = std::max(values.high - zeros.low, zeros.high - values.low);
   return by;
 }
 
@@ -137,15 +156,21 @@ Output AlongBlocks(const Scope& s, const Output& parameter, const Output& x, int
   return ops::GatherV2(s, parameter, ops::Range(s, 0, SizeAt(s, x, along), 1) / block_size, along);
 }
 
-Output WholeToIntegers(const Scope& s, const Output& whole, DType dtype) {
-  // From int64 a cast wraps around, as a sum of integers would have.
-  const Output wide = whole.dtype() == DType::kDouble ? ops::Cast(s, whole, DType::kInt64) : whole;
-  return WithTwin(s, whole, CastTo(s, wide, dtype), whole);
+Output WithGradientOf(const Scope& s, const Output& value, const Output& stand_in) {
+  if (!IsInteger(value.dtype())) return StraightThrough(s, {value}, stand_in)[0];
+  return StraightThrough(s, {ops::Cast(s, value, stand_in.dtype()), value}, stand_in)[1];
+}
+
+bool CarriesGradient(const Output& x) {
+  return IsInteger(x.dtype()) && (!TwinOf(x).empty() || !TwinBehind(x).empty());
 }
 
 Output CastToFloating(const Scope& s, const Output& x, DType dtype) {
-  if (const Output twin = TwinOf(x); !twin.empty()) return CastTo(s, twin, dtype);
+  const Output twin = TwinOf(x);
+  if (!twin.empty() && twin.dtype() == dtype) return twin;
   Output y = CastTo(s, x, dtype);
+  // The twin may have lost bits that this type holds.
+  if (!twin.empty()) return WithGradientOf(s, y, ops::Cast(s, twin, dtype));
   const Output behind = IsInteger(x.dtype()) ? TwinBehind(x) : Output();
   if (behind.empty()) return y;
   const Output guard = ops::PreventGradient(
@@ -157,34 +182,30 @@ Output CastToFloating(const Scope& s, const Output& x, DType dtype) {
 
 Output Centre(const Scope& s, const Quantized& x) {
   const Output values = CastToFloating(s, x.values, DType::kFloat);
-  return x.by.zero_point.empty() ? values : values - x.by.zero_point;
+  return x.by.zero_point.empty() ? values : values - CastTo(s, x.by.zero_point, DType::kFloat);
 }
 
-Output Dequantize(const Scope& s, const Quantized& x) { return Centre(s, x) * x.by.scale; }
+Output Dequantize(const Scope& s, const Quantized& x) {
+  const auto in_floats = [&] { return Centre(s, x) * x.by.scale; };
+  if (!IsByte(x.values.dtype())) return in_floats();
+  const Output y = s.Call("_Dequantize", {x.values, x.by.scale, x.ZeroPoint(s)}).output(0);
+  return CarriesGradient(x.values) ? WithGradientOf(s, y, in_floats()) : y;
+}
 
 Output RoundSteps(const Scope& s, const OnnxNode& node, const Output& steps,
                   const Quantization& to) {
-  const ElementTraits traits = *TraitsOfElement(to.type);
-  if (traits.bits > 16 || to.type == ElementType::kFloat8E8M0)
-    Unsupported(absl::StrCat("quantizing to ", traits.name));
-  node.SetElementType(0, traits.is_emulated ? to.type : ElementType::kUndefined);
-  if (IsInteger(traits.dtype)) return RoundToIntegers(s, steps, to);
-  const Output shifted = Shift(s, steps, to);
-  return StraightThrough(s, {RoundToEmulated(s, shifted, node, to.type)},
-                         CastTo(s, shifted, DType::kFloat))[0];
+  return Round(s, node, steps, 1.0F, steps, to);
+}
+
+Output Quantize(const Scope& s, const OnnxNode& node, const Output& x, const Quantization& to) {
+  return Round(s, node, x, to.scale, x / to.scale, to);
 }
 
 Quantized QuantizeDynamically(const Scope& s, const Output& x) {
-  constexpr float kSteps = 255;
   Require(x.dtype() == DType::kFloat, "it quantizes float, not ", x.dtype());
-  const Output all = ops::StopGradient(s, x.shape().has_rank() ? x : ops::Reshape(s, x, {-1}));
-  const Integers axes = Iota(0, RankOf(all));
-  const Output low = ops::Minimum(s, ops::Min(s, all, axes), 0);
-  const Output high = ops::Maximum(s, ops::Max(s, all, axes), 0);
-  const Output scale = ops::SelectV2(s, high == low, 1, (high - low) / kSteps);
-  const Output zero_point = ops::Round(s, ops::Minimum(s, (0 - low) / scale, kSteps));
-  const Quantization by = {ElementType::kUInt8, scale, zero_point, kSteps};
-  return {RoundToIntegers(s, x / scale, by), by};
+  const Operation rounded = s.Call("_QuantizeDynamically", {x});
+  const Quantization by = {ElementType::kUInt8, rounded.output(1), rounded.output(2)};
+  return {PassGradientOn(s, rounded.output(0), x / by.scale, by), by};
 }
 
 }  // namespace runnel::onnx

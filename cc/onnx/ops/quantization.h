@@ -1,7 +1,8 @@
 // Linear quantization: a real number is (value - zero point) * scale.
 //
 // Gradients pass straight through the rounding, and are 0 where it saturates. Integers carry none,
-// so each tensor that is rounded here keeps a floating-point twin, which its readers take instead.
+// so each tensor that is rounded here keeps a floating-point twin. An op on 8-bit integers is also
+// spelt in floats, on the twins, and only gradients go that way.
 
 #pragma once
 
@@ -11,24 +12,29 @@ namespace runnel::onnx {
 
 struct Quantization {
   ElementType type;
-  // Floats that broadcast against the values. Either may be empty: for no scale, or a zero point 0.
+  // These broadcast against the values. Either may be empty: for no scale, or a zero point of 0.
+  // The scale is float, and the zero point has the values' type.
   Output scale = {};
   Output zero_point = {};
-  // A bound on |value - zero point|. It is infinite unless the values are integers.
-  double reach = 0;
 
   // With `reshape` applied to the scale and to the zero point.
   template <typename Reshape>
   Quantization Map(const Reshape& reshape) const {
     return {type, scale.empty() ? scale : reshape(scale),
-            zero_point.empty() ? zero_point : reshape(zero_point), reach};
+            zero_point.empty() ? zero_point : reshape(zero_point)};
   }
 };
 
 struct Quantized {
   Output values;
   Quantization by;
+
+  // As the ops on 8-bit integers take it, which is never empty.
+  Output ZeroPoint(const Scope& s) const;
 };
+
+// Whether it is int8 or uint8.
+inline bool IsByte(DType dtype) { return dtype == DType::kInt8 || dtype == DType::kUInt8; }
 
 inline constexpr int kNoScale = -1;
 
@@ -48,8 +54,11 @@ Output AlongAxis(const Scope& s, const Output& parameter, const Output& x, int64
 Output AlongBlocks(const Scope& s, const Output& parameter, const Output& x, int64_t axis,
                    int64_t block_size);
 
-// Whole floating-point numbers as integers, with their twin.
-Output WholeToIntegers(const Scope& s, const Output& whole, DType dtype);
+// `value`, whose gradient goes to `stand_in` unchanged. That is computed only if the gradient needs
+// it. Integers get a twin.
+Output WithGradientOf(const Scope& s, const Output& value, const Output& stand_in);
+// Whether they are integers that were rounded here, so that a gradient may come to them.
+bool CarriesGradient(const Output& x);
 // A cast to a floating-point type, which takes the twin of `x` if there is one. If other ops have
 // handled the integers since their rounding, a gradient through it is an error.
 Output CastToFloating(const Scope& s, const Output& x, DType dtype);
@@ -62,10 +71,8 @@ Output Dequantize(const Scope& s, const Quantized& x);
 // shifted and saturated.
 Output RoundSteps(const Scope& s, const OnnxNode& node, const Output& steps,
                   const Quantization& to);
-inline Output Quantize(const Scope& s, const OnnxNode& node, const Output& x,
-                       const Quantization& to) {
-  return RoundSteps(s, node, x / to.scale, to);
-}
+// The same for floats that are yet to be divided.
+Output Quantize(const Scope& s, const OnnxNode& node, const Output& x, const Quantization& to);
 
 // As uint8, with the scale and the zero point that cover the tensor's range and 0.
 Quantized QuantizeDynamically(const Scope& s, const Output& x);

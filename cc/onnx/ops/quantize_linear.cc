@@ -30,8 +30,9 @@ Outputs QuantizeLinear(const Scope& s, const OnnxNode& node) {
   const DType of_scale = node.input(1).dtype();
   const DType precision =
       FloatTypeIn(node, "precision", IsFloating(of_scale) ? of_scale : DType::kDouble);
-  const Output steps = CastTo(s, node.input(0), precision) / CastTo(s, to.scale, precision);
-  return {RoundSteps(s, node, AtLeastFloat(s, steps), to)};
+  const Output x = CastTo(s, node.input(0), precision);
+  if (precision == DType::kFloat) return {Quantize(s, node, x, to)};
+  return {RoundSteps(s, node, AtLeastFloat(s, x / CastTo(s, to.scale, precision)), to)};
 }
 RUNNEL_ONNX_OP("QuantizeLinear", QuantizeLinear,
                {.attributes = "axis block_size output_dtype precision saturate",
@@ -52,7 +53,7 @@ RUNNEL_ONNX_OP("com.microsoft.DequantizeLinear", DequantizeLinear,
 
 Outputs DynamicQuantizeLinear(const Scope& s, const OnnxNode& node) {
   const auto [values, by] = QuantizeDynamically(s, node.input(0));
-  return {values, by.scale, ops::Cast(s, by.zero_point, DType::kUInt8)};
+  return {values, by.scale, by.zero_point};
 }
 RUNNEL_ONNX_OP("DynamicQuantizeLinear", DynamicQuantizeLinear);
 

@@ -118,10 +118,12 @@ Outputs GatherBlockQuantized(const Scope& s, const OnnxNode& node) {
     x.by.zero_point = node.has_input(3) ? UnpackZeroPoints(s, x.by.zero_point, bits, x.by.scale)
                                         : MiddleOf(s, bits);
   }
+  x.by.scale = CastTo(s, x.by.scale, DType::kFloat);
+  if (!x.by.zero_point.empty()) x.by.zero_point = CastTo(s, x.by.zero_point, x.values.dtype());
   x.by = x.by.Map([&](const Output& parameter) {
-    Output floats = CastTo(s, parameter, DType::kFloat);
-    if (gathered == blocked || floats.shape().rank() == 0) return floats;
-    return AlongBlocks(s, floats, x.values, blocked < gathered ? blocked : blocked - rank, block);
+    if (gathered == blocked || parameter.shape().rank() == 0) return parameter;
+    return AlongBlocks(s, parameter, x.values, blocked < gathered ? blocked : blocked - rank,
+                       block);
   });
   return {CastTo(s, Dequantize(s, x), node.input(2).dtype())};
 }

@@ -1,7 +1,7 @@
 // The LSTM that ONNX Runtime's dynamic quantization writes. Each matmul's left operand is rounded
 // to 256 levels over its own range: all the inputs together, and the state of each step.
 
-#include "runnel/cc/onnx/ops/quantization.h"
+#include "runnel/cc/onnx/ops/integer_sums.h"
 #include "runnel/cc/onnx/ops/recurrent.h"
 #include "runnel/cc/onnx/rematerialize.h"
 
@@ -12,19 +12,20 @@ namespace {
 GateWeights WeightsAt(const Scope& s, const OnnxNode& node, const RecurrentSizes& sizes, int input,
                       int scales_input) {
   const Output& stored = node.input(input);
-  Require(IsInteger(stored.dtype()) && SizeOf(stored.dtype()) == 1, "input ", input,
-          " must be int8 or uint8, not ", stored.dtype());
+  Require(IsByte(stored.dtype()), "input ", input, " must be int8 or uint8, not ", stored.dtype());
   const Output all = ops::EnsureShape(s, stored, {sizes.directions, kUnknownDim, 4 * sizes.hidden});
-  const auto by_direction = [&](int index) {
-    return ops::Reshape(s, CastTo(s, node.input(index), DType::kFloat), {sizes.directions, -1});
+  const auto by_direction = [&](int index, DType dtype) {
+    return ops::Reshape(s, CastTo(s, node.input(index), dtype), {sizes.directions, -1});
   };
-  return [s, all, scales = by_direction(scales_input),
-          zeros = by_direction(scales_input + 1)](int64_t d) -> Multiplier {
-    return [matrix = CastTo(s, all[d], DType::kFloat) - zeros[d], own_scales = scales[d]](
-               const Scope& in, const Output& rows) {
-      const Quantized x = QuantizeDynamically(in, rows);
-      return ops::MatMul(in, Centre(in, x), Rematerialize(in, matrix)) * (x.by.scale * own_scales);
-    };
+  return [all, type = node.element_type(input), scales = by_direction(scales_input, DType::kFloat),
+          zeros = by_direction(scales_input + 1, stored.dtype())](int64_t d) -> Multiplier {
+    return
+        [w = Quantized{all[d], {type, scales[d], zeros[d]}}](const Scope& in, const Output& rows) {
+          const Quantized x = QuantizeDynamically(in, rows);
+          const auto inside = [&](const Output& value) { return Rematerialize(in, value); };
+          const Quantized own = {inside(w.values), w.by.Map(inside)};
+          return SumsOfMatMul(in, x, own).AsFloats(in) * (x.by.scale * own.by.scale);
+        };
   };
 }
 

@@ -1,7 +1,7 @@
 // Matmuls and convolutions of 8-bit values. Scales are combined before they meet the sums, in ONNX
 // Runtime's order, so that the same sums round the same way.
 
-#include "runnel/cc/onnx/ops/exact_products.h"
+#include "runnel/cc/onnx/ops/integer_sums.h"
 #include "runnel/cc/onnx/ops/sliding.h"
 
 namespace runnel::onnx {
@@ -37,31 +37,31 @@ Quantized Factor(const Scope& s, const Quantized& x, const Output& other, int ax
 }
 
 struct Product {
-  Output sums;
+  Sums sums;
   // Empty if the operands have none.
   Output scale;
 };
 
 Product Multiply(const Scope& s, const Quantized& left, const Quantized& right) {
   const Quantized a = Factor(s, left, right.values, -2), b = Factor(s, right, left.values, -1);
-  return {ExactMatMul(s, a, b), a.by.scale.empty() ? Output() : a.by.scale * b.by.scale};
+  return {SumsOfMatMul(s, a, b), a.by.scale.empty() ? Output() : a.by.scale * b.by.scale};
 }
 
 // In units of the output's scale. The bias is of int32 sums, and may be empty.
 Output StepsOf(const Scope& s, const Product& product, const Output& bias, const Quantization& to) {
-  return SumsAsFloats(s, product.sums, bias) * (product.scale / to.scale);
+  return product.sums.AsFloats(s, bias) * (product.scale / to.scale);
 }
 
 // The bias is of real numbers, and may be empty.
 Output ToReal(const Scope& s, const Product& product, const Output& bias) {
-  const Output y = SumsAsFloats(s, product.sums) * product.scale;
+  const Output y = product.sums.AsFloats(s) * product.scale;
   return bias.empty() ? y : y + bias;
 }
 
 Outputs MatMulInteger(const Scope& s, const OnnxNode& node) {
   const Product product =
       Multiply(s, AsGiven(s, node, {0, kNoScale, 2}), AsGiven(s, node, {1, kNoScale, 3}));
-  return {WholeToIntegers(s, product.sums, DType::kInt32)};
+  return {product.sums.AsIntegers(s)};
 }
 RUNNEL_ONNX_OP("MatMulInteger", MatMulInteger);
 
@@ -98,7 +98,7 @@ Outputs QGemm(const Scope& s, const OnnxNode& node) {
   Quantized a = matrix(0, "transA");
   a.by.scale = node.Float("alpha", 1) * a.by.scale;
   const Product product = Multiply(s, a, matrix(3, "transB"));
-  if (!node.has_input(7)) return {SumsAsFloats(s, product.sums, Optional(node, 6)) * product.scale};
+  if (!node.has_input(7)) return {product.sums.AsFloats(s, Optional(node, 6)) * product.scale};
   const Quantization to = PerTensor(s, node, node.element_type(8), 7);
   return {RoundSteps(s, node, StepsOf(s, product, Optional(node, 6), to), to)};
 }
@@ -110,26 +110,27 @@ Product Convolve(const Scope& s, const OnnxNode& node, Quantized x, Quantized w)
   x.by = x.by.Map([&](const Output& parameter) { return AsScalar(s, parameter); });
   const Output scale = x.by.scale.empty() ? Output() : x.by.scale * w.by.scale;
   w.by = w.by.Map([&](const Output& parameter) { return AlongAxis(s, parameter, w.values, 0); });
-  return {ExactConvolution(s, node, x, w), scale};
+  return {SumsOfConvolution(s, node, x, w), scale};
 }
 
 Outputs ConvInteger(const Scope& s, const OnnxNode& node) {
   const Product product =
       Convolve(s, node, AsGiven(s, node, {0, kNoScale, 2}), AsGiven(s, node, {1, kNoScale, 3}));
-  return {WholeToIntegers(s, ChannelsFirst(s, product.sums), DType::kInt32)};
+  const auto [exact, stand_in] = product.sums;
+  const Sums sums = {ChannelsFirst(s, exact),
+                     stand_in.empty() ? stand_in : ChannelsFirst(s, stand_in)};
+  return {sums.AsIntegers(s)};
 }
 RUNNEL_ONNX_OP("ConvInteger", ConvInteger,
                {.attributes = "auto_pad dilations group kernel_shape pads strides",
                 .note = "Up to 3 spatial axes."});
 
 Outputs QLinearConv(const Scope& s, const OnnxNode& node) {
-  const bool is_channels_last = node.Flag("channels_last");
-  Quantized x = AsGiven(s, node, {0, 1, 2});
-  if (is_channels_last) x.values = ChannelsFirst(s, CastToFloating(s, x.values, DType::kFloat));
-  const Product product = Convolve(s, node, x, AsGiven(s, node, {3, 4, 5}));
+  const Product product =
+      Convolve(s, node, AsGiven(s, node, {0, 1, 2}), AsGiven(s, node, {3, 4, 5}));
   const Quantization to = PerTensor(s, node, node.element_type(7), 6);
   const Output steps = StepsOf(s, product, Optional(node, 8), to);
-  return {RoundSteps(s, node, is_channels_last ? steps : ChannelsFirst(s, steps), to)};
+  return {RoundSteps(s, node, node.Flag("channels_last") ? steps : ChannelsFirst(s, steps), to)};
 }
 RUNNEL_ONNX_OP("QLinearConv", QLinearConv,
                {.attributes = "auto_pad dilations group kernel_shape pads strides",

@@ -35,13 +35,13 @@ def record_matmul_integer(r: Recorder) -> None:
     r.node(op, [a, b, rows], Check(answers=[(a.astype("i4") - rows[:, None]) @ b]))
     batched = [codes(r, "u1", *shape) for shape in [(2, 3, 5), (2, 5, 4), (2, 3, 1), (2, 1, 4)]]
     r.node(op, batched, REFERENCE)
-    # The most that one float holds, one more, and several parts.
+    # The most that one float holds, one more, and far more.
     for depth in (258, 259, 1001):
         r.node(op, [np.full((1, depth), 255, "u1"), np.full((depth, 1), 255, "u1")], REFERENCE)
     r.node(op, [large(r, 2, 1100), Const(large(r, 1100, 3))], REFERENCE)
     r.node(op, [large(r, 1, 1500), Const(-(large(r, 1500, 2) // 2).astype("i1"))], REFERENCE)
     r.node(op, [a, b, codes(r, "u1", 3, 5)], Check(error="[?,1]"))
-    r.node(op, [large(r, 1, 301), large(r, 300, 1)], Check(error="151"))
+    r.node(op, [large(r, 1, 301), large(r, 300, 1)], Check(error="301"))
 
 
 def record_scaled_matmuls(r: Recorder) -> None:

@@ -1,0 +1,146 @@
+#include "runnel/compiler/analysis/quantized_values.h"
+
+#include <algorithm>
+
+#include "runnel/compiler/analysis/axis_orders.h"
+#include "runnel/compiler/analysis/strided_views.h"
+#include "runnel/core/framework/shape_math.h"
+#include "runnel/core/framework/tensor_storage.h"
+
+namespace runnel::passes {
+namespace {
+
+int64_t SizeOf(Endpoint value) { return value.info().shape.num_elements(); }
+
+// Whether it is a constant within which 255 steps neither overflow nor are flushed to 0.
+bool IsOrdinary(Endpoint scale) {
+  const Tensor& constant = scale.info().constant;
+  return constant.num_elements() == 1 && (*constant.values<float>())[0] > 0x1p-100F &&
+         (*constant.values<float>())[0] < 0x1p100F;
+}
+
+// None if it has a batch, or its axis is not known.
+std::optional<int> GatheredAxis(const Node& node) {
+  if (!node.Is(OpRole::kGatherAlongAxis) || node.def->attrs.Get<int64_t>("batch_dims") != 0 ||
+      !node.inputs[2].info().constant.has_value())
+    return std::nullopt;
+  return *ResolveAxis(IntegersOf(node.inputs[2].info().constant)[0],
+                      node.inputs[0].info().shape.rank());
+}
+
+// Where an axis of the input is in the output, if it is there whole.
+std::optional<int> AxisAfter(const Node& node, int axis) {
+  const Shape &from = node.inputs[0].info().shape, &to = node.outputs[0].shape;
+  if (node.Is(OpRole::kTranspose)) return static_cast<int>(Inverse(OrderOf(node))[axis]);
+  if (const std::optional<int> gathered = GatheredAxis(node); gathered && gathered != axis)
+    return axis < gathered ? axis : axis + to.rank() - from.rank();
+  if (!node.op().Has(OpTrait::kView)) return std::nullopt;
+  const auto inner_size = [](const Shape& shape, int of) {
+    return SubShape(shape, of + 1, shape.rank()).num_elements();
+  };
+  for (int i = 0; i < to.rank(); ++i) {
+    if (to.dim(i) == from.dim(axis) && inner_size(to, i) == inner_size(from, axis)) return i;
+  }
+  return std::nullopt;
+}
+
+// The parameter as a scalar, or under that shape followed by that many ones.
+Endpoint Broadcastable(const Builder& builder, Endpoint parameter, const Shape& shape, int ones) {
+  const bool is_scalar = SizeOf(parameter) == 1;
+  return builder.Reshape(parameter,
+                         is_scalar ? Shape() : ConcatShapes(shape, Shape(Integers(ones, 1))));
+}
+
+Values AddForBytes(const Builder& builder, const Node& node, const QuantizedValue& input) {
+  if (node.op().Has(OpTrait::kView)) return {builder.Reshape(input.bytes, node.outputs[0].shape)};
+  const Attrs& attrs = node.def->attrs;
+  if (node.Is(OpRole::kZeroPad)) {
+    return {
+        builder.Add("PadV2", {input.bytes, node.inputs[1], builder.Reshape(input.zero_point, {})})};
+  }
+  if (node.Is(OpRole::kMaxPool)) {
+    Attrs window;
+    for (const char* name : {"ksize", "strides", "padding", "explicit_paddings"})
+      window.Set(name, *attrs.Find(name));
+    return {builder.Add("_IntegerMaxPool", {input.bytes}, window)};
+  }
+  Values inputs = node.inputs;
+  inputs[MovedInput(node)] = input.bytes;
+  return OutputsOf(*builder.AddNode(node.op().name, inputs, attrs));
+}
+
+}  // namespace
+
+bool IsPerTensor(const Node& node) {
+  return SizeOf(node.inputs[1]) == 1 && SizeOf(node.inputs[2]) == 1;
+}
+
+bool IsSameScalar(Endpoint a, Endpoint b) {
+  if (SizeOf(a) != 1 || SizeOf(b) != 1 || a.info().dtype != b.info().dtype) return false;
+  const Tensor &first = a.info().constant, &second = b.info().constant;
+  if (!first.has_value() || !second.has_value()) return BehindViews(a) == BehindViews(b);
+  return SameBits(Reshaped(first, {}), Reshaped(second, {}));
+}
+
+std::optional<QuantizedValue> QuantizedValue::Of(const Node& dequantize) {
+  const Shape& shape = dequantize.outputs[0].shape;
+  if (dequantize.inputs[0].info().shape != shape) return std::nullopt;
+  QuantizedValue value = {dequantize.inputs[0], dequantize.inputs[1], dequantize.inputs[2]};
+  for (const Endpoint parameter : {value.scale, value.zero_point}) {
+    const Shape own = WithRank(parameter.info().shape, shape.rank());
+    for (int i = 0; i < shape.rank(); ++i) {
+      if (own.dim(i) == 1) continue;
+      if (value.axis >= 0 && value.axis != i) return std::nullopt;
+      value.axis = i;
+    }
+  }
+  return value;
+}
+
+bool QuantizedValue::IsQuantizedBy(Endpoint other_scale, Endpoint other_zero_point) const {
+  return IsSameScalar(scale, other_scale) && IsSameScalar(zero_point, other_zero_point) &&
+         (!scale.info().constant.has_value() || IsOrdinary(scale));
+}
+
+Endpoint QuantizedValue::Dequantize(const Builder& builder) const {
+  const auto along_axis = [&](Endpoint parameter) {
+    return Broadcastable(builder, parameter, {SizeOf(parameter)},
+                         bytes.info().shape.rank() - axis - 1);
+  };
+  return builder.Add("_Dequantize", {bytes, along_axis(scale), along_axis(zero_point)});
+}
+
+int MovedInput(const Node& node) {
+  if (node.inputs.empty() || node.outputs[0].dtype != DType::kFloat) return -1;
+  const bool picks = node.Is(OpRole::kGatherAlongAxis) || node.Is(OpRole::kMaxPool);
+  return picks || node.Is(OpRole::kZeroPad) || node.Is(OpRole::kConcat) ? 0 : RearrangedInput(node);
+}
+
+std::vector<QuantizedValue> MoveBytes(const Builder& builder, const Node& node,
+                                      const QuantizedValue& input) {
+  const std::optional<int> axis = input.axis < 0 ? -1 : AxisAfter(node, input.axis);
+  // Only a positive scale keeps the order.
+  if (!axis || (node.Is(OpRole::kMaxPool) && !IsOrdinary(input.scale))) return {};
+  std::vector<QuantizedValue> outputs;
+  for (const Endpoint bytes : AddForBytes(builder, node, input))
+    outputs.push_back({bytes, input.scale, input.zero_point, *axis});
+  return outputs;
+}
+
+std::optional<Endpoint> GatherWithScales(const Builder& builder, const Node& node,
+                                         const QuantizedValue& input) {
+  if (GatheredAxis(node) != input.axis) return std::nullopt;
+  const Endpoint indices = node.inputs[1];
+  const auto gathered = [&](Endpoint parameter) {
+    if (SizeOf(parameter) > 1) {
+      parameter = builder.Add(node.op().name, {builder.Reshape(parameter, {SizeOf(parameter)}),
+                                               indices, builder.Constant(Tensor::Scalar(0))});
+    }
+    return Broadcastable(builder, parameter, indices.info().shape,
+                         input.bytes.info().shape.rank() - input.axis - 1);
+  };
+  return builder.Add("_Dequantize", {AddForBytes(builder, node, input)[0], gathered(input.scale),
+                                     gathered(input.zero_point)});
+}
+
+}  // namespace runnel::passes
