@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
 
 #include "cli/json.h"
 #include "cli/measure.h"
@@ -37,8 +38,9 @@ Status Bench(const Command& command) {
   const double peak_mb = PeakMegabytes();
   // Further runs, so that recording their steps does not show in the figures above.
   constexpr size_t kMostProfiled = 20;
+  const size_t profiled = command.profile ? std::min(times.size(), kMostProfiled) : 1;
   Profile profile;
-  for (size_t i = 0; command.profile && i < std::min(times.size(), kMostProfiled); ++i) {
+  for (size_t i = 0; i < profiled; ++i) {
     std::vector<StepProfile> steps;
     RUNNEL_RETURN_IF_ERROR(call(&steps).status());
     profile.Add(std::move(steps));
@@ -47,17 +49,23 @@ Status Bench(const Command& command) {
   if (command.json) {
     Json figures = {{"load_ms", load_ms}, {"first_run_ms", first_run_ms}, {"median_ms", median_ms},
                     {"p90_ms", p90_ms},   {"runs", times.size()},         {"peak_rss_mb", peak_mb}};
+    figures["providers"] = profile.ProviderShares();
     if (command.profile) figures["profile"] = profile.ToJson();
     PrintJson(figures);
     return OkStatus();
   }
   const auto time = [](double milliseconds) { return absl::StrFormat("%.3f ms", milliseconds); };
-  PrintTable(command.path, {{"load", time(load_ms)},
-                            {"first run", time(first_run_ms)},
-                            {"median run", time(median_ms)},
-                            {"90th percentile", time(p90_ms)},
-                            {"runs", std::to_string(times.size())},
-                            {"peak memory", absl::StrFormat("%.0f MB", peak_mb)}});
+  const auto append_share = [](std::string* out, const auto& share) {
+    absl::StrAppendFormat(out, "%s %.0f%%", share.first, 100 * share.second);
+  };
+  PrintTable(command.path,
+             {{"load", time(load_ms)},
+              {"first run", time(first_run_ms)},
+              {"median run", time(median_ms)},
+              {"90th percentile", time(p90_ms)},
+              {"runs", std::to_string(times.size())},
+              {"peak memory", absl::StrFormat("%.0f MB", peak_mb)},
+              {"providers", absl::StrJoin(profile.ProviderShares(), ", ", append_share)}});
   if (command.profile) {
     profile.Print();
     PrintLine("The trace is in " + Printable(command.trace));

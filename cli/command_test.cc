@@ -165,6 +165,15 @@ TEST(Bench, ReportsAsJson) {
                   .Ends(0, "\"median_ms\""));
 }
 
+TEST(Bench, TellsWhoseKernelsRan) {
+  const auto bench = [](const std::string& kernels) {
+    return Runnel({"bench", kDense, "--input", InputOf("x", {{1, 2}}, DType::kFloat), "--seconds",
+                   "0", "--json", "--kernels", kernels});
+  };
+  EXPECT_TRUE(bench("builtin").Ends(0, R"("providers":{"builtin":1.0,"onednn":0.0})"));
+  EXPECT_TRUE(bench("fast").Ends(1, "INVALID_ARGUMENT"));
+}
+
 TEST(Inspect, DescribesModelsAndCheckpoints) {
   EXPECT_TRUE(Runnel({"inspect", kDense}).Ends(0, "float[?,2]"));
   EXPECT_TRUE(

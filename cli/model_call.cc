@@ -47,6 +47,17 @@ StatusOr<Tensor> Convert(const Tensor& given, DType dtype) {
   return converted;
 }
 
+StatusOr<std::vector<Tensors>> ReadRequestFolders(const std::string& folder) {
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<std::string> paths, ListRequests(folder));
+  std::vector<Tensors> requests;
+  for (const std::string& path : paths) {
+    RUNNEL_ASSIGN_OR_RETURN(requests.emplace_back(), ReadRequest(path));
+  }
+  return requests;
+}
+
+}  // namespace
+
 StatusOr<Tensor> ConvertInput(const std::string& name, const Tensor& given, const Output& input) {
   if (input.dtype() == DType::kVariant) {
     if (input.operation().type() == "PlaceholderWithDefault") return MakeOptional(given);
@@ -80,19 +91,17 @@ StatusOr<Tensors> ReadRequest(const std::string& folder) {
   return inputs;
 }
 
-StatusOr<std::vector<Tensors>> ReadRequestFolders(const std::string& folder) {
+StatusOr<std::vector<std::string>> ListRequests(const std::string& folder) {
   RUNNEL_ASSIGN_OR_RETURN(std::vector<std::string> names, ListFolder(folder));
   std::ranges::sort(names);
-  std::vector<Tensors> requests;
+  std::vector<std::string> paths;
   for (const std::string& name : names) {
-    if (name.starts_with('.') || !IsFolder(JoinPath(folder, name))) continue;
-    RUNNEL_ASSIGN_OR_RETURN(requests.emplace_back(), ReadRequest(JoinPath(folder, name)));
+    if (!name.starts_with('.') && IsFolder(JoinPath(folder, name)))
+      paths.push_back(JoinPath(folder, name));
   }
-  if (requests.empty()) return NotFound(folder, " has no folder, and so no request");
-  return requests;
+  if (paths.empty()) return NotFound(folder, " has no folder, and so no request");
+  return paths;
 }
-
-}  // namespace
 
 StatusOr<std::vector<Tensors>> ReadRequests(const Command& command) {
   if (!command.requests.empty()) return ReadRequestFolders(command.requests);

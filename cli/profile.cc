@@ -14,12 +14,15 @@ namespace {
 std::string OpsOf(const StepProfile& step) {
   constexpr size_t kMostShown = 6;
   const std::vector<std::string>& ops = step.fused_ops;
-  if (ops.empty())
-    return step.kernel.op +
-           (step.kernel.provider == "portable" ? "" : " on " + step.kernel.provider);
+  if (ops.empty()) return step.kernel.op;
   if (ops.size() <= kMostShown) return absl::StrJoin(ops, "+");
   return absl::StrCat(absl::StrJoin(std::span(ops).first(kMostShown - 1), "+"), "+",
                       ops.size() - kMostShown + 1, " more");
+}
+
+// By the name that --kernels takes.
+std::string ProviderOf(const StepProfile& step) {
+  return step.kernel.provider == "portable" ? "builtin" : step.kernel.provider;
 }
 
 std::string ShapesOf(const StepProfile& step) {
@@ -35,14 +38,30 @@ double GigaflopRate(double flops, double milliseconds) {
 
 void Profile::Add(std::vector<StepProfile> run) { runs_.push_back(std::move(run)); }
 
+std::map<std::string, double> Profile::ProviderShares() const {
+  std::map<std::string, double> shares = {{"builtin", 0}, {"onednn", 0}};
+  double total = 0;
+  for (const std::vector<StepProfile>& run : runs_) {
+    for (const StepProfile& step : run) {
+      shares[ProviderOf(step)] += step.own_seconds;
+      total += step.own_seconds;
+    }
+  }
+  if (total <= 0) return {{"builtin", 1}, {"onednn", 0}};
+  for (auto& [provider, share] : shares) share /= total;
+  return shares;
+}
+
 std::vector<Profile::Row> Profile::Rows(bool by_op) const {
-  std::map<std::array<std::string, 3>, Row> totals;
+  std::map<std::array<std::string, 4>, Row> totals;
   const double share = 1.0 / static_cast<double>(runs_.size());
   for (const std::vector<StepProfile>& run : runs_) {
     for (const StepProfile& step : run) {
-      const Row names =
-          by_op ? Row{"", step.kernel.op, ""} : Row{step.kernel.node, OpsOf(step), ShapesOf(step)};
-      Row& row = totals.try_emplace({names.name, names.op, names.shapes}, names).first->second;
+      const Row names = by_op
+                            ? Row{"", step.kernel.op, "", ProviderOf(step)}
+                            : Row{step.kernel.node, OpsOf(step), ShapesOf(step), ProviderOf(step)};
+      Row& row = totals.try_emplace({names.name, names.op, names.shapes, names.provider}, names)
+                     .first->second;
       row.calls += share;
       row.milliseconds += share * 1e3 * step.own_seconds;
       row.flops += share * step.flops;
@@ -61,14 +80,14 @@ void Profile::Print() const {
     double total = 0;
     for (const Row& row : rows) total += row.milliseconds;
     std::vector<std::vector<std::string>> table = {
-        {"       ms", " share", "GFLOP/s", "calls", "op"}};
+        {"       ms", " share", "GFLOP/s", "calls", "provider", "op"}};
     if (!by_op) table[0].insert(table[0].end(), {"output", "node"});
     for (const Row& row : rows) {
       table.push_back(
           {absl::StrFormat("%9.4f", row.milliseconds),
            absl::StrFormat("%5.1f%%", total > 0 ? 100 * row.milliseconds / total : 0),
            row.flops > 0 ? absl::StrFormat("%7.1f", GigaflopRate(row.flops, row.milliseconds)) : "",
-           absl::StrFormat("%5.0f", row.calls), row.op});
+           absl::StrFormat("%5.0f", row.calls), row.provider, row.op});
       if (!by_op) table.back().insert(table.back().end(), {row.shapes, row.name});
     }
     PrintTable(by_op ? "By op" : "By step", table);
@@ -81,6 +100,7 @@ Json Profile::ToJson() const {
     Json& list = both[by_op ? "ops" : "steps"] = Json::array();
     for (const Row& row : Rows(by_op)) {
       list.push_back({{"op", row.op},
+                      {"provider", row.provider},
                       {"calls", row.calls},
                       {"ms", row.milliseconds},
                       {"gflops", GigaflopRate(row.flops, row.milliseconds)}});
@@ -102,6 +122,7 @@ Status Profile::WriteTrace(const std::string& path) const {
                       {"dur", 1e6 * step.seconds},
                       {"args",
                        {{"node", step.kernel.node},
+                        {"provider", ProviderOf(step)},
                         {"output", ShapesOf(step)},
                         {"ops", step.fused_ops},
                         {"GFLOP/s", GigaflopRate(step.flops, 1e3 * step.seconds)}}}});

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <map>
+#include <string>
 #include <vector>
 
 #include "cli/json.h"
@@ -13,6 +15,8 @@ class Profile {
  public:
   void Add(std::vector<StepProfile> run);
 
+  // The share of the steps' time that each provider took. "builtin" and "onednn" are always there.
+  std::map<std::string, double> ProviderShares() const;
   // Tables by step and by op, the slowest first, with times for one run.
   void Print() const;
   Json ToJson() const;
@@ -24,6 +28,7 @@ class Profile {
     std::string name;
     std::string op;
     std::string shapes;
+    std::string provider;
     double calls = 0;
     double milliseconds = 0;
     double flops = 0;

@@ -26,20 +26,27 @@ runnel_binary(
     deps = [":samples"],
 )
 
-runnel_binary(
-    name = "libplugin_1.so",
-    srcs = [
-        "release_1/plugin.c",
-        "release_1/plugin.h",
-    ],
-    linkshared = True,
-)
+[
+    runnel_binary(
+        name = "libplugin_%d.so" % abi,
+        srcs = [
+            release + "/plugin.c",
+            release + "/plugin.h",
+        ],
+        linkshared = True,
+    )
+    for abi, release in [
+        (1, "release_1"),
+        (2, "release_3"),
+    ]
+]
 
 runnel_test(
     name = "compatibility_test",
     srcs = ["compatibility_test.cc"],
     data = [
         ":libplugin_1.so",
+        ":libplugin_2.so",
         ":releases",
     ],
     deps = [

@@ -116,5 +116,23 @@ TEST(Plugin, OfTheFirstAbiReachesEachFunctionOfTheHost) {
   EXPECT_ERROR(kInvalidArgument, "it only goes up", session.Fetch(ramp("down"), {{x, 1}}));
 }
 
+TEST(Plugin, OfTheSecondAbiClaimsPacksAndFinishes) {
+  ASSERT_OK(LoadPlugin("compatibility/libplugin_2.so"));
+  const Scope s = Scope::NewRootScope();
+  const Output x = ops::Placeholder(s, DType::kFloat);
+  // Its value is computed, so it has a buffer of its own to free, and must be unpacked to be read.
+  const Variable w(s, "w", ops::Neg(s, test::RandomTensor(DType::kFloat, {100, 90}, 1)));
+  const Output y = ops::Tanh(s, ops::Relu(s, ops::MatMul(s, x, w) + 0.25));
+  const std::vector<Feed> feeds = {{x, test::RandomTensor(DType::kFloat, {3, 100}, 2)}};
+  const Session session = test::InitializedSession(s, {.compiler = {.kernels = "second"}});
+  const Session plain = test::InitializedSession(s, {.use_plugins = false});
+  std::vector<KernelUse> uses;
+  EXPECT_TRUE(Holds(session.Run({.feeds = feeds, .fetches = {y}, .kernels_used = &uses})->at(0),
+                    *plain.Fetch(y, feeds), kTolerance));
+  ASSERT_EQ(uses.size(), 1);
+  EXPECT_EQ(uses[0].provider, "second");
+  EXPECT_TRUE(Holds(session.Fetch(w), *plain.Fetch(w)));
+}
+
 }  // namespace
 }  // namespace runnel::compatibility

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "runnel/core/base/cpu.h"
 #include "runnel/testing/compiler_fixture.h"
 
 namespace runnel {
@@ -28,11 +27,6 @@ class Precisions : public test::CompilerFixture {
     compiler.disabled_passes.emplace_back("winograd");
     return Run({y}, {.compiler = compiler})[0];
   }
-
-  int64_t StepsOnOneDnn() const {
-    return std::ranges::count_if(
-        profile, [](const StepProfile& step) { return step.kernel.provider == "onednn"; });
-  }
 };
 RUNNEL_ON_EACH_INSTRUCTION_SET(Precisions);
 
@@ -55,25 +49,25 @@ TEST_P(Precisions, EmulationHasTheErrorOfItsFormat) {
   }
 }
 
-// The two differ only in the order of their sums, by far less than either differs from float.
-TEST_P(Precisions, TheInstructionsGiveWhatTheEmulationDoes) {
-  if (!HasBfloat16Products()) GTEST_SKIP() << "this CPU has no bfloat16 instructions";
+// A provider multiplies floats where that is faster. Otherwise it differs from the emulation only
+// in the order of its sums, by far less than either differs from float.
+TEST_P(Precisions, OneDnnGivesWhatTheEmulationDoesOrBetter) {
   for (const Output& y : OneOfEachOp()) {
+    const Tensor exact = RunPlain({y})[0];
     for (const Precision precision : {Precision::kBf16, Precision::kBf16x3}) {
-      const Tensor emulated = In(y, {precision, true});
-      EXPECT_LT(test::RelativeError(In(y, {precision}), emulated), 1.5e-6) << y.name();
-      EXPECT_EQ(StepsOnOneDnn(), precision == Precision::kBf16 ? 1 : 3) << y.name();
+      const Tensor result = In(y, {.precision = precision, .kernels = "onednn"});
+      const double from_emulation = test::RelativeError(result, In(y, {precision, true}));
+      EXPECT_LT(std::min(from_emulation, test::RelativeError(result, exact)), 1.5e-6) << y.name();
     }
   }
 }
 
 TEST_P(Precisions, AreFloatWhereNothingHasTheInstructions) {
-  const bool use_plugins = !HasBfloat16Products();
+  const char* const kernels = __builtin_cpu_supports("avx512bf16") ? "builtin" : "auto";
   for (const Output& y : OneOfEachOp()) {
-    const Tensor in_float = Run({y}, {.use_plugins = use_plugins})[0];
+    const Tensor in_float = In(y, {.kernels = kernels});
     for (const Precision precision : {Precision::kBf16, Precision::kBf16x3})
-      EXPECT_TRUE(
-          Holds(Run({y}, {.use_plugins = use_plugins, .compiler = {precision}})[0], in_float));
+      EXPECT_TRUE(Holds(In(y, {.precision = precision, .kernels = kernels}), in_float));
   }
 }
 

@@ -66,6 +66,13 @@ runnel_library(
 )
 
 runnel_library(
+    name = "reference_provider",
+    srcs = ["reference_provider.cc"],
+    hdrs = ["reference_provider.h"],
+    deps = ["//core/runtime/plugins:plugin_loader"],
+)
+
+runnel_library(
     name = "allocations",
     srcs = ["allocations.cc"],
     hdrs = ["allocations.h"],

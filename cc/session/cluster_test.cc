@@ -238,6 +238,19 @@ TEST_P(OnCluster, ThreadsShareASessionAndItsCallables) {
   EXPECT_TRUE(Holds(read.Run({})->at(0), 200));
 }
 
+TEST_P(OnCluster, TheChoiceOfKernelsReachesTheServer) {
+  SessionOptions options = Options();
+  options.compiler.kernels = "fast";
+  const auto connect_and_run = [&]() -> StatusOr<Tensor> {
+    const Output y = ops::Neg(ps0, 1);
+    RUNNEL_ASSIGN_OR_RETURN(const Session session, Session::Create(s, options));
+    return session.Fetch(y);
+  };
+  EXPECT_ERROR(kInvalidArgument, "not 'fast'", connect_and_run());
+  options.compiler.kernels = "builtin";
+  EXPECT_TRUE(Holds(connect_and_run(), -1));
+}
+
 TEST_P(OnCluster, WhatCannotBePlacedIsExplained) {
   const Variable a(ps0, "a", 1);
   const Variable b(ps1, "b", 1);

@@ -70,6 +70,4 @@ FlushDenormals::FlushDenormals() : saved_mode_(_mm_getcsr()) { _mm_setcsr(kKerne
 
 FlushDenormals::~FlushDenormals() { _mm_setcsr(saved_mode_); }
 
-bool HasBfloat16Products() { return __builtin_cpu_supports("avx512bf16"); }
-
 }  // namespace runnel

@@ -8,8 +8,6 @@ namespace runnel {
 
 // The CPUs in the affinity mask, or the cgroup's quota rounded up if that is less.
 int AvailableCpus();
-// Whether it has instructions that multiply bfloat16 numbers.
-bool HasBfloat16Products();
 
 // The tightest quota, in whole CPUs, on `group` and its ancestors under `mount`; 0 if none.
 int CgroupCpuQuota(const std::string& mount, std::string group);

@@ -189,6 +189,7 @@ Envelope RemoteLink::OpenRequest(const std::string& task) const {
   open.set_seed(settings.seed);
   open.set_precision(static_cast<int>(settings.compiler.precision));
   open.set_emulate_precision(settings.compiler.emulate_precision);
+  open.set_kernels(settings.compiler.kernels);
   for (const std::string& pass : settings.compiler.disabled_passes) open.add_disabled_passes(pass);
   return request;
 }

@@ -85,7 +85,8 @@ class Worker::Answer {
     const CompilerOptions compiler = {
         .precision = static_cast<Precision>(request.precision()),
         .emulate_precision = request.emulate_precision(),
-        .disabled_passes = {request.disabled_passes().begin(), request.disabled_passes().end()}};
+        .disabled_passes = {request.disabled_passes().begin(), request.disabled_passes().end()},
+        .kernels = request.kernels().empty() ? "auto" : request.kernels()};
     session_ = std::make_shared<Session>();
     RUNNEL_ASSIGN_OR_RETURN(session_->host,
                             worker_.NewHost({request.threads(), request.use_plugins(),

@@ -50,6 +50,32 @@ KernelTable& GlobalTable() {
   return *kTable;
 }
 
+// The op's kernels that the host allows, in the order in which they are asked. Once a provider is
+// chosen, users' other plugins come last, for the ops that nothing else can run.
+std::vector<const Candidate*> CandidatesFor(const OpDef& op, const KernelHost& host) {
+  std::vector<const Candidate*> candidates = GlobalTable().Find(op.name);
+  if (!host.use_plugins) {
+    std::erase_if(candidates, [](const Candidate* each) { return !each->is_portable(); });
+  } else if (host.kernels != kAutoKernels) {
+    std::erase_if(candidates, [&](const Candidate* each) {
+      return each->source == KernelSource::kBundledPlugin && each->provider != host.kernels;
+    });
+    std::ranges::stable_sort(candidates, {}, [&](const Candidate* each) {
+      return each->provider == host.kernels ? 0 : each->is_portable() ? 1 : 2;
+    });
+  }
+  return candidates;
+}
+
+StatusOr<PreparedKernel> Prepare(const Candidate& candidate, internal::PrepareCall call) {
+  // A kernel that hands its work to a plugin changes this.
+  call.prepared.provider = candidate.provider;
+  PrepareContext context(call);
+  RUNNEL_ASSIGN_OR_RETURN(call.prepared.run,
+                          CatchExceptions([&] { return candidate.prepare(context); }));
+  return std::move(call.prepared);
+}
+
 // The output stays borrowed if the input is. Plans keep an input alive as long as its views.
 Status RunView(KernelContext& ctx) {
   ctx.call().outputs[0] = Reshaped(ctx.input(0), ctx.call().expected_outputs[0].shape);
@@ -78,10 +104,10 @@ bool HasPortableKernel(const OpDef& op) {
          std::ranges::any_of(GlobalTable().Find(op.name), &Candidate::is_portable);
 }
 
-bool HasUserKernel(const OpDef& op) {
-  if (!any_user_kernel) return false;
-  return std::ranges::count(GlobalTable().Find(op.name), KernelSource::kUserPlugin,
-                            &Candidate::source) > 0;
+bool HasUserKernels() { return any_user_kernel; }
+
+bool IsKeptForPlugin(const NodeDef& node) {
+  return any_user_kernel && node.attrs.Find(kPluginKernelAttr) != nullptr;
 }
 
 StatusOr<PreparedKernel> PrepareKernel(const NodeDef& node,
@@ -94,20 +120,24 @@ StatusOr<PreparedKernel> PrepareKernel(const NodeDef& node,
   }
   Status failure =
       Unimplemented("the op has no kernel", host.use_plugins ? "" : " outside plugins");
-  for (const Candidate* candidate : GlobalTable().Find(node.op->name)) {
-    if (!host.use_plugins && !candidate->is_portable()) continue;
-    internal::PrepareCall call = {.node = node, .inputs = inputs, .outputs = outputs, .host = host};
-    PrepareContext context(call);
-    StatusOr<Kernel> kernel = CatchExceptions([&] { return candidate->prepare(context); });
-    if (kernel.ok()) {
-      call.prepared.run = std::move(*kernel);
-      call.prepared.provider = candidate->provider;
-      return std::move(call.prepared);
-    }
+  for (const Candidate* candidate : CandidatesFor(*node.op, host)) {
+    StatusOr<PreparedKernel> kernel = Prepare(*candidate, {node, inputs, outputs, host});
+    if (kernel.ok()) return kernel;
     failure = kernel.status();
     if (failure.code() != StatusCode::kUnimplemented) break;
   }
   return node.Blame(failure);
+}
+
+std::string_view UserPluginFor(const NodeDef& node, std::span<const ValueInfo* const> inputs,
+                               std::span<const ValueInfo> outputs, const KernelHost& host) {
+  for (const Candidate* candidate : CandidatesFor(*node.op, host)) {
+    if (candidate->source != KernelSource::kUserPlugin) break;
+    if (Prepare(*candidate, {node, inputs, outputs, host}).status().code() !=
+        StatusCode::kUnimplemented)
+      return candidate->provider;
+  }
+  return {};
 }
 
 }  // namespace runnel

@@ -138,6 +138,9 @@ enum class OpRole : int {
   // These two are only in two dimensions, and take `explicit_paddings`.
   kDepthwiseConvolution,
   kMaxPool,
+  // With the inputs of a convolution's gradients.
+  kDepthwiseInputGradient,
+  kDepthwiseFilterGradient,
 
   // Linear quantization, in which a real number is (value - zero point) * scale. Input 1 is the
   // scale and input 2 the zero point.

@@ -130,11 +130,13 @@ RUNNEL_OP("DepthwiseConv2dNativeBackpropInput")
     .Doc("The gradient of DepthwiseConv2dNative with respect to its input.")
     .Input("input_sizes: int32")
     .With(InputGradient<DepthwiseWindow>)
-    .With(OverImages);
+    .With(OverImages)
+    .Trait(OpRole::kDepthwiseInputGradient);
 RUNNEL_OP("DepthwiseConv2dNativeBackpropFilter")
     .Doc("The gradient of DepthwiseConv2dNative with respect to its filter.")
     .With(FilterGradient<DepthwiseWindow>)
-    .With(OverImages);
+    .With(OverImages)
+    .Trait(OpRole::kDepthwiseFilterGradient);
 
 RUNNEL_OP("Conv3D")
     .Doc("Conv2D for volumes. `filter` has the shape [depth, height, width, in, out].")

@@ -1,8 +1,8 @@
 /* Runnel's plugin ABI. A plugin is a shared object that exports RunnelPluginEntry and links
  * nothing of Runnel's: all that it needs comes in the host's table of functions.
  *
- * The ABI only grows. Each struct begins with its size, and new members go at the end. No C++ type
- * or exception may cross it. */
+ * The ABI only grows. A struct that begins with its size may get new members at its end, and the
+ * others never change. No C++ type or exception may cross it. */
 
 #ifndef RUNNEL_PLUGINS_API_PLUGIN_H_
 #define RUNNEL_PLUGINS_API_PLUGIN_H_
@@ -16,7 +16,7 @@ extern "C" {
 #endif
 
 /* Raised whenever the ABI grows. A host loads plugins of its own version or an older one. */
-#define RUNNEL_ABI_VERSION 1
+#define RUNNEL_ABI_VERSION 2
 
 /* A canonical status code. These are the ones that plugins commonly need. */
 typedef int32_t RunnelCode;
@@ -95,6 +95,204 @@ typedef struct RunnelKernelDef {
   void (*destroy)(void* state);
 } RunnelKernelDef;
 
+/* Since version 2, the host offers each fused matmul, convolution and attention to the providers.
+ * Each states a cost or declines, and the cheapest runs it. */
+
+/* Elements of one of the node's inputs. That in row i and column j is i * row_stride +
+ * j * column_stride elements after what operand_data gives. So a number for each column has the
+ * strides 0 and 1, and a single number 0 and 0. */
+typedef struct RunnelOperand {
+  /* The input's index, or -1 if there is no such operand. */
+  int32_t input;
+  RunnelDType dtype;
+  /* operand_data adds this. */
+  int64_t offset;
+  int64_t row_stride;
+  int64_t column_stride;
+} RunnelOperand;
+
+/* Strides are in elements, and 0 for an operand that is the same along the axis. */
+typedef struct RunnelBatchAxis {
+  int64_t size;
+  int64_t a_stride;
+  int64_t b_stride;
+  int64_t c_stride;
+} RunnelBatchAxis;
+
+/* A batch of c[m, n] = a[m, k] * b[k, n]. No size is 0. The columns of c are adjacent. */
+typedef struct RunnelMatMul {
+  size_t struct_size;
+  int64_t m;
+  int64_t n;
+  int64_t k;
+  RunnelOperand a;
+  RunnelOperand b;
+  int64_t c_row_stride;
+  /* Innermost first, which is also how the matmuls are numbered. None for a single matmul. */
+  int32_t num_batch_axes;
+  const RunnelBatchAxis* batch_axes;
+} RunnelMatMul;
+
+/* Tap t at output position p reads the input at p * stride - pad_before + t * dilation. What lies
+ * outside the input is 0, or for integers the zero point. */
+typedef struct RunnelWindowAxis {
+  int64_t input;
+  int64_t output;
+  int64_t taps;
+  int64_t stride;
+  int64_t dilation;
+  int64_t pad_before;
+} RunnelWindowAxis;
+
+/* The forward convolution, also in the offer of a gradient. Its tensors are dense: the images are
+ * [batch, height, width, channels], and the filter is [height, width, in_channels / groups,
+ * out_channels]. A depthwise convolution has a group for each input channel. */
+typedef struct RunnelConvolution {
+  size_t struct_size;
+  int64_t batch;
+  RunnelWindowAxis height;
+  RunnelWindowAxis width;
+  int64_t in_channels;
+  int64_t out_channels;
+  int64_t groups;
+  /* What these are depends on the kind of offer. Their columns are their last dimension. */
+  RunnelOperand a;
+  RunnelOperand b;
+} RunnelConvolution;
+
+/* Decline any kind that you do not know. The result is output 0. For a convolution, its columns
+ * are its last dimension and its rows all the others. */
+typedef int32_t RunnelOfferKind;
+enum {
+  RUNNEL_OFFER_MATMUL = 0,
+  /* a is the input, and b the filter. */
+  RUNNEL_OFFER_CONVOLUTION = 1,
+  /* a is the gradient of the convolution's output, and b the filter. */
+  RUNNEL_OFFER_INPUT_GRADIENT = 2,
+  /* a is the convolution's input, and b the gradient of its output. */
+  RUNNEL_OFFER_FILTER_GRADIENT = 3,
+  /* `matmul` gives the scores, which only the provider stores. The post-ops and finish apply to
+   * them, and the result is `weighted_sum`, whose a they then are. */
+  RUNNEL_OFFER_ATTENTION = 4
+};
+
+/* The least precise way in which float factors may be multiplied. They are floats in memory, and
+ * sums are floats. A provider may always be more precise. */
+typedef int32_t RunnelPrecision;
+enum {
+  RUNNEL_PRECISION_F32 = 0,
+  /* With h(x) for x rounded to bfloat16 and l(x) for h(x - h(x)), a product is h(a) * h(b) +
+   * h(a) * l(b) + l(a) * h(b). Where the sum of the first terms is not finite, it stands alone. */
+  RUNNEL_PRECISION_BF16X3 = 1,
+  /* h(a) * h(b). */
+  RUNNEL_PRECISION_BF16 = 2
+};
+
+/* Sums of 8-bit factors are int32, and stay so while int32 is added. Any other post-op converts
+ * them to float first. Take none from the first whose kind you do not know. */
+typedef int32_t RunnelPostOpKind;
+enum {
+  /* x + operand, which is one number or has one for each column. */
+  RUNNEL_POST_OP_ADD = 0,
+  /* x * operand, likewise. */
+  RUNNEL_POST_OP_MULTIPLY = 1,
+  /* x + operand, which is laid out as c is, batch too, and is never c's own memory. An operand of
+   * 8 bits stands for (operand - zero_point) * scale. */
+  RUNNEL_POST_OP_ADD_RESIDUAL = 2,
+  /* min(max(x, low), high). NaN stays NaN. */
+  RUNNEL_POST_OP_CLAMP = 3,
+  /* x / scale, rounded half to even, plus zero_point, saturated to `dtype`. It is always the last.
+   * One may multiply by the scale's reciprocal instead. NaN becomes the least number. */
+  RUNNEL_POST_OP_QUANTIZE = 4,
+  /* The same, and then back to float: (that - zero_point) * scale. */
+  RUNNEL_POST_OP_ROUND_TRIP = 5
+};
+
+typedef struct RunnelPostOp {
+  RunnelPostOpKind kind;
+  RunnelDType dtype;
+  RunnelOperand operand;
+  /* Single numbers: a float, and an 8-bit integer that is 0 if it is missing. */
+  RunnelOperand scale;
+  RunnelOperand zero_point;
+  float low;
+  float high;
+} RunnelPostOp;
+
+typedef struct RunnelOffer {
+  size_t struct_size;
+  RunnelOfferKind kind;
+  RunnelPrecision precision;
+  /* Those that the kind has. The others are NULL. */
+  const RunnelMatMul* matmul;
+  const RunnelMatMul* weighted_sum;
+  const RunnelConvolution* convolution;
+  /* a and b are both float, or are each uint8 or int8. Then the sums are those of (a -
+   * a_zero_point)
+   * * (b - b_zero_point), exactly, modulo 2^32. Only b's may have a number for each column. */
+  RunnelOperand a_zero_point;
+  RunnelOperand b_zero_point;
+  RunnelDType result_dtype;
+  /* In the order in which they apply to the sums. */
+  int32_t num_post_ops;
+  const RunnelPostOp* post_ops;
+  /* Whether more follows them that only finish can do, such as GELU, a softmax or a layer norm. */
+  bool has_epilogue;
+  /* Whether each block that is given to finish must have all the columns. */
+  bool needs_whole_rows;
+  /* Whether b keeps its value from run to run, and is one matrix for the batch, so can be packed.
+   */
+  bool b_is_constant;
+  /* What Runnel's own kernel takes. Costs are cycles of one core, summed over the threads. */
+  double builtin_cost;
+} RunnelOffer;
+
+/* A provider's answer. The host sets struct_size, and all else to 0. */
+typedef struct RunnelClaim {
+  size_t struct_size;
+  /* Of a run. Take it from a table, never from a timing, so that results repeat. */
+  double cost;
+  /* What prepare takes for sizes that the process has not met yet. */
+  double preparation_cost;
+  /* How many of the offer's post-ops, from the first, the provider applies itself. */
+  int32_t num_post_ops;
+} RunnelClaim;
+
+/* A block of c, or of attention's scores, to which the claimed post-ops have been applied. */
+typedef struct RunnelBlock {
+  size_t struct_size;
+  /* Which matmul of the batch. 0 for a convolution. */
+  int64_t matmul;
+  int64_t first_row;
+  int64_t rows;
+  int64_t first_column;
+  int64_t columns;
+  /* Floats, or int32 if no claimed post-op has converted them. They may lie in their own place in
+   * the result, or in scratch, where they may be overwritten. */
+  void* values;
+  int64_t row_stride;
+} RunnelBlock;
+
+/* From prepare on, the offer is the same one, and lasts as long as the state. */
+typedef struct RunnelProviderDef {
+  size_t struct_size;
+  /* Fills in the claim, or returns false to decline. It is called often, from any thread, also with
+   * sizes that will never run, so it should only do arithmetic. */
+  bool (*claim)(const RunnelOffer* offer, RunnelClaim* claim);
+  /* Only for the best claim. With RUNNEL_UNIMPLEMENTED the next best has its turn. May be NULL. */
+  RunnelCode (*prepare)(RunnelContext* context, const RunnelOffer* offer, void** state);
+  /* Threads may call this at the same time with the same state. */
+  RunnelCode (*run)(RunnelContext* context, const RunnelOffer* offer, const void* state);
+  /* After request_packing, once for each value of b, which begins at `b`. `packed` is aligned to 64
+   * bytes. It may use run_tasks, but has no scratch and no operands. May be NULL. */
+  RunnelCode (*pack)(RunnelContext* context, const RunnelOffer* offer, const void* state,
+                     const void* b, void* packed);
+  /* Writes b back, bit for bit, for a layout that is reversible. May be NULL. */
+  void (*unpack)(const RunnelOffer* offer, const void* state, const void* packed, void* b);
+  /* Frees the state of a prepare that succeeded. May be NULL. */
+  void (*destroy)(void* state);
+} RunnelProviderDef;
+
 /* A function that returns bool gives false for an index or a name that does not exist, for an
  * attribute of another kind, and in a phase that it is not meant for. */
 typedef struct RunnelHost {
@@ -141,6 +339,24 @@ typedef struct RunnelHost {
                     void (*task)(void* argument, int32_t index), void* argument);
   /* Not RUNNEL_OK once the run is cancelled or past its deadline. Return that code. */
   RunnelCode (*check_interrupted)(RunnelContext* context);
+
+  /* Since version 2. */
+  /* While loading, at most once. */
+  void (*register_provider)(RunnelRegistrar* registrar, const RunnelProviderDef* provider);
+  /* In a provider's prepare, if b is constant. Runs then read the packed bytes in place of b. All
+   * the nodes that ask for the same layout of the same b share them, so `layout` must name all
+   * that pack's result depends on besides b's elements, sizes and strides. Keep it the same for
+   * any number of rows. If it is reversible, and b is a whole tensor, the host may free b. */
+  bool (*request_packing)(RunnelContext* context, const char* layout, size_t bytes,
+                          bool is_reversible);
+  /* In any run, and tasks may call it. NULL for an operand that is missing. In prepare, NULL too
+   * unless the elements are known and will never change. */
+  const void* (*operand_data)(RunnelContext* context, const RunnelOperand* operand);
+  /* In a provider's run, and tasks may call it. Applies to a block the post-ops that were not
+   * claimed and the epilogue, and stores it in the result; attention's scores stay where they are.
+   * Every element must pass through it once, best while in cache, unless there is nothing left to
+   * apply. Calls that overlap in time need different workers, each less than thread_limit. */
+  void (*finish)(RunnelContext* context, int32_t worker, const RunnelBlock* block);
 } RunnelHost;
 
 typedef struct RunnelPlugin {

@@ -7,11 +7,14 @@
 //     void Run(const plugin::Context& context) const;
 //   };
 //   plugin::RegisterKernel<Scale>(registrar, "Scale");
+//
+// RegisterProvider, at the end, does the same for fused matmuls, convolutions and attention.
 
 #pragma once
 
 #include <atomic>
 #include <exception>
+#include <memory>
 #include <new>
 #include <span>
 #include <stdexcept>
@@ -64,6 +67,19 @@ class Context {
   int thread_limit() const { return host->thread_limit(context_); }
   void RequestScratch(size_t bytes) const { host->request_scratch(context_, bytes); }
   char* scratch() const { return static_cast<char*>(host->scratch(context_)); }
+
+  // These are for providers.
+  void RequestPacking(const std::string& layout, size_t bytes, bool is_reversible) const {
+    if (!host->request_packing(context_, layout.c_str(), bytes, is_reversible))
+      throw std::logic_error("the operand cannot be packed");
+  }
+  template <typename T = void>
+  const T* DataOf(const RunnelOperand& operand) const {
+    return static_cast<const T*>(host->operand_data(context_, &operand));
+  }
+  void Finish(int worker, const RunnelBlock& block) const {
+    host->finish(context_, worker, &block);
+  }
 
   // If tasks throw, one of their exceptions is thrown here, when all have ended.
   template <typename Task>
@@ -137,6 +153,52 @@ void RegisterKernel(RunnelRegistrar* registrar, const char* op) {
           },
       .destroy = [](void* state) { delete static_cast<Kernel*>(state); }};
   host->register_kernel(registrar, &kernel);
+}
+
+// What a provider has prepared for one offer, which outlives it. See RunnelProviderDef.
+class ClaimedKernel {
+ public:
+  virtual ~ClaimedKernel() = default;
+  virtual void Run(const Context& context) const = 0;
+  virtual void Pack(const Context& /*context*/, const void* /*b*/, void* /*packed*/) const {}
+  // An exception here ends the process.
+  virtual void Unpack(const void* /*packed*/, void* /*b*/) const {}
+};
+
+// `Prepare` may throw Decline. If `Claim` throws anything, it declines.
+template <bool (*Claim)(const RunnelOffer&, RunnelClaim&),
+          std::unique_ptr<ClaimedKernel> (*Prepare)(const Context&, const RunnelOffer&)>
+void RegisterProvider(RunnelRegistrar* registrar) {
+  static constexpr auto kKernelOf = [](const void* state) {
+    return static_cast<const ClaimedKernel*>(state);
+  };
+  const RunnelProviderDef provider = {
+      .struct_size = sizeof(RunnelProviderDef),
+      .claim =
+          [](const RunnelOffer* offer, RunnelClaim* claim) {
+            try {
+              return Claim(*offer, *claim);
+            } catch (const std::exception&) {
+              return false;
+            }
+          },
+      .prepare =
+          [](RunnelContext* context, const RunnelOffer* offer, void** state) {
+            return Guard(context, [&] { *state = Prepare(Context(context), *offer).release(); });
+          },
+      .run =
+          [](RunnelContext* context, const RunnelOffer* /*offer*/, const void* state) {
+            return Guard(context, [&] { kKernelOf(state)->Run(Context(context)); });
+          },
+      .pack =
+          [](RunnelContext* context, const RunnelOffer* /*offer*/, const void* state, const void* b,
+             void* packed) {
+            return Guard(context, [&] { kKernelOf(state)->Pack(Context(context), b, packed); });
+          },
+      .unpack = [](const RunnelOffer* /*offer*/, const void* state, const void* packed,
+                   void* b) noexcept { kKernelOf(state)->Unpack(packed, b); },
+      .destroy = [](void* state) { delete kKernelOf(state); }};
+  host->register_provider(registrar, &provider);
 }
 
 }  // namespace runnel::plugin

@@ -1,15 +1,23 @@
 load("//tools:cc.bzl", "runnel_binary", "runnel_test")
 
-runnel_binary(
-    name = "libclip.so",
-    srcs = ["clip.c"],
-    linkshared = True,
-    deps = ["//plugins/api"],
-)
+PLUGINS = [
+    "clip",
+    "matmul",
+]
+
+[
+    runnel_binary(
+        name = "lib%s.so" % plugin,
+        srcs = [plugin + ".c"],
+        linkshared = True,
+        deps = ["//plugins/api"],
+    )
+    for plugin in PLUGINS
+]
 
 runnel_test(
-    name = "clip_test",
-    srcs = ["clip_test.cc"],
-    data = [":libclip.so"],
+    name = "example_test",
+    srcs = [plugin + "_test.cc" for plugin in PLUGINS],
+    data = ["lib%s.so" % plugin for plugin in PLUGINS],
     deps = ["//testing:graphs"],
 )

@@ -31,6 +31,14 @@ TEST_F(ClipTest, AddsAnOpWithItsShapeFunctionAndKernel) {
   EXPECT_OK(LoadPlugin("plugins/example/libclip.so"));
 }
 
+TEST_F(ClipTest, RunsWhicheverProviderIsChosen) {
+  const Output y = Clip(x, 2);
+  for (const char* kernels : {"builtin", "onednn", "example"}) {
+    const Session session = test::NewSession(s, {.compiler = {.kernels = kernels}});
+    EXPECT_TRUE(Holds(session.Fetch(y, {{x, {{-5, 1, 5}}}}), {{-2, 1, 2}})) << kernels;
+  }
+}
+
 TEST_F(ClipTest, SplitsLargeInputsAcrossThreads) {
   const Output ours = Clip(x, 0.5);
   const Output built_in = ops::Minimum(s, ops::Maximum(s, x, -0.5), 0.5);

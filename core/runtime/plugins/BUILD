@@ -8,11 +8,13 @@ runnel_library(
         "plugin_context.cc",
         "plugin_loader.cc",
         "plugin_registrar.cc",
+        "providers.cc",
     ],
     hdrs = [
         "plugin_context.h",
         "plugin_loader.h",
         "plugin_registrar.h",
+        "providers.h",
     ],
     deps = [
         ":shared_object",

@@ -6,11 +6,17 @@
 #include "runnel/core/framework/shape_context.h"
 #include "runnel/plugins/api/plugin.h"
 
-// Exactly one of the pointers is set, for the phase that the call is in.
+namespace runnel {
+struct ProviderCall;
+}  // namespace runnel
+
+// Exactly one of the first three pointers is set, for the phase that the call is in.
 struct RunnelContext {
   runnel::ShapeContext* inferring = nullptr;
   runnel::PrepareContext* preparing = nullptr;
   runnel::KernelContext* running = nullptr;
+  // Set in a provider's prepare and run.
+  runnel::ProviderCall* claim = nullptr;
   runnel::Status failure = {};
 
   // The outcome of a call that returned `code`.

@@ -9,6 +9,7 @@
 #include <map>
 #include <mutex>
 
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
 #include "runnel/core/base/errors.h"
@@ -18,6 +19,8 @@
 
 namespace runnel {
 namespace {
+
+constexpr std::string_view kOneDnn = "onednn";
 
 struct LoadedPlugins {
   std::mutex mutex;
@@ -78,7 +81,7 @@ Status LoadFileOrFolder(const std::string& path) {
 }
 
 Status LoadOneDnn() {
-  if (std::ranges::count(LoadedPluginNames(), "onednn") > 0) return OkStatus();
+  if (std::ranges::count(LoadedPluginNames(), kOneDnn) > 0) return OkStatus();
   // Its code takes half of this. Running out while it is being loaded would end the process.
   constexpr size_t kAddressBytes = size_t{128} << 20;
   void* const space = mmap(nullptr, kAddressBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -87,6 +90,13 @@ Status LoadOneDnn() {
   RUNNEL_ASSIGN_OR_RETURN(const std::string path,
                           FindBundledFile("plugins/onednn/librunnel_onednn.so"));
   return Load(path, KernelSource::kBundledPlugin);
+}
+
+void LoadOneDnnOrWarn() {
+  if (const Status status = CatchExceptions(LoadOneDnn); !status.ok()) {
+    std::fprintf(stderr, "runnel: warning: running without oneDNN, which is slower: %s\n",
+                 std::string(status.message()).c_str());
+  }
 }
 
 }  // namespace
@@ -102,14 +112,20 @@ Status LoadPluginsFromEnvironment() {
   return OkStatus();
 }
 
-void LoadBundledPlugins() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    if (const Status status = CatchExceptions(LoadOneDnn); !status.ok()) {
-      std::fprintf(stderr, "runnel: warning: running without oneDNN, which is slower: %s\n",
-                   std::string(status.message()).c_str());
-    }
-  });
+Status LoadPluginsFor(std::string_view kernels) {
+  RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
+  if (kernels == kBuiltinKernels) return OkStatus();
+  if (kernels == kOneDnn) return CatchExceptions(LoadOneDnn);
+  if (kernels == kAutoKernels) {
+    static std::once_flag once;
+    std::call_once(once, LoadOneDnnOrWarn);
+    return OkStatus();
+  }
+  std::vector<std::string> names = LoadedPluginNames();
+  if (std::ranges::count(names, kernels) > 0) return OkStatus();
+  if (std::ranges::count(names, kOneDnn) == 0) names.emplace_back(kOneDnn);
+  return InvalidArgument("kernels must be one of ", kAutoKernels, ", ", kBuiltinKernels, ", ",
+                         absl::StrJoin(names, ", "), ", not '", kernels, "'");
 }
 
 std::vector<std::string> LoadedPluginNames() {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "runnel/core/base/status.h"
@@ -15,8 +16,10 @@ Status LoadPluginFile(const std::string& path);
 // Loads the files, and the .so files of the folders, that RUNNEL_PLUGIN_PATH lists.
 Status LoadPluginsFromEnvironment();
 
-// Loads oneDNN's plugin, once. If that fails, it says why on standard error, once.
-void LoadBundledPlugins();
+// Loads those, and oneDNN's plugin if that value of CompilerOptions::kernels needs it. Fails if the
+// value names no plugin. "auto" does without oneDNN if it must, and says why on standard error,
+// once.
+Status LoadPluginsFor(std::string_view kernels);
 
 std::vector<std::string> LoadedPluginNames();
 

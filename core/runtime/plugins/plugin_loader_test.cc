@@ -1,4 +1,7 @@
+#include <algorithm>
 #include <cstdlib>
+
+#include <absl/strings/str_join.h>
 
 #include "runnel/testing/files.h"
 #include "runnel/testing/graphs.h"
@@ -16,7 +19,7 @@ std::string Built(const std::string& kind) {
 TEST(PluginLoader, RefusesFaultyPluginsWholeAndLoadsASoundOne) {
   const Scope s = Scope::NewRootScope();
   EXPECT_ERROR(kFailedPrecondition,
-               "built for version 2 of the plugin ABI, and this Runnel has version 1",
+               "built for version 3 of the plugin ABI, and this Runnel has version 2",
                LoadPlugin(Built("future")));
   EXPECT_ERROR(kInvalidArgument, "does not export RunnelPluginEntry",
                LoadPlugin(Built("no_entry")));
@@ -24,6 +27,7 @@ TEST(PluginLoader, RefusesFaultyPluginsWholeAndLoadsASoundOne) {
   EXPECT_ERROR(kNotFound, "TestIota", Scope::NewRootScope().Call("TestIota", {1}));
   EXPECT_TRUE(LoadedPlugins().empty());
   ASSERT_OK(Session::Create(s, {.use_plugins = false}));
+  ASSERT_OK(Session::Create(s, {.compiler = {.kernels = "builtin"}}));
   EXPECT_TRUE(LoadedPlugins().empty());
 
   ASSERT_OK(LoadPlugin(Built("sound")));
@@ -38,16 +42,27 @@ TEST(PluginLoader, RefusesFaultyPluginsWholeAndLoadsASoundOne) {
   EXPECT_TRUE(Holds(session.Fetch(numbers, {{count, 3}}), {0, 1, 2}));
   EXPECT_ERROR(kInvalidArgument, "negative size", session.Fetch(numbers, {{count, -3}}));
 
-  // A user's plugin is asked before oneDNN, and may decline.
+  // A user's kernel gets the nodes that it accepts, and those that it declines still fuse.
   const Output x = ops::Placeholder(s, DType::kFloat);
-  const Output product = ops::MatMul(s, x, x, {.transpose_b = true});
-  std::vector<KernelUse> uses;
-  ASSERT_OK(session.Run({.feeds = {{x, {{1, 2}}}}, .fetches = {product}, .kernels_used = &uses}));
-  EXPECT_EQ(test::ProviderOf(uses, product.name()), "test");
-  ASSERT_OK(session.Run({.feeds = {{x, Tensor::Zeros(DType::kFloat, {64, 64})}},
-                         .fetches = {product},
-                         .kernels_used = &uses}));
-  EXPECT_EQ(test::ProviderOf(uses, product.name()), "onednn");
+  const Output y = ops::Relu(s, ops::MatMul(s, x, x, {.transpose_b = true}));
+  const auto providers = [&](int64_t rows, const SessionOptions& options) {
+    std::vector<KernelUse> uses;
+    EXPECT_OK(test::NewSession(s, options)
+                  .Run({.feeds = {{x, Tensor::Zeros(DType::kFloat, {rows, 64})}},
+                        .fetches = {y},
+                        .kernels_used = &uses}));
+    std::vector<std::string> names(uses.size());
+    std::ranges::transform(uses, names.begin(), &KernelUse::provider);
+    return absl::StrJoin(names, " ");
+  };
+  EXPECT_EQ(providers(1, {}), "test portable");
+  EXPECT_EQ(providers(1, {.compiler = {.kernels = "builtin"}}), "portable");
+  EXPECT_EQ(providers(64, {.compiler = {.kernels = "test"}}), "portable");
+  EXPECT_EQ(providers(64, {.compiler = {.kernels = "onednn"}}), "onednn");
+  EXPECT_EQ(providers(1, {.optimize = false}), "test portable");
+  EXPECT_EQ(providers(64, {.optimize = false}), "onednn portable");
+  EXPECT_EQ(providers(64, {.optimize = false, .compiler = {.kernels = "builtin"}}),
+            "portable portable");
 }
 
 TEST(PluginLoader, NamesAMissingOrDamagedFile) {

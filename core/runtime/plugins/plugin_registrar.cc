@@ -2,14 +2,17 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/op_registry.h"
 #include "runnel/core/runtime/plugins/plugin_context.h"
+#include "runnel/core/runtime/plugins/providers.h"
 
 struct RunnelRegistrar {
   std::vector<std::unique_ptr<runnel::OpDef>> ops;
   std::vector<std::pair<std::string, runnel::PrepareFunction>> kernels;
+  std::optional<RunnelProviderDef> provider;
   runnel::Status first_mistake;
 };
 
@@ -22,6 +25,18 @@ static_assert(offsetof(RunnelOpDef, infer_shapes) == 56);
 static_assert(offsetof(RunnelKernelDef, destroy) == 32);
 static_assert(offsetof(RunnelHost, check_interrupted) == 144);
 static_assert(offsetof(RunnelPlugin, initialize) == 24);
+// And of version 2. The first four never grow.
+static_assert(sizeof(RunnelOperand) == 32);
+static_assert(sizeof(RunnelBatchAxis) == 32);
+static_assert(sizeof(RunnelWindowAxis) == 48);
+static_assert(sizeof(RunnelPostOp) == 112);
+static_assert(offsetof(RunnelMatMul, batch_axes) == 112);
+static_assert(offsetof(RunnelConvolution, b) == 168);
+static_assert(offsetof(RunnelOffer, builtin_cost) == 128);
+static_assert(offsetof(RunnelClaim, num_post_ops) == 24);
+static_assert(offsetof(RunnelBlock, row_stride) == 56);
+static_assert(offsetof(RunnelProviderDef, destroy) == 48);
+static_assert(offsetof(RunnelHost, finish) == 176);
 
 Status AddOp(RunnelRegistrar& registrar, const RunnelOpDef& op) {
   if (op.struct_size < sizeof(RunnelOpDef) || op.name == nullptr || op.infer_shapes == nullptr) {
@@ -72,6 +87,16 @@ Status AddKernel(RunnelRegistrar& registrar, const RunnelKernelDef& kernel) {
   return OkStatus();
 }
 
+Status AddProvider(RunnelRegistrar& registrar, const RunnelProviderDef& provider) {
+  if (provider.struct_size < sizeof(RunnelProviderDef) || provider.claim == nullptr ||
+      provider.run == nullptr) {
+    return InvalidArgument("the provider lacks its struct_size, its claim or its run function");
+  }
+  if (registrar.provider) return AlreadyExists("a plugin can have only one provider");
+  registrar.provider = provider;
+  return OkStatus();
+}
+
 template <typename Def, Status (*Add)(RunnelRegistrar&, const Def&)>
 void Register(RunnelRegistrar* registrar, const Def* def) noexcept {
   if (!registrar->first_mistake.ok()) return;
@@ -87,7 +112,9 @@ const RunnelHost& PluginHostTable() {
     host.abi_version = RUNNEL_ABI_VERSION;
     host.register_op = Register<RunnelOpDef, AddOp>;
     host.register_kernel = Register<RunnelKernelDef, AddKernel>;
+    host.register_provider = Register<RunnelProviderDef, AddProvider>;
     AddContextFunctions(host);
+    AddProviderFunctions(host);
     return host;
   }();
   return kHost;
@@ -100,6 +127,7 @@ Status RegisterPlugin(const RunnelPlugin& plugin, KernelSource source) {
   for (auto& [op, prepare] : registrar.kernels) {
     RegisterKernel(op, source, plugin.name, std::move(prepare));
   }
+  if (registrar.provider) RegisterProvider({plugin.name, source, *registrar.provider});
   for (std::unique_ptr<OpDef>& op : registrar.ops) {
     const std::string name = op->name;
     op->file = absl::StrCat("the plugin ", plugin.name);

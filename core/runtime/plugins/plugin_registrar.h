@@ -1,4 +1,4 @@
-// Turns what a plugin registers into ops and kernels like any others.
+// Turns what a plugin registers into a provider, and into ops and kernels like any others.
 
 #pragma once
 
