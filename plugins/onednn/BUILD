@@ -3,20 +3,38 @@ load("//tools:cc.bzl", "runnel_binary", "runnel_library", "runnel_test")
 runnel_library(
     name = "kernels",
     srcs = [
-        "convolution.cc",
+        "attention.cc",
+        "costs.cc",
+        "direct_convolution.cc",
+        "formats.cc",
         "geometry.cc",
-        "matmul.cc",
+        "library.cc",
+        "op_kernels.cc",
         "padding.cc",
+        "panels.cc",
+        "patches.cc",
         "pipeline.cc",
         "pooling.cc",
+        "tiled_matmul.cc",
+        "tiles.cc",
+        "zero_points.cc",
     ],
     hdrs = [
+        "costs.h",
+        "formats.h",
         "geometry.h",
         "kernels.h",
+        "library.h",
         "padding.h",
+        "panels.h",
+        "patches.h",
         "pipeline.h",
+        "tiles.h",
+        "work_items.h",
+        "zero_points.h",
     ],
     copts = ["-fvisibility=hidden"],
+    kind = "kernels",
     deps = [
         "//plugins/api",
         "//third_party:onednn",
@@ -33,7 +51,19 @@ runnel_binary(
 )
 
 runnel_test(
+    name = "offers_test",
+    srcs = ["offers_test.cc"],
+    deps = [":kernels"],
+)
+
+runnel_test(
     name = "onednn_test",
-    srcs = ["onednn_test.cc"],
-    deps = ["//testing:graphs"],
+    srcs = [
+        "claims_test.cc",
+        "onednn_test.cc",
+    ],
+    deps = [
+        "//testing:accuracy",
+        "//testing:graphs",
+    ],
 )

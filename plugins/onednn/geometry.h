@@ -1,23 +1,31 @@
-// TensorFlow's images and window attributes, in oneDNN's terms. The host makes every image NHWC.
+// Images and windows, from TensorFlow's attributes to the ABI's terms, and from those to oneDNN's.
 
 #pragma once
 
-#include <span>
+#include <array>
 
 #include "runnel/plugins/onednn/pipeline.h"
 
 namespace runnel::onednn {
 
-Layout ImageLayout(const plugin::Tensor& nhwc);
-// Of a convolution between tensors with those numbers of channels. A depthwise filter is laid out
-// as that of a convolution in groups of one channel.
-Layout FilterLayout(const plugin::Tensor& hwio, int64_t in_channels, int64_t out_channels);
+// The height and the width.
+using Size = std::array<int64_t, 2>;
+
+// From an attribute of the form [1, height, width, 1].
+Size SpatialAttr(const plugin::Context& context, const char* name);
+
+// That of a convolution or a pool between those NHWC images, with one group and no operands. The
+// host has checked the attributes against the shapes.
+RunnelConvolution GeometryOf(const plugin::Context& context, const plugin::Tensor& input,
+                             const plugin::Tensor& output, Size taps, Size dilations = {1, 1});
+
+Layout InputLayout(const RunnelConvolution& geometry);
+Layout OutputLayout(const RunnelConvolution& geometry);
+Layout FilterLayout(const RunnelConvolution& geometry);
 
 // Each member has the height, then the width.
 struct Window {
-  // The host has checked the attributes against the shapes. `dilations` are TensorFlow's.
-  Window(const plugin::Context& context, const Layout& input, const Layout& output,
-         Dims window_size, Dims dilations = {1, 1});
+  explicit Window(const RunnelConvolution& geometry);
 
   Dims size;
   Dims strides;
@@ -26,8 +34,5 @@ struct Window {
   Dims pad_before;
   Dims pad_after;
 };
-
-// The height and the width from an attribute of the form [1, height, width, 1].
-Dims SpatialAttr(const plugin::Context& context, const char* name);
 
 }  // namespace runnel::onednn

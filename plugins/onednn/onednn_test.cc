@@ -1,4 +1,4 @@
-// oneDNN's kernels against the portable ones.
+// oneDNN's kernels for single ops against the portable ones.
 
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -51,7 +51,7 @@ class OneDnnTest : public testing::TestWithParam<bool> {
     for (const KernelUse& use : uses) EXPECT_EQ(use.provider, "portable");
     const std::vector<Tensor> fast =
         *test::NewSession(s, {.threads = static_cast<int>(Between(1, 4)),
-                              .compiler = {.disabled_passes = {"winograd", "matmuls"}}})
+                              .compiler = {.disabled_passes = {"winograd", "matmuls", "claims"}}})
              .Run(request);
     for (size_t i = 0; i < outputs.size(); ++i) {
       EXPECT_TRUE(Holds(fast[i], portable[i], 1e-4))
@@ -78,13 +78,14 @@ TEST_P(OneDnnTest, MatMul) {
     const bool tb = round / 2 % 2 == 1;
     const auto size = [&] { return Between(0, 4) == 0 ? 1 : Between(2, 150); };
     const int64_t m = size(), n = size(), k = size();
-    large += m * n * k >= 16384;
+    // Of the matmul and its two gradients, those whose result is not a vector.
+    if (m * n * k >= 16384) large += (m > 1 && n > 1) + (m > 1 && k > 1) + (k > 1 && n > 1);
     const Output a = Random(ta ? Shape{k, m} : Shape{m, k});
     const Output b = Random(tb ? Shape{n, k} : Shape{k, n});
     Compare(ops::MatMul(s, a, b, {.transpose_a = ta, .transpose_b = tb}), {a, b});
   }
-  EXPECT_GT(large, 10);
-  EXPECT_EQ(on_onednn["MatMul"], 3 * large);
+  EXPECT_GT(large, 30);
+  EXPECT_EQ(on_onednn["MatMul"], large);
 }
 
 TEST_P(OneDnnTest, BatchedMatMulsBroadcast) {
@@ -224,7 +225,7 @@ TEST(OneDnn, TrainsAConvolutionalNetworkLikeThePortableKernels) {
   std::vector<std::vector<Tensor>> trained;
   for (const bool use_plugins : {false, true}) {
     const Session session = test::InitializedSession(
-        s, {.use_plugins = use_plugins, .compiler = {.disabled_passes = {"matmuls"}}});
+        s, {.use_plugins = use_plugins, .compiler = {.disabled_passes = {"matmuls", "claims"}}});
     std::vector<KernelUse> uses;
     for (int i = 0; i < 30; ++i) ASSERT_OK(session.Run({.targets = {step}, .kernels_used = &uses}));
     // The convolution, the matmul, and their three gradients.

@@ -26,17 +26,16 @@ bool AreFinite(const float* values, int64_t count) {
 
 }  // namespace
 
-PaddingTerms::PaddingTerms(const Window& window, const plugin::Tensor& input,
-                           const plugin::Tensor& filter, const plugin::Tensor& output)
-    : window_(window),
-      batch_(input.dims[0]),
-      input_size_{input.dims[1], input.dims[2]},
-      output_size_{output.dims[1], output.dims[2]},
-      taps_(filter.dims[0] * filter.dims[1]),
-      depth_(filter.dims[2] * filter.dims[3] / output.dims[3]),
-      channels_(output.dims[3]),
-      groups_(input.dims[3] / depth_),
-      is_padded_(window.pad_before != Dims{0, 0} || window.pad_after != Dims{0, 0}) {}
+PaddingTerms::PaddingTerms(const RunnelConvolution& convolution)
+    : window_(convolution),
+      batch_(convolution.batch),
+      input_size_{convolution.height.input, convolution.width.input},
+      output_size_{convolution.height.output, convolution.width.output},
+      taps_(convolution.height.taps * convolution.width.taps),
+      depth_(convolution.in_channels / convolution.groups),
+      channels_(convolution.out_channels),
+      groups_(convolution.groups),
+      is_padded_(window_.pad_before != Dims{0, 0} || window_.pad_after != Dims{0, 0}) {}
 
 template <typename Visitor>
 void PaddingTerms::ForEachPadded(int64_t tap, const Visitor& visit) const {

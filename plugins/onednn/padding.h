@@ -8,11 +8,10 @@
 
 namespace runnel::onednn {
 
-// Makes results agree with the portable kernels. The tensors are those of the forward convolution.
+// Makes results agree with the portable kernels.
 class PaddingTerms {
  public:
-  PaddingTerms(const Window& window, const plugin::Tensor& input, const plugin::Tensor& filter,
-               const plugin::Tensor& output);
+  explicit PaddingTerms(const RunnelConvolution& convolution);
 
   void AddToOutput(const float* filter, float* output) const;
   void AddToFilterGradient(const float* output_gradient, float* filter_gradient) const;

@@ -1,7 +1,5 @@
 #include "runnel/plugins/onednn/pipeline.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <string_view>
 
@@ -9,8 +7,6 @@
 
 namespace runnel::onednn {
 namespace {
-
-constexpr size_t kAlignment = 64;
 
 thread_local bool inside_task = false;
 
@@ -46,85 +42,30 @@ class HostThreads final : public dnnl::threadpool_interop::threadpool_iface {
   const int limit_;
 };
 
-// oneDNN fixes how a primitive splits its work when it creates it, from a thread-local setting.
-void UseThreadLimit(const plugin::Context& context) {
-  dnnl_threadpool_interop_set_max_concurrency(context.thread_limit());
-}
-
-// oneDNN does not check every allocation, and crashes if it cannot map a buffer for the code that
-// it generates. The host's kernels need none.
-void RequireAddressSpace() {
-  constexpr size_t kBytes = size_t{32} << 20;
-  void* const space =
-      mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (space == MAP_FAILED) throw plugin::Decline("memory is short");
-  munmap(space, kBytes);
-}
-
 bool IsEmpty(const plugin::Tensor& tensor) { return std::ranges::count(tensor.shape(), 0) > 0; }
-
-// oneDNN has its own exception for running out of memory, which the host would not know.
-template <typename Body>
-void ReportingMemory(const Body& body) try {
-  body();
-} catch (const dnnl::error& error) {
-  if (error.status == dnnl_out_of_memory) throw std::bad_alloc();
-  throw;
-}
-
-void* AddressOf(const plugin::Context& context, const Buffer& buffer) {
-  if (buffer.home == Buffer::Home::kScratch) return context.scratch() + buffer.position;
-  const int index = static_cast<int>(buffer.position);
-  return (buffer.home == Buffer::Home::kInput ? context.input(index) : context.output(index)).data;
-}
 
 }  // namespace
 
-const dnnl::engine& Engine() {
-  static const auto* const kEngine = new dnnl::engine(dnnl::engine::kind::cpu, 0);
-  return *kEngine;
-}
-
-const dnnl::primitive_attr& Attributes() {
-  static const auto* const kAttributes = [] {
-    auto* attributes = new dnnl::primitive_attr;
-    // With oneDNN's own scratch, threads that run one primitive corrupt each other's results.
-    attributes->set_scratchpad_mode(dnnl::scratchpad_mode::user);
-    // Whatever oneDNN's environment variables say, float means float.
-    attributes->set_fpmath_mode(dnnl::fpmath_mode::strict);
-    return attributes;
-  }();
-  return *kAttributes;
-}
-
-Pipeline::Pipeline(const plugin::Context& context) : preparing_(context) {
+void RequireFloatElements(const plugin::Context& context) {
   if (context.IntAttr("T") != RUNNEL_FLOAT) throw plugin::Decline("only float is supported");
   bool has_empty_tensor = IsEmpty(context.output(0));
   for (int i = 0; i < context.num_inputs(); ++i) has_empty_tensor |= IsEmpty(context.input(i));
   if (has_empty_tensor) throw plugin::Decline("a tensor is empty");
-  RequireAddressSpace();
-  UseThreadLimit(context);
 }
 
-void Pipeline::CheckOptimized(const dnnl::primitive_desc_base& description) {
-  if (!description || std::string_view(description.impl_info_str()).starts_with("ref")) {
+void RequireOptimized(const dnnl::primitive_desc_base& description) {
+  if (!description || std::string_view(description.impl_info_str()).starts_with("ref"))
     throw plugin::Decline("oneDNN has no optimized code for this case");
-  }
 }
 
-Layout Pipeline::AsFactor(const Layout& layout) const {
-  constexpr auto kBfloat16 = dnnl::memory::data_type::bf16;
-  if (preparing_.IntAttrOr("_bfloat16", 0) == 0) return layout;
-  if (layout.get_format_kind() == dnnl::memory::format_kind::any)
-    return {layout.get_dims(), kBfloat16, Tag::any};
-  return {layout.get_dims(), kBfloat16, layout.get_strides()};
+Pipeline::Pipeline(const plugin::Context& context) : preparing_(context) {
+  BeginPrimitives(context.thread_limit());
 }
 
 Buffer Pipeline::Temporary(const Layout& layout) {
-  const size_t offset = scratch_bytes_;
-  scratch_bytes_ += (layout.get_size() + kAlignment - 1) / kAlignment * kAlignment;
-  preparing_.RequestScratch(scratch_bytes_);
-  return {Buffer::Home::kScratch, offset, layout};
+  const int64_t offset = scratch_.Add(layout.get_size());
+  preparing_.RequestScratch(scratch_.bytes());
+  return {Buffer::kScratch, layout, offset};
 }
 
 void Pipeline::Add(const dnnl::primitive_desc_base& description, Arguments arguments) {
@@ -147,21 +88,22 @@ Buffer Pipeline::InLayout(const Buffer& source, const Layout& layout) {
   return copy;
 }
 
-void Pipeline::Run(const plugin::Context& context) const {
-  ReportingMemory([&] { RunStages(context); });
-}
-
-void Pipeline::RunStages(const plugin::Context& context) const {
-  UseThreadLimit(context);
+void Pipeline::Run(const plugin::Context& context, const void* a, const void* b,
+                   void* result) const {
+  const std::array<const void*, 4> homes = {a, b, result, context.scratch()};
+  dnnl_threadpool_interop_set_max_concurrency(context.thread_limit());
   HostThreads threads(context);
-  const dnnl::stream stream = dnnl::threadpool_interop::make_stream(Engine(), &threads);
-  for (const Stage& stage : stages_) {
-    std::unordered_map<int, dnnl::memory> memories;
-    for (const auto& [role, buffer] : stage.arguments) {
-      memories.emplace(role, dnnl::memory(buffer.layout, Engine(), AddressOf(context, buffer)));
+  ReportingMemory([&] {
+    const dnnl::stream stream = dnnl::threadpool_interop::make_stream(Engine(), &threads);
+    for (const Stage& stage : stages_) {
+      std::unordered_map<int, dnnl::memory> memories;
+      for (const auto& [role, buffer] : stage.arguments) {
+        char* const home = static_cast<char*>(const_cast<void*>(homes[buffer.home]));
+        memories.emplace(role, dnnl::memory(buffer.layout, Engine(), home + buffer.offset));
+      }
+      stage.primitive.execute(stream, memories);
     }
-    stage.primitive.execute(stream, memories);
-  }
+  });
 }
 
 }  // namespace runnel::onednn

@@ -1,72 +1,47 @@
-// A kernel as a fixed sequence of oneDNN primitives, over a node's tensors and its scratch.
+// A fixed sequence of oneDNN primitives on whole tensors, which oneDNN splits among the threads.
 
 #pragma once
 
-#include <cstddef>
+#include <array>
 #include <utility>
 #include <vector>
 
-#include <oneapi/dnnl/dnnl.hpp>
-
-#include "runnel/plugins/api/plugin_cc.h"
+#include "runnel/plugins/onednn/library.h"
 
 namespace runnel::onednn {
 
-using Layout = dnnl::memory::desc;
-using Tag = dnnl::memory::format_tag;
-using Dims = dnnl::memory::dims;
+inline Layout FloatLayout(const Dims& dims, Tag tag) { return {dims, DataType::f32, tag}; }
 
-const dnnl::engine& Engine();
+// Declines a node that is not of float, or that has an empty tensor.
+void RequireFloatElements(const plugin::Context& context);
 
-// What every primitive is created with.
-const dnnl::primitive_attr& Attributes();
-
-inline Layout FloatLayout(const Dims& dims, Tag tag) {
-  return {dims, dnnl::memory::data_type::f32, tag};
-}
+// Declines if oneDNN has nothing for the description, or only its slow reference code.
+void RequireOptimized(const dnnl::primitive_desc_base& description);
 
 // A place that a primitive reads or writes.
 struct Buffer {
-  enum class Home { kInput, kOutput, kScratch };
+  enum Home { kA, kB, kResult, kScratch };
   Home home;
-  // The input's or output's index, or an offset into the scratch.
-  size_t position;
   Layout layout;
+  int64_t offset = 0;
 };
 
-inline Buffer InputBuffer(int index, const Layout& layout) {
-  return {Buffer::Home::kInput, static_cast<size_t>(index), layout};
-}
-inline Buffer OutputBuffer(const Layout& layout) { return {Buffer::Home::kOutput, 0, layout}; }
-
-// A subclass's constructor adds the stages. Nothing changes afterwards, so threads can share it.
+// Nothing changes once the stages are added, so threads can share it.
 class Pipeline {
  public:
-  void Run(const plugin::Context& context) const;
-
- protected:
   // Pairs of DNNL_ARG_* and where that argument is.
   using Arguments = std::vector<std::pair<int, Buffer>>;
 
-  // Declines a node that is not of float, or that has an empty tensor.
+  // It must exist before its primitives are described. It requests the kernel's scratch.
   explicit Pipeline(const plugin::Context& context);
-
-  // Declines if oneDNN has nothing for the description, or only its slow reference code.
-  template <typename Description>
-  static Description Optimized(Description description) {
-    CheckOptimized(description);
-    return description;
-  }
-
-  // How an operand of a matmul is multiplied: as bfloat16 if the host allows it, or as it is.
-  Layout AsFactor(const Layout& layout) const;
 
   Buffer Temporary(const Layout& layout);
   void Add(const dnnl::primitive_desc_base& description, Arguments arguments);
-
   // `source` itself if it has that layout, or else a reordered copy.
   Buffer InLayout(const Buffer& source, const Layout& layout);
   void Reorder(const Buffer& from, const Buffer& to);
+
+  void Run(const plugin::Context& context, const void* a, const void* b, void* result) const;
 
  private:
   struct Stage {
@@ -74,13 +49,10 @@ class Pipeline {
     Arguments arguments;
   };
 
-  static void CheckOptimized(const dnnl::primitive_desc_base& description);
-  void RunStages(const plugin::Context& context) const;
-
-  // Valid only during construction.
+  // Valid only while the kernel is prepared.
   plugin::Context preparing_;
   std::vector<Stage> stages_;
-  size_t scratch_bytes_ = 0;
+  ScratchPlan scratch_;
 };
 
 }  // namespace runnel::onednn

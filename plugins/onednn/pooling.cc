@@ -10,11 +10,8 @@ constexpr dnnl::algorithm kAverage = dnnl::algorithm::pooling_avg_exclude_paddin
 
 // The tensors of the forward pooling, whichever of them an op computes.
 struct Pooling {
-  Pooling(const plugin::Context& context, const plugin::Tensor& input_tensor,
-          const plugin::Tensor& output_tensor)
-      : input(ImageLayout(input_tensor)),
-        output(ImageLayout(output_tensor)),
-        window(context, input, output, SpatialAttr(context, "ksize")) {}
+  explicit Pooling(const RunnelConvolution& geometry)
+      : input(InputLayout(geometry)), output(OutputLayout(geometry)), window(geometry) {}
 
   dnnl::pooling_forward::primitive_desc Forward(dnnl::prop_kind purpose) const {
     return {Engine(),
@@ -43,35 +40,46 @@ struct Pooling {
   Window window;
 };
 
-class Average : public Pipeline {
+template <bool IsGradient>
+class Average {
  public:
-  explicit Average(const plugin::Context& context) : Pipeline(context) {
-    const Pooling pooling(context, context.input(0), context.output(0));
+  explicit Average(const plugin::Context& context) : pipeline_(context) {
+    RequireFloatElements(context);
+    const Size size = SpatialAttr(context, "ksize");
+    const Pooling pooling(IsGradient
+                              ? GeometryOf(context, context.output(0), context.input(1), size)
+                              : GeometryOf(context, context.input(0), context.output(0), size));
     // oneDNN adds up a window in one run, whose error grows with its length.
-    constexpr int64_t kLongestSum = 256;
-    const Dims& size = pooling.window.size;
-    if (size[0] > kLongestSum / size[1]) throw plugin::Decline("the window is large");
-    Add(Optimized(pooling.Forward(dnnl::prop_kind::forward_inference)),
-        {{DNNL_ARG_SRC, InputBuffer(0, pooling.input)},
-         {DNNL_ARG_DST, OutputBuffer(pooling.output)}});
+    constexpr int64_t kLargestWindow = 256;
+    if (!IsGradient && size[0] > kLargestWindow / size[1])
+      throw plugin::Decline("the window is large");
+    const auto forward = pooling.Forward(IsGradient ? dnnl::prop_kind::forward_training
+                                                    : dnnl::prop_kind::forward_inference);
+    RequireOptimized(forward);
+    if (IsGradient) {
+      const auto backward = pooling.Backward(forward);
+      RequireOptimized(backward);
+      pipeline_.Add(backward, {{DNNL_ARG_DIFF_DST, {Buffer::kA, pooling.output}},
+                               {DNNL_ARG_DIFF_SRC, {Buffer::kResult, pooling.input}}});
+    } else {
+      pipeline_.Add(forward, {{DNNL_ARG_SRC, {Buffer::kA, pooling.input}},
+                              {DNNL_ARG_DST, {Buffer::kResult, pooling.output}}});
+    }
   }
-};
 
-class AverageGradient : public Pipeline {
- public:
-  explicit AverageGradient(const plugin::Context& context) : Pipeline(context) {
-    const Pooling pooling(context, context.output(0), context.input(1));
-    const auto forward = Optimized(pooling.Forward(dnnl::prop_kind::forward_training));
-    Add(Optimized(pooling.Backward(forward)), {{DNNL_ARG_DIFF_DST, InputBuffer(1, pooling.output)},
-                                               {DNNL_ARG_DIFF_SRC, OutputBuffer(pooling.input)}});
+  void Run(const plugin::Context& context) const {
+    pipeline_.Run(context, context.input(IsGradient ? 1 : 0).data, nullptr, context.output(0).data);
   }
+
+ private:
+  Pipeline pipeline_;
 };
 
 }  // namespace
 
 void RegisterPooling(RunnelRegistrar* registrar) {
-  plugin::RegisterKernel<Average>(registrar, "AvgPool");
-  plugin::RegisterKernel<AverageGradient>(registrar, "AvgPoolGrad");
+  plugin::RegisterKernel<Average<false>>(registrar, "AvgPool");
+  plugin::RegisterKernel<Average<true>>(registrar, "AvgPoolGrad");
 }
 
 }  // namespace runnel::onednn
