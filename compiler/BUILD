@@ -3,7 +3,10 @@ load("//tools:cc.bzl", "runnel_library", "runnel_test")
 # //kernels:op_coverage_test checks that these tests name the ops that it leaves to them.
 exports_files(
     [
+        "claims_test.cc",
         "fused_kernels_test.cc",
+        "int8_passes_test.cc",
+        "joined_steps_test.cc",
         "passes_test.cc",
     ],
     visibility = ["//kernels:__pkg__"],
@@ -28,6 +31,7 @@ runnel_test(
     name = "compiler_test",
     size = "medium",
     srcs = [
+        "convolutions_test.cc",
         "dump_test.cc",
         "exactness_test.cc",
         "fused_kernels_test.cc",
@@ -39,7 +43,6 @@ runnel_test(
     ],
     deps = [
         ":compiler",
-        "//core/base:cpu",
         "//testing:compiler_fixture",
         "//testing:files",
     ],
@@ -59,5 +62,28 @@ runnel_test(
     name = "models_test",
     size = "medium",
     srcs = ["models_test.cc"],
+    deps = ["//testing:compiler_fixture"],
+)
+
+runnel_test(
+    name = "joined_steps_test",
+    srcs = ["joined_steps_test.cc"],
+    deps = ["//testing:compiler_fixture"],
+)
+
+# A binary of its own, since a provider cannot be unregistered.
+runnel_test(
+    name = "claims_test",
+    srcs = ["claims_test.cc"],
+    deps = [
+        ":compiler",
+        "//testing:compiler_fixture",
+        "//testing:reference_provider",
+    ],
+)
+
+runnel_test(
+    name = "int8_passes_test",
+    srcs = ["int8_passes_test.cc"],
     deps = ["//testing:compiler_fixture"],
 )

@@ -19,7 +19,9 @@ FOLDERS = {
         "//core/base:dcheck",
         "//core/graph:lower",
         "//core/runtime:executor",
+        "//core/runtime/plugins:plugin_loader",
         "//kernels/simd:convolution",
+        "//kernels/simd:int8",
         "//kernels/simd:gemm",
         "//ops:window",
     ],
@@ -42,6 +44,12 @@ FOLDERS = {
     "nn": [
         "//kernels/simd:gemm",
         "//kernels/simd:pooling",
+        "//ops:window",
+    ],
+    "quantization": [
+        ":fused",
+        "//kernels/simd:gemm",
+        "//kernels/simd:quantized_rows",
         "//ops:window",
     ],
     "random": ["//core/runtime:random_streams"],
@@ -133,12 +141,16 @@ runnel_test(
     srcs = ["op_coverage_test.cc"],
     data = [
         "boosted_trees_test.cc",
+        "quantized_ops_test.cc",
         "sampling_test.cc",
         "tabular_ops_test.cc",
         "unrecorded_ops_test.cc",
         ":testdata",
         "//cc:session/callable_test.cc",
+        "//compiler:claims_test.cc",
         "//compiler:fused_kernels_test.cc",
+        "//compiler:int8_passes_test.cc",
+        "//compiler:joined_steps_test.cc",
         "//compiler:passes_test.cc",
         "//training/distributed:on_each_rank.cc",
     ],
@@ -155,4 +167,18 @@ filegroup(
     testonly = True,
     srcs = glob(["testdata/**"]),
     visibility = ["//fuzz:__pkg__"],
+)
+
+runnel_test(
+    name = "int8_test",
+    srcs = [
+        "int8_test.cc",
+        "quantized_ops_test.cc",
+    ],
+    deps = [
+        ":fused",
+        "//kernels/simd:int8",
+        "//testing:graphs",
+        "//testing:instruction_sets",
+    ],
 )

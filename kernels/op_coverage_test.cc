@@ -18,8 +18,12 @@ namespace {
 
 // Each file is among this test's `data` in BUILD.
 constexpr const char* kCallables = "cc/session/callable_test.cc";
+constexpr const char* kClaims = "compiler/claims_test.cc";
 constexpr const char* kFused = "compiler/fused_kernels_test.cc";
+constexpr const char* kInt8 = "compiler/int8_passes_test.cc";
+constexpr const char* kJoined = "compiler/joined_steps_test.cc";
 constexpr const char* kPasses = "compiler/passes_test.cc";
+constexpr const char* kQuantized = "kernels/quantized_ops_test.cc";
 constexpr const char* kRanks = "training/distributed/on_each_rank.cc";
 constexpr const char* kSampling = "kernels/sampling_test.cc";
 constexpr const char* kTabular = "kernels/tabular_ops_test.cc";
@@ -67,23 +71,39 @@ std::map<std::string, WrittenTest> WrittenTests() {
       {"_Attention", {kFused, "AttendOverAnyNumberOfQueriesAndKeys"}},
       {"_Bfloat16High", {kUnrecorded, "AFloatSplitsIntoTwoBfloat16Numbers"}},
       {"_Bfloat16Low", {kUnrecorded, "AFloatSplitsIntoTwoBfloat16Numbers"}},
+      {"_ClaimedAttention", {kClaims, "AttentionIsOneStep"}},
+      {"_ClaimedConvolution", {kClaims, "ConvolutionsAndTheirGradientsAreOffered"}},
+      {"_ClaimedMatMul", {kClaims, "MatMulsKeepTheirViewsPostOpsAndEpilogues"}},
+      {"_ClaimedPack", {kClaims, "WeightsArePackedOnceForEachOfTheirValues"}},
       {"_Convolution", {kPasses, "TransposesBetweenConvolutionsCancel"}},
       {"_DepthwiseBlock", {kFused, "RunADepthwiseBlockAsOneStep"}},
+      {"_Dequantize", {kQuantized, "ScalesAndZeroPointsBroadcast"}},
+      {"_DequantizingMatMul", {kInt8, "LargeWeightsOfAFloatMatMulStayBytes"}},
       {"_Elementwise", {kFused, "ReduceAlongEachAxisWithinALoop"}},
       {"_FilterGradient", {kFused, "WinogradMatchesTheDirectMethodForwardAndBackward"}},
       {"_FusedMatMul", {kPasses, "GeluIsPartOfItsMatMulHoweverItIsSpelled"}},
       {"_HostRecv", {kUnrecorded, "AHostReceivesWhatTheCallerSent"}},
       {"_HostSend", {kCallables, "KeepsSendsThatNoResultDependsOn"}},
+      {"_Int8Convolution", {kInt8, "AResidualNetworkPassesBytesFromStepToStep"}},
+      {"_Int8MatMul", {kInt8, "AMatMulTakesWhatFollowsIt"}},
+      {"_IntegerConv2D", {kQuantized, "ConvolutionsPadWithTheZeroPoint"}},
+      {"_IntegerMatMul", {kQuantized, "MatMulsBroadcastTheirBatches"}},
+      {"_IntegerMaxPool", {kQuantized, "PoolsAndTablesTakeBothTypes"}},
       {"_Intermediate", {kUnrecorded, "AGradientGetsAValueFromInsideABranch"}},
+      {"_LookUpBytes", {kQuantized, "PoolsAndTablesTakeBothTypes"}},
       {"_LookupTableIsFilled", {kUnrecorded, "ATableIsFilledFromTheLinesOfAFile"}},
+      {"_Lookups", {kJoined, "LookupsGoStraightIntoTheirStack"}},
       {"_Pack", {kUnrecorded, "PackedWeightsFollowTheirVariable"}},
+      {"_PackBytes", {kInt8, "LargeWeightsOfAFloatMatMulStayBytes"}},
+      {"_PackInt8", {kInt8, "WeightsArePackedOnceAndStayBytes"}},
       {"_Piecewise", {kUnrecorded, "ALargeNarrowTensorIsWidenedInPieces"}},
+      {"_Quantize", {kQuantized, "ScalesAndZeroPointsBroadcast"}},
+      {"_QuantizeDynamically", {kQuantized, "ADynamicRangeCoversZeroAndEveryElement"}},
       {"_RandomPositions", {kUnrecorded, "RandomStreamsGoBackToTheirSavedPositions"}},
       {"_Recv", {kCallables, "KeepsSendsThatNoResultDependsOn"}},
       {"_Retval", {kCallables, "BindsEachKindOfArgumentAndReportsWhatItUpdates"}},
       {"_Send", {kCallables, "KeepsSendsThatNoResultDependsOn"}},
       {"_SetRandomPositions", {kUnrecorded, "RandomStreamsGoBackToTheirSavedPositions"}},
-      {"_TransformFilter", {kFused, "WinogradMatchesTheDirectMethodForwardAndBackward"}},
       {"_UnsafeReadVariable", {kUnrecorded, "AnUnsafeReadGivesTheVariablesValue"}},
       {"_Update", {kPasses, "AnOptimizerInElementwiseOpsMakesOnePassOverEachVariable"}},
       {"_Weight", {kUnrecorded, "PackedWeightsFollowTheirVariable"}},
