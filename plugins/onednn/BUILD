@@ -4,6 +4,7 @@ runnel_library(
     name = "kernels",
     srcs = [
         "attention.cc",
+        "chunks.cc",
         "costs.cc",
         "direct_convolution.cc",
         "formats.cc",
@@ -20,6 +21,7 @@ runnel_library(
         "zero_points.cc",
     ],
     hdrs = [
+        "chunks.h",
         "costs.h",
         "formats.h",
         "geometry.h",

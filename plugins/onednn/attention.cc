@@ -32,9 +32,10 @@ class Attention final : public plugin::ClaimedKernel {
         key_panels_(format_, scores_.k),
         value_panels_(format_, scores_.n, KeyStep(scores_.n)),
         times_keys_(key_panels_, RoundUp(scores_.n, KeyStep(scores_.n)),
-                    {RoundUp(queries_.size, kQueryStep), RoundUp(queries_.last(), kQueryStep)}),
+                    {RoundUp(queries_.size, kQueryStep), RoundUp(queries_.last(), kQueryStep)}, {}),
         times_values_(value_panels_, weighted_sum_.n,
-                      {RoundUp(queries_.size, kQueryStep), RoundUp(queries_.last(), kQueryStep)}) {
+                      {RoundUp(queries_.size, kQueryStep), RoundUp(queries_.last(), kQueryStep)},
+                      {}) {
     tasks_ = static_cast<int>(std::min<int64_t>(tasks_, num_items()));
     const int64_t rows = RoundUp(queries_.largest(), kQueryStep);
     scratchpad_ =

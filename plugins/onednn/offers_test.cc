@@ -288,7 +288,10 @@ TEST_P(Offers, MatMulsOfRaggedSizes) {
   for (const bool b_is_constant : {false, true}) {
     CheckMatMul(1, 1, 1, 1, b_is_constant);
     CheckMatMul(1, 290, 300, 70, b_is_constant);
+    // These are written in place.
     CheckMatMul(1, 64, 128, 256, b_is_constant);
+    CheckMatMul(2, 95, 80, 33, b_is_constant);
+    CheckMatMul(1, 203, 272, 64, b_is_constant);
     for (int round = 0; round < 12; ++round)
       CheckMatMul(Between(1, 3), Between(1, 110), Between(1, 140), Between(1, 140), b_is_constant);
   }
@@ -307,7 +310,7 @@ TEST_P(Offers, ConvolutionsAsMatMuls) {
   if (!CanRun(GetParam())) GTEST_SKIP() << "this CPU lacks the instructions";
   for (int round = 0; round < 20; ++round) {
     CheckConvolution(PrepareTiledMatMul, GetParam(), round % 3 == 0 ? 3 : 1, Between(1, 40),
-                     Between(1, 80), Between(1, 3));
+                     round % 2 == 0 ? Between(1, 80) : 16 * Between(1, 5), Between(1, 3));
   }
 }
 

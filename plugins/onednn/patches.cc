@@ -81,6 +81,13 @@ class WindowWriter {
 
 }  // namespace
 
+bool IsPointwise(const RunnelConvolution& convolution) {
+  const auto is_pointwise = [](const RunnelWindowAxis& axis) {
+    return axis.taps == 1 && axis.stride == 1 && axis.pad_before == 0 && axis.output == axis.input;
+  };
+  return is_pointwise(convolution.height) && is_pointwise(convolution.width);
+}
+
 RunnelMatMul AsMatMul(const RunnelConvolution& convolution, RunnelBatchAxis& groups) {
   const int64_t channels = convolution.in_channels / convolution.groups;
   const int64_t columns = convolution.out_channels / convolution.groups;
@@ -96,6 +103,7 @@ RunnelMatMul AsMatMul(const RunnelConvolution& convolution, RunnelBatchAxis& gro
       .num_batch_axes = 1,
       .batch_axes = &groups};
   matmul.a.column_stride = matmul.b.column_stride = 1;
+  matmul.a.row_stride = convolution.in_channels;
   matmul.b.row_stride = convolution.out_channels;
   return matmul;
 }

@@ -7,7 +7,10 @@
 
 namespace runnel::onednn {
 
-// The batch axis is kept in `groups`.
+// Whether each window is the input's pixel in the same place, so that the images are a as they are.
+bool IsPointwise(const RunnelConvolution& convolution);
+
+// The batch axis is kept in `groups`. The strides of a are those of a pointwise convolution.
 RunnelMatMul AsMatMul(const RunnelConvolution& convolution, RunnelBatchAxis& groups);
 
 // Stages rows of a, from the column `first_depth` on. `images` begins at the group's first channel.

@@ -24,15 +24,14 @@ struct TileShape {
   int64_t rows;
   int64_t columns;
   int64_t depth;
-  int64_t row_bytes;
+  int64_t a_row_bytes;
+  int64_t c_row_stride;
 };
 
-// One call takes the multiple of kRowStep, and another the rest. Either may be 0.
+// One call takes the multiple of kRowStep, and another at least the rest. Either may be 0.
 std::array<int64_t, 2> PiecesOf(int64_t rows) {
   const int64_t rest = rows % kRowStep;
-  const int64_t padded = RoundUp(rest, rest <= 2 ? 1 : rest <= 8 ? 2 : 4);
-  if (padded == kRowStep) return {rows - rest + padded, 0};
-  return {rows - rest, padded};
+  return {rows - rest, RoundUp(rest, rest <= 2 ? 1 : rest <= 8 ? 2 : 4)};
 }
 
 // There is a batch of one, because for small matrices oneDNN would otherwise turn to code that
@@ -48,11 +47,12 @@ std::shared_ptr<const TilePrimitive> Compile(const TileShape& shape) {
       : shape.element_bytes == 2 ? Types{bf16, bf16, f32, Tag::aCB16b32c2b, Tag::aCB16b64c2b}
                                  : Types{u8, s8, s32, Tag::aCB16b32c4b, Tag::aCB16b64c4b};
   BeginPrimitives(1);
-  const int64_t stride = shape.row_bytes / shape.element_bytes;
+  const int64_t stride = shape.a_row_bytes / shape.element_bytes;
   const Layout a({1, shape.rows, shape.depth}, types.a, Dims{shape.rows * stride, stride, 1});
   const Layout b({1, shape.depth, shape.columns}, types.b,
                  PanelColumns() == 32 ? types.narrow_panels : types.wide_panels);
-  const Layout c({1, shape.rows, shape.columns}, types.c, Tag::abc);
+  const Layout c({1, shape.rows, shape.columns}, types.c,
+                 Dims{shape.rows * shape.c_row_stride, shape.c_row_stride, 1});
   const dnnl::matmul::primitive_desc description(Engine(), a, b, c, Attributes(),
                                                  /*allow_empty=*/true);
   const std::string_view name = description ? description.impl_info_str() : "";
@@ -81,10 +81,7 @@ std::shared_ptr<const TilePrimitive> PrimitiveFor(const TileShape& shape) {
 
 }  // namespace
 
-int64_t PaddedRows(int64_t rows) {
-  const auto [most, rest] = PiecesOf(rows);
-  return most + rest;
-}
+int64_t PaddedRows(int64_t rows) { return std::max(rows, PiecesOf(rows)[1]); }
 
 void TileStream::Execute(const TilePrimitive& primitive, const char* a, const char* b, char* c) {
   constexpr std::array kRoles = {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST, DNNL_ARG_SCRATCHPAD};
@@ -108,13 +105,16 @@ void TileStream::Execute(const TilePrimitive& primitive, const char* a, const ch
 }
 
 TileMatMul::TileMatMul(const Panels& panels, int64_t columns,
-                       std::initializer_list<int64_t> row_counts)
-    : columns_(RoundUp(columns, kColumnStep)), row_bytes_(panels.row_bytes()) {
+                       std::initializer_list<int64_t> row_counts, Strides strides)
+    : strides_(strides) {
+  const int64_t padded = RoundUp(columns, kColumnStep);
+  if (strides_.a_bytes == 0) strides_.a_bytes = panels.row_bytes();
+  if (strides_.sums == 0) strides_.sums = padded;
   for (const int64_t count : row_counts) {
     for (const int64_t rows : PiecesOf(count)) {
       if (rows == 0 || Find(rows) != nullptr) continue;
-      primitives_.push_back(
-          PrimitiveFor({panels.format().bytes, rows, columns_, panels.staged_depth(), row_bytes_}));
+      primitives_.push_back(PrimitiveFor({panels.format().bytes, rows, padded,
+                                          panels.staged_depth(), strides_.a_bytes, strides_.sums}));
       scratchpad_bytes_ =
           std::max<int64_t>(scratchpad_bytes_, primitives_.back()->layouts.back().get_size());
     }
@@ -126,14 +126,15 @@ const TilePrimitive* TileMatMul::Find(int64_t rows) const {
   return found == primitives_.end() ? nullptr : found->get();
 }
 
-void TileMatMul::Run(TileStream& stream, int64_t rows, const char* staged, const char* packed,
-                     void* sums) const {
-  auto* c = static_cast<char*>(sums);
-  for (const int64_t piece : PiecesOf(rows)) {
-    if (piece > 0) stream.Execute(*Find(piece), staged, packed, c);
-    staged += piece * row_bytes_;
-    c += piece * columns_ * sizeof(float);
-  }
+void TileMatMul::Run(TileStream& stream, int64_t rows, const char* a, const char* packed,
+                     char* sums) const {
+  const auto [most, rest] = PiecesOf(rows);
+  if (most > 0) stream.Execute(*Find(most), a, packed, sums);
+  if (rest == 0) return;
+  // It overlaps the other call where it can, and so stays within the rows.
+  const int64_t first = std::max<int64_t>(rows - rest, 0);
+  stream.Execute(*Find(rest), a + first * strides_.a_bytes, packed,
+                 sums + first * strides_.sums * sizeof(float));
 }
 
 }  // namespace runnel::onednn

@@ -1,4 +1,4 @@
-// oneDNN's matmul on one thread, from staged rows and packed panels to a dense tile of sums.
+// oneDNN's matmul on one thread, from rows of a and panels of b to a tile of sums.
 //
 // A primitive has fixed sizes, and takes half a millisecond to compile. So sizes are rounded up to
 // a few, and each primitive is shared by all the layers and plans that need it. The rows and
@@ -26,7 +26,7 @@ inline int64_t KeyStep(int64_t keys) {
   return std::max<int64_t>(32, std::bit_floor<uint64_t>(keys) / 8);
 }
 
-// How many rows are read and written for so many.
+// How many rows are read and written for so many. From kRowStep on, that is no more.
 int64_t PaddedRows(int64_t rows);
 
 struct TilePrimitive;
@@ -54,22 +54,26 @@ class TileStream {
 // Thread-safe.
 class TileMatMul {
  public:
-  // Declines if oneDNN has no optimized code for it.
-  TileMatMul(const Panels& panels, int64_t columns, std::initializer_list<int64_t> row_counts);
+  // From one row to the next. With 0, a is staged, and the sums are as dense as padding allows.
+  struct Strides {
+    int64_t a_bytes = 0;
+    int64_t sums = 0;
+  };
 
-  // From one row of sums to the next, in elements.
-  int64_t row_stride() const { return columns_; }
+  // Declines if oneDNN has no optimized code for it.
+  TileMatMul(const Panels& panels, int64_t columns, std::initializer_list<int64_t> row_counts,
+             Strides strides);
+
+  int64_t row_stride() const { return strides_.sums; }
   int64_t scratchpad_bytes() const { return scratchpad_bytes_; }
 
   // `rows` is one of the row counts. The sums are float or int32.
-  void Run(TileStream& stream, int64_t rows, const char* staged, const char* packed,
-           void* sums) const;
+  void Run(TileStream& stream, int64_t rows, const char* a, const char* packed, char* sums) const;
 
  private:
   const TilePrimitive* Find(int64_t rows) const;
 
-  int64_t columns_;
-  int64_t row_bytes_;
+  Strides strides_;
   int64_t scratchpad_bytes_ = 0;
   std::vector<std::shared_ptr<const TilePrimitive>> primitives_;
 };
