@@ -24,12 +24,16 @@ runnel_library(
     name = "elementwise",
     srcs = [
         "arithmetic_loops.cc",
+        "chains.cc",
         "elementwise.cc",
         "function_loops.cc",
+        "quantization_loops.cc",
         "scalar_loops.cc",
     ],
     hdrs = [
+        "chains.h",
         "elementwise.h",
+        "functions-inl.h",
         "loop_tables.h",
     ],
     copts = [
@@ -52,17 +56,22 @@ runnel_library(
         "fused_rows.h",
         "optimizer_rows.h",
     ],
-    deps = [":highway"],
+    deps = [
+        ":highway",
+        "//core/base:arithmetic",
+    ],
 )
 
 runnel_library(
     name = "gemm",
     srcs = [
+        "block_steps.cc",
         "gemm_eigen.cc",
         "gemm_float.cc",
         "gemm_tiles.cc",
     ],
     hdrs = [
+        "block_steps.h",
         "gemm.h",
         "gemm_float.h",
         "gemm_tiles.h",
@@ -79,12 +88,16 @@ runnel_library(
 runnel_library(
     name = "convolution",
     srcs = [
+        "chunked_products.cc",
         "depthwise_rows.cc",
         "winograd.cc",
     ],
     hdrs = [
+        "chunked_products.h",
         "depthwise_rows.h",
+        "lookahead.h",
         "winograd.h",
+        "winograd_points-inl.h",
     ],
     deps = [
         ":highway",
@@ -96,5 +109,38 @@ runnel_library(
     name = "pooling",
     srcs = ["pooling_rows.cc"],
     hdrs = ["pooling_rows.h"],
+    deps = [":highway"],
+)
+
+runnel_library(
+    name = "int8",
+    srcs = [
+        "int8_bands.cc",
+        "int8_depthwise.cc",
+        "int8_rows.cc",
+        "int8_tiles.cc",
+    ],
+    hdrs = [
+        "int8_bands.h",
+        "int8_depthwise.h",
+        "int8_rows.h",
+        "int8_tiles.h",
+    ],
+    # So that every instruction set gives the same bits, as the ops would one by one.
+    copts = ["-ffp-contract=off"],
+    visibility = [
+        "//compiler:__pkg__",
+        "//kernels:__subpackages__",
+    ],
+    deps = [
+        ":highway",
+        "//core/base:arithmetic",
+    ],
+)
+
+runnel_library(
+    name = "quantized_rows",
+    srcs = ["quantized_rows.cc"],
+    hdrs = ["quantized_rows.h"],
     deps = [":highway"],
 )
