@@ -25,8 +25,6 @@ namespace runnel {
 namespace internal {
 namespace {
 
-constexpr size_t kTracesKept = 64;
-
 const std::shared_ptr<const NodeDef>& CallDef() {
   static const auto* const kDef = new std::shared_ptr<const NodeDef>(std::make_shared<NodeDef>(
       "Function", *FindOpOrLoadPlugins("StatefulPartitionedCall"), Attrs(), Location()));
@@ -52,7 +50,7 @@ StatusOr<FunctionBody> Trace::Bind(
 }
 
 FunctionState::FunctionState(Function::Body body, FunctionOptions options)
-    : body_(std::move(body)), options_(std::move(options)), traces_(kTracesKept) {}
+    : body_(std::move(body)), options_(std::move(options)) {}
 
 // Names begin afresh, so that each trace asks for the same variables.
 FunctionState::Outputs FunctionState::RunBody(ScopeState state, const Outputs& inputs,
@@ -76,6 +74,7 @@ FunctionState::Outputs FunctionState::RunBody(ScopeState state, const Outputs& i
 
 StatusOr<std::shared_ptr<const Trace>> FunctionState::NewTrace(const Scope& scope,
                                                                const Outputs* inputs) {
+  const std::lock_guard tracing(tracing_mutex_);
   auto trace = std::make_shared<Trace>();
   trace->eager = ScopeState::Of(scope).builder;
   const auto graph = std::make_shared<Graph>();
@@ -114,6 +113,8 @@ StatusOr<std::shared_ptr<const Trace>> FunctionState::NewTrace(const Scope& scop
                             return bound.AddConstant(value.name(), *value.tensor());
                           }));
   RUNNEL_ASSIGN_OR_RETURN(body, trace->eager->eager()->host().pipeline.Lower(std::move(body)));
+  // The traced graph, and as much again for the lowered one and the plan.
+  trace->bytes = 2 * EstimateBytes(body);
   trace->compiled =
       std::make_unique<CompiledFunction>(std::move(body), trace->eager->eager()->host());
   return trace;
@@ -121,7 +122,11 @@ StatusOr<std::shared_ptr<const Trace>> FunctionState::NewTrace(const Scope& scop
 
 StatusOr<std::shared_ptr<const Trace>> FunctionState::TraceFor(const Scope& scope,
                                                                const Outputs* inputs) {
-  const auto matches = [&](const Trace& known) {
+  ShapeHash hash;
+  for (size_t i = 0; !options_.inputs && i < inputs->size(); ++i)
+    hash.Add(GraphAccess::EndpointOf((*inputs)[i]).info().shape);
+  const auto matches = [&](const ShapeCache::Entry& entry) {
+    const auto& known = static_cast<const Trace&>(entry);
     if (known.eager != ScopeState::Of(scope).builder) return false;
     return options_.inputs ||
            std::ranges::equal(known.inputs, *inputs,
@@ -130,7 +135,13 @@ StatusOr<std::shared_ptr<const Trace>> FunctionState::TraceFor(const Scope& scop
                                 return traced.dtype == given.dtype && traced.shape == given.shape;
                               });
   };
-  return traces_.GetOrCreate(matches, [&] { return NewTrace(scope, inputs); });
+  const auto create = [&]() -> StatusOr<ShapeCache::Pointer> {
+    RUNNEL_ASSIGN_OR_RETURN(std::shared_ptr<const Trace> trace, NewTrace(scope, inputs));
+    return trace;
+  };
+  RUNNEL_ASSIGN_OR_RETURN(ShapeCache::Pointer trace,
+                          traces_.GetOrCreate(hash.value(), matches, create));
+  return std::static_pointer_cast<const Trace>(std::move(trace));
 }
 
 // It goes on after an error, and returns the first.

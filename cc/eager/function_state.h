@@ -8,12 +8,12 @@
 #include "runnel/cc/eager/function.h"
 #include "runnel/cc/eager/function_variables.h"
 #include "runnel/core/base/function_ref.h"
-#include "runnel/core/base/recent_cache.h"
 #include "runnel/core/runtime/compiled_function.h"
+#include "runnel/core/runtime/shape_cache.h"
 
 namespace runnel::internal {
 
-struct Trace {
+struct Trace : ShapeCache::Entry {
   // What it was traced for.
   std::shared_ptr<GraphBuilder> eager;
   std::vector<ValueInfo> inputs;
@@ -51,7 +51,9 @@ class FunctionState {
   const Function::Body body_;
   const FunctionOptions options_;
   const std::shared_ptr<FunctionResources> resources_ = std::make_shared<FunctionResources>();
-  RecentCache<Trace> traces_;
+  ShapeCache traces_;
+  // Held while the body is traced, since the first trace creates the variables for all.
+  std::mutex tracing_mutex_;
   // How many results the body gave last, if it has run.
   std::atomic<int64_t> num_results_ = -1;
   // Whether the body has called an optimizer.

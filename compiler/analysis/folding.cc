@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
-#include "runnel/core/base/dcheck.h"
+#include "absl/container/inlined_vector.h"
+#include "runnel/core/framework/kernel_registry.h"
+#include "runnel/core/framework/run_control.h"
 #include "runnel/core/runtime/dynamic_step.h"
+#include "runnel/core/runtime/invoke.h"
 
 namespace runnel::passes {
 namespace {
@@ -19,34 +22,64 @@ bool IsSmall(const ValueInfo& value) {
   return value.shape.is_fully_defined() && value.shape.num_elements() <= kMaxFoldedElements;
 }
 
-bool IsWorthEvaluating(const Node& node) {
-  if (!std::ranges::all_of(node.inputs, IsKnown, &Endpoint::info)) return false;
-  return node.op().Has(OpTrait::kView) || std::ranges::all_of(node.outputs, IsSmall);
+bool IsWorthEvaluating(const OpDef& op, std::span<const ValueInfo* const> inputs,
+                       std::span<const ValueInfo> outputs) {
+  if (!std::ranges::all_of(inputs, [](const ValueInfo* input) { return IsKnown(*input); }))
+    return false;
+  // Quantized weights must stay bytes for the passes that multiply them.
+  if (op.role == OpRole::kDequantize && outputs[0].shape.num_elements() != 1) return false;
+  return op.Has(OpTrait::kView) || std::ranges::all_of(outputs, IsSmall);
+}
+
+// Values as small as those that fold do not repay a plugin's preparation.
+KernelHost WithoutPlugins(KernelHost host) {
+  host.use_plugins = false;
+  return host;
 }
 
 }  // namespace
 
 std::vector<Tensor> TryEvaluate(const Node& node, std::span<const Tensor> inputs,
                                 const KernelHost& host) {
-  // Values as small as those that fold do not repay a plugin's preparation.
-  KernelHost portable = host;
-  portable.use_plugins = false;
-  StatusOr<std::vector<Tensor>> outputs = EvaluateNode(*node.def, inputs, portable);
+  StatusOr<std::vector<Tensor>> outputs = EvaluateNode(*node.def, inputs, WithoutPlugins(host));
   return outputs.ok() ? std::move(*outputs) : std::vector<Tensor>();
+}
+
+std::vector<Tensor> FoldValues(const NodeDef& node, std::span<const ValueInfo* const> inputs,
+                               std::span<const ValueInfo> outputs, const KernelHost& host) {
+  if (std::ranges::all_of(outputs, IsKnown)) {
+    std::vector<Tensor> values;
+    for (const ValueInfo& output : outputs) values.push_back(output.constant);
+    return values;
+  }
+  if (!IsWorthEvaluating(*node.op, inputs, outputs)) return {};
+  const KernelHost portable = WithoutPlugins(host);
+  const StatusOr<PreparedKernel> kernel = PrepareKernel(node, inputs, outputs, portable);
+  if (!kernel.ok()) return {};
+  absl::InlinedVector<Tensor, 6> slots;
+  absl::InlinedVector<int, 6> input_slots;
+  for (const ValueInfo* input : inputs) {
+    input_slots.push_back(static_cast<int>(slots.size()));
+    slots.push_back(input->constant);
+  }
+  std::vector<Tensor> values(outputs.size());
+  const RunControl unlimited;
+  const Status status = Invoke(*kernel, {.node = node,
+                                         .slots = slots.data(),
+                                         .input_slots = input_slots,
+                                         .outputs = values,
+                                         .expected_outputs = outputs,
+                                         .scratch = nullptr,
+                                         .host = portable,
+                                         .control = unlimited});
+  if (!status.ok()) values.clear();
+  return values;
 }
 
 Values Fold(Graph& graph, const Node& node, const KernelHost& host) {
   if (node.effects.any() || node.is_constant() || node.outputs.empty()) return {};
-  std::vector<Tensor> values;
-  if (std::ranges::all_of(node.outputs, IsKnown)) {
-    for (const ValueInfo& output : node.outputs) values.push_back(output.constant);
-  } else if (IsWorthEvaluating(node)) {
-    for (const Endpoint input : node.inputs) values.push_back(input.info().constant);
-    values = TryEvaluate(node, values, host);
-  }
-  RUNNEL_DCHECK(values.empty() || values.size() == node.outputs.size());
   Values constants;
-  for (const Tensor& value : values)
+  for (const Tensor& value : FoldValues(*node.def, node.InputInfos(), node.outputs, host))
     constants.push_back(graph.AddConstant(node.name(), value, node.control_inputs));
   return constants;
 }

@@ -15,8 +15,14 @@ constexpr int kMaxDepth = 64;
 // Outputs of up to this many elements are kept whatever they come from. It is a heuristic.
 constexpr int64_t kSmall = 8192;
 
+// Whether it has its value before a run: a constant, or the weight of a layer that is planned once.
+bool IsGiven(const Node& node) {
+  return node.is_constant() ||
+         (node.inputs.empty() && ParamsOf<WeightParams>(*node.def) != nullptr);
+}
+
 bool MayBeInvariant(const Node& node, const WriteLog& writes) {
-  if (node.is_constant()) return node.control_inputs.empty();
+  if (IsGiven(node)) return node.control_inputs.empty();
   if (IsRead(node))
     return node.control_inputs.empty() && node.inputs[0].info().resource() != nullptr &&
            writes.LastWriteOf(node.inputs[0]) < 0 && node.outputs[0].shape.is_fully_defined() &&
@@ -38,7 +44,7 @@ int64_t SizeOfOutputs(const Node& node) {
 bool IsWorthKeeping(const Node& node, int64_t largest_source) {
   if (ParamsOf<Packing>(*node.def) != nullptr || SizeOfOutputs(node) <= kSmall) return true;
   const Node& owner = *BehindViews({&node}).node;
-  return !IsRead(owner) && !owner.is_constant() && SizeOfOutputs(node) <= largest_source;
+  return !IsRead(owner) && !IsGiven(owner) && SizeOfOutputs(node) <= largest_source;
 }
 
 }  // namespace
@@ -51,7 +57,7 @@ Invariance::Invariance(const Uses& uses)
   std::vector<int64_t> largest_sources(uses.num_ids());
   for (const Node* node : uses.nodes()) {
     int depth = 0;
-    int64_t largest = node->is_constant() || IsRead(*node) ? SizeOfOutputs(*node) : 0;
+    int64_t largest = IsGiven(*node) || IsRead(*node) ? SizeOfOutputs(*node) : 0;
     for (const Endpoint input : node->inputs) {
       depth = std::max(depth, IsInvariant(*input.node) ? depths_[input.node->id] : kMaxDepth);
       largest = std::max(largest, largest_sources[input.node->id]);
@@ -65,7 +71,7 @@ Invariance::Invariance(const Uses& uses)
   std::vector<bool> is_wanted(uses.num_ids());
   for (size_t i = uses.nodes().size(); i-- > 0;) {
     const Node& node = *uses.nodes()[i];
-    if (is_wanted[node.id] && IsInvariant(node) && !node.is_constant() &&
+    if (is_wanted[node.id] && IsInvariant(node) && !IsGiven(node) &&
         IsWorthKeeping(node, largest_sources[node.id]))
       is_kept_[node.id] = is_hoisted_[node.id] = true;
     const bool wants =

@@ -21,7 +21,7 @@ bool IsPureAndStatic(const Node& node) {
   const auto inputs =
       std::span(node.inputs).first(node.op().Has(OpTrait::kView) ? 1 : node.inputs.size());
   return std::ranges::all_of(inputs, is_filled, &Endpoint::info) &&
-         std::ranges::all_of(node.outputs, is_filled) && !HasUserKernel(node.op());
+         std::ranges::all_of(node.outputs, is_filled) && !IsKeptForPlugin(*node.def);
 }
 
 Endpoint BehindViews(Endpoint value) {

@@ -144,6 +144,7 @@ class Unroller {
                  const Nodes& controls, Nodes& done) {
     if (budget_ <= 0) return false;
     if (!IsLoop(node)) return TryChoose(node, graph, values, controls, done);
+    if (!context_.host.unrolls_loops) return false;
     const auto& test = node.def->attrs.Get<FunctionPtr>("cond");
     const auto& step = node.def->attrs.Get<FunctionPtr>("body");
     // Only innermost loops, and only if the condition, which is left out, has no effects.

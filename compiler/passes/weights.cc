@@ -27,6 +27,11 @@ FunctionBody ExtractWeights(const FunctionBody& function, const PassContext& con
   for (const Node* node : uses.nodes()) {
     rewriter.Keep(*node);
     if (!invariance.IsHoisted(*node)) continue;
+    if (const auto* given = ParamsOf<WeightParams>(*node->def)) {
+      RUNNEL_DCHECK(given->value.index == 0);
+      weights[node->id] = given->value.weight;
+      continue;
+    }
     std::vector<WeightOutput> inputs;
     inputs.reserve(node->inputs.size());
     for (const Endpoint input : node->inputs) {
@@ -40,6 +45,12 @@ FunctionBody ExtractWeights(const FunctionBody& function, const PassContext& con
       params->outputs = {node->outputs[i].WithoutValue()};
       params->parts = {node->op().name};
       params->value = {weights[node->id], i};
+      params->packing = std::dynamic_pointer_cast<const Packing>(node->def->params);
+      if (params->packing != nullptr) {
+        const Endpoint source = node->inputs[0];
+        params->unpacked = {weights[source.node->id], source.index};
+        params->unpacked_info = source.info().WithoutValue();
+      }
       rewriter.Replace(
           {node, i},
           {Builder(*rewriter.graph(), *node).AddFused("_Weight", {}, std::move(params))});

@@ -15,6 +15,8 @@ namespace {
 constexpr int64_t kMinPooledBytes = int64_t{64} << 10;
 constexpr size_t kMaxIdleBlocks = 256;
 constexpr int64_t kHugePageBytes = int64_t{2} << 20;
+// No machine has this much, and a few times as much does not overflow.
+constexpr int64_t kHopelessBytes = int64_t{1} << 56;
 
 // Padding would hide small overruns from the sanitizer.
 #ifdef __SANITIZE_ADDRESS__
@@ -87,36 +89,61 @@ struct BufferPool::Loan {
 
 StatusOr<std::shared_ptr<void>> BufferPool::Allocate(int64_t bytes) {
   if (bytes < kMinPooledBytes) return AllocateAligned(bytes);
-  RUNNEL_ASSIGN_OR_RETURN(Block block, Take(bytes));
+  std::unique_lock lock(mutex_);
+  Block block = TakeIdle(bytes, 2 * std::min(bytes, kHopelessBytes) + 1);
+  if (block.memory == nullptr) {
+    RUNNEL_ASSIGN_OR_RETURN(block, TakeFresh(bytes));
+  }
+  NoteLent(block);
+  lock.unlock();
   void* const memory = block.memory.get();
   return std::shared_ptr<void>(std::make_shared<Loan>(weak_from_this(), std::move(block)), memory);
 }
 
 StatusOr<BufferPool::Block> BufferPool::Take(int64_t bytes) {
+  // Blocks whose sizes are further apart stay apart, lest a small run make a large one allocate.
+  constexpr int64_t kSpread = 8;
+  // Up to this size, a block that has grown gets room to grow further. Untouched pages are free.
+  constexpr int64_t kModestBytes = int64_t{16} << 20;
   const std::lock_guard lock(mutex_);
+  Block block = TakeIdle(bytes, kSpread * std::min(bytes, kHopelessBytes));
+  if (block.memory == nullptr) {
+    const bool has_grown = TakeIdle(bytes / kSpread, bytes).memory != nullptr;
+    RUNNEL_ASSIGN_OR_RETURN(block,
+                            TakeFresh(has_grown && bytes < kModestBytes ? 2 * bytes : bytes));
+  }
+  NoteLent(block);
+  return block;
+}
+
+BufferPool::Block BufferPool::TakeIdle(int64_t bytes, int64_t most_bytes) {
   auto best = idle_.end();
   for (auto block = idle_.begin(); block != idle_.end(); ++block) {
-    const bool fits = block->bytes >= bytes && block->bytes / 2 <= bytes;
+    const bool fits = block->bytes >= bytes && block->bytes <= most_bytes;
     if (fits && (best == idle_.end() || block->bytes <= best->bytes)) best = block;
   }
-  Block taken = {.memory = nullptr, .bytes = bytes};
-  if (best == idle_.end()) {
-    idle_.reserve(kMaxIdleBlocks + 1);  // So that GiveBack, in a destructor, cannot throw.
-    StatusOr<std::shared_ptr<void>> fresh = AllocateAligned(bytes);
-    if (!fresh.ok() && !idle_.empty()) {
-      idle_.clear();
-      idle_bytes_ = 0;
-      fresh = AllocateAligned(bytes);
-    }
-    RUNNEL_ASSIGN_OR_RETURN(taken.memory, std::move(fresh));
-  } else {
-    taken = std::move(*best);
-    idle_.erase(best);
-    idle_bytes_ -= taken.bytes;
-  }
-  lent_bytes_ += taken.bytes;
-  peak_lent_bytes_ = std::max(peak_lent_bytes_, lent_bytes_);
+  if (best == idle_.end()) return {};
+  Block taken = std::move(*best);
+  idle_.erase(best);
+  idle_bytes_ -= taken.bytes;
   return taken;
+}
+
+StatusOr<BufferPool::Block> BufferPool::TakeFresh(int64_t bytes) {
+  idle_.reserve(kMaxIdleBlocks + 1);  // So that GiveBack, in a destructor, cannot throw.
+  StatusOr<std::shared_ptr<void>> fresh = AllocateAligned(bytes);
+  if (!fresh.ok() && !idle_.empty()) {
+    idle_.clear();
+    idle_bytes_ = 0;
+    fresh = AllocateAligned(bytes);
+  }
+  RUNNEL_RETURN_IF_ERROR(fresh.status());
+  return Block{std::move(*fresh), bytes};
+}
+
+void BufferPool::NoteLent(const Block& block) {
+  lent_bytes_ += block.bytes;
+  peak_lent_bytes_ = std::max(peak_lent_bytes_, lent_bytes_);
 }
 
 void BufferPool::GiveBack(Block block) {

@@ -29,7 +29,8 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 
   // It comes back by itself.
   StatusOr<std::shared_ptr<void>> Allocate(int64_t bytes);
-  // A block to give back by hand, which takes no allocation once the pool has one.
+  // A block to give back by hand, and soon. It may be much larger than was asked for, and a new one
+  // replaces an idle one that is too small, so that one block serves runs of many sizes.
   StatusOr<Block> Take(int64_t bytes);
   void GiveBack(Block block);
 
@@ -37,6 +38,11 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 
  private:
   struct Loan;
+
+  // The smallest idle block of `bytes` to `most_bytes`, or else an empty one.
+  Block TakeIdle(int64_t bytes, int64_t most_bytes);
+  StatusOr<Block> TakeFresh(int64_t bytes);
+  void NoteLent(const Block& block);
 
   mutable std::mutex mutex_;
   std::vector<Block> idle_;  // Longest idle first.

@@ -33,6 +33,8 @@ struct KernelHost {
   WeightCache& weights;
   // CompilerOptions::kernels.
   std::string_view kernels = "auto";
+  // False for a plan that may run only once, which unrolling would not repay.
+  bool unrolls_loops = true;
 };
 
 struct PreparedKernel {

@@ -101,3 +101,26 @@ runnel_library(
         "//core/graph:graph_text",
     ],
 )
+
+runnel_library(
+    name = "deciding_arguments",
+    srcs = ["deciding_arguments.cc"],
+    hdrs = ["deciding_arguments.h"],
+    deps = [":graph"],
+)
+
+runnel_library(
+    name = "layers",
+    srcs = [
+        "layers.cc",
+        "stages.cc",
+    ],
+    hdrs = [
+        "layers.h",
+        "stages.h",
+    ],
+    deps = [
+        ":graph_text",
+        ":prune",
+    ],
+)

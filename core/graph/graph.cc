@@ -160,6 +160,13 @@ const Node* Graph::Append(Node node) {
   return nodes_.emplace_back(&blocks_.back().emplace_back(std::move(node)));
 }
 
+void Graph::Reserve(size_t count) {
+  const std::lock_guard lock(mutex_);
+  RUNNEL_DCHECK(nodes_.empty());
+  nodes_.reserve(count);
+  blocks_.emplace_back().reserve(count);
+}
+
 std::vector<const Node*> Graph::nodes() const {
   const std::lock_guard lock(mutex_);
   return nodes_;

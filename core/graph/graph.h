@@ -87,6 +87,9 @@ class Graph {
   Endpoint AddConstant(std::string name, const Tensor& value,
                        std::vector<const Node*> control_inputs = {});
 
+  // Makes room for that many nodes in a graph that has none yet.
+  void Reserve(size_t count);
+
   // The nodes so far, in order of creation.
   std::vector<const Node*> nodes() const;
 

@@ -19,32 +19,33 @@ enum class KeepEffects { kAll, kNeeded };
 
 // Those of `nodes` that must run, in the same order. Users come after what they use, so one sweep
 // backwards marks all that is needed. A value that is fed needs nothing, not even its own node.
-std::vector<const Node*> LiveNodes(const FunctionBody& function,
-                                   const std::vector<const Node*>& nodes, KeepEffects keep) {
+std::vector<const Node*> LiveNodes(const FunctionBody& function, std::vector<const Node*> nodes,
+                                   KeepEffects keep) {
   RUNNEL_DCHECK(std::ranges::is_sorted(nodes, {}, &Node::id));
   std::set<ValueKey> fed;
-  for (const Endpoint argument : function.arguments) fed.insert(KeyOf(argument));
-  // Arguments mostly come first, so this spares most lookups.
-  const int last_fed = fed.empty() ? -1 : fed.rbegin()->first;
-  std::vector<bool> needed(nodes.empty() ? 0 : nodes.back()->id + 1);
+  for (const Endpoint argument : function.arguments) {
+    if (!argument.node->is_argument()) fed.insert(KeyOf(argument));
+  }
+  std::vector<char> needed(nodes.empty() ? 0 : nodes.back()->id + 1);
   const auto need_node = [&](const Node* node) {
-    if (static_cast<size_t>(node->id) < needed.size()) needed[node->id] = true;
+    if (static_cast<size_t>(node->id) < needed.size()) needed[node->id] = 1;
   };
   const auto need_value = [&](Endpoint value) {
-    if (value.node->id > last_fed || !fed.contains(KeyOf(value))) need_node(value.node);
+    if (fed.empty() || !fed.contains(KeyOf(value))) need_node(value.node);
   };
   for (const Endpoint result : function.results) need_value(result);
   for (const Node* target : function.targets) need_node(target);
 
-  std::vector<const Node*> live;
+  auto first_live = nodes.end();
   for (size_t i = nodes.size(); i-- > 0;) {
     const Node* node = nodes[i];
-    if (!needed[node->id] && !(keep == KeepEffects::kAll && node->effects.must_run())) continue;
-    live.push_back(node);
+    if (needed[node->id] == 0 && !(keep == KeepEffects::kAll && node->effects.must_run())) continue;
+    *--first_live = node;
     for (const Endpoint input : node->inputs) need_value(input);
     for (const Node* control : node->control_inputs) need_node(control);
   }
-  return {live.rbegin(), live.rend()};
+  nodes.erase(nodes.begin(), first_live);
+  return nodes;
 }
 
 StatusOr<FunctionBody> CopyNodes(Rewriter& rewriter, const std::vector<const Node*>& nodes) {

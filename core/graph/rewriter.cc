@@ -6,6 +6,12 @@
 #include "runnel/core/base/dcheck.h"
 
 namespace runnel {
+namespace {
+
+// A small part may be all that is copied of a large graph.
+constexpr size_t kMostNodesReserved = 256;
+
+}  // namespace
 
 std::vector<ValueInfo> InfosOf(std::span<const Endpoint> values) {
   std::vector<ValueInfo> infos;
@@ -14,10 +20,21 @@ std::vector<ValueInfo> InfosOf(std::span<const Endpoint> values) {
   return infos;
 }
 
-Rewriter::Rewriter(const FunctionBody& source) : Rewriter(source, InfosOf(source.arguments)) {}
+Rewriter::Rewriter(const FunctionBody& source)
+    : source_(source), nodes_(source.graph->nodes()), mappings_(nodes_.size()) {
+  graph_->Reserve(std::min(nodes_.size(), kMostNodesReserved));
+  arguments_.reserve(source.arguments.size());
+  for (const Endpoint old : source.arguments) {
+    const bool is_plain = old.node->is_argument() && old.node->control_inputs.empty();
+    arguments_.push_back(is_plain ? Endpoint{graph_->AddCopy(*old.node, {}, {})}
+                                  : graph_->AddArgument(old.name(), old.info()));
+  }
+  BindArguments();
+}
 
 Rewriter::Rewriter(const FunctionBody& source, std::span<const ValueInfo> arguments)
     : source_(source), nodes_(source.graph->nodes()), mappings_(nodes_.size()) {
+  graph_->Reserve(std::min(nodes_.size(), kMostNodesReserved));
   for (size_t i = 0; i < arguments.size(); ++i) {
     arguments_.push_back(graph_->AddArgument(source.arguments[i].name(), arguments[i]));
   }

@@ -1,66 +1,204 @@
 #include "runnel/core/runtime/compiled_function.h"
 
 #include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <optional>
 
+#include "absl/container/flat_hash_map.h"
 #include "runnel/core/base/cpu.h"
+#include "runnel/core/graph/deciding_arguments.h"
 #include "runnel/core/runtime/executor.h"
+#include "runnel/core/runtime/layered_function.h"
 #include "runnel/core/runtime/pipeline.h"
+#include "runnel/core/runtime/plan_key.h"
+#include "runnel/core/runtime/shape_cache.h"
 
 namespace runnel {
 namespace {
 
-constexpr size_t kPlansKept = 32;
+// A program with no more keys than this never runs a quick plan that has slower steps.
+constexpr int kFullPlansAtFirst = 4;
+
+// Tells which keys dominate. It counts runs, not time, so that a program always runs the same
+// plans. Thread-safe.
+class Tally {
+ public:
+  // Counts a run. A key dominates after 32 in a row, or later with 1 in 32 of the runs or more.
+  bool Dominates(uint64_t hash) {
+    constexpr int kDominant = 32;
+    constexpr int kHalfLife = 512;
+    const std::lock_guard lock(mutex_);
+    if (++runs_ == kHalfLife) {
+      runs_ = 0;
+      for (auto& [other, count] : counts_) count /= 2;
+      absl::erase_if(counts_, [](const auto& entry) { return entry.second == 0; });
+    }
+    return ++counts_[hash] == kDominant && counts_.erase(hash) > 0;
+  }
+
+ private:
+  std::mutex mutex_;
+  absl::flat_hash_map<uint64_t, int> counts_;
+  int runs_ = 0;
+};
+
+// It has an executor or a layered plan.
+struct PlanForKey : ShapeCache::Entry {
+  std::vector<ValueInfo> arguments;
+  std::optional<Executor> executor;
+  std::unique_ptr<const LayeredPlan> layered;
+};
+
+const PlanForKey& AsPlan(const ShapeCache::Entry& entry) {
+  return static_cast<const PlanForKey&>(entry);
+}
+
+// Axes of size 1 vanish in fusion, so a plan with no others says little about other shapes.
+bool HasLongAxisThatVaries(const FunctionBody& function, std::span<const ValueInfo> arguments) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Shape& declared = function.arguments[i].info().shape;
+    for (int axis = 0; axis < arguments[i].shape.rank(); ++axis) {
+      if (declared.dim(axis) == kUnknownDim && arguments[i].shape.dim(axis) > 1) return true;
+    }
+  }
+  return false;
+}
 
 }  // namespace
 
-struct CompiledFunction::PlanForShapes {
-  PlanForShapes(std::vector<ValueInfo> planned, Plan plan, const KernelHost& host)
-      : arguments(std::move(planned)), executor(std::move(plan), host) {}
+class CompiledFunction::Plans {
+ public:
+  using Pointer = ShapeCache::Pointer;
 
-  std::vector<ValueInfo> arguments;
-  Executor executor;
+  Plans(FunctionBody lowered, const KernelHost& host) : lowered_(std::move(lowered)), host_(host) {
+    if (!host.optimize) return;
+    deciding_ = FindDecidingArguments(lowered_);
+    has_loops_ = std::ranges::any_of(lowered_.graph->nodes(),
+                                     [](const Node* node) { return node->Is(OpRole::kLoop); });
+  }
+
+  StatusOr<Pointer> Choose(std::span<const Tensor> arguments, const RunControl& control) {
+    const PlanKey key(arguments, deciding_);
+    if (Pointer full = full_.Find(key.hash(), [&](const ShapeCache::Entry& entry) {
+          return key.Matches(AsPlan(entry).arguments);
+        }))
+      return full;
+    // A profile should name every layer, and show the best that can be done.
+    if (control.observer() != nullptr) return FullPlan(key);
+    const LayeredFunction* const layers = Layers();
+    const bool has_quick_plan = layers != nullptr || ((has_loops_ || !deciding_.empty()) &&
+                                                      full_plans_made_ >= kFullPlansAtFirst);
+    if (!has_quick_plan || tally_.Dominates(key.hash())) return FullPlan(key);
+    StatusOr<Pointer> quick =
+        layers != nullptr ? LayeredPlanFor(key, *layers) : RolledPlan({arguments, {}});
+    // The full plan's error names the right node.
+    return quick.ok() ? std::move(quick) : FullPlan(key);
+  }
+
+  StatusOr<Pointer> FullPlan(const PlanKey& key) {
+    return GetOrCreate(full_, key, [&](const std::shared_ptr<PlanForKey>& made) -> Status {
+      RUNNEL_RETURN_IF_ERROR(PlanWhole(*made, host_));
+      // The weights of the first plan are the model's.
+      if (full_plans_made_++ == 0) made->bytes = made->executor->bytes();
+      if (host_.optimize && !has_loops_ && HasLongAxisThatVaries(lowered_, made->arguments)) {
+        const std::lock_guard lock(exemplar_mutex_);
+        if (!has_exemplar_) exemplar_ = made;
+        has_exemplar_ = true;
+      }
+      return OkStatus();
+    });
+  }
+
+ private:
+  StatusOr<Pointer> GetOrCreate(ShapeCache& cache, const PlanKey& key,
+                                FunctionRef<Status(const std::shared_ptr<PlanForKey>&)> fill) {
+    return cache.GetOrCreate(
+        key.hash(),
+        [&](const ShapeCache::Entry& entry) { return key.Matches(AsPlan(entry).arguments); },
+        [&]() -> StatusOr<Pointer> {
+          const auto made = std::make_shared<PlanForKey>();
+          RUNNEL_ASSIGN_OR_RETURN(made->arguments, key.Describe(lowered_));
+          RUNNEL_RETURN_IF_ERROR(fill(made));
+          return made;
+        });
+  }
+
+  Status PlanWhole(PlanForKey& made, const KernelHost& host) const {
+    RUNNEL_ASSIGN_OR_RETURN(Plan plan, BuildPlan(lowered_, made.arguments, host));
+    const Executor& executor = made.executor.emplace(std::move(plan), host);
+    made.bytes = executor.bytes() + executor.plan().own_weight_bytes;
+    return OkStatus();
+  }
+
+  StatusOr<Pointer> RolledPlan(const PlanKey& key) {
+    return GetOrCreate(quick_, key, [&](const std::shared_ptr<PlanForKey>& made) {
+      return PlanWhole(*made, rolling_host_);
+    });
+  }
+
+  StatusOr<Pointer> LayeredPlanFor(const PlanKey& key, const LayeredFunction& layers) {
+    return GetOrCreate(quick_, key, [&](const std::shared_ptr<PlanForKey>& made) -> Status {
+      RUNNEL_ASSIGN_OR_RETURN(made->layered, layers.PlanFor(made->arguments));
+      made->bytes = made->layered->bytes();
+      return OkStatus();
+    });
+  }
+
+  // They are looked for once, at the first miss after there is an exemplar. Null if there are none.
+  const LayeredFunction* Layers() {
+    if (!has_exemplar_) return nullptr;
+    std::call_once(layers_sought_, [&] {
+      layers_ =
+          LayeredFunction::Find(lowered_, exemplar_->arguments, exemplar_->executor->plan(), host_);
+      exemplar_ = nullptr;
+    });
+    return layers_.get();
+  }
+
+  static KernelHost WithoutUnrolling(KernelHost host) {
+    host.unrolls_loops = false;
+    return host;
+  }
+
+  const FunctionBody lowered_;
+  const KernelHost& host_;
+  const KernelHost rolling_host_ = WithoutUnrolling(host_);
+  std::vector<int> deciding_;
+  bool has_loops_ = false;
+
+  // The full plan that layered ones are compared with. It is set once, before `has_exemplar_`.
+  std::shared_ptr<const PlanForKey> exemplar_;
+  std::atomic<bool> has_exemplar_ = false;
+  std::mutex exemplar_mutex_;
+  std::once_flag layers_sought_;
+  std::unique_ptr<const LayeredFunction> layers_;
+
+  std::atomic<int64_t> full_plans_made_ = 0;
+  Tally tally_;
+  ShapeCache full_;
+  ShapeCache quick_;
 };
 
 CompiledFunction::CompiledFunction(FunctionBody lowered, const KernelHost& host)
-    : lowered_(std::move(lowered)), host_(host), plans_(kPlansKept) {}
+    : plans_(std::make_unique<Plans>(std::move(lowered), host)) {}
 
 CompiledFunction::~CompiledFunction() = default;
-
-StatusOr<std::shared_ptr<const CompiledFunction::PlanForShapes>> CompiledFunction::PlanFor(
-    FunctionRef<const Shape&(size_t)> shape_of) const {
-  const auto matches = [&](const PlanForShapes& known) {
-    for (size_t i = 0; i < known.arguments.size(); ++i) {
-      if (known.arguments[i].shape != shape_of(i)) return false;
-    }
-    return true;
-  };
-  return plans_.GetOrCreate(matches, [&]() -> StatusOr<std::shared_ptr<const PlanForShapes>> {
-    std::vector<ValueInfo> infos;
-    infos.reserve(lowered_.arguments.size());
-    for (const Endpoint argument : lowered_.arguments) {
-      infos.push_back({.dtype = argument.info().dtype,
-                       .shape = shape_of(infos.size()),
-                       .handle = argument.info().handle});
-    }
-    RUNNEL_ASSIGN_OR_RETURN(Plan plan, BuildPlan(lowered_, infos, host_));
-    return std::make_shared<PlanForShapes>(std::move(infos), std::move(plan), host_);
-  });
-}
 
 Status CompiledFunction::RunInto(std::span<const Tensor> arguments, std::span<Tensor> results,
                                  std::span<const std::span<std::byte>> destinations,
                                  const RunControl& control) const {
   const FlushDenormals flush;
-  RUNNEL_ASSIGN_OR_RETURN(const auto plan,
-                          PlanFor([&](size_t i) -> const Shape& { return arguments[i].shape(); }));
-  return plan->executor.Run(arguments, results, control, destinations);
+  RUNNEL_ASSIGN_OR_RETURN(const Plans::Pointer chosen, plans_->Choose(arguments, control));
+  const PlanForKey& plan = AsPlan(*chosen);
+  return plan.executor ? plan.executor->Run(arguments, results, control, destinations)
+                       : plan.layered->Run(arguments, results, control);
 }
 
 Status CompiledFunction::WarmUp(std::span<const Shape> shapes) const {
   const FlushDenormals flush;
-  RUNNEL_ASSIGN_OR_RETURN(const auto plan,
-                          PlanFor([&](size_t i) -> const Shape& { return shapes[i]; }));
-  return plan->executor.WarmUp();
+  RUNNEL_ASSIGN_OR_RETURN(const Plans::Pointer plan, plans_->FullPlan(PlanKey(shapes)));
+  return AsPlan(*plan).executor->WarmUp();
 }
 
 StatusOr<std::shared_ptr<const Runnable>> LowerAndCompile(FunctionBody pruned,

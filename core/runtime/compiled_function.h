@@ -2,10 +2,9 @@
 
 #pragma once
 
+#include <memory>
 #include <span>
 
-#include "runnel/core/base/function_ref.h"
-#include "runnel/core/base/recent_cache.h"
 #include "runnel/core/graph/graph.h"
 #include "runnel/core/runtime/runnable.h"
 
@@ -13,7 +12,14 @@ namespace runnel {
 
 struct KernelHost;
 
-// A lowered function, with a plan for each of the last few sets of argument shapes. Thread-safe.
+// A lowered function, and its plans. A plan's key is the arguments' shapes, and the values of the
+// small ones that decide shapes. The first keys, and those that dominate, each get a *full plan*.
+// The others get a *quick plan*, which costs less to make, if the function has either kind:
+//
+// - One whose layers repeat has each kind of layer planned once (layered_function.h).
+// - Otherwise loops are not unrolled, and no values are in the key.
+//
+// Thread-safe.
 class CompiledFunction final : public Runnable {
  public:
   CompiledFunction(FunctionBody lowered, const KernelHost& host);
@@ -22,18 +28,13 @@ class CompiledFunction final : public Runnable {
   Status RunInto(std::span<const Tensor> arguments, std::span<Tensor> results,
                  std::span<const std::span<std::byte>> destinations,
                  const RunControl& control) const override;
-  // Makes the plan, and computes its weights.
+  // Makes the full plan, and computes its weights.
   Status WarmUp(std::span<const Shape> shapes) const override;
 
  private:
-  struct PlanForShapes;
+  class Plans;
 
-  StatusOr<std::shared_ptr<const PlanForShapes>> PlanFor(
-      FunctionRef<const Shape&(size_t argument)> shape_of) const;
-
-  const FunctionBody lowered_;
-  const KernelHost& host_;
-  mutable RecentCache<PlanForShapes> plans_;
+  const std::unique_ptr<Plans> plans_;
 };
 
 StatusOr<std::shared_ptr<const Runnable>> LowerAndCompile(FunctionBody pruned,

@@ -11,8 +11,8 @@ namespace {
 
 // A larger arena goes back to the session's pool between runs, where all its plans share it. One
 // up to this size stays with its frame, which spares a tiny model the pool's lock. The size is a
-// heuristic: the 32 plans that a function keeps hold 2 MiB at most for each concurrent run.
-constexpr int64_t kMaxKeptArenaBytes = int64_t{64} << 10;
+// heuristic.
+constexpr int64_t kMaxKeptArenaBytes = int64_t{16} << 10;
 
 }  // namespace
 
@@ -23,6 +23,7 @@ struct Executor::Frame {
   BufferPool::Block arena;
   // Where the arena slots point.
   char* bound_arena = nullptr;
+  const WeightSet* weight_set = nullptr;
   // Held only during a run. The weight slots borrow from the values of that serial number.
   std::shared_ptr<const WeightValues> weights;
   uint64_t bound_weights = 0;
@@ -32,13 +33,20 @@ Executor::Executor(Plan plan, const KernelHost& host)
     : plan_(std::move(plan)), host_(host), weights_(plan_.weights, host_) {}
 Executor::~Executor() = default;
 
+int64_t Executor::bytes() const {
+  return EstimateBytes(plan_.function) +
+         (plan_.arena_bytes > kMaxKeptArenaBytes ? 0 : plan_.arena_bytes);
+}
+
 std::unique_ptr<Executor::Frame> Executor::TakeFrame() const {
   if (const std::lock_guard lock(mutex_); !idle_frames_.empty()) {
     std::unique_ptr<Frame> frame = std::move(idle_frames_.back());
     idle_frames_.pop_back();
+    frame->weight_set = &weights_;
     return frame;
   }
   auto frame = std::make_unique<Frame>();
+  frame->weight_set = &weights_;
   frame->slots.resize(plan_.num_slots);
   for (const Plan::FixedSlot& fixed : plan_.constant_slots) {
     frame->slots[fixed.slot] = fixed.info->constant;
@@ -66,7 +74,7 @@ Status Executor::BindArena(Frame& frame) const {
 
 Status Executor::BindWeights(Frame& frame, const RunControl& control) const {
   if (plan_.weights.empty()) return OkStatus();
-  RUNNEL_ASSIGN_OR_RETURN(frame.weights, weights_.Get(control));
+  RUNNEL_ASSIGN_OR_RETURN(frame.weights, frame.weight_set->Get(control));
   if (std::exchange(frame.bound_weights, frame.weights->serial) == frame.weights->serial)
     return OkStatus();
   RUNNEL_DCHECK(frame.weights->tensors.size() == plan_.weight_slots.size());
@@ -155,9 +163,10 @@ Status Executor::Run(std::span<const Tensor> arguments, std::span<Tensor> result
 }
 
 Status Executor::Consume(std::span<Tensor> arguments, std::span<Tensor> results,
-                         const RunControl& control) const {
+                         const RunControl& control, const WeightSet* weights) const {
   RUNNEL_DCHECK(arguments.size() == plan_.argument_slots.size());
   std::unique_ptr<Frame> frame = TakeFrame();
+  if (weights != nullptr) frame->weight_set = weights;
   for (size_t i = 0; i < arguments.size(); ++i) {
     frame->slots[plan_.argument_slots[i]] = std::move(arguments[i]);
   }

@@ -26,11 +26,15 @@ class Executor {
              const RunControl& control,
              std::span<const std::span<std::byte>> destinations = {}) const;
   // The same, moving from the arguments, so that a list among them can be changed in place. The
-  // results may be stored over them.
-  Status Consume(std::span<Tensor> arguments, std::span<Tensor> results,
-                 const RunControl& control) const;
+  // results may be stored over them. `weights` may stand in for the plan's own, one for one.
+  Status Consume(std::span<Tensor> arguments, std::span<Tensor> results, const RunControl& control,
+                 const WeightSet* weights = nullptr) const;
   // Does what a first run does before its first step.
   Status WarmUp() const;
+
+  const Plan& plan() const { return plan_; }
+  // An estimate of what it holds between runs, apart from weights.
+  int64_t bytes() const;
 
  private:
   struct Frame;

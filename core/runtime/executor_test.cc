@@ -73,19 +73,25 @@ TEST(Executor, PreparesOncePerPlanAndBoundsItsPlans) {
   EXPECT_EQ(prepares_for(2), 1);
   EXPECT_EQ(prepares_for(1), 0);
   for (int size = 3; size < 200; ++size) prepares_for(size);
-  EXPECT_EQ(prepares_for(1), 1);
+  EXPECT_EQ(prepares_for(1), 0);
+  EXPECT_EQ(prepares_for(2), 1);
 }
 
 TEST(Executor, ADynamicStepRemembersShapesAndTheValuesTheyDependOn) {
   const Scope s = Scope::NewRootScope();
   const Output x = Floats(s);
-  const Output axis = ops::Placeholder(s, DType::kInt32);
-  const Output y = s.Call("CountPrepares", {ops::Sum(s, x, axis)}).output(0);
+  // Too many to be part of a plan's key.
+  const Output axes = ops::Placeholder(s, DType::kInt32, {.shape = {100}});
+  const auto all = [](double axis) {
+    return test::FromNumbers(DType::kInt32, {100}, std::vector(100, axis));
+  };
+  const Output y = s.Call("CountPrepares", {ops::Sum(s, x, ops::Max(s, axes, 0))}).output(0);
   const Session session = NewSession(s);
   const int before = times_prepared;
   for (int round = 0; round < 3; ++round) {
-    EXPECT_TRUE(Holds(session.Fetch(y, {{x, {{1, 2}, {3, round}}}, {axis, 0}}), {4, 2 + round}));
-    EXPECT_TRUE(Holds(session.Fetch(y, {{x, {{1, 2}, {3, round}}}, {axis, 1}}), {3, 3 + round}));
+    const Literal rows = {{1, 2}, {3, round}};
+    EXPECT_TRUE(Holds(session.Fetch(y, {{x, rows}, {axes, all(0)}}), {4, 2 + round}));
+    EXPECT_TRUE(Holds(session.Fetch(y, {{x, rows}, {axes, all(1)}}), {3, 3 + round}));
   }
   EXPECT_EQ(times_prepared - before, 1);
 }

@@ -8,6 +8,7 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/graph/lower.h"
 #include "runnel/core/graph/prune.h"
+#include "runnel/core/graph/rewriter.h"
 #include "runnel/core/runtime/dump.h"
 
 namespace runnel {
@@ -44,6 +45,18 @@ StatusOr<FunctionBody> Pipeline::Lower(FunctionBody function) const {
   RUNNEL_ASSIGN_OR_RETURN(function, LowerNodes(std::move(function)));
   Dump("lower", function);
   return function;
+}
+
+StatusOr<FunctionBody> Pipeline::OptimizeForAnyShape(FunctionBody lowered,
+                                                     const KernelHost& host) const {
+  return CatchExceptions([&] {
+    const std::vector<ValueInfo> arguments = InfosOf(lowered.arguments);
+    for (const Pass& pass : passes_) {
+      if (pass.suits_any_shape) lowered = pass.run(lowered, {arguments, options_, host});
+    }
+    Dump("any_shape", lowered);
+    return RemoveDeadNodes(lowered);
+  });
 }
 
 StatusOr<FunctionBody> Pipeline::Optimize(FunctionBody lowered,

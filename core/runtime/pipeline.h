@@ -23,6 +23,8 @@ struct Pass {
   std::string_view name;
   // The new function may have nodes that nothing needs. Failures are thrown as StatusError.
   FunctionBody (*run)(const FunctionBody& function, const PassContext& context);
+  // Whether it pays to run it once for all shapes too.
+  bool suits_any_shape = false;
 };
 
 // How a session compiles. Thread-safe.
@@ -37,6 +39,8 @@ class Pipeline {
 
   // Inlines and lowers a pruned function.
   StatusOr<FunctionBody> Lower(FunctionBody function) const;
+  // Runs the passes that suit any shape. The result is a lowered function still.
+  StatusOr<FunctionBody> OptimizeForAnyShape(FunctionBody lowered, const KernelHost& host) const;
   // Runs the passes in order, and drops the nodes that they left dead.
   StatusOr<FunctionBody> Optimize(FunctionBody lowered, std::span<const ValueInfo> arguments,
                                   const KernelHost& host) const;

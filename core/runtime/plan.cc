@@ -7,6 +7,7 @@
 #include "runnel/core/base/dcheck.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/framework/kernel_registry.h"
+#include "runnel/core/framework/tensor_storage.h"
 #include "runnel/core/runtime/arena_layout.h"
 #include "runnel/core/runtime/pipeline.h"
 #include "runnel/core/runtime/schedule.h"
@@ -193,6 +194,9 @@ class PlanBuilder {
       if (value.endpoint.node->is_constant()) {
         plan_.constant_slots.push_back({slot, &value.endpoint.info()});
       } else if (const WeightParams* weight = WeightOf(*value.endpoint.node)) {
+        const ValueInfo& info = value.endpoint.info();
+        if (weight->value.weight.use_count() == 1)
+          plan_.own_weight_bytes += info.shape.num_elements() * SizeOf(info.dtype);
         plan_.weight_slots.push_back(slot);
         plan_.weights.push_back(weight->value);
       } else if (value.in_arena()) {
@@ -225,6 +229,22 @@ class PlanBuilder {
 };
 
 }  // namespace
+
+int64_t EstimateBytes(const FunctionBody& function) {
+  // For its definition, what is known of its outputs, and its step.
+  constexpr int64_t kBytesOfNode = 1536;
+  // A larger constant was not folded, and so belongs to the model.
+  constexpr int64_t kMostFoldedBytes = int64_t{32} << 10;
+  int64_t bytes = 0;
+  for (const Node* node : function.graph->nodes()) {
+    bytes += kBytesOfNode;
+    if (node->is_constant() && ByteSize(node->outputs[0].constant) <= kMostFoldedBytes)
+      bytes += ByteSize(node->outputs[0].constant);
+    for (const FunctionPtr& inner : FunctionsIn(node->def->attrs))
+      bytes += kBytesOfNode * std::ssize(inner->graph->nodes());
+  }
+  return bytes;
+}
 
 StatusOr<Plan> BuildPlan(const FunctionBody& function, std::span<const ValueInfo> arguments,
                          const KernelHost& host) {

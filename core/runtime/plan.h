@@ -60,7 +60,12 @@ struct Plan {
   // The other slots, which own their tensors and are empty between runs.
   std::vector<int> transient_slots;
   int64_t arena_bytes = 0;
+  // Of the weights that no other plan had when this one was made.
+  int64_t own_weight_bytes = 0;
 };
+
+// An estimate of the memory that a function's nodes and small constants hold.
+int64_t EstimateBytes(const FunctionBody& function);
 
 // `function` must be lowered. Arguments may have partial shapes; what depends on those is dynamic.
 StatusOr<Plan> BuildPlan(const FunctionBody& function, std::span<const ValueInfo> arguments,

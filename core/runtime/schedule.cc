@@ -149,6 +149,12 @@ class Scheduler {
 
 }  // namespace
 
-std::vector<const Node*> Schedule(const Graph& graph) { return Scheduler(graph).Order(); }
+std::vector<const Node*> Schedule(const Graph& graph) {
+  std::vector<const Node*> nodes = graph.nodes();
+  // Without a write there is no soft edge, so the oldest node is always ready.
+  if (std::ranges::none_of(nodes, [](const Node* node) { return node->effects.writes_resources; }))
+    return nodes;
+  return Scheduler(graph).Order();
+}
 
 }  // namespace runnel

@@ -70,6 +70,8 @@ class Weight {
   }
 
  private:
+  friend class WeightCache;
+
   using Intermediates = std::map<const Weight*, Computed>;
 
   // Null unless the node reads one.
@@ -163,6 +165,18 @@ std::shared_ptr<Weight> WeightCache::Computed(std::shared_ptr<const NodeDef> nod
   for (const auto& [weight, index] : inputs)
     absl::StrAppendFormat(&key, " %p:%d", weight.get(), index);
   return Intern(std::move(key), std::make_shared<Weight>(std::move(node), std::move(inputs)));
+}
+
+std::shared_ptr<Weight> WeightCache::Placeholder() { return std::make_shared<Weight>(Tensor()); }
+
+std::shared_ptr<Weight> WeightCache::Substitute(const std::shared_ptr<Weight>& weight,
+                                                Substitutes& substitutes) {
+  if (const auto found = substitutes.find(weight.get()); found != substitutes.end())
+    return found->second;
+  if (weight->node_ == nullptr) return weight;
+  std::vector<WeightOutput> inputs = weight->inputs_;
+  for (WeightOutput& input : inputs) input.weight = Substitute(input.weight, substitutes);
+  return substitutes[weight.get()] = Computed(weight->node_, std::move(inputs));
 }
 
 WeightSet::WeightSet(std::vector<WeightOutput> weights, const KernelHost& host)

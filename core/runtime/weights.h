@@ -36,6 +36,10 @@ struct WeightParams : FusedOpParams {
   std::string ToString() const override;
 
   WeightOutput value;
+  // If the value is a Packing of another: how, and of what.
+  std::shared_ptr<const Packing> packing;
+  WeightOutput unpacked;
+  ValueInfo unpacked_info;
 };
 
 // A variable, and the version that something was computed from.
@@ -57,6 +61,13 @@ class WeightCache {
   // The node has no effects, or reads the variable behind its one input, a Constant.
   std::shared_ptr<Weight> Computed(std::shared_ptr<const NodeDef> node,
                                    std::vector<WeightOutput> inputs);
+
+  using Substitutes = std::map<const Weight*, std::shared_ptr<Weight>>;
+  // A weight that is like no other, and has no value. It is only ever substituted.
+  static std::shared_ptr<Weight> Placeholder();
+  // What is computed as `weight` is, but from the substitutes. What it finds is added to them.
+  std::shared_ptr<Weight> Substitute(const std::shared_ptr<Weight>& weight,
+                                     Substitutes& substitutes);
 
  private:
   friend class WeightSet;
