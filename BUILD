@@ -50,6 +50,16 @@ runnel_library(
     ],
 )
 
+# The library with the int8 quantizer, for programs that include "runnel/cc/onnx/quantizer/quantize.h".
+runnel_library(
+    name = "quantizer",
+    visibility = ["//visibility:public"],
+    deps = [
+        ":runnel",
+        "//cc/onnx/quantizer",
+    ],
+)
+
 # The library with CSV and Parquet, for programs that include "runnel/training/tables/read_table.h".
 runnel_library(
     name = "tables",
@@ -66,6 +76,7 @@ runnel_package(
     archive = "runnel.tar.gz",
     command = "//cli:runnel",
     headers = [
+        "runnel/cc/onnx/quantizer/quantize.h",
         "runnel/extension.h",
         "runnel/plugins/api/plugin_cc.h",
         "runnel/runnel.h",
@@ -74,6 +85,7 @@ runnel_package(
     ],
     libraries = [
         ":images",
+        ":quantizer",
         ":runnel",
         ":tables",
         "//plugins/api",

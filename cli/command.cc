@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include <cstdlib>
 #include <filesystem>
 #include <set>
 
@@ -21,6 +22,7 @@ constexpr const char* kExamples = R"(Examples:
   runnel run resnet.onnx --input pixel_values=photo.npy
   runnel run frozen.pb --input x=x.npy --output logits:0
   runnel bench my_model --input images=images.npy --threads 1
+  runnel quantize resnet.onnx --requests photos --out resnet-int8.onnx
   runnel trees train --data rows.csv --label price --objective regression --model prices)";
 
 void AddTags(CLI::App& app, Command& command) {
@@ -29,7 +31,8 @@ void AddTags(CLI::App& app, Command& command) {
       ->delimiter(',');
 }
 
-void AddModelOptions(CLI::App& app, Command& command) {
+// Those that choose a model, and its inputs and outputs.
+void AddModel(CLI::App& app, Command& command) {
   const CLI::Validator named_file(
       [](const std::string& text) {
         const size_t at = text.find('=');
@@ -51,16 +54,26 @@ void AddModelOptions(CLI::App& app, Command& command) {
   AddRepeated(
       app, "--output", command.outputs, "NAME",
       "Fetches an output, or any tensor of an ONNX model or a GraphDef; with none, all outputs");
+  AddTags(app, command);
+  AddRepeated(app, "--allow-read", command.readable_folders, "DIR",
+              "Lets the graph read files in DIR, besides those in its own folder");
+  AddThreads(app, command.threads);
+}
+
+void AddModelOptions(CLI::App& app, Command& command) {
+  AddModel(app, command);
   AddRepeated(app, "--target", command.targets, "NODE", "Runs a node for its effects");
   app.add_option("--out", command.out_folder, "Writes each output to DIR/NAME.npy")
       ->type_name("DIR");
-  AddThreads(app, command.threads);
   app.add_flag_callback(
       "--no-optimize", [&] { command.optimize = false; },
       "Runs the graph op by op, with nothing worked out in advance");
   app.add_flag_callback(
       "--no-plugins", [&] { command.use_plugins = false; },
       "Uses the portable kernels, not oneDNN");
+  app.add_option("--kernels", command.compiler.kernels,
+                 "Whose kernels run: those of the least cost, Runnel's own, or a plugin's")
+      ->type_name("auto|builtin|onednn|PLUGIN");
   app.add_option_function<std::string>(
          "--precision",
          [&](const std::string& name) {
@@ -68,7 +81,7 @@ void AddModelOptions(CLI::App& app, Command& command) {
                                         : name == "bf16x3" ? Precision::kBf16x3
                                                            : Precision::kF32;
          },
-         "Of matmuls and convolutions. Without bfloat16 instructions, all run as f32")
+         "Of matmuls and convolutions. One that would not be faster on this CPU runs as f32")
       ->type_name("f32|bf16x3|bf16")
       ->check(CLI::IsMember({"f32", "bf16x3", "bf16"}).description(""));
   app.add_flag("--emulate-precision", command.compiler.emulate_precision,
@@ -82,9 +95,35 @@ void AddModelOptions(CLI::App& app, Command& command) {
   app.add_option("--dump", command.compiler.dump_folder,
                  "Writes the graph after each pass, as text and for Graphviz")
       ->type_name("DIR");
-  AddTags(app, command);
-  AddRepeated(app, "--allow-read", command.readable_folders, "DIR",
-              "Lets the graph read files in DIR, besides those in its own folder");
+}
+
+void AddQuantizeCommand(CLI::App& parent, Command& command) {
+  CLI::App& app = AddAction(parent, command, "quantize", Quantize,
+                            "Makes an int8 ONNX model from a float one, and reports its error");
+  AddModel(app, command);
+  app.add_option("--requests", command.requests,
+                 "The samples: each folder of DIR has a NAME.npy for each input")
+      ->type_name("DIR")
+      ->excludes("--input");
+  app.add_option("--out", command.out_file, "The new model")->type_name("FILE.onnx")->required();
+  app.add_option("--activations", command.activations,
+                 "Ranges from the samples, or from each run; auto is static for convolutions only")
+      ->type_name("auto|static|dynamic")
+      ->check(CLI::IsMember({"auto", "static", "dynamic"}).description(""));
+  app.add_option("--weight-bits", command.weight_bits,
+                 "8 if not given; 7 is less accurate, and faster on x86 without VNNI")
+      ->type_name("7|8")
+      ->check(CLI::Range(7, 8).description(""));
+  AddRepeated(app, "--exclude", command.excluded, "PATTERN",
+              "Leaves in float the nodes whose name, op or weight matches, as '*head*'");
+  app.add_option(
+         "--max-error", command.max_error,
+         "Leaves the most sensitive layers in float, until the relative RMS error is within E")
+      ->type_name("E")
+      ->check([](const std::string& text) {
+        return std::strtod(text.c_str(), nullptr) > 0 ? "" : "it must be a positive number";
+      });
+  AddJson(app, command);
 }
 
 // What only the options together show to be wrong. Empty if nothing is.
@@ -105,6 +144,8 @@ std::string Conflict(const Command& command) {
   if (is_graph && command.outputs.empty() && command.targets.empty()) {
     return "a GraphDef needs an --output or a --target; `runnel inspect` shows its names";
   }
+  if (command.action == Quantize && command.requests.empty() && command.inputs.empty())
+    return "quantize needs samples, from --requests or --input";
   const TreesCommand& trees = command.trees;
   if (trees.options.patience > 0 && trees.validation.empty() && trees.validation_share == 0)
     return "--patience needs --validation or --validation-share";
@@ -123,7 +164,7 @@ std::string Conflict(const Command& command) {
 Command ParseCommandOrExit(int argc, char** argv) {
   Command command;
   CLI::App app(
-      "Runs, times and describes ONNX's and TensorFlow's models, trains boosted trees, "
+      "Runs, times, quantizes and describes ONNX's and TensorFlow's models, trains boosted trees, "
       "and serves variables to a cluster.",
       "runnel");
   app.set_version_flag("--version", kVersion);
@@ -182,6 +223,7 @@ Command ParseCommandOrExit(int argc, char** argv) {
   ops.add_flag("--reference", command.reference, "Prints their documentation, in Markdown")
       ->excludes("--json");
 
+  AddQuantizeCommand(app, command);
   AddTreesCommands(app, command);
   AddServerCommand(app, command);
 
@@ -194,7 +236,7 @@ Command ParseCommandOrExit(int argc, char** argv) {
     ExitAsMisused(error.what());
   }
   if (command.action == nullptr)
-    ExitAsMisused("a subcommand is needed: run, bench, inspect, ops, trees or server");
+    ExitAsMisused("a subcommand is needed: run, bench, quantize, inspect, ops, trees or server");
   if (const std::string mistake = Conflict(command); !mistake.empty()) ExitAsMisused(mistake);
   return command;
 }

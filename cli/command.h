@@ -42,6 +42,12 @@ struct Command {
   std::string tensor;
   bool nodes = false;
 
+  std::string out_file;
+  std::string activations = "auto";
+  int weight_bits = 8;
+  std::vector<std::string> excluded;
+  double max_error = 0;
+
   TreesCommand trees;
   ServerOptions server;
 };
@@ -53,6 +59,7 @@ Status Run(const Command& command);
 Status Bench(const Command& command);
 Status ListOps(const Command& command);
 Status Inspect(const Command& command);
+Status Quantize(const Command& command);
 Status Serve(const Command& command);
 
 }  // namespace runnel::cli

@@ -21,6 +21,7 @@ docs_code(
         "//benchmarks/peers:README.md",
     ],
     deps = [
+        "//:quantizer",
         "//:runnel",
         "//:tables",
     ],
