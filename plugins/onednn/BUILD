@@ -52,10 +52,20 @@ runnel_binary(
     deps = [":kernels"],
 )
 
+runnel_library(
+    name = "test_host",
+    testonly = True,
+    hdrs = ["test_host.h"],
+    deps = ["//plugins/api"],
+)
+
 runnel_test(
     name = "offers_test",
     srcs = ["offers_test.cc"],
-    deps = [":kernels"],
+    deps = [
+        ":kernels",
+        ":test_host",
+    ],
 )
 
 runnel_test(

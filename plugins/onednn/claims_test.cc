@@ -158,6 +158,23 @@ TEST_P(Claims, IntegersWithZeroPointsThatAreFed) {
   }
 }
 
+// For floats the built-in kernels are faster, so a precision that is not used must not move a step.
+TEST_P(Claims, AreChosenByCostOnlyForALowerPrecision) {
+  const Output x = ops::Placeholder(s, DType::kFloat);
+  const Output y = ops::MatMul(s, x, Weight({384, 384}));
+  std::vector<StepProfile> profile;
+  const RunRequest request = {
+      .feeds = {{x, Random({20, 384})}}, .fetches = {y}, .profile = &profile};
+  const Tensor exact = test::NewSession(s, With("builtin")).Run(request)->at(0);
+  profile.clear();
+  const Tensor chosen = test::NewSession(s, With("auto", GetParam())).Run(request)->at(0);
+  EXPECT_EQ(StepsOnOneDnn(profile), test::RelativeError(chosen, exact) > 1.5e-6 ? 1 : 0);
+  if (GetParam() == Precision::kBf16 && __builtin_cpu_is("amd") &&
+      __builtin_cpu_supports("avx512bf16")) {
+    EXPECT_EQ(StepsOnOneDnn(profile), 1);
+  }
+}
+
 TEST_P(Claims, ThreadsShareOnePackedWeightForAnyRows) {
   const Tensor initial = Random({96, 200});
   const Variable weights(s, "weights", initial);

@@ -70,9 +70,9 @@ double TiledCost(const RunnelMatMul& matmul, Arithmetic arithmetic, bool b_is_co
     const double size = count * depth * format.source_bytes / sizeof(float);
     return operand.column_stride == 1 ? size : 2 * size;
   };
-  // Integer sums take one more pass, for the zero points.
+  // Integer sums take two more passes: for the zero points, and for the host to scale them.
   const double moved = words(matmul.a, rows) + (b_is_constant ? 0 : 2 * words(matmul.b, columns)) +
-                       rows * columns * (format.is_integer() ? 2 : 1);
+                       rows * columns * (format.is_integer() ? 3 : 1);
   // oneDNN fetches b only as it multiplies the first rows, so the two hardly overlap.
   const double each = std::max(multiplying, reading) + std::min(multiplying, reading) / 2 +
                       moved / RatesOfThisCpu().moved + rows * runs * format.terms * kCyclesForRun +

@@ -1,76 +1,19 @@
-// The kernels for offers against sums made one term at a time, in each arithmetic that the CPU has.
-// The host is a small one of the test's own, so the arithmetic can be one that no cost would
-// choose.
+// The kernels for offers against sums made one term at a time, in each arithmetic that the CPU has,
+// also one that its costs would never choose.
 
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <functional>
 #include <random>
 #include <utility>
 
 #include <gtest/gtest.h>
 
 #include "runnel/plugins/onednn/kernels.h"
-#include "runnel/plugins/onednn/work_items.h"
-
-// Memory that is aligned as a host's, and full of NaN.
-struct Bytes {
-  struct alignas(64) Line {
-    char bytes[64];
-  };
-  void Reset(size_t size) {
-    lines.resize((size + 63) / 64 + 1);
-    std::memset(data(), 0xFF, lines.size() * 64);
-  }
-  char* data() { return lines[0].bytes; }
-  template <typename T>
-  T& at(int64_t index) {
-    return reinterpret_cast<T*>(data())[index];
-  }
-  std::vector<Line> lines;
-};
-
-struct RunnelContext {
-  int threads = 1;
-  // a, b, their zero points, and attention's values.
-  std::array<Bytes, 5> inputs;
-  Bytes result, scratch, packed;
-  bool is_packed = false;
-  bool is_reversible = false;
-  std::function<void(const RunnelBlock&)> finish;
-};
+#include "runnel/plugins/onednn/test_host.h"
 
 namespace runnel::onednn {
 namespace {
-
-RunnelHost TestHost() {
-  RunnelHost host = {};
-  host.thread_limit = [](RunnelContext* c) { return c->threads; };
-  host.request_scratch = [](RunnelContext* c, size_t bytes) {
-    c->scratch.Reset(bytes);
-    return true;
-  };
-  host.scratch = [](RunnelContext* c) -> void* { return c->scratch.data(); };
-  host.output = [](RunnelContext* c, int32_t, RunnelTensor* tensor) {
-    tensor->data = c->result.data();
-    return true;
-  };
-  host.run_tasks = [](RunnelContext*, int32_t count, void (*task)(void*, int32_t), void* argument) {
-    while (count > 0) task(argument, --count);
-  };
-  host.request_packing = [](RunnelContext* c, const char*, size_t bytes, bool is_reversible) {
-    c->packed.Reset(bytes);
-    c->is_reversible = is_reversible;
-    return c->is_packed = true;
-  };
-  host.operand_data = [](RunnelContext* c, const RunnelOperand* operand) -> const void* {
-    if (operand->input < 0) return nullptr;
-    return (operand->input == 1 && c->is_packed ? c->packed : c->inputs[operand->input]).data();
-  };
-  host.finish = [](RunnelContext* c, int32_t, const RunnelBlock* block) { c->finish(*block); };
-  return host;
-}
 
 float High(float x) {
   if (!std::isfinite(x)) return x;
@@ -91,6 +34,12 @@ struct Sum {
   double value = 0;
   double size = 0;
 };
+
+// Negative on the padding.
+int64_t PositionOf(const RunnelWindowAxis& axis, int64_t output, int64_t tap) {
+  const int64_t at = output * axis.stride - axis.pad_before + tap * axis.dilation;
+  return at < axis.input ? at : -1;
+}
 
 class Offers : public testing::TestWithParam<Arithmetic> {
  protected:
@@ -255,18 +204,14 @@ class Offers : public testing::TestWithParam<Arithmetic> {
     AddZeroPoints(a, b, out);
     const int64_t pixels = down.output * across.output;
     Run(prepare, arithmetic, 1, batch * pixels, out);
-    const auto position = [](const RunnelWindowAxis& axis, int64_t output, int64_t tap) {
-      const int64_t at = output * axis.stride - axis.pad_before + tap * axis.dilation;
-      return at < axis.input ? at : -1;
-    };
     for (const int64_t index : Sample(batch * pixels * out, depth)) {
       const int64_t pixel = index / out;
       const int64_t column = index % out;
       Sum sum;
       for (int64_t i = 0; i < depth; ++i) {
         const int64_t y =
-            position(down, pixel % pixels / across.output, i / channels / across.taps);
-        const int64_t x = position(across, pixel % across.output, i / channels % across.taps);
+            PositionOf(down, pixel % pixels / across.output, i / channels / across.taps);
+        const int64_t x = PositionOf(across, pixel % across.output, i / channels % across.taps);
         const int64_t at = ((pixel / pixels * down.input + y) * across.input + x) * in +
                            column / columns * channels + i % channels;
         sum.Add(arithmetic, y < 0 || x < 0 ? 0 : At(a, at) - At(offer.a_zero_point, 0),
@@ -319,6 +264,40 @@ TEST_P(Offers, DepthwiseConvolutions) {
   if (GetParam() != Arithmetic::kF32 && !is_integer()) GTEST_SKIP() << "they are never rounded";
   for (int round = 0; round < 8; ++round)
     CheckConvolution(PrepareDirectConvolution, Arithmetic::kF32, Between(2, 40), 1, 1, 3);
+}
+
+TEST_P(Offers, GradientsOfConvolutions) {
+  if (is_integer() || GetParam() == Arithmetic::kBf16x3 || !CanRun(GetParam()))
+    GTEST_SKIP() << "there are no such gradients here";
+  for (int round = 0; round < 8; ++round) {
+    const bool of_input = round % 2 == 0;
+    NewOffer(of_input ? RUNNEL_OFFER_INPUT_GRADIENT : RUNNEL_OFFER_FILTER_GRADIENT);
+    const int64_t stride = round / 2 % 2 + 1, in = Between(8, 35), out = Between(8, 35);
+    const RunnelWindowAxis axis = {5, 4 / stride + 1, 3, stride, 1, 1};
+    const int64_t pixels = axis.output * axis.output;
+    const RunnelOperand a = Random(0, of_input ? pixels * out : 25 * in, 0, 1);
+    const RunnelOperand b = Random(1, of_input ? 9 * in * out : pixels * out, 0, 1);
+    const RunnelConvolution geometry = {sizeof(RunnelConvolution), 1, axis, axis, in, out, 1, a, b};
+    offer.convolution = &geometry;
+    Run(PrepareDirectConvolution, GetParam(), 1, of_input ? 25 : 9 * in, of_input ? in : out);
+    for (const int64_t index :
+         Sample(of_input ? 25 * in : 9 * in * out, of_input ? 9 * out : pixels)) {
+      Sum sum;
+      for (int64_t i = 0; i < 9 * pixels; ++i) {
+        const int64_t tap = i % 9, pixel = i / 9;
+        const int64_t y = PositionOf(axis, pixel / axis.output, tap / 3);
+        const int64_t x = PositionOf(axis, pixel % axis.output, tap % 3);
+        const int64_t read = y < 0 || x < 0 ? -1 : y * 5 + x;
+        if (!of_input && tap == index / out / in) {
+          sum.Add(GetParam(), read < 0 ? 0 : At(a, read * in + index / out % in),
+                  At(b, pixel * out + index % out));
+        }
+        for (int64_t j = 0; of_input && read == index / in && j < out; ++j)
+          sum.Add(GetParam(), At(a, pixel * out + j), At(b, (tap * in + index % in) * out + j));
+      }
+      ASSERT_TRUE(Holds(index, sum)) << round;
+    }
+  }
 }
 
 // The scores are replaced by known weights, so that each matmul is checked by itself.

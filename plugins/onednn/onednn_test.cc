@@ -78,8 +78,12 @@ TEST_P(OneDnnTest, MatMul) {
     const bool tb = round / 2 % 2 == 1;
     const auto size = [&] { return Between(0, 4) == 0 ? 1 : Between(2, 150); };
     const int64_t m = size(), n = size(), k = size();
-    // Of the matmul and its two gradients, those whose result is not a vector.
-    if (m * n * k >= 16384) large += (m > 1 && n > 1) + (m > 1 && k > 1) + (k > 1 && n > 1);
+    // Of the matmul and its two gradients, those whose result is not thin.
+    const auto is_wide = [](int64_t rows, int64_t columns) { return rows >= 32 && columns > 1; };
+    if (m * n * k >= 16384) {
+      large += is_wide(m, n) + (ta ? is_wide(k, m) : is_wide(m, k)) +
+               (tb ? is_wide(n, k) : is_wide(k, n));
+    }
     const Output a = Random(ta ? Shape{k, m} : Shape{m, k});
     const Output b = Random(tb ? Shape{n, k} : Shape{k, n});
     Compare(ops::MatMul(s, a, b, {.transpose_a = ta, .transpose_b = tb}), {a, b});
@@ -111,7 +115,7 @@ TEST_P(OneDnnTest, BatchedMatMulsBroadcast) {
     };
     const bool ta = round % 2 == 1;
     const bool tb = round / 2 % 2 == 1;
-    const int64_t m = Between(20, 40), n = Between(20, 40), k = Between(30, 50);
+    const int64_t m = Between(32, 50), n = Between(20, 40), k = Between(30, 50);
     const Output a = operand(m, k, ta);
     Compare(ops::BatchMatMulV2(s, a, operand(k, n, tb), {.adj_x = ta, .adj_y = tb}), {});
   }

@@ -43,8 +43,9 @@ class MatMul : public OpKernel {
     constexpr double kFewestMultiplications = 16384;
     if (1.0 * matmul_.m * matmul_.n * matmul_.k < kFewestMultiplications)
       throw plugin::Decline("the product is small");
-    // The host's kernel multiplies by a vector without packing the matrix.
-    if (matmul_.m == 1 || matmul_.n == 1) throw plugin::Decline("a factor is a vector");
+    // The host's kernel multiplies a few rows without packing b.
+    constexpr int64_t kFewestRows = 32;
+    if (matmul_.m < kFewestRows || matmul_.n == 1) throw plugin::Decline("a factor is thin");
     if (matmul_.k > kLongestSum) throw plugin::Decline("the sums are long");
     if (!CanRun(Arithmetic::kF32)) throw plugin::Decline("the CPU lacks AVX2");
     offer.matmul = &matmul_;

@@ -12,6 +12,16 @@ constexpr int64_t kWord = 4;
 // Rows or columns that are transposed together: a cache line of words.
 constexpr int64_t kStrip = kCacheLine / kWord;
 
+// The CPU follows a long row by itself, but does not foresee the next of many short ones.
+[[gnu::always_inline]] inline void PrefetchRowAfter(const Matrix& matrix, int64_t row, int64_t rows,
+                                                    int64_t bytes) {
+  constexpr int64_t kRowsAhead = 8;
+  constexpr int64_t kLongestRow = 1024;
+  if (row + kRowsAhead >= rows || bytes > kLongestRow) return;
+  for (int64_t i = 0; i < bytes; i += kCacheLine)
+    __builtin_prefetch(matrix.From(row + kRowsAhead, 0).data + i, 0, /*locality=*/2);
+}
+
 // Makes 8 rows of 4 words into 4 rows of 8.
 [[gnu::target("avx2"), gnu::always_inline]] inline void TransposeBlock(const char* from,
                                                                        int64_t from_stride,
@@ -62,7 +72,10 @@ void CopyElements(Matrix from, int64_t rows, int64_t columns, char* to, int64_t 
 void ConvertRows(const Format& format, Convert convert, const Matrix& from, int64_t rows,
                  int64_t columns, char* to, int64_t to_stride) {
   if (from.column_stride == format.source_bytes) {
-    for (int64_t i = 0; i < rows; ++i) convert(from.From(i, 0).data, columns, to + i * to_stride);
+    for (int64_t i = 0; i < rows; ++i) {
+      PrefetchRowAfter(from, i, rows, columns * format.source_bytes);
+      convert(from.From(i, 0).data, columns, to + i * to_stride);
+    }
     return;
   }
   // Each column is a stream of its own, and a cache holds few whose stride is a power of two.
@@ -176,6 +189,8 @@ void Panels::PackByRows(Convert convert, const Matrix& b, int64_t columns, char*
   for (int64_t k = 0; k < depth_; k += group, packed += width * kWord) {
     const int64_t present = std::min(group, depth_ - k);
     if (present < group) std::ranges::fill(rows, 0);
+    for (int64_t i = 0; i < present; ++i)
+      PrefetchRowAfter(b, k + i, depth_, columns * format_.source_bytes);
     for (int64_t j = 0; j < columns; j += width) {
       const int64_t count = std::min(width, columns - j);
       char* const words = packed + j * column_bytes_;
