@@ -143,6 +143,53 @@ TEST_P(Int8Passes, ElementsMoveAsBytes) {
             Steps({"ConcatV2", "_Int8MatMul"}));
 }
 
+TEST_P(Int8Passes, PaddingGoesIntoTheWindow) {
+  const auto pad = [&](const Output& x, int channels = 0) {
+    return ops::PadV2(s, x, {{0, 0}, {0, channels}, {0, 1}, {2, 1}},
+                      Round(s.AsOutput(0.0F), kFine));
+  };
+  const Output first = Convolve(Round(pad(Images()), kFine), 8, 3);
+  const Output second = Convolve(Round(pad(ops::Relu(s, first)), kCoarse), 8, 1);
+  EXPECT_EQ(ExactSteps({AsBytes(second)}), Steps(2, "_Int8Convolution"));
+  EXPECT_EQ(ExactSteps({AsBytes(Convolve(pad(Images(), 4), 8, 3))}),
+            Steps({"PadV2", "_Int8Convolution"}));
+}
+
+TEST_P(Int8Passes, DynamicQuantizationTakesAnyOrderOfAxes) {
+  const auto convolve = [&](const Output& x) {
+    const Operation q = s.Call("_QuantizeDynamically", {x});
+    const Operation sums = s.Call(
+        "_IntegerConv2D",
+        {ops::Transpose(s, q.output(0), {0, 2, 3, 1}),
+         Integral(DType::kInt8, {3, 3, 16, 16}, -9, 9), q.output(2), TensorOf(0, DType::kInt8)},
+        {{"strides", Integers{1, 1, 1, 1}}, {"padding", "VALID"}});
+    return ops::Cast(s, ops::Transpose(s, sums.output(0), {0, 3, 1, 2}), DType::kFloat) *
+           q.output(1);
+  };
+  const Output first = convolve(ops::Transpose(s, Fed({2, 7, 6, 16}), {0, 3, 1, 2}));
+  const Output second = convolve(ops::Pad(s, first, {{0, 0}, {0, 0}, {1, 1}, {0, 2}}));
+  EXPECT_EQ(ExactSteps({ops::Transpose(s, second, {0, 2, 3, 1})}),
+            Steps({"_QuantizeDynamically", "_Int8Convolution", "_QuantizeDynamically",
+                   "_Int8Convolution"}));
+}
+
+TEST_P(Int8Passes, AttentionBetweenRoundingsIsOneStep) {
+  const Output scores = ops::BatchMatMulV2(s, Activations({3, 20, 8}), Activations({3, 8, 20}));
+  const Output scaled = Round(Round(scores, kCoarse) * 0.5F, kFine);
+  StepsOf({ops::BatchMatMulV2(s, ops::Softmax(s, scaled), Activations({3, 20, 8}))});
+  EXPECT_EQ(StepsWith("_Attention"), 1);
+}
+
+TEST_P(Int8Passes, LargeWeightsOfAFloatMatMulStayBytes) {
+  const Output x = Fed({7, 515});
+  const Output y = ops::MatMul(s, x, Weights({523, 515}, 0), {.transpose_b = true});
+  EXPECT_EQ(StepsOf({ops::Tanh(s, Dense(x, 515) + Bias(515) + x), y}),
+            Steps(2, "_DequantizingMatMul"));
+  EXPECT_EQ(StepsOf({y}, {.disabled_passes = {"weights"}}),
+            Steps({"_PackBytes", "_DequantizingMatMul"}));
+  EXPECT_EQ(StepsOf({ops::MatMul(s, x, Weights({515, 515}, 0))}), Steps({"_FusedMatMul"}));
+}
+
 TEST_P(Int8Passes, ATableIsGatheredBeforeItIsDequantized) {
   const Output ids = Fed(Integral(DType::kInt64, {2, 3}, 0, 299));
   EXPECT_EQ(ExactSteps({ops::GatherV2(s, Weights({300, 40}, 1), ids, 0)}),

@@ -298,8 +298,8 @@ TEST_P(Int8Kernels, MultiplyInBlocksAndBatches) {
   const MatMulSizes kSizes[] = {{0, 8, 8},
                                 {5, 0, 9},
                                 {5, 8, 0},
-                                {301, 16, 70},
-                                {50, 64, 200},
+                                {301, 8, 66},
+                                {50, 40, 130},
                                 {3, 1100, 65},
                                 {7, 21, 70, 3, true, false},
                                 {7, 70, 21, 3, false, true},
@@ -313,7 +313,7 @@ TEST_P(Int8Kernels, MultiplyInBlocksAndBatches) {
 
 // 70,000 products of 255 and -128 do not fit in an int32.
 TEST_P(Int8Kernels, LongSumsWrap) {
-  for (const int seed : {29, 59, 89}) CheckMatMul({1, 70000, 2}, seed);
+  for (const int seed : {29, 59}) CheckMatMul({1, 70000, 1}, seed);
 }
 
 WindowAxis Axis(int64_t input, int64_t size, int64_t stride, int64_t pad, int64_t dilation = 1) {

@@ -26,13 +26,15 @@ Tensor AllOf() {
 
 }  // namespace
 
-void ByteFunctions::Note(const Node& node) {
+void ByteFunctions::Note(const Node& node, bool gives_sums) {
   if (invariance_.IsInvariant(node) || node.inputs.empty()) return;
-  if (node.op().Has(OpTrait::kView)) {
-    functions_[node.id] = functions_[node.inputs[0].node->id];
-  } else {
-    functions_[node.id] = OfElementwise(node);
-  }
+  const bool is_view = node.op().Has(OpTrait::kView);
+  const auto follows_sums = [&](Endpoint input) {
+    return follows_sums_[input.node->id] || invariance_.IsInvariant(*input.node);
+  };
+  follows_sums_[node.id] = gives_sums || (std::ranges::all_of(node.inputs, follows_sums) &&
+                                          (is_view || !LoopOf(node).empty()));
+  functions_[node.id] = is_view ? functions_[node.inputs[0].node->id] : OfElementwise(node);
 }
 
 std::optional<ByteFunctions::Function> ByteFunctions::OfElementwise(const Node& node) {
@@ -44,7 +46,10 @@ std::optional<ByteFunctions::Function> ByteFunctions::OfElementwise(const Node& 
            (functions_[input.node->id] &&
             input.info().shape.num_elements() == node.outputs[0].shape.num_elements());
   };
-  const bool may_begin = node.Is(OpRole::kDequantize) && !is_known(node.inputs[0]);
+  // Bytes that a fused loop rounds to are never stored, and a look-up would cut that loop in two.
+  const Node& source = *BehindViews(node.inputs[0]).node;
+  const bool may_begin = node.Is(OpRole::kDequantize) && !is_known(node.inputs[0]) &&
+                         (!source.Is(OpRole::kQuantize) || follows_sums_[source.id]);
   if (!std::ranges::all_of(std::span(node.inputs).subspan(may_begin ? 1 : 0), is_known) ||
       LoopOf(node).empty())
     return std::nullopt;

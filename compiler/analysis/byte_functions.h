@@ -15,10 +15,14 @@ namespace runnel::passes {
 class ByteFunctions {
  public:
   ByteFunctions(const Uses& uses, const Invariance& invariance, Rewriter& rewriter)
-      : invariance_(invariance), rewriter_(rewriter), functions_(uses.num_ids()) {}
+      : invariance_(invariance),
+        rewriter_(rewriter),
+        functions_(uses.num_ids()),
+        follows_sums_(uses.num_ids()) {}
 
-  // Given each free node of the old graph in turn, once the rewriter has it.
-  void Note(const Node& node);
+  // Given each free node of the old graph in turn, once the rewriter has it, and whether it is an
+  // integer product or has become one.
+  void Note(const Node& node, bool gives_sums);
 
   // Adds a look-up for a node that gives bytes, if it is such a function, and does more than an
   // int8 kernel could.
@@ -38,6 +42,8 @@ class ByteFunctions {
   Rewriter& rewriter_;
   // By node id.
   std::vector<std::optional<Function>> functions_;
+  // Whether it is computed from integer sums and weights alone, element by element.
+  std::vector<bool> follows_sums_;
 };
 
 }  // namespace runnel::passes

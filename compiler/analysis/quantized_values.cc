@@ -12,13 +12,6 @@ namespace {
 
 int64_t SizeOf(Endpoint value) { return value.info().shape.num_elements(); }
 
-// Whether it is a constant within which 255 steps neither overflow nor are flushed to 0.
-bool IsOrdinary(Endpoint scale) {
-  const Tensor& constant = scale.info().constant;
-  return constant.num_elements() == 1 && (*constant.values<float>())[0] > 0x1p-100F &&
-         (*constant.values<float>())[0] < 0x1p100F;
-}
-
 // None if it has a batch, or its axis is not known.
 std::optional<int> GatheredAxis(const Node& node) {
   if (!node.Is(OpRole::kGatherAlongAxis) || node.def->attrs.Get<int64_t>("batch_dims") != 0 ||
@@ -54,10 +47,8 @@ Endpoint Broadcastable(const Builder& builder, Endpoint parameter, const Shape& 
 Values AddForBytes(const Builder& builder, const Node& node, const QuantizedValue& input) {
   if (node.op().Has(OpTrait::kView)) return {builder.Reshape(input.bytes, node.outputs[0].shape)};
   const Attrs& attrs = node.def->attrs;
-  if (node.Is(OpRole::kZeroPad)) {
-    return {
-        builder.Add("PadV2", {input.bytes, node.inputs[1], builder.Reshape(input.zero_point, {})})};
-  }
+  if (PadsWithZeros(node))
+    return {PadBytes(builder, input.bytes, node.inputs[1], input.zero_point)};
   if (node.Is(OpRole::kMaxPool)) {
     Attrs window;
     for (const char* name : {"ksize", "strides", "padding", "explicit_paddings"})
@@ -82,6 +73,24 @@ bool IsSameScalar(Endpoint a, Endpoint b) {
   return SameBits(Reshaped(first, {}), Reshaped(second, {}));
 }
 
+bool MayBeOrdinary(Endpoint scale) {
+  const Tensor& constant = scale.info().constant;
+  return !constant.has_value() || std::ranges::all_of(*constant.values<float>(), [](float value) {
+    return value > 0x1p-100F && value < 0x1p100F;
+  });
+}
+
+// A quantizer rounds the value that a model pads with, which hides from an importer that it is 0.
+bool PadsWithZeros(const Node& node) {
+  if (node.op().name != "PadV2") return node.Is(OpRole::kZeroPad);
+  const Tensor& value = node.inputs[2].info().constant;
+  return value.has_value() && SameBits(value, Tensor::Scalar(0.0F));
+}
+
+Endpoint PadBytes(const Builder& builder, Endpoint bytes, Endpoint margins, Endpoint zero_point) {
+  return builder.Add("PadV2", {bytes, margins, builder.Reshape(zero_point, {})});
+}
+
 std::optional<QuantizedValue> QuantizedValue::Of(const Node& dequantize) {
   const Shape& shape = dequantize.outputs[0].shape;
   if (dequantize.inputs[0].info().shape != shape) return std::nullopt;
@@ -97,9 +106,24 @@ std::optional<QuantizedValue> QuantizedValue::Of(const Node& dequantize) {
   return value;
 }
 
+std::optional<QuantizedValue> QuantizedValue::ByColumns(Endpoint b,
+                                                        const fused::Contraction& matmul) {
+  if (!b.node->Is(OpRole::kDequantize) || !IsPureAndStatic(*b.node)) return std::nullopt;
+  const std::optional<QuantizedValue> value = Of(*b.node);
+  if (!value || value->axis < 0) return value;
+  const Shape& shape = b.info().shape;
+  const bool is_whole = shape.num_elements() == matmul.k * matmul.n && matmul.b.offset == 0;
+  const bool is_last = matmul.b.column_stride == 1 && matmul.b.row_stride == matmul.n;
+  const bool is_first = matmul.b.column_stride == matmul.k && matmul.b.row_stride == 1;
+  const int64_t stride = SubShape(shape, value->axis + 1, shape.rank()).num_elements();
+  const bool suits = is_whole && (is_last || is_first) && shape.dim(value->axis) == matmul.n &&
+                     stride == matmul.b.column_stride;
+  return suits ? value : std::nullopt;
+}
+
 bool QuantizedValue::IsQuantizedBy(Endpoint other_scale, Endpoint other_zero_point) const {
   return IsSameScalar(scale, other_scale) && IsSameScalar(zero_point, other_zero_point) &&
-         (!scale.info().constant.has_value() || IsOrdinary(scale));
+         MayBeOrdinary(scale);
 }
 
 Endpoint QuantizedValue::Dequantize(const Builder& builder) const {
@@ -113,14 +137,16 @@ Endpoint QuantizedValue::Dequantize(const Builder& builder) const {
 int MovedInput(const Node& node) {
   if (node.inputs.empty() || node.outputs[0].dtype != DType::kFloat) return -1;
   const bool picks = node.Is(OpRole::kGatherAlongAxis) || node.Is(OpRole::kMaxPool);
-  return picks || node.Is(OpRole::kZeroPad) || node.Is(OpRole::kConcat) ? 0 : RearrangedInput(node);
+  return picks || PadsWithZeros(node) || node.Is(OpRole::kConcat) ? 0 : RearrangedInput(node);
 }
 
 std::vector<QuantizedValue> MoveBytes(const Builder& builder, const Node& node,
                                       const QuantizedValue& input) {
   const std::optional<int> axis = input.axis < 0 ? -1 : AxisAfter(node, input.axis);
   // Only a positive scale keeps the order.
-  if (!axis || (node.Is(OpRole::kMaxPool) && !IsOrdinary(input.scale))) return {};
+  const bool is_positive = input.scale.info().constant.has_value() && MayBeOrdinary(input.scale);
+  if (!axis || (node.Is(OpRole::kMaxPool) && !is_positive)) return {};
+  if (PadsWithZeros(node) && !MayBeOrdinary(input.scale)) return {};
   std::vector<QuantizedValue> outputs;
   for (const Endpoint bytes : AddForBytes(builder, node, input))
     outputs.push_back({bytes, input.scale, input.zero_point, *axis});

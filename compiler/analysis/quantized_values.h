@@ -8,8 +8,13 @@
 #include <optional>
 
 #include "runnel/compiler/builder.h"
+#include "runnel/kernels/fused/params.h"
 
 namespace runnel::passes {
+
+inline bool IsIntegerProduct(const Node& node) {
+  return node.Is(OpRole::kIntegerMatMul) || node.Is(OpRole::kIntegerConvolution);
+}
 
 // Whether a node of the role kQuantize or kDequantize has one scale and one zero point.
 bool IsPerTensor(const Node& node);
@@ -17,10 +22,21 @@ bool IsPerTensor(const Node& node);
 // Whether the two are one value of one element, or equal constants.
 bool IsSameScalar(Endpoint a, Endpoint b);
 
+// False for a constant at which 255 steps could overflow or be flushed to 0, or that is negative.
+bool MayBeOrdinary(Endpoint scale);
+
+// Whether a pure and static node pads with zeros, under whichever op.
+bool PadsWithZeros(const Node& node);
+// Adds such a node's padding to bytes.
+Endpoint PadBytes(const Builder& builder, Endpoint bytes, Endpoint margins, Endpoint zero_point);
+
 struct QuantizedValue {
   // That of a pure and static node of the role kDequantize. None if its scales and zero points vary
   // along several axes.
   static std::optional<QuantizedValue> Of(const Node& dequantize);
+
+  // That of the value which a matmul reads as its b, if its scales go with the columns.
+  static std::optional<QuantizedValue> ByColumns(Endpoint b, const fused::Contraction& matmul);
 
   // Whether quantizing it with these gives its bytes back.
   bool IsQuantizedBy(Endpoint other_scale, Endpoint other_zero_point) const;

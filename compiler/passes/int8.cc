@@ -10,15 +10,12 @@
 
 #include "runnel/compiler/analysis/contraction.h"
 #include "runnel/compiler/analysis/int8_chain.h"
+#include "runnel/compiler/analysis/quantized_values.h"
 #include "runnel/compiler/passes.h"
 #include "runnel/core/framework/tensor_storage.h"
 
 namespace runnel::passes {
 namespace {
-
-bool IsIntegerProduct(const Node* node) {
-  return node->Is(OpRole::kIntegerMatMul) || node->Is(OpRole::kIntegerConvolution);
-}
 
 // The multiplication of a fused node that is yet to be emitted. Its values are of the old graph.
 struct Product {
@@ -35,6 +32,24 @@ bool IsAllZeros(Endpoint bytes) {
   if (!constant.has_value()) return false;
   const auto* const first = static_cast<const char*>(constant.data());
   return std::count(first, first + ByteSize(constant), 0) == ByteSize(constant);
+}
+
+// The images of a convolution. Padding by their zero point goes into the window.
+Endpoint UnpaddedImages(const Node& convolution, Window& window) {
+  const Endpoint images = convolution.inputs[0];
+  const Node& pad = *images.node;
+  if (pad.op().name != "PadV2" || !IsPureAndStatic(pad) ||
+      !pad.inputs[1].info().constant.has_value() ||
+      !IsSameScalar(pad.inputs[2], convolution.inputs[2]))
+    return BehindViews(images);
+  const Integers margins = IntegersOf(pad.inputs[1].info().constant);
+  if (margins[0] + margins[1] + margins[6] + margins[7] != 0) return images;
+  for (int i = 2; WindowAxis* axis : {&window.height, &window.width}) {
+    axis->input -= margins[i] + margins[i + 1];
+    axis->pad_before += margins[i];
+    i += 2;
+  }
+  return BehindViews(pad.inputs[0]);
 }
 
 class Int8Fuser {
@@ -55,7 +70,7 @@ class Int8Fuser {
     std::map<const Node*, std::pair<Product, Int8Chain>> fusions;
     for (size_t i = uses_.nodes().size(); i-- > 0;) {
       const Node& node = *uses_.nodes()[i];
-      if (!IsIntegerProduct(&node) || !is_available(node)) continue;
+      if (!IsIntegerProduct(node) || !is_available(node)) continue;
       std::optional<Product> product =
           node.Is(OpRole::kIntegerMatMul) ? PlanMatMul(node) : PlanConvolution(node);
       if (!product) continue;
@@ -111,9 +126,10 @@ class Int8Fuser {
     params->window = *ConvolutionWindow(node.def->attrs, node.inputs[0].info().shape,
                                         node.inputs[1].info().shape);
     params->flops = fused::FlopsOf(params->window);
+    const Endpoint images = UnpaddedImages(node, params->window);
     const Endpoint filter = BehindViews(node.inputs[1]);
     params->b_dtype = filter.info().dtype;
-    return {"_Int8Convolution", params, BehindViews(node.inputs[0]), filter,
+    return {"_Int8Convolution", params, images, filter,
             invariance_.IsInvariant(*filter.node) ? fused::PackWeights(*params) : nullptr};
   }
 
@@ -146,7 +162,8 @@ class Int8Fuser {
 }  // namespace
 
 FunctionBody FuseInt8(const FunctionBody& function, const PassContext& /*context*/) {
-  if (std::ranges::none_of(function.graph->nodes(), IsIntegerProduct)) return function;
+  const auto multiplies = [](const Node* node) { return IsIntegerProduct(*node); };
+  if (std::ranges::none_of(function.graph->nodes(), multiplies)) return function;
   return Int8Fuser(function).Run();
 }
 

@@ -26,9 +26,14 @@ bool IsMatMul(const Node& node) {
   return node.Is(OpRole::kMatMul) || node.Is(OpRole::kBatchMatMul);
 }
 
-// Dynamically quantized models only dequantize what they add, and should not pay for this pass.
+bool IsTransposeOrPad(const Node& node) {
+  return (node.Is(OpRole::kTranspose) || PadsWithZeros(node)) && IsPureAndStatic(node);
+}
+
+// Most dynamically quantized models only dequantize what they add, and need not pay for this pass.
 bool MayRewrite(const Node* node) {
   const auto is_dequantized = [](Endpoint input) { return input.node->Is(OpRole::kDequantize); };
+  if (node->Is(OpRole::kQuantizeDynamically)) return IsTransposeOrPad(*node->inputs[0].node);
   return node->Is(OpRole::kQuantize) ||
          (std::ranges::any_of(node->inputs, is_dequantized) && LoopOf(*node).empty());
 }
@@ -45,28 +50,32 @@ class IntegerRewriter {
   FunctionBody Run() {
     for (const Node* node : uses_.nodes()) {
       const Node& copy = *rewriter_.Keep(*node);
-      if (!uses_.IsFree(*node)) continue;
-      functions_.Note(*node);
-      const Builder builder(*rewriter_.graph(), *node);
-      std::optional<Endpoint> better;
-      if (node->Is(OpRole::kDequantize)) {
-        QuantizedAt({node}) = QuantizedValue::Of(copy);
-      } else if (node->Is(OpRole::kQuantize)) {
-        better = WithoutFloats(builder, *node);
-      } else if (node->Is(OpRole::kConcat)) {
-        Join(builder, *node);
-      } else if (MovedInput(*node) >= 0) {
-        better = Move(builder, *node, copy);
-      } else if (IsMatMul(*node) ||
-                 (node->Is(OpRole::kConvolution) && IsPlanarConvolution(*node))) {
-        better = Multiply(builder, *node);
-      }
-      if (better) rewriter_.Replace({node}, *better);
+      if (uses_.IsFree(*node)) Rewrite(*node, copy);
     }
     return rewriter_.Finish();
   }
 
  private:
+  void Rewrite(const Node& node, const Node& copy) {
+    const Builder builder(*rewriter_.graph(), node);
+    const bool multiplies =
+        IsMatMul(node) || (node.Is(OpRole::kConvolution) && IsPlanarConvolution(node));
+    std::optional<Endpoint> better = multiplies ? Multiply(builder, node) : std::nullopt;
+    functions_.Note(node, better || IsIntegerProduct(node));
+    if (node.Is(OpRole::kDequantize)) {
+      QuantizedAt({&node}) = QuantizedValue::Of(copy);
+    } else if (node.Is(OpRole::kQuantize)) {
+      better = WithoutFloats(builder, node);
+    } else if (node.Is(OpRole::kQuantizeDynamically)) {
+      QuantizeBeforeMoving(builder, node);
+    } else if (node.Is(OpRole::kConcat)) {
+      Join(builder, node);
+    } else if (MovedInput(node) >= 0) {
+      better = Move(builder, node, copy);
+    }
+    if (better) rewriter_.Replace({&node}, *better);
+  }
+
   // By a value of the old graph. Its members are of the new.
   std::optional<QuantizedValue>& QuantizedAt(Endpoint value) {
     return quantized_[uses_.IndexOf(value)];
@@ -85,18 +94,32 @@ class IntegerRewriter {
     const Endpoint x = quantize.inputs[0];
     if (!IsPerTensor(quantize) || x.info().shape != quantize.outputs[0].shape) return std::nullopt;
     if (const std::optional<Endpoint> bytes = BytesFor(quantize, x)) return bytes;
-    const Node& concat = *x.node;
-    if (!concat.Is(OpRole::kConcat) || !uses_.IsFree(concat) || uses_.Of(x).size() > 1)
+    const Node& source = *x.node;
+    const bool pads = PadsWithZeros(source) && MayBeOrdinary(quantize.inputs[1]);
+    if (!(pads || source.Is(OpRole::kConcat)) || !uses_.IsFree(source) || uses_.Of(x).size() > 1)
       return functions_.LookUp(quantize);
     // Each part is rounded by itself, which the step that gives it can then do.
-    Values parts = rewriter_.Map(concat.inputs);
+    Values parts = rewriter_.Map(source.inputs);
     Values operands = rewriter_.Map(quantize.inputs);
-    for (size_t i = 0; i + 1 < parts.size(); ++i) {
-      const std::optional<Endpoint> bytes = BytesFor(quantize, concat.inputs[i]);
+    for (size_t i = 0; i < (pads ? 1 : parts.size() - 1); ++i) {
+      const std::optional<Endpoint> bytes = BytesFor(quantize, source.inputs[i]);
       operands[0] = parts[i];
       parts[i] = bytes ? *bytes : Endpoint{builder.AddLike(operands)};
     }
-    return builder.Add(concat.op().name, parts);
+    return pads ? PadBytes(builder, parts[0], parts[1], operands[2])
+                : builder.Add(source.op().name, parts);
+  }
+
+  // The range is the same, since it always holds 0. An int8 kernel can then read the bytes in
+  // place.
+  void QuantizeBeforeMoving(const Builder& builder, const Node& quantize) {
+    const Node& source = *quantize.inputs[0].node;
+    if (!IsTransposeOrPad(source)) return;
+    const Values operands = rewriter_.Map(source.inputs);
+    Values outputs = OutputsOf(*builder.AddLike({operands[0]}));
+    outputs[0] = PadsWithZeros(source) ? PadBytes(builder, outputs[0], operands[1], outputs[2])
+                                       : builder.Add("Transpose", {outputs[0], operands[1]});
+    rewriter_.Replace(quantize, outputs);
   }
 
   void Join(const Builder& builder, const Node& concat) {
@@ -169,10 +192,7 @@ class IntegerRewriter {
 }  // namespace
 
 FunctionBody RunOnIntegers(const FunctionBody& function, const PassContext& /*context*/) {
-  const Nodes nodes = function.graph->nodes();
-  const auto dequantizes = [](const Node* node) { return node->Is(OpRole::kDequantize); };
-  if (std::ranges::none_of(nodes, dequantizes) || std::ranges::none_of(nodes, MayRewrite))
-    return function;
+  if (std::ranges::none_of(function.graph->nodes(), MayRewrite)) return function;
   return IntegerRewriter(function).Run();
 }
 

@@ -114,12 +114,15 @@ void Int8Epilogue::Task::SetColumnSums(const int32_t* sums) {
     });
 }
 
-void Int8Epilogue::Task::Want(int64_t offset, int64_t row_stride, simd::Int8Block& block) const {
-  const int64_t bytes =
-      residual_ != nullptr ? epilogue_.residual_bytes() : epilogue_.result_bytes();
-  block.wanted = (residual_ != nullptr ? residual_ : result_) + offset * bytes;
-  block.wanted_row_stride = row_stride * bytes;
-  block.wanted_bytes = columns_.size() * bytes;
+void Int8Epilogue::Task::PlanFetches(int64_t offset, int64_t row_stride,
+                                     simd::Int8Block& block) const {
+  const auto rows_of = [&](const char* data, int64_t bytes) {
+    return simd::Int8Block::Rows{data + offset * bytes, row_stride * bytes,
+                                 columns_.size() * bytes};
+  };
+  block.result = rows_of(result_, epilogue_.result_bytes());
+  if (residual_ != nullptr && residual_ != result_)
+    block.residual = rows_of(residual_, epilogue_.residual_bytes());
 }
 
 void Int8Epilogue::Task::Store(int64_t rows, int64_t offset, int64_t row_stride) {

@@ -46,7 +46,7 @@ class Int8Epilogue {
     void SetColumnSums(const int32_t* sums);
 
     // Rows of these columns begin `offset` elements into the result.
-    void Want(int64_t offset, int64_t row_stride, simd::Int8Block& block) const;
+    void PlanFetches(int64_t offset, int64_t row_stride, simd::Int8Block& block) const;
     void Store(int64_t rows, int64_t offset, int64_t row_stride);
 
    private:

@@ -169,7 +169,7 @@ class Int8MatMul {
           block.offsets.c + (block.rows.begin + row) * matmul_.c_row_stride + column;
       part.a = block.data + row * block.row_stride;
       part.rows = std::min(Int8Epilogue::kRows, block.rows.size() - row);
-      epilogue.Want(offset, matmul_.c_row_stride, part);
+      epilogue.PlanFetches(offset, matmul_.c_row_stride, part);
       tiles_.multiply(part);
       if (has_zero_points)
         epilogue_.loops().subtract_products(&block.sums[row], epilogue.b_zero_points(), part.rows,

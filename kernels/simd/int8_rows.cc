@@ -150,8 +150,9 @@ void StoreGroup(const int32_t* sums, const Int8PostOps& post_ops, const Int8Resu
   const int64_t count = result.columns - column;
   // They are copied, since a store of bytes could otherwise change them.
   const auto [operands, low, high] = post_ops.floats;
-  const bool is_shifted_or_scaled =
-      operands[PostOps::kShift] != nullptr || operands[PostOps::kScale] != nullptr;
+  const bool has_rare_steps = operands[PostOps::kSecondShift] != nullptr ||
+                              operands[PostOps::kScale] != nullptr ||
+                              operands[PostOps::kBias] != nullptr;
   const bool clamps = low > -PostOps::kNoLimit || high < PostOps::kNoLimit;
   const Vector lowest = hn::Set(d, low);
   const Vector highest = hn::Set(d, high);
@@ -185,12 +186,12 @@ void StoreGroup(const int32_t* sums, const Int8PostOps& post_ops, const Int8Resu
       const IntVector sum = hn::Add(hn::LoadU(Ints(), sums + j * kLanes), offsets[j]);
       values[j] = hn::Mul(hn::ConvertTo(d, sum), scales[j]);
     }
-    if (HWY_UNLIKELY(is_shifted_or_scaled)) {
-      Apply<IsWhole>(operands[PostOps::kShift], column, count, values);
+    Apply<IsWhole>(operands[PostOps::kShift], column, count, values);
+    if (HWY_UNLIKELY(has_rare_steps)) {
       Apply<IsWhole>(operands[PostOps::kSecondShift], column, count, values);
       Apply<IsWhole, true>(operands[PostOps::kScale], column, count, values);
+      Apply<IsWhole>(operands[PostOps::kBias], column, count, values);
     }
-    Apply<IsWhole>(operands[PostOps::kBias], column, count, values);
     if (has_round_trip) {
       // From here on, floats are whole numbers.
       const Vector rounder = hn::Set(d, 0x1.8p23F);

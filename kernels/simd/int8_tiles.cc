@@ -288,11 +288,16 @@ void MultiplyBlock(Int8Block& block) {
   Tile tile = {block.a_row_stride, block.depth, block.ahead,
                std::min<int64_t>(Method::kTurn * kWidth / block.ahead_strips + 1, 64)};
   if (block.ahead == nullptr) tile = {block.a_row_stride, block.depth, block.panels, 0};
+  const Int8Block::Rows residual = block.residual;
+  const Int8Block::Rows result = block.result;
   for (int64_t row = 0; row < block.rows; row += Method::kRows) {
     const int64_t rows = std::min<int64_t>(Method::kRows, block.rows - row);
-    for (int64_t at = 0; at < block.wanted_bytes; at += 64) {
-      for (int64_t i = row; i < row + rows; ++i)
-        __builtin_prefetch(block.wanted + i * block.wanted_row_stride + at, 0, 2);
+    for (int64_t i = row; i < row + rows; ++i) {
+      for (int64_t at = 0; at < residual.bytes; at += 64)
+        __builtin_prefetch(residual.data + i * residual.stride + at, 0, 2);
+      // Another core may hold the line, and a store would wait for it alone.
+      for (int64_t at = 0; at < result.bytes; at += 64)
+        asm volatile("prefetchw %a0" : : "p"(result.data + i * result.stride + at));
     }
     const int8_t* panel = block.panels;
     for (int64_t column = 0; column < block.columns; column += kWidth, panel += panel_bytes) {

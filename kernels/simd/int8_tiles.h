@@ -39,10 +39,14 @@ struct Int8Block {
   // The next band, which is fetched in the course of that many strips. It is moved along.
   const int8_t* ahead = nullptr;
   int64_t ahead_strips = 1;
-  // What the epilogue will touch, which is fetched too: that many bytes of each row.
-  const char* wanted = nullptr;
-  int64_t wanted_row_stride = 0;
-  int64_t wanted_bytes = 0;
+  // What the epilogue will read and write, which is fetched too.
+  struct Rows {
+    const char* data = nullptr;
+    int64_t stride = 0;
+    int64_t bytes = 0;
+  };
+  Rows residual = {};
+  Rows result = {};
 };
 
 // The loops of one instruction set. Bands that one set has packed are of no use to another.

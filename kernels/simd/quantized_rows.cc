@@ -68,8 +68,37 @@ void Maximum(std::span<const uint8_t* const> rows, uint8_t flip, uint8_t* y, int
   });
 }
 
+// Weights come from memory, and the CPU does not read ahead into another page.
+void Dequantize(const BytePanel& panel, float* y) {
+  constexpr int64_t kAhead = 1024;
+  const hn::ScalableTag<float> d;
+  const hn::RebindToSigned<decltype(d)> integers;
+  const hn::Rebind<uint8_t, decltype(d)> narrow;
+  auto [bytes, rows, columns, scales, zero_points] = panel;
+  const auto width = static_cast<int64_t>(hn::Lanes(d));
+  // A few rows at a time, so that a column's numbers stay in registers.
+  constexpr int64_t kRows = 4;
+  for (; rows > 0; rows -= kRows, bytes += kRows * columns, y += kRows * columns) {
+    for (int64_t line = 0; line < kRows * columns; line += 64)
+      __builtin_prefetch(bytes + line + kAhead);
+    for (int64_t j = 0; j < columns; j += width) {
+      const auto scale = hn::LoadU(d, scales + j), zero_point = hn::LoadU(d, zero_points + j);
+      const auto convert = [&](int64_t at) HWY_ATTR {
+        const auto value = hn::ConvertTo(d, hn::PromoteTo(integers, hn::LoadU(narrow, bytes + at)));
+        hn::StoreU(hn::Mul(hn::Sub(value, zero_point), scale), d, y + at);
+      };
+      if (rows >= kRows) {
+        HWY_UNROLL(4)
+        for (int64_t i = 0; i < kRows; ++i) convert(i * columns + j);
+      } else {
+        for (int64_t i = 0; i < rows; ++i) convert(i * columns + j);
+      }
+    }
+  }
+}
+
 const QuantizedRows& OwnRows() {
-  static constexpr QuantizedRows kRows = {RangeOf, LookUp, Maximum};
+  static constexpr QuantizedRows kRows = {RangeOf, LookUp, Maximum, Dequantize};
   return kRows;
 }
 

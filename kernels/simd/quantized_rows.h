@@ -13,6 +13,15 @@ struct Range {
   float high = 0;
 };
 
+// Dense rows of whole vectors, with a scale and a zero point for each column.
+struct BytePanel {
+  const uint8_t* bytes;
+  int64_t rows;
+  int64_t columns;
+  const float* scales;
+  const float* zero_points;
+};
+
 struct QuantizedRows {
   // The smallest range that holds the numbers and 0.
   Range (*range)(const float* x, int64_t count);
@@ -21,6 +30,7 @@ struct QuantizedRows {
   // y[i] is the largest row[i] of at least one row. Bytes are compared as unsigned after an
   // exclusive or with `flip`, so 0x80 suits signed ones.
   void (*maximum)(std::span<const uint8_t* const> rows, uint8_t flip, uint8_t* y, int64_t count);
+  void (*dequantize)(const BytePanel& panel, float* y);
 };
 
 // For the best instruction set that the CPU has.

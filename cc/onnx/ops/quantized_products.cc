@@ -63,7 +63,8 @@ Outputs MatMulInteger(const Scope& s, const OnnxNode& node) {
       Multiply(s, AsGiven(s, node, {0, kNoScale, 2}), AsGiven(s, node, {1, kNoScale, 3}));
   return {product.sums.AsIntegers(s)};
 }
-RUNNEL_ONNX_OP("MatMulInteger", MatMulInteger);
+RUNNEL_ONNX_OP("MatMulInteger", MatMulInteger,
+               {.note = "With a zero point for each row or each matrix, it computes in double."});
 
 Outputs QLinearMatMul(const Scope& s, const OnnxNode& node) {
   const Product product = Multiply(s, AsGiven(s, node, {0, 1, 2}), AsGiven(s, node, {3, 4, 5}));
@@ -123,7 +124,7 @@ Outputs ConvInteger(const Scope& s, const OnnxNode& node) {
 }
 RUNNEL_ONNX_OP("ConvInteger", ConvInteger,
                {.attributes = "auto_pad dilations group kernel_shape pads strides",
-                .note = "Up to 3 spatial axes."});
+                .note = "Up to 3 spatial axes. With 3, it computes in double."});
 
 Outputs QLinearConv(const Scope& s, const OnnxNode& node) {
   const Product product =
@@ -135,11 +136,11 @@ Outputs QLinearConv(const Scope& s, const OnnxNode& node) {
 RUNNEL_ONNX_OP("QLinearConv", QLinearConv,
                {.attributes = "auto_pad dilations group kernel_shape pads strides",
                 .untrained_inputs = {1, 4, 6},
-                .note = "Up to 3 spatial axes."});
+                .note = "Up to 3 spatial axes. With 3, it computes in double."});
 RUNNEL_ONNX_OP("com.microsoft.QLinearConv", QLinearConv,
                {.attributes = "auto_pad channels_last dilations group kernel_shape pads strides",
                 .untrained_inputs = {1, 4, 6},
-                .note = "Up to 3 spatial axes."});
+                .note = "Up to 3 spatial axes. With 3, it computes in double."});
 
 }  // namespace
 }  // namespace runnel::onnx
