@@ -45,14 +45,16 @@ runnel_library(
         "graph/graph_access.h",
         "variables/variable_access.h",
     ],
+    # So that a change to a kernel's header does not rebuild everything above.
+    implementation_deps = ["//compiler"],
     deps = [
-        "//compiler",
         "//core/base:dcheck",
         "//core/graph:function_shapes",
         "//core/graph:intermediates",
         "//core/graph:resource_nodes",
         "//core/graph:task_name",
         "//core/runtime:eager",
+        "//core/runtime:pipeline",
         "//core/runtime:resources",
         "//core/runtime/plugins:plugin_loader",
     ],

@@ -7,6 +7,7 @@ runnel_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
+    implementation_deps = ["//kernels:list"],
     visibility = ["//tools/layers:cc_and_above"],
     deps = [
         "//cc:function",
@@ -21,7 +22,6 @@ runnel_library(
         "//core/io/onnx:files",
         "//core/io/saved_model:reader",
         "//core/io/saved_model:writer",
-        "//kernels:list",
     ],
 )
 
