@@ -27,6 +27,7 @@ dependencies:
   - onednn=3.13.4=threadpool*
   - openmpi=5.0
   - patchelf=0.19
+  - pcre2=10.47
   - re2=2025.11.05
   - snappy=1.2
   - zlib=1.3
