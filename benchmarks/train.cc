@@ -93,6 +93,7 @@ int Main(int argc, char** argv) try {
   CLI::App app("Times the steps of a training workload.");
   app.add_option("--workload", flags.workload, "mlp, cnn, resnet20 or transformer")->required();
   app.add_option("--threads", flags.session.threads, "The most threads to use; 0 uses every CPU");
+  app.add_option("--kernels", compiler.kernels, "Whose kernels run: auto, builtin or onednn");
   app.add_option("--precision", compiler.precision, "f32, bf16x3 or bf16")
       ->transform(CLI::CheckedTransformer(precisions).description(""));
   app.add_flag("--emulate-precision", compiler.emulate_precision,

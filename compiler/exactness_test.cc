@@ -63,7 +63,8 @@ class Exactness : public test::CompilerFixture {
     const std::vector<Tensor> sizes =
         RunPlain(Convolved(ops::Abs(s, x), ops::Abs(s, w) + 0.1, ops::Abs(s, dy), padding));
     const std::vector<Tensor> actual = Run(values, {.threads = 1 + static_cast<int>(random() % 3)});
-    EXPECT_EQ(StepsWith("_TransformFilter") + StepsWith("_FilterGradient"), 3);
+    // An input's gradient is fused only for Winograd's method, which the other two then take too.
+    EXPECT_EQ(StepsWith("_Convolution") + StepsWith("_FilterGradient"), 3);
     for (size_t i = 0; i < values.size(); ++i)
       EXPECT_TRUE(IsNear(actual[i], expected[i], sizes[i])) << values[i].name();
   }

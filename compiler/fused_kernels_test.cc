@@ -155,7 +155,7 @@ TEST_P(FusedKernels, AttendOverAnyNumberOfQueriesAndKeys) {
 
 TEST_P(FusedKernels, WinogradMatchesTheDirectMethodForwardAndBackward) {
   constexpr int kRounds = 16;
-  int64_t filter_gradients = 0, filters = 0;
+  int64_t input_gradients = 0;
   for (int round = 0; round < kRounds; ++round) {
     const int64_t side = round % 3 == 0 ? 7 : 24;
     const int64_t channels = round % 3 == 0 ? 150 : 50;
@@ -174,14 +174,13 @@ TEST_P(FusedKernels, WinogradMatchesTheDirectMethodForwardAndBackward) {
     Outputs values = Gradients(s, {y}, {x, w}, {.upstream = {Fed(y.shape())}});
     values.push_back(round % 2 == 0 ? ops::Relu(s, y + Fed(y.shape())) : nn::Silu(s, y));
     StepsOf(values, {}, 2e-4);
-    filter_gradients += StepsWith("_FilterGradient");
-    // A filter that is fed is transformed in each run, so the profile shows it.
+    // An input's gradient is fused only for Winograd's method.
+    input_gradients += StepsWith("_Convolution") - 1;
+    // A filter that is fed is packed in each run.
     StepsOf({ops::Conv2D(s, x, Fed(w.shape()), {1, 1, 1, 1}, "SAME")}, {}, 2e-4);
-    filters += StepsWith("_TransformFilter");
     feeds.clear();
   }
-  EXPECT_GT(filter_gradients, kRounds / 2);
-  EXPECT_GT(filters, kRounds / 2);
+  EXPECT_GT(input_gradients, kRounds / 2);
 }
 
 TEST_P(FusedKernels, ConvolveADilatedFilterDirectly) {

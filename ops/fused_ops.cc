@@ -39,6 +39,10 @@ RUNNEL_OP("_Int8Convolution").Doc("The same for a convolution.").With(HasFusedPa
 RUNNEL_OP("_PackInt8")
     .Doc("8-bit weights, packed into the panels that those two read.")
     .With(HasFusedParams);
+RUNNEL_OP("_DequantizingMatMul")
+    .Doc("_FusedMatMul by 8-bit weights, which it dequantizes as it goes.")
+    .With(HasFusedParams);
+RUNNEL_OP("_PackBytes").Doc("8-bit weights, packed as that reads them.").With(HasFusedParams);
 RUNNEL_OP("_ClaimedMatMul").Doc("Matmuls that a plugin's provider runs.").With(HasFusedParams);
 RUNNEL_OP("_ClaimedConvolution")
     .Doc("A convolution, or a gradient of one, that a plugin's provider runs.")

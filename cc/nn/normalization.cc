@@ -22,13 +22,18 @@ Output NormalizeBatch(const Scope& s, const Output& x, const Mode& mode, Weights
 
   const Output rows = ops::Reshape(s, x, {int64_t{-1}, channels.dim(0)});
   const Output mean = ops::Mean(s, rows, 0);
-  const Output variance = ops::Mean(s, ops::SquaredDifference(s, rows, mean), 0);
+  // Deviations are taken from a constant that equals the mean, and corrected by their difference.
+  // That is 0, but keeps all derivatives right, and spares the gradient a pass over the batch.
+  const Output centre = ops::StopGradient(s, mean);
+  const Output zero = mean - centre;
+  const Output variance = ops::Mean(s, ops::SquaredDifference(s, rows, centre), 0) - zero * zero;
   const auto follow = [&](const Variable& moving, const Output& now) {
     return moving.AssignSub(s, (moving - now) * (1 - options.momentum));
   };
   const Scope updated =
       s.WithControlDependencies({follow(moving_mean, mean), follow(moving_variance, variance)});
-  return (x - mean) * (ops::Rsqrt(updated, variance + options.epsilon) * gamma) + beta;
+  const Output factor = ops::Rsqrt(updated, variance + options.epsilon) * gamma;
+  return (x - centre) * factor + (beta - zero * factor);
 }
 
 Output NormalizeRows(const Scope& s, const Output& x, Weights& weights,

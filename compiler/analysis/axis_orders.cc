@@ -159,6 +159,10 @@ std::optional<AlignedAxes> AlignedAxesOf(const Node& node) {
   if (AxesInput(node) >= 0) return AlongAxes(node, AxesInput(node));
   const Shape& input = ShapeAt(node, 0);
   if (node.Is(OpRole::kReshape)) return AlignedAxes{{{0, input}}, {input}};
+  if (node.Is(OpRole::kQuantizeDynamically)) {
+    const Shape one = WithRank({}, input.rank());
+    return AlignedAxes{{{0, input}}, {input, one, one}};
+  }
   if (node.Is(OpRole::kStridedSlice) || IsSliceGradient(node)) return OfStridedSlice(node);
   if (PerAxisInputs(node) == 0) return std::nullopt;
   for (int i = 1; i <= PerAxisInputs(node); ++i) {

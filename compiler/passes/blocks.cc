@@ -1,5 +1,6 @@
 // Joins a depthwise convolution to those before and after it, where the tensors between them would
-// not stay in cache. That is MobileNet's block, of which either outer stage may be missing:
+// not stay in one core's cache. That is MobileNet's block, of which either outer stage may be
+// missing:
 //
 //   project(depthwise(expand(x)))   becomes   _DepthwiseBlock(x), which runs band by band
 
@@ -8,6 +9,8 @@
 #include "runnel/compiler/analysis/uses.h"
 #include "runnel/compiler/passes.h"
 #include "runnel/core/base/dcheck.h"
+#include "runnel/core/base/thread_pool.h"
+#include "runnel/core/framework/kernel_call.h"
 #include "runnel/core/graph/rewriter.h"
 #include "runnel/kernels/fused/params.h"
 
@@ -16,8 +19,17 @@ namespace {
 
 using Convolution = std::shared_ptr<const fused::ConvolutionParams>;
 
-// 480 KiB. A smaller tensor is taken to stay in the second-level cache between two steps.
-constexpr int64_t kCachedFloats = 120 << 10;
+// Whether images would leave a core's cache between two steps.
+bool WouldTravel(const Shape& images, int threads) {
+  // 480 KiB, of the second-level cache.
+  constexpr int64_t kCachedFloats = 120 << 10;
+  // More are shared out, by channels in one step and by lines in the next, and so cross to other
+  // cores. A block shares out lines alone, which pays if each thread gets a few.
+  constexpr int64_t kUnsharedFloats = 16 << 10;
+  constexpr int64_t kFewestLines = 3;
+  const bool has_lines = threads > 1 && images.dim(0) * images.dim(1) >= kFewestLines * threads;
+  return images.num_elements() > (has_lines ? kUnsharedFloats : kCachedFloats);
+}
 
 // The node's params, if it is a convolution whose one result can go anywhere.
 Convolution ConvolutionOf(const Node* node, const Uses& uses) {
@@ -28,7 +40,7 @@ Convolution ConvolutionOf(const Node* node, const Uses& uses) {
 }
 
 // Whether `second` alone takes the images that `first` gives, and they are large.
-bool AreWorthJoining(const Node& first, const Node& second, const Uses& uses) {
+bool AreWorthJoining(const Node& first, const Node& second, const Uses& uses, int threads) {
   const Convolution from = ConvolutionOf(&first, uses);
   const Convolution to = ConvolutionOf(&second, uses);
   if (from == nullptr || to == nullptr || uses.Of({&first}).size() != 1 ||
@@ -38,7 +50,7 @@ bool AreWorthJoining(const Node& first, const Node& second, const Uses& uses) {
   if (from->window.output_shape() !=
       Shape{window.batch, window.height.input, window.width.input, window.in_channels})
     return false;
-  if (first.outputs[0].shape.num_elements() <= kCachedFloats) return false;
+  if (!WouldTravel(from->window.output_shape(), threads)) return false;
   // One of the two is depthwise, and the other is dense, with packed weights.
   if (window.groups > 1) return from->window.groups == 1 && from->packed_for != nullptr;
   return from->window.groups > 1 && fused::IsPointwise(window) && to->packed_for != nullptr;
@@ -74,7 +86,8 @@ void Join(const Nodes& stages, const Uses& uses, Rewriter& rewriter) {
 
 }  // namespace
 
-FunctionBody FuseBlocks(const FunctionBody& function, const PassContext& /*context*/) {
+FunctionBody FuseBlocks(const FunctionBody& function, const PassContext& context) {
+  const int threads = context.host.threads.limit();
   const Uses uses(function);
   // By their last stages.
   std::map<const Node*, Nodes> blocks;
@@ -83,10 +96,10 @@ FunctionBody FuseBlocks(const FunctionBody& function, const PassContext& /*conte
     if (depthwise == nullptr || depthwise->window.groups == 1) continue;
     Nodes stages = {node};
     const Node* before = node->inputs[0].node;
-    if (!blocks.contains(before) && AreWorthJoining(*before, *node, uses))
+    if (!blocks.contains(before) && AreWorthJoining(*before, *node, uses, threads))
       stages.insert(stages.begin(), before);
     if (const Node* after = uses.OnlyUse({node}).node;
-        after != nullptr && AreWorthJoining(*node, *after, uses))
+        after != nullptr && AreWorthJoining(*node, *after, uses, threads))
       stages.push_back(after);
     if (stages.size() > 1) blocks[stages.back()] = stages;
   }

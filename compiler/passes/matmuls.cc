@@ -10,12 +10,14 @@
 #include "runnel/compiler/analysis/contraction.h"
 #include "runnel/compiler/analysis/invariance.h"
 #include "runnel/compiler/analysis/post_op_chain.h"
+#include "runnel/compiler/analysis/quantized_values.h"
 #include "runnel/compiler/passes.h"
 #include "runnel/compiler/passes/winograd.h"
 #include "runnel/core/base/dcheck.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
 #include "runnel/kernels/fused/padded_images.h"
+#include "runnel/kernels/quantization/dequantizing_matmul.h"
 #include "runnel/kernels/simd/depthwise_rows.h"
 
 namespace runnel::passes {
@@ -31,7 +33,31 @@ struct Fusion {
   // Null if the right operand is read as it is.
   std::shared_ptr<Packing> packing;
   PostOpChain chain;
+  std::string_view packing_op = "_Pack";
+  // The inputs between the operands and those of the chain.
+  Values further = {};
 };
+
+// Keeps the packed weights of a matmul as bytes, if they are dequantized ones. Those that fit the
+// second-level cache as floats are faster so.
+Fusion WithBytesIfLarge(Fusion fusion, const fused::Contraction& matmul) {
+  constexpr int64_t kFewestWeights = 1 << 18;
+  if (matmul.packed_for == nullptr || matmul.k * matmul.n < kFewestWeights) return fusion;
+  const std::optional<QuantizedValue> weights = QuantizedValue::ByColumns(fusion.right, matmul);
+  if (!weights) return fusion;
+  const auto params = std::make_shared<fused::DequantizingMatMulParams>();
+  params->matmul = matmul;
+  params->Append(*fusion.params);
+  return {fusion.origin,
+          "_DequantizingMatMul",
+          params,
+          fusion.left,
+          BehindViews(weights->bytes),
+          fused::PackBytes(matmul),
+          fusion.chain,
+          "_PackBytes",
+          {BehindViews(weights->scale), BehindViews(weights->zero_point)}};
+}
 
 // Null if the panels would be mostly padding.
 std::shared_ptr<fused::PackParams> PanelsOf(Endpoint weights, int64_t k, int64_t n,
@@ -157,7 +183,8 @@ class MatMulFuser {
         SharesB(matmul) && IsWorthPacking(strided->b, matmul.batch_size() * matmul.m);
     const auto panels = is_weight ? PanelsOf(strided->b, matmul.k, matmul.n, matmul.b) : nullptr;
     if (panels != nullptr) matmul.packed_for = panels->tiles;
-    return Fusion{&node, "_FusedMatMul", params, strided->a, strided->b, panels, {*last, matmul.n}};
+    return WithBytesIfLarge(
+        {&node, "_FusedMatMul", params, strided->a, strided->b, panels, {*last, matmul.n}}, matmul);
   }
 
   std::optional<Fusion> PlanConvolution(const Node& node) const {
@@ -214,7 +241,8 @@ class MatMulFuser {
     const Builder builder(*rewriter.graph(), *fusion.origin);
     Values inputs = {rewriter.Map(fusion.left), rewriter.Map(fusion.right)};
     if (fusion.packing != nullptr)
-      inputs[1] = {builder.AddFused("_Pack", {inputs[1]}, fusion.packing)};
+      inputs[1] = {builder.AddFused(fusion.packing_op, {inputs[1]}, fusion.packing)};
+    for (const Endpoint value : fusion.further) inputs.push_back(rewriter.Map(value));
     fusion.chain.Describe(rewriter, *fusion.params, inputs);
     rewriter.Replace(fusion.chain.last(),
                      OutputsOf(*builder.AddFused(fusion.op, inputs, fusion.params)));

@@ -1,6 +1,6 @@
 // Chooses Winograd's method for the 3 x 3 convolutions, and their gradients, that gain by it. For a
 // tile of t x t outputs it takes (t + 2)^2 multiplications, against 9 t^2, but must transform its
-// inputs and outputs, and has a larger filter. A model of the cycles decides.
+// inputs and outputs, and its filter. A model of the cycles decides.
 //
 // A filter's gradient is replaced here. The others are only marked, so that "matmuls" can give them
 // their post-ops.
@@ -18,24 +18,15 @@
 namespace runnel::passes {
 namespace {
 
-Window WindowOf(const Node& node) {
-  const Shape& result = node.outputs[0].shape;
-  return *ConvolutionWindow(
-      node.def->attrs,
-      node.Is(OpRole::kConvolutionInputGradient) ? result : node.inputs[0].info().shape,
-      node.Is(OpRole::kConvolutionFilterGradient) ? result : node.inputs[1].info().shape);
-}
-
 // About how many cycles a core takes, with a tile of 0 for the direct method. The figures are
 // fixed, so that the choice, and with it the rounding, does not depend on the machine.
 double CyclesOf(const Window& window, int64_t tile) {
   constexpr double kProductsPerCycle = 16;
   constexpr double kCyclesToTransform = 0.5;
-  // A filter of more floats comes from memory, at that many cycles for each.
-  constexpr double kCachedFloats = 1 << 18;
-  constexpr double kCyclesToFetch = 1.15;
+  // Of each element of the transformed filter. Each run makes it anew, and few tiles feel that.
+  constexpr double kCyclesForFilter = 0.2;
   // A matmul with fewer rows takes as long as one with this many.
-  constexpr double kFewestRows = 6;
+  constexpr double kFewestRows = 4;
   // Either method is a matmul for each position, with a row for each tile. The direct one has the 9
   // taps for positions, and single pixels for tiles.
   const auto positions = static_cast<double>(tile == 0 ? 9 : (tile + 2) * (tile + 2));
@@ -44,11 +35,10 @@ double CyclesOf(const Window& window, int64_t tile) {
                                                     : CeilDiv(window.height.output, tile) *
                                                           CeilDiv(window.width.output, tile)));
   const double filter = positions * static_cast<double>(window.in_channels * window.out_channels);
-  const double matmuls = filter * std::max(std::max(tiles, kFewestRows) / kProductsPerCycle,
-                                           filter > kCachedFloats ? kCyclesToFetch : 0);
+  const double matmuls = filter * std::max(tiles, kFewestRows) / kProductsPerCycle;
   if (tile == 0) return matmuls;
   const auto channels = static_cast<double>(window.in_channels + window.out_channels);
-  return matmuls + kCyclesToTransform * tiles * positions * channels;
+  return matmuls + kCyclesForFilter * filter + kCyclesToTransform * tiles * positions * channels;
 }
 
 // 0 if the direct method is to stay.
@@ -57,9 +47,7 @@ int64_t ChooseTile(const Node& node, const Uses& uses) {
   constexpr double kLeastGain = 1.25;
   // Each thread has its own sums of the filter's gradient.
   constexpr int64_t kMostSums = 1 << 16;
-  if (!IsPlanarConvolution(node) || !uses.IsFree(node) || !FactorsOf(node) ||
-      node.def->attrs.Find(kBfloat16Attr) != nullptr)
-    return 0;
+  if (!IsPlanarConvolution(node) || !uses.IsFree(node) || !FactorsOf(node)) return 0;
   Window window = WindowOf(node);
   for (const WindowAxis& axis : {window.height, window.width}) {
     if (axis.size != 3 || axis.stride != 1 || axis.dilation != 1) return 0;
@@ -78,6 +66,26 @@ int64_t ChooseTile(const Node& node, const Uses& uses) {
 }
 
 }  // namespace
+
+Window WindowOf(const Node& node) {
+  const Shape& result = node.outputs[0].shape;
+  return *ConvolutionWindow(
+      node.def->attrs,
+      node.Is(OpRole::kConvolutionInputGradient) ? result : node.inputs[0].info().shape,
+      node.Is(OpRole::kConvolutionFilterGradient) ? result : node.inputs[1].info().shape);
+}
+
+Endpoint AddFilterGradient(const Node& node, int64_t tile, Rewriter& rewriter) {
+  const auto params = std::make_shared<fused::FilterGradientParams>();
+  params->window = WindowOf(node);
+  if (tile > 0) params->winograd = &simd::GetWinogradLoops(tile);
+  params->outputs = node.outputs.ToVector();
+  params->parts = {node.op().name};
+  params->flops = fused::FlopsOf(params->window);
+  return {Builder(*rewriter.graph(), node)
+              .AddFused("_FilterGradient",
+                        {rewriter.Map(node.inputs[0]), rewriter.Map(node.inputs[2])}, params)};
+}
 
 Window ForwardWindowOf(const Node& node) {
   Window window = WindowOf(node);
@@ -102,16 +110,7 @@ FunctionBody ChooseWinograd(const FunctionBody& function, const PassContext& /*c
     if (tile == 0) {
       rewriter.Keep(*node);
     } else if (node->Is(OpRole::kConvolutionFilterGradient)) {
-      const auto params = std::make_shared<fused::FilterGradientParams>();
-      params->window = WindowOf(*node);
-      params->winograd = &simd::GetWinogradLoops(tile);
-      params->outputs = node->outputs.ToVector();
-      params->parts = {node->op().name};
-      params->flops = fused::FlopsOf(params->window);
-      rewriter.Replace(
-          *node, OutputsOf(*builder.AddFused(
-                     "_FilterGradient",
-                     {rewriter.Map(node->inputs[0]), rewriter.Map(node->inputs[2])}, params)));
+      rewriter.Replace(*node, Values{AddFilterGradient(*node, tile, rewriter)});
     } else {
       rewriter.Replace(
           *node, OutputsOf(*builder.AddLike(rewriter.Map(node->inputs), {{kWinogradAttr, tile}})));

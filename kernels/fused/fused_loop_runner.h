@@ -8,10 +8,8 @@
 #pragma once
 
 #include "runnel/core/base/arithmetic.h"
-#include "runnel/core/framework/convert.h"
 #include "runnel/core/framework/kernel.h"
-#include "runnel/kernels/fused/fused_loop.h"
-#include "runnel/kernels/simd/elementwise.h"
+#include "runnel/kernels/fused/fused_loop_steps.h"
 
 namespace runnel::fused {
 
@@ -44,37 +42,34 @@ class FusedLoopRunner {
   void StoreSums(const KernelContext& ctx, const double* sums) const;
 
  private:
-  struct Place;
+  using Step = FusedLoopStep;
+  using Tile = simd::Tile;
 
-  // Where a value is kept. There is one for each value of the fused loop.
+  // Where a value is kept.
   struct Location {
     enum Kind { kRegister, kInput, kOutput, kInPlaceOperand, kSums } kind = kRegister;
     bool per_row = false;
     int64_t element_bytes = 0;
-    // The register's number, or where the sums begin.
+    // The number of the register, the input or the output, or where the sums begin.
     int64_t index = 0;
+    // Of the first element, in an input or among the registers.
+    int64_t offset_bytes = 0;
     // Between rows. Inputs whose rows have several axes go by their Access.
     int64_t row_bytes = 0;
     const Access* access = nullptr;
   };
 
-  // An instruction with its loop looked up.
-  struct Step {
-    FusedLoop::Action action;
-    const simd::LoopEntry* entry = nullptr;
-    Converter convert = nullptr;
-    int num_operands = 0;
-    std::array<int, simd::kMaxOperands> operands = {};
-    int result = 0;
-    float alpha = 0;
-    int64_t divisor = 1;
-  };
-
   void AssignRegisters();
-  int64_t Locate(const Region& region, int64_t row, IndexRange columns, Place* places) const;
-  void RunStep(const Step& step, const Place* places, int64_t rows, int64_t columns) const;
+  void ShareLocations();
+  Tile* TilesIn(void* workspace) const;
+  char** BasesIn(void* workspace) const;
+  int64_t Locate(const Region& region, int64_t row, IndexRange columns, void* workspace) const;
+  void RunLoop(const Step& step, const Tile* tiles, int64_t rows, int64_t columns) const;
+  void RunStep(const Step& step, const Tile* tiles, int64_t rows, int64_t columns) const;
 
   const FusedLoop& fused_loop_;
+  const simd::Chains& chains_ = simd::GetChains();
+  // Once the runner is made, the operands of the steps are indices into these.
   std::vector<Location> locations_;
   std::vector<Step> steps_;
   int64_t registers_ = 0;

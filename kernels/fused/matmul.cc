@@ -4,6 +4,7 @@
 #include "runnel/core/base/memory.h"
 #include "runnel/kernels/fused/epilogue_runner.h"
 #include "runnel/kernels/fused/operands.h"
+#include "runnel/kernels/fused/outer_products.h"
 #include "runnel/kernels/fused/work_sharing.h"
 #include "runnel/kernels/support/common.h"
 
@@ -92,7 +93,9 @@ class FusedMatMul {
 };
 
 RUNNEL_KERNEL("_FusedMatMul", [](PrepareContext& ctx) -> StatusOr<Kernel> {
-  return FusedMatMul(ctx, *ParamsOf<MatMulParams>(ctx.call().node));
+  const MatMulParams& params = *ParamsOf<MatMulParams>(ctx.call().node);
+  if (IsSumOfOuterProducts(params)) return PrepareOuterProducts(ctx, params.matmul);
+  return FusedMatMul(ctx, params);
 });
 
 }  // namespace

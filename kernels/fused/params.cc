@@ -106,25 +106,7 @@ std::string DepthwiseBlockParams::ToString() const {
 }
 
 std::string FilterGradientParams::ToString() const {
-  return absl::StrCat("in tiles of ", winograd->tile);
-}
-
-std::string WinogradFilterParams::ToString() const {
-  return absl::StrFormat("%d to %d%s, for tiles of %d in panels of %d", in_channels, out_channels,
-                         is_reversed ? " reversed" : "", winograd->tile, tiles->panel_columns);
-}
-
-Contraction::Operand WinogradFilterParams::MatrixOf(int64_t tap) const {
-  const int64_t size = in_channels * out_channels;
-  return is_reversed ? Contraction::Operand{(kTaps - 1 - tap) * size, 1, in_channels}
-                     : Contraction::Operand{tap * size, out_channels, 1};
-}
-
-void WinogradFilterParams::Unpack(const Tensor& packed, void* original) const {
-  const int64_t size = simd::PanelsSize(*tiles, in_channels, out_channels);
-  for (int64_t tap = 0; tap < kTaps; ++tap)
-    UnpackPanels(static_cast<const float*>(packed.data()) + (winograd->positions + tap) * size,
-                 tiles->panel_columns, in_channels, out_channels, MatrixOf(tap), original);
+  return winograd != nullptr ? absl::StrCat("in tiles of ", winograd->tile) : "direct";
 }
 
 void PackParams::Unpack(const Tensor& packed, void* original) const {

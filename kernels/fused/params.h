@@ -116,7 +116,7 @@ struct ConvolutionParams : ParamsWithEpilogue {
 
   Window window;
   const simd::GemmTiles* packed_for = nullptr;
-  // If set, input 1 is what _TransformFilter made.
+  // Null for the direct method.
   const simd::WinogradLoops* winograd = nullptr;
   // Whether it stands for the gradient of an input, whose padding has no terms, not terms of 0.
   bool is_reversed = false;
@@ -139,25 +139,7 @@ struct FilterGradientParams : FusedOpParams {
   std::string ToString() const override;
 
   Window window;
-  const simd::WinogradLoops* winograd = nullptr;
-};
-
-// Of _TransformFilter, which makes panels for each position of Winograd's transform, and then for
-// each tap as it is.
-struct WinogradFilterParams : Packing {
-  static constexpr int64_t kTaps = 9;
-
-  // Where a tap's matrix, from the input's channels to the result's, is in the filter.
-  Contraction::Operand MatrixOf(int64_t tap) const;
-  bool is_reversible() const override { return true; }
-  void Unpack(const Tensor& packed, void* original) const override;
-  std::string ToString() const override;
-
-  int64_t in_channels = 0;
-  int64_t out_channels = 0;
-  // For the gradient of a convolution with that filter, which has the channels the other way round.
-  bool is_reversed = false;
-  const simd::GemmTiles* tiles = nullptr;
+  // Null for the direct method.
   const simd::WinogradLoops* winograd = nullptr;
 };
 

@@ -1,8 +1,9 @@
-// 3 x 3 convolutions by Winograd's method, whose transforms are in simd/winograd.h. For each block
-// of tiles:
+// 3 x 3 convolutions by Winograd's method, whose transforms are in simd/winograd.h. A work item is
+// a block of tiles and a range of the result's channels:
 //
 //   1. Each tile of the input is transformed, into 16 or 36 positions.
-//   2. Each position is one matmul, [tiles, in] x [in, out], with the transformed filter.
+//   2. Each position is one matmul, [tiles, in] x [in, out], with the transformed filter
+//      (winograd_filter.h).
 //   3. Each tile's products are transformed back, and go through the epilogue.
 //
 // That takes 2.25 times fewer multiplications than the direct method with tiles of 2, and 4 times
@@ -10,11 +11,13 @@
 
 #include "runnel/kernels/fused/winograd.h"
 
+#include <utility>
+
 #include "runnel/kernels/fused/epilogue_runner.h"
+#include "runnel/kernels/fused/winograd_filter.h"
 #include "runnel/kernels/fused/winograd_repair.h"
 #include "runnel/kernels/fused/winograd_tiling.h"
 #include "runnel/kernels/fused/work_sharing.h"
-#include "runnel/kernels/support/common.h"
 
 namespace runnel::fused {
 namespace {
@@ -24,160 +27,214 @@ constexpr int64_t kFloatBytes = sizeof(float);
 class Convolution {
  public:
   Convolution(PrepareContext& ctx, const ConvolutionParams& params)
-      : window_(params.window),
+      : params_(params),
+        window_(params.window),
         loops_(*params.winograd),
-        tiles_(*params.packed_for),
         tiling_(window_, loops_),
         epilogue_(params.epilogue, 0),
-        repair_(params),
-        panels_size_(simd::PanelsSize(tiles_, window_.in_channels, window_.out_channels)),
-        tasks_(ctx.TasksFor(tiling_.size() * loops_.positions, panels_size_ / 4)) {
-    // Each block reads the whole filter, so the farther away that is, the more tiles must share it:
-    // four strips, or sixteen for a filter of over 4 MiB.
-    constexpr int64_t kCachedFilterFloats = 1 << 20;
-    const int64_t fewest = loops_.positions * panels_size_ > kCachedFilterFloats ? 96 : 24;
-    const int64_t size = std::max(
-        kWinogradBlockFloats / loops_.positions / (window_.in_channels + window_.out_channels),
-        fewest);
-    // If the tiles would not give each task two thirds of that, the tasks work on one block
-    // together.
-    shares_block_ = tasks_ > 1 && 3 * tiling_.size() < 2 * fewest * tasks_;
-    blocks_ = shares_block_ ? 1 : RoundUp(std::max<int64_t>(tiling_.size() / size, 1), tasks_);
-    const int64_t largest =
-        CeilDiv(CeilDiv(tiling_.size(), simd::kTileRows), blocks_) * simd::kTileRows;
-    input_stride_ = PositionStride(largest * window_.in_channels);
-    product_stride_ = PositionStride(largest * window_.out_channels);
-    block_bytes_ = loops_.positions * (input_stride_ + product_stride_) * kFloatBytes;
-    ctx.RequestScratch(tasks_ * workspace_bytes() + (shares_block_ ? 1 : tasks_) * block_bytes_);
+        tasks_(ctx.TasksFor(tiling_.size() * loops_.positions,
+                            window_.in_channels * window_.out_channels / 4)),
+        filter_(params, tiling_.size(), tasks_),
+        repair_(params, filter_.packed_for()),
+        strip_(simd::GetProductLoops().tile_rows) {
+    ChooseGrid();
+    const int64_t largest = TilesOf(0).size();
+    inputs_ = simd::ChunkedLayout(largest, window_.in_channels);
+    products_ = simd::RowMajorLayout(largest, WidestRange(ranges_));
+    // Where positions are multiplied in order, each one's products can take the place of the last
+    // one's inputs, which are still in the first-level cache.
+    if (filter_.is_whole())
+      inputs_.position_stride = products_.position_stride =
+          std::max(inputs_.position_stride, products_.position_stride);
+    inputs_offset_ = (filter_.is_whole() ? 1 : loops_.positions) * products_.position_stride;
+    workspace_bytes_ = epilogue_.workspace_bytes() + filter_.workspace_bytes() +
+                       repair_.workspace_bytes() +
+                       (inputs_offset_ + loops_.positions * inputs_.position_stride) * kFloatBytes;
+    ctx.RequestScratch(filter_.panels_bytes() + tasks_ * workspace_bytes_);
   }
 
   Status operator()(KernelContext& ctx) const {
-    if (shares_block_) return RunTogether(ctx);
-    WorkQueue queue(tasks_, blocks_);
+    const float* const panels = filter_.Panels(ctx, ctx.scratch());
+    WorkQueue queue(tasks_, blocks_ * ranges_);
     ctx.RunTasks(tasks_, [&](int task) {
-      float* const block = BlockOf(ctx, task);
-      const simd::PostOps post_ops = epilogue_.Begin(ctx, WorkspaceOf(ctx, task));
-      queue.ForEach(task, [&](int64_t index) {
-        const IndexRange strips =
-            SplitEvenly(CeilDiv(tiling_.size(), simd::kTileRows), blocks_, index);
-        const IndexRange tiles = {std::min(strips.begin * simd::kTileRows, tiling_.size()),
-                                  std::min(strips.end * simd::kTileRows, tiling_.size())};
-        tiling_.TransformInputs(ctx.input<float>(0).data(), tiles, block, input_stride_);
-        const float* const filter = ctx.input<float>(1).data();
-        for (int64_t position = 0; position < loops_.positions; ++position)
-          Multiply(filter, position, tiles.size(), block);
-        Store(ctx, task, post_ops, tiles, ProductsOf(block));
+      char* free =
+          static_cast<char*>(ctx.scratch()) + filter_.panels_bytes() + task * workspace_bytes_;
+      const auto take = [&](int64_t bytes) {
+        return reinterpret_cast<float*>(std::exchange(free, free + bytes));
+      };
+      Worker worker = {.panels = panels,
+                       .for_epilogue = take(epilogue_.workspace_bytes()),
+                       .for_filter = take(filter_.workspace_bytes()),
+                       .for_repair = take(repair_.workspace_bytes()),
+                       .block = take(0)};
+      worker.post_ops = epilogue_.Begin(ctx, worker.for_epilogue);
+      if (filter_.is_whole()) filter_.TransformWhole(panels, worker.for_filter);
+      queue.ForEach(task, [&](int64_t item) {
+        Run(ctx, worker, TilesOf(item / ranges_), ChannelsOf(ranges_, item % ranges_));
       });
     });
     return OkStatus();
   }
 
  private:
-  int64_t workspace_bytes() const {
-    return epilogue_.workspace_bytes() + repair_.workspace_bytes();
-  }
-  char* WorkspaceOf(const KernelContext& ctx, int task) const {
-    return static_cast<char*>(ctx.scratch()) + task * workspace_bytes();
-  }
-  float* BlockOf(const KernelContext& ctx, int task) const {
-    return reinterpret_cast<float*>(WorkspaceOf(ctx, tasks_) + task * block_bytes_);
-  }
-  float* ProductsOf(float* block) const { return block + loops_.positions * input_stride_; }
+  struct Worker {
+    const float* panels;
+    void* for_epilogue;
+    void* for_filter;
+    void* for_repair;
+    float* block;
+    simd::PostOps post_ops = {};
+  };
 
-  // With few tiles, each task takes some positions, and so reads only a part of the filter.
-  Status RunTogether(const KernelContext& ctx) const {
-    float* const block = BlockOf(ctx, 0);
-    ctx.RunTasks(tasks_, [&](int task) {
-      const IndexRange tiles = SplitEvenly(tiling_.size(), tasks_, task);
-      tiling_.TransformInputs(ctx.input<float>(0).data(), tiles,
-                              block + tiles.begin * window_.in_channels, input_stride_);
-    });
-    WorkQueue queue(tasks_, loops_.positions);
-    ctx.RunTasks(tasks_, [&](int task) {
-      queue.ForEach(task, [&](int64_t position) {
-        Multiply(ctx.input<float>(1).data(), position, tiling_.size(), block);
-      });
-    });
-    ctx.RunTasks(tasks_, [&](int task) {
-      const IndexRange tiles = SplitEvenly(tiling_.size(), tasks_, task);
-      Store(ctx, task, epilogue_.Begin(ctx, WorkspaceOf(ctx, task)), tiles,
-            ProductsOf(block) + tiles.begin * window_.out_channels);
-    });
-    return OkStatus();
+  // Channels are cut between panels, and a tile is checked by no fewer than these.
+  int64_t channel_unit() const { return RoundUp(32, filter_.packed_for().panel_columns); }
+  int64_t channel_units() const {
+    return std::max<int64_t>(window_.out_channels / channel_unit(), 1);
+  }
+  IndexRange ChannelsOf(int64_t ranges, int64_t index) const {
+    const IndexRange units = SplitEvenly(channel_units(), ranges, index);
+    return {units.begin * channel_unit(),
+            index + 1 == ranges ? window_.out_channels : units.end * channel_unit()};
+  }
+  int64_t WidestRange(int64_t ranges) const {
+    return std::max(ChannelsOf(ranges, 0).size(), ChannelsOf(ranges, ranges - 1).size());
   }
 
-  void Multiply(const float* filter, int64_t position, int64_t tiles, float* block) const {
-    simd::Gemm(
-        tiles_,
-        {.m = tiles,
-         .n = window_.out_channels,
-         .k = window_.in_channels,
-         .a = simd::LeftOperand::Of({block + position * input_stride_, window_.in_channels, 1}),
-         .panels = filter + position * panels_size_,
-         .has_more_panels = panels_size_ > 1024 && position + 1 < loops_.positions,
-         .c = ProductsOf(block) + position * product_stride_,
-         .c_row_stride = window_.out_channels},
-        nullptr);
+  // Whole strips, but for the last. The first block is the largest.
+  IndexRange TilesOf(int64_t block) const {
+    const IndexRange strips = SplitEvenly(CeilDiv(tiling_.size(), strip_), blocks_, block);
+    return {strips.begin * strip_, std::min(strips.end * strip_, tiling_.size())};
   }
 
-  // Transforms the products back. Pixels in doubt wait until there are enough to repair together,
-  // and the fused loop runs on a pixel only once it is final.
-  void Store(const KernelContext& ctx, int task, const simd::PostOps& post_ops, IndexRange tiles,
-             const float* products) const {
-    float* const result = ctx.output<float>(0).data();
-    const int64_t channels = window_.out_channels;
+  void ChooseGrid() {
+    const int64_t tiles = tiling_.size();
+    const int64_t strips = CeilDiv(tiles, strip_);
+    if (filter_.is_whole()) {
+      // Each block reads the filter, so enough tiles must share that.
+      constexpr int64_t kFewestTiles = 24;
+      const int64_t channels = std::max(window_.in_channels, window_.out_channels);
+      const int64_t size =
+          std::max(kWinogradBlockFloats / 2 / loops_.positions / channels, kFewestTiles);
+      blocks_ = std::min(RoundUp(std::max<int64_t>(tiles / size, 1), tasks_), strips);
+      return;
+    }
+    // An item transforms its tiles and its part of the filter. For each channel of the input, those
+    // cost about as much as this many columns or rows of its matmuls.
+    constexpr int64_t kTileCost = 6;
+    constexpr int64_t kColumnCost = 7;
+    // More would take much memory, and gain little.
+    constexpr int64_t kMostTiles = 128;
+    int64_t least = INT64_MAX;
+    for (int64_t ranges = 1; ranges <= std::min<int64_t>(tasks_, channel_units()); ++ranges) {
+      const int64_t blocks = std::min(RoundUp(CeilDiv(tiles, kMostTiles), tasks_ / ranges), strips);
+      const int64_t height = std::min(CeilDiv(strips, blocks) * strip_, tiles);
+      const int64_t width = WidestRange(ranges);
+      const int64_t cost = CeilDiv(blocks * ranges, tasks_) *
+                           (height * width + kTileCost * height + kColumnCost * width);
+      if (cost >= least) continue;
+      least = cost;
+      blocks_ = blocks;
+      ranges_ = ranges;
+    }
+  }
+
+  void Run(const KernelContext& ctx, const Worker& worker, IndexRange tiles,
+           IndexRange channels) const {
+    const float* const images = ctx.input<float>(0).data();
+    const WinogradFilter::Block block = {tiles.size(), channels,
+                                         PlacedAt(worker.block + inputs_offset_, inputs_),
+                                         PlacedAt(worker.block, products_)};
+    tiling_.TransformInputs(images, tiles, block.inputs);
+    if (filter_.is_whole()) {
+      simd::Lookahead ahead(filter_.StepsFor(tiles.size()));
+      tiling_.FetchResults(ctx.output<float>(0).data(), tiles, ahead);
+      if (const float* residual = worker.post_ops.operands[simd::PostOps::kResidual])
+        tiling_.FetchResults(residual, tiles, ahead);
+      tiling_.FetchInputs(images, {tiles.end, tiles.end + tiles.size()}, ahead);
+      filter_.MultiplyWhole(block, worker.for_filter, ahead);
+    } else {
+      filter_.MultiplyInPieces(worker.panels, block, worker.for_filter);
+    }
+    Store(ctx, worker, tiles, block);
+    if (params_.epilogue.fused_loop) RunFusedLoop(ctx, worker, tiles, channels);
+  }
+
+  simd::ResultTiles PixelsOf(const KernelContext& ctx, const WinogradTiling::Run& run,
+                             IndexRange channels) const {
+    const int64_t height = window_.height.output;
     const int64_t width = window_.width.output;
-    char* const workspace = WorkspaceOf(ctx, task);
-    const auto run_fused_loop = [&](int64_t pixel, int64_t count) {
-      epilogue_.Run({{pixel, pixel + count}, {0, channels}, result + pixel * channels, channels},
-                    workspace);
-    };
+    const int64_t stride = window_.out_channels;
+    return {.result = ctx.output<float>(0).data(),
+            .offset = ((run.image * height + run.y) * width + run.x) * stride + channels.begin,
+            .rows = std::min(loops_.tile, height - run.y),
+            .columns = std::min(run.count * loops_.tile, width - run.x),
+            .channels = channels.size(),
+            .row_stride = width * stride,
+            .column_stride = stride};
+  }
+
+  // Transforms the products back. Pixels in doubt wait until there are enough to repair together.
+  void Store(const KernelContext& ctx, const Worker& worker, IndexRange tiles,
+             const WinogradFilter::Block& block) const {
+    const simd::PostOps post_ops = worker.post_ops.From(0, block.columns.begin);
     std::array<int64_t, PixelRepair::kMostPixels> waiting;
     size_t num_waiting = 0;
     const auto repair = [&] {
-      const std::span<const int64_t> pixels(waiting.data(), std::exchange(num_waiting, 0));
-      repair_.Compute(ctx, pixels, post_ops, workspace + epilogue_.workspace_bytes());
-      for (const int64_t pixel : pixels) run_fused_loop(pixel, 1);
+      repair_.Compute(ctx, worker.panels, {waiting.data(), std::exchange(num_waiting, 0)},
+                      block.columns, post_ops, worker.for_repair);
     };
-    tiling_.ForEach(tiles, [&](const WinogradTiling::Corner& corner, int64_t i) {
-      const int64_t first = (corner.image * window_.height.output + corner.y) * width + corner.x;
-      const simd::ResultTile tile = {result, first * channels,
-                                     std::min(loops_.tile, window_.height.output - corner.y),
-                                     std::min(loops_.tile, width - corner.x), width * channels};
-      const bool is_trusted =
-          loops_.result(products + i * channels, product_stride_, channels, tile, post_ops);
-      for (int64_t y = 0; y < tile.rows; ++y) {
-        if (is_trusted) {
-          run_fused_loop(first + y * width, tile.columns);
-          continue;
-        }
-        for (int64_t x = 0; x < tile.columns; ++x) {
-          const int64_t pixel = first + y * width + x;
-          if (repair_.SeesNaN(ctx, pixel)) {
-            run_fused_loop(pixel, 1);
-          } else {
-            waiting[num_waiting++] = pixel;
-            if (num_waiting == waiting.size()) repair();
-          }
+    tiling_.ForEachRun(tiles, [&](const WinogradTiling::Run& run) {
+      const simd::ResultTiles pixels = PixelsOf(ctx, run, block.columns);
+      const uint64_t in_doubt =
+          loops_.result(block.products.From(0, run.first, 0), pixels, post_ops);
+      for (int64_t x = 0; in_doubt != 0 && x < pixels.columns; ++x) {
+        if (((in_doubt >> (x / loops_.tile)) & 1) == 0) continue;
+        for (int64_t y = 0; y < pixels.rows; ++y) {
+          const int64_t pixel = (pixels.offset + y * pixels.row_stride) / pixels.column_stride + x;
+          if (!repair_.SeesNaN(ctx, pixel)) waiting[num_waiting++] = pixel;
+          if (num_waiting == waiting.size()) repair();
         }
       }
     });
     if (num_waiting > 0) repair();
   }
 
+  void RunFusedLoop(const KernelContext& ctx, const Worker& worker, IndexRange tiles,
+                    IndexRange channels) const {
+    tiling_.ForEachRun(tiles, [&](const WinogradTiling::Run& run) {
+      const simd::ResultTiles pixels = PixelsOf(ctx, run, channels);
+      // Whole lines follow one another.
+      const int64_t joined = pixels.columns == window_.width.output ? pixels.rows : 1;
+      for (int64_t y = 0; y < pixels.rows; y += joined) {
+        const int64_t offset = pixels.offset + y * pixels.row_stride;
+        const int64_t first = offset / pixels.column_stride;
+        epilogue_.Run({{first, first + joined * pixels.columns},
+                       channels,
+                       pixels.result + offset,
+                       pixels.column_stride},
+                      worker.for_epilogue);
+      }
+    });
+  }
+
+  const ConvolutionParams& params_;
   const Window& window_;
   const simd::WinogradLoops& loops_;
-  const simd::GemmTiles& tiles_;
   WinogradTiling tiling_;
   EpilogueRunner epilogue_;
-  PixelRepair repair_;
-  int64_t panels_size_;
   int tasks_;
-  bool shares_block_;
-  int64_t blocks_;
-  int64_t input_stride_;
-  int64_t product_stride_;
-  int64_t block_bytes_;
+  WinogradFilter filter_;
+  PixelRepair repair_;
+  // The tiles that the microkernel takes at a time.
+  int64_t strip_;
+  // Of tiles, and of channels.
+  int64_t blocks_ = 1;
+  int64_t ranges_ = 1;
+  // Of a block. Its products come first.
+  simd::ChunkedMatrices inputs_;
+  simd::RowMajorMatrices products_;
+  int64_t inputs_offset_;
+  int64_t workspace_bytes_;
 };
 
 }  // namespace

@@ -8,5 +8,6 @@
 namespace runnel::fused {
 
 Kernel PrepareWinograd(PrepareContext& ctx, const ConvolutionParams& params);
+Kernel PrepareWinograd(PrepareContext& ctx, const FilterGradientParams& params);
 
 }  // namespace runnel::fused

@@ -5,6 +5,7 @@
 
 #include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/memory.h"
+#include "runnel/kernels/fused/winograd_filter.h"
 #include "runnel/kernels/nn/patches.h"
 #include "runnel/kernels/simd/fused_rows.h"
 #include "runnel/kernels/support/common.h"
@@ -12,7 +13,7 @@
 namespace runnel::fused {
 namespace {
 
-constexpr int64_t kTaps = WinogradFilterParams::kTaps;
+constexpr int64_t kTaps = WinogradFilter::kTaps;
 constexpr int64_t kFloatBytes = sizeof(float);
 constexpr int64_t kLineFloats = kAlignment / kFloatBytes;
 
@@ -43,17 +44,17 @@ bool PixelRepair::SeesNaN(const KernelContext& ctx, int64_t pixel) const {
   });
 }
 
-// One matmul for each tap, from the input pixels under that tap.
-void PixelRepair::Compute(const KernelContext& ctx, std::span<const int64_t> pixels,
+// One matmul for each tap and panel, from the input pixels under that tap.
+void PixelRepair::Compute(const KernelContext& ctx, const float* panels,
+                          std::span<const int64_t> pixels, IndexRange channels,
                           const simd::PostOps& post_ops, void* workspace) const {
   const Window& window = params_.window;
   const int64_t k = window.in_channels;
-  const int64_t n = window.out_channels;
+  const int64_t n = channels.size();
   const int64_t count = std::ssize(pixels);
   RUNNEL_DCHECK(count <= kMostPixels);
-  const int64_t panels_size = simd::PanelsSize(*params_.packed_for, k, n);
+  const int64_t width = tiles_.panel_columns;
   const float* const images = ctx.input<float>(0).data();
-  const float* const taps = ctx.input<float>(1).data() + params_.winograd->positions * panels_size;
   auto* const sums = static_cast<float*>(workspace);
   float* const skipped = sums + count * n;
   float* const inputs = skipped + count * n;
@@ -75,20 +76,23 @@ void PixelRepair::Compute(const KernelContext& ctx, std::span<const int64_t> pix
       }
     }
     copy_skipped(sums, skipped);
-    simd::Gemm(*params_.packed_for,
-               {.m = count,
-                .n = n,
-                .k = k,
-                .a = simd::LeftOperand::Of({inputs, k, 1}),
-                .panels = taps + tap * panels_size,
-                .c = sums,
-                .c_row_stride = n,
-                .accumulate = true},
-               nullptr);
+    for (int64_t column = 0; column < n; column += width) {
+      simd::Gemm(tiles_,
+                 {.m = count,
+                  .n = std::min(width, n - column),
+                  .k = k,
+                  .a = simd::LeftOperand::Of({inputs, k, 1}),
+                  .panels = panels + ((channels.begin + column) * kTaps + tap * width) * k,
+                  .c = sums + column,
+                  .c_row_stride = n,
+                  .accumulate = true},
+                 nullptr);
+    }
     copy_skipped(skipped, sums);
   }
   for (int64_t i = 0; i < count; ++i)
-    params_.winograd->store(sums + i * n, n, ctx.output<float>(0).data(), pixels[i] * n, post_ops);
+    params_.winograd->store(sums + i * n, n, ctx.output<float>(0).data(),
+                            pixels[i] * window.out_channels + channels.begin, post_ops);
 }
 
 FilterGradientRepair::FilterGradientRepair(const FilterGradientParams& params, int tasks)
@@ -106,17 +110,16 @@ int64_t FilterGradientRepair::task_floats() const {
 }
 
 // The check needs a few floats for each pair of channels, and the list of channels comes last.
-int64_t FilterGradientRepair::scratch_bytes(int64_t stride) const {
-  const int64_t for_check = (params_.winograd->positions + 2) * stride;
+int64_t FilterGradientRepair::scratch_bytes(const simd::RowMajorMatrices& transformed) const {
+  const int64_t for_check = (params_.winograd->positions + 2) * transformed.position_stride;
   return std::max(for_check, tasks_ * task_floats()) * kFloatBytes + in_ * int64_t{sizeof(int64_t)};
 }
 
 // An element's rounding error is in proportion to the transformed sums of its pair of channels. A
 // few elements are far smaller than those by chance. If many of one channel are, then something
 // huge has cancelled in them.
-std::span<const int64_t> FilterGradientRepair::ChannelsInDoubt(const KernelContext& ctx,
-                                                               int64_t stride,
-                                                               int64_t* channels) const {
+std::span<const int64_t> FilterGradientRepair::ChannelsInDoubt(
+    const KernelContext& ctx, const simd::RowMajorMatrices& transformed, int64_t* channels) const {
   // An element is below this share of the squares about once in 150 times.
   constexpr float kLeastShare = 1e-6F;
   const auto are_many = [](float count, int64_t pairs) {
@@ -124,23 +127,24 @@ std::span<const int64_t> FilterGradientRepair::ChannelsInDoubt(const KernelConte
   };
   const simd::FusedRows<float>& rows = simd::GetFusedRows<float>();
   const int64_t side = params_.winograd->tile + 2;
-  auto* const transformed = static_cast<float*>(ctx.scratch());
-  float* const squares = transformed + side * side * stride;
-  float* const by_input = squares + stride;
+  const int64_t stride = transformed.row_stride;
+  float* const squares = transformed.At(side * side, 0, 0);
+  float* const by_input = transformed.At(side * side + 1, 0, 0);
   float* const by_output = by_input + in_;
   float* const counts = by_output + out_;
   std::array<simd::RowPair<float>, kTaps> watched;
-  for (int64_t i = 0; const int64_t y : {int64_t{0}, int64_t{1}, side - 1}) {
-    for (const int64_t x : {int64_t{0}, int64_t{1}, side - 1}) {
-      const float* const position = transformed + (y * side + x) * stride;
-      watched[i++] = {position, position};
-    }
+  for (int64_t i = 0; i < kTaps; ++i) {
+    const float* const position = transformed.At(i / 3 * side + i % 3, 0, 0);
+    watched[i] = {position, position};
   }
-  rows.sum_products(watched, squares, in_ * out_);
+  for (int64_t c = 0; c < in_; ++c) {
+    rows.sum_products(watched, squares + c * stride, out_);
+    for (simd::RowPair<float>& pair : watched) pair = {pair.first + stride, pair.second + stride};
+  }
 
   // Nearly idle channels have exact zeros in many taps, and errors too small to matter.
   for (int64_t c = 0; c < in_; ++c) {
-    const float total = std::reduce(squares + c * out_, squares + (c + 1) * out_, 0.0F);
+    const float total = std::reduce(squares + c * stride, squares + c * stride + out_, 0.0F);
     by_input[c] = std::isfinite(total) ? total : 0;
   }
   std::nth_element(by_input, by_input + in_ / 2, by_input + in_);
@@ -150,7 +154,7 @@ std::span<const int64_t> FilterGradientRepair::ChannelsInDoubt(const KernelConte
   std::fill_n(by_output, out_, 0.0F);
   int64_t found = 0;
   for (int64_t c = 0; c < in_; ++c) {
-    float* const least = squares + c * out_;
+    float* const least = squares + c * stride;
     for (int64_t f = 0; f < out_; ++f) least[f] = least[f] < idle ? 0 : least[f] * kLeastShare;
     std::fill_n(counts, out_, 0.0F);
     for (int64_t tap = 0; tap < kTaps; ++tap) {
@@ -204,10 +208,11 @@ void FilterGradientRepair::Sum(const KernelContext& ctx, std::span<const int64_t
   }
 }
 
-void FilterGradientRepair::Run(const KernelContext& ctx, int64_t stride) const {
-  char* const end = static_cast<char*>(ctx.scratch()) + scratch_bytes(stride);
+void FilterGradientRepair::Run(const KernelContext& ctx,
+                               const simd::RowMajorMatrices& transformed) const {
+  char* const end = static_cast<char*>(ctx.scratch()) + scratch_bytes(transformed);
   const std::span<const int64_t> channels =
-      ChannelsInDoubt(ctx, stride, reinterpret_cast<int64_t*>(end) - in_);
+      ChannelsInDoubt(ctx, transformed, reinterpret_cast<int64_t*>(end) - in_);
   if (channels.empty()) return;
   auto* const sums = static_cast<float*>(ctx.scratch());
   const int64_t pixels = params_.window.batch * params_.window.output_pixels();

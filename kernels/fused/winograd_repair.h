@@ -5,6 +5,7 @@
 
 #include "runnel/core/framework/kernel.h"
 #include "runnel/kernels/fused/params.h"
+#include "runnel/kernels/simd/chunked_products.h"
 
 namespace runnel::fused {
 
@@ -15,18 +16,22 @@ class PixelRepair {
   static constexpr int64_t kMostPixels = 48;
 
   // The params must outlive it.
-  explicit PixelRepair(const ConvolutionParams& params) : params_(params) {}
+  PixelRepair(const ConvolutionParams& params, const simd::GemmTiles& packed_for)
+      : params_(params), tiles_(packed_for) {}
 
   // A multiple of 64.
   int64_t workspace_bytes() const;
 
   // Pixels are counted through the batch. One that sees a NaN is NaN by either method.
   bool SeesNaN(const KernelContext& ctx, int64_t pixel) const;
-  void Compute(const KernelContext& ctx, std::span<const int64_t> pixels,
-               const simd::PostOps& post_ops, void* workspace) const;
+  // `panels` are of the filter as a matrix [taps x in, out]. The channels begin a panel, and
+  // the post-ops begin with them.
+  void Compute(const KernelContext& ctx, const float* panels, std::span<const int64_t> pixels,
+               IndexRange channels, const simd::PostOps& post_ops, void* workspace) const;
 
  private:
   const ConvolutionParams& params_;
+  const simd::GemmTiles& tiles_;
 };
 
 // Checks the gradient of a filter, and computes again what belongs to input channels in doubt.
@@ -35,9 +40,9 @@ class FilterGradientRepair {
   // The params must outlive it.
   FilterGradientRepair(const FilterGradientParams& params, int tasks);
 
-  // It begins with the transformed gradient, whose positions are `stride` apart.
-  int64_t scratch_bytes(int64_t stride) const;
-  void Run(const KernelContext& ctx, int64_t stride) const;
+  // The scratch begins with the transformed gradient.
+  int64_t scratch_bytes(const simd::RowMajorMatrices& transformed) const;
+  void Run(const KernelContext& ctx, const simd::RowMajorMatrices& transformed) const;
 
  private:
   // The patches of so many pixels are copied out for each matmul.
@@ -45,7 +50,8 @@ class FilterGradientRepair {
 
   int64_t task_floats() const;
   // Writes their numbers to `channels`.
-  std::span<const int64_t> ChannelsInDoubt(const KernelContext& ctx, int64_t stride,
+  std::span<const int64_t> ChannelsInDoubt(const KernelContext& ctx,
+                                           const simd::RowMajorMatrices& transformed,
                                            int64_t* channels) const;
   void Sum(const KernelContext& ctx, std::span<const int64_t> channels, IndexRange pixels,
            float* sums) const;

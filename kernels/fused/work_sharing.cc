@@ -4,6 +4,22 @@
 #include <numeric>
 
 namespace runnel::fused {
+namespace {
+
+// Whether each task should compute the rows that it has in the steps before and after. Then no
+// activation goes from one core's cache to another's, but each task reads all of b. With that many
+// rows for each task, the arithmetic hides the reading: from a cache, from memory, or with a copy.
+bool KeepsRows(const Contraction& sizes, int tasks) {
+  constexpr int64_t kSmallWeights = 1 << 16;
+  const bool is_cached = sizes.k * sizes.n <= kSmallWeights;
+  const int64_t enough = sizes.packed_for == nullptr ? 256 : is_cached ? 12 : 48;
+  return sizes.batch_size() == 1 && sizes.a.column_stride == 1 && sizes.m >= tasks * enough;
+}
+
+// Rows are first split evenly among the tasks, as a fused loop splits them, if the parts allow.
+int64_t SharesOfRows(int64_t parts, int tasks) { return parts % tasks == 0 ? tasks : 1; }
+
+}  // namespace
 
 WorkQueue::WorkQueue(int tasks, int64_t items)
     : tasks_(tasks),
@@ -46,13 +62,17 @@ Grid::Grid(const PrepareContext& ctx, const Contraction& sizes, int64_t panel)
   const double left_cost = sizes.a.column_stride == 1 ? 1.5 : 6;
   const double right_cost = sizes.packed_for != nullptr ? 3 : 10;
   const int64_t fewest = tasks_ / std::gcd(matmuls_, tasks_);
+  const bool keeps_rows = KeepsRows(sizes, tasks_);
   double least = 0;
   for (int64_t items = fewest; items <= std::max(fewest, wanted / matmuls_); items += fewest) {
     for (int64_t across = 1; across <= std::min(items, panels); ++across) {
       if (items % across != 0) continue;
       const int64_t down = std::min(items / across, strips);
-      const auto height =
-          static_cast<double>(std::min(CeilDiv(strips, down) * simd::kTileRows, rows_));
+      if (keeps_rows && down % tasks_ != 0) continue;
+      const int64_t shares = SharesOfRows(down, tasks_);
+      const int64_t share = CeilDiv(rows_, shares);
+      const auto height = static_cast<double>(
+          std::min(RoundUp(CeilDiv(share, down / shares), simd::kTileRows), share));
       const auto width = static_cast<double>(std::min(CeilDiv(panels, across) * panel_, columns_));
       const double rounds = static_cast<double>(CeilDiv(matmuls_ * down * across, tasks_)) + 0.15;
       const double cost = rounds * (height * width + left_cost * height + right_cost * width);
@@ -71,8 +91,13 @@ Grid::WorkItem Grid::WorkItemAt(int64_t index, IndexRange& matmuls) const {
     const IndexRange units = SplitEvenly(CeilDiv(size, unit), parts, at);
     return IndexRange{units.begin * unit, std::min(units.end * unit, size)};
   };
+  const int64_t shares = SharesOfRows(row_parts_, tasks_);
+  const int64_t parts = row_parts_ / shares;
+  const int64_t at = index / column_parts_ % row_parts_;
+  const IndexRange share = SplitEvenly(rows_, shares, at / parts);
+  const IndexRange rows = part(share.size(), simd::kTileRows, parts, at % parts);
   return {matmuls.begin,
-          part(rows_, simd::kTileRows, row_parts_, index / column_parts_ % row_parts_),
+          {share.begin + rows.begin, share.begin + rows.end},
           part(columns_, panel_, column_parts_, index % column_parts_)};
 }
 

@@ -91,21 +91,23 @@ void Binary(const LoopArgs& args) {
   const T* x = InputOf<T>(args, 0);
   const T* y = InputOf<T>(args, 1);
   T* out = static_cast<T*>(args.output);
-  if (args.repeats[0] || args.repeats[1]) {
-    const bool x_repeats = args.repeats[0];
-    const auto scalar = hn::Set(hn::ScalableTag<T>(), x_repeats ? *x : *y);
-    ForEachVector<T>(args.count, [&](auto lanes) HWY_ATTR {
-      lanes.Store(x_repeats ? F::Of(scalar, lanes.Load(y)) : F::Of(lanes.Load(x), scalar), out);
-    });
-    return;
-  }
+  const auto scalar = hn::Set(hn::ScalableTag<T>(), args.repeats[0]   ? *x
+                                                    : args.repeats[1] ? *y
+                                                                      : 0);
+  if (args.repeats[0])
+    return ForEachVector<T>(
+        args.count, [&](auto lanes) HWY_ATTR { lanes.Store(F::Of(scalar, lanes.Load(y)), out); });
+  if (args.repeats[1])
+    return ForEachVector<T>(
+        args.count, [&](auto lanes) HWY_ATTR { lanes.Store(F::Of(lanes.Load(x), scalar), out); });
   ForEachVector<T>(args.count, [&](auto lanes) HWY_ATTR {
     lanes.Store(F::Of(lanes.Load(x), lanes.Load(y)), out);
   });
 }
 
-template <typename F, bool XRepeats, bool YRepeats>
-void BinaryRows(const BlockArgs& block) {
+// A row is that many whole vectors, or with 0, of any length.
+template <typename F, bool XRepeats, bool YRepeats, size_t Vectors>
+HWY_INLINE void BinaryRowsOf(const BlockArgs& block) {
   const hn::ScalableTag<float> d;
   const float* x = InputOf<float>(block.row, 0);
   const float* y = InputOf<float>(block.row, 1);
@@ -117,10 +119,27 @@ void BinaryRows(const BlockArgs& block) {
   for (int64_t rows = block.rows; rows > 0;
        --rows, x += x_stride, y += y_stride, out += out_stride) {
     const auto scalar = hn::Set(d, XRepeats ? *x : YRepeats ? *y : 0);
-    ForEachVector<float>(count, [&](auto lanes) HWY_ATTR {
+    const auto apply = [&](auto lanes) HWY_ATTR {
       lanes.Store(F::Of(XRepeats ? scalar : lanes.Load(x), YRepeats ? scalar : lanes.Load(y)), out);
-    });
+    };
+    if constexpr (Vectors == 0) {
+      ForEachVector<float>(count, apply);
+    } else {
+#pragma GCC unroll 4
+      for (size_t i = 0; i < Vectors; ++i)
+        apply(Lanes<float, true>{i * hn::Lanes(d), hn::Lanes(d)});
+    }
   }
+}
+
+// In a short row, as of a few channels, the loop over it would cost more than its work.
+template <typename F, bool XRepeats, bool YRepeats>
+void BinaryRows(const BlockArgs& block) {
+  constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<float>());
+  if (block.row.count == kLanes) return BinaryRowsOf<F, XRepeats, YRepeats, 1>(block);
+  if (block.row.count == 2 * kLanes) return BinaryRowsOf<F, XRepeats, YRepeats, 2>(block);
+  if (block.row.count == 4 * kLanes) return BinaryRowsOf<F, XRepeats, YRepeats, 4>(block);
+  BinaryRowsOf<F, XRepeats, YRepeats, 0>(block);
 }
 
 template <typename F>
@@ -158,6 +177,14 @@ hn::Vec<hn::ScalableTag<T>> FoldToVector(const T* row, int64_t count, T neutral)
   }
   const auto filler = hn::Set(hn::ScalableTag<T>(), neutral);
   auto total = filler;
+  // Four vectors are folded among themselves first, so that few steps wait for the one before.
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  for (; count >= 4 * kLanes; count -= 4 * kLanes, row += 4 * kLanes) {
+    const auto near = F::Of(hn::LoadU(d, row), hn::LoadU(d, row + kLanes));
+    const auto far = F::Of(hn::LoadU(d, row + 2 * kLanes), hn::LoadU(d, row + 3 * kLanes));
+    total = F::Of(total, F::Of(near, far));
+  }
   ForEachVector<T>(count,
                    [&](auto lanes) HWY_ATTR { total = F::Of(total, lanes.LoadOr(filler, row)); });
   return total;
@@ -324,7 +351,7 @@ LoopTable MakeTable() {
   AddFloatLoops<float>(table);
   for (const auto& [op, block] :
        {std::pair("AddV2", BinaryBlock<Add>), std::pair("Sub", BinaryBlock<Sub>),
-        std::pair("Mul", BinaryBlock<Mul>),
+        std::pair("Mul", BinaryBlock<Mul>), std::pair("RealDiv", BinaryBlock<Div>),
         std::pair("SquaredDifference", BinaryBlock<SquaredDifference>)}) {
     std::ranges::find(table, op, &LoopEntry::op)->block = block;
   }

@@ -11,8 +11,8 @@ namespace runnel::simd {
 namespace {
 
 // Highway's choice can change while the process runs, as it does in tests.
-std::array<const LoopTable*, 3> Tables() {
-  return {&ArithmeticLoops(), &FunctionLoops(), &ScalarLoops()};
+std::array<const LoopTable*, 4> Tables() {
+  return {&ArithmeticLoops(), &FunctionLoops(), &QuantizationLoops(), &ScalarLoops()};
 }
 
 }  // namespace

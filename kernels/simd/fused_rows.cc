@@ -3,58 +3,119 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runnel/core/base/arithmetic.h"
 #include "runnel/kernels/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/fused_rows.cc"
 #include "hwy/foreach_target.h"  // Compiles the rest once for each instruction set.
-#include "runnel/kernels/simd/vector_math-inl.h"
+#include "runnel/kernels/simd/post_ops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::simd::HWY_NAMESPACE {
 namespace {
 
-// Softmax in three passes: the largest element, the exponentials once that is taken off, so that
-// none overflows, and the division by their sum. Returns the largest element and that sum.
+// The largest element of a row, and the sum of the exponentials once that is taken off.
 template <typename T>
-std::pair<T, T> Normalize(const T* x, T* y, int64_t count) {
+using Normalizers = std::pair<T, T>;
+
+// The softmax of a row that is shorter than a vector.
+template <typename T>
+Normalizers<T> NormalizeShort(const T* x, T* y, size_t count) {
   const hn::ScalableTag<T> d;
-  const auto lowest = hn::Neg(hn::Inf(d));
-  auto largest = lowest;
-  ForEachVector<T>(
-      count, [&](auto lanes) HWY_ATTR { largest = hn::Max(largest, lanes.LoadOr(lowest, x)); });
-  largest = hn::MaxOfLanes(d, largest);
+  const auto row = hn::LoadNOr(hn::Neg(hn::Inf(d)), d, x, count);
+  const auto largest = hn::MaxOfLanes(d, row);
+  const auto exponential = Exponential(hn::Sub(row, largest));
+  const auto sum = hn::SumOfLanes(d, exponential);
+  StoreFirst(hn::Mul(exponential, hn::Div(hn::Set(d, 1), sum)), y, count);
+  return {hn::GetLane(largest), hn::GetLane(sum)};
+}
+
+// Softmax in three passes: the largest element, the exponentials once that is taken off, so that
+// none overflows, and the division by their sum. Several rows go together, so that one's wait
+// between passes is filled by the others. A row's last vector may overlap the one before, and is
+// kept in a register. Returns the first row's normalizers.
+template <int Count, typename T>
+Normalizers<T> Normalize(const T* x, int64_t x_stride, T* y, int64_t y_stride, int64_t columns) {
+  const hn::ScalableTag<T> d;
+  using V = hn::Vec<decltype(d)>;
+  constexpr int64_t kWidth = hn::MaxLanes(d);
+  const int64_t last = columns - kWidth;
+  V ends[Count];
+  V largest[Count];
+  RUNNEL_UNROLLED (i, Count) largest[i] = ends[i] = hn::LoadU(d, x + i * x_stride + last);
+  for (int64_t j = 0; j < last; j += kWidth)
+    RUNNEL_UNROLLED (i, Count) largest[i] = hn::Max(largest[i], hn::LoadU(d, x + i * x_stride + j));
+  RUNNEL_UNROLLED (i, Count) largest[i] = hn::MaxOfLanes(d, largest[i]);
+
+  // A mask often leaves the ends of the rows so low that their exponentials are 0.
+  const V cutoff = Splat<V>(sizeof(T) == 4 ? -88 : -750);
+  int64_t live = RoundUp(last, kWidth);
+  for (; live > 0; live -= kWidth) {
+    auto vanishes = hn::FirstN(d, kWidth);
+    RUNNEL_UNROLLED (i, Count) {
+      const V scores = hn::LoadU(d, x + i * x_stride + live - kWidth);
+      vanishes = hn::And(vanishes, hn::Lt(hn::Sub(scores, largest[i]), cutoff));
+    }
+    if (!hn::AllTrue(d, vanishes)) break;
+  }
 
   // A long row is summed in runs, so that no sum grows far beyond its terms.
   constexpr int64_t kLongestRun = 1024;
-  double total = 0;
-  for (int64_t first = 0; first < count; first += kLongestRun) {
-    auto run = hn::Zero(d);
-    ForEachVector<T>(std::min(kLongestRun, count - first), [&](auto lanes) HWY_ATTR {
-      const auto exponential = Exponential(hn::Sub(lanes.LoadOr(lowest, x + first), largest));
-      run = hn::Add(run, exponential);
-      lanes.Store(exponential, y + first);
-    });
-    total += hn::ReduceSum(d, run);
+  const auto is_repeated = hn::FirstN(d, RoundUp(last, kWidth) - last);
+  double totals[Count] = {};
+  V sums[Count];
+  RUNNEL_UNROLLED (i, Count) {
+    ends[i] = Exponential(hn::Sub(ends[i], largest[i]));
+    sums[i] = hn::IfThenZeroElse(is_repeated, ends[i]);
   }
-  const auto sum = hn::Set(d, static_cast<T>(total));
+  for (int64_t j = 0, stop = 0; stop == 0 || j < live;) {
+    for (stop += kLongestRun; j < std::min(stop, live); j += kWidth) {
+      V terms[Count];
+      RUNNEL_UNROLLED (i, Count) terms[i] = hn::Sub(hn::LoadU(d, x + i * x_stride + j), largest[i]);
+      RUNNEL_UNROLLED (i, Count) {
+        terms[i] = Exponential(terms[i]);
+        sums[i] = hn::Add(sums[i], terms[i]);
+        hn::StoreU(terms[i], d, y + i * y_stride + j);
+      }
+    }
+    RUNNEL_UNROLLED (i, Count) totals[i] += hn::ReduceSum(d, std::exchange(sums[i], hn::Zero(d)));
+  }
 
-  const auto scale = hn::Div(hn::Set(d, 1), sum);
-  ForEachVector<T>(count,
-                   [&](auto lanes) HWY_ATTR { lanes.Store(hn::Mul(lanes.Load(y), scale), y); });
-  return {hn::GetLane(largest), hn::GetLane(sum)};
+  RUNNEL_UNROLLED (i, Count) {
+    const V scale = hn::Set(d, 1 / static_cast<T>(totals[i]));
+    T* const row = y + i * y_stride;
+    for (int64_t j = 0; j < live; j += kWidth)
+      hn::StoreU(hn::Mul(hn::LoadU(d, row + j), scale), d, row + j);
+    for (int64_t j = live; j < last; j += kWidth)
+      hn::StoreU(hn::Mul(hn::Zero(d), scale), d, row + j);
+    hn::StoreU(hn::Mul(ends[i], scale), d, row + last);
+  }
+  return {hn::GetLane(largest[0]), static_cast<T>(totals[0])};
+}
+
+template <typename T>
+Normalizers<T> NormalizeRow(const T* x, T* y, int64_t count) {
+  return static_cast<size_t>(count) < hn::Lanes(hn::ScalableTag<T>())
+             ? NormalizeShort(x, y, count)
+             : Normalize<1>(x, 0, y, 0, count);
 }
 
 template <typename T>
 LogSumExp<T> Softmax(const T* x, T* y, int64_t count) {
-  const auto [largest, sum] = Normalize(x, y, count);
+  const auto [largest, sum] = NormalizeRow(x, y, count);
   return {largest, std::log(sum)};
 }
 
 template <typename T>
 void SoftmaxRows(const Rows<T>& x, T* y, int64_t y_stride) {
-  for (int64_t i = 0; i < x.rows; ++i)
-    Normalize(x.data + i * x.stride, y + i * y_stride, x.columns);
+  constexpr int64_t kTogether = 4;
+  int64_t i = 0;
+  if (static_cast<size_t>(x.columns) >= hn::Lanes(hn::ScalableTag<T>())) {
+    for (; i + kTogether <= x.rows; i += kTogether)
+      Normalize<kTogether>(x.data + i * x.stride, x.stride, y + i * y_stride, y_stride, x.columns);
+  }
+  for (; i < x.rows; ++i) NormalizeRow(x.data + i * x.stride, y + i * y_stride, x.columns);
 }
 
 // Two sums, so that an addition does not wait for the one before.

@@ -13,6 +13,8 @@
 
 #include "runnel/kernels/simd/gemm_float.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "runnel/core/base/dcheck.h"
@@ -37,6 +39,14 @@ constexpr int64_t kMaxCopiedRows = 85 * kTileRows;
 constexpr int64_t kMaxCopiedDepth = 256;
 
 static_assert(kMaxBlockDepth * kWidestPanel <= kBlockFloats);
+
+// A block of panels that were packed beforehand takes no scratch, so it can be twice as large in a
+// second-level cache of 1 MiB or more. It gets more columns, which changes no sum.
+int64_t PackedBlockFloats() {
+  static const int64_t kFloats = std::clamp<int64_t>(
+      sysconf(_SC_LEVEL2_CACHE_SIZE) / 4 / kFloatBytes, kBlockFloats, 2 * kBlockFloats);
+  return kFloats;
+}
 
 constexpr int64_t BlockFloats(int64_t k, int64_t n) {
   return std::min(kBlockFloats, std::min(k, kMaxBlockDepth) * RoundUp(n, kWidestPanel));
@@ -125,15 +135,16 @@ class Multiplier {
         stretch_depth_ > deepest
             ? EvenPart(stretch_depth_, deepest, 4)
             : EvenPart(std::ssize(stretches_), deepest / stretch_depth_, 1) * stretch_depth_;
+    const int64_t block_floats = matmul.panels != nullptr ? PackedBlockFloats() : kBlockFloats;
     block_columns_ =
-        EvenPart(matmul.n, kBlockFloats / block_depth_ / tiles.panel_columns * tiles.panel_columns,
+        EvenPart(matmul.n, block_floats / block_depth_ / tiles.panel_columns * tiles.panel_columns,
                  tiles.panel_columns);
     block_rows_ =
         EvenPart(matmul.m,
                  copies_ ? kMaxCopiedRows
                          : std::max(kLeftFloats / matmul.k / kTileRows * kTileRows, kMaxCopiedRows),
                  kTileRows);
-    RUNNEL_DCHECK(block_depth_ * block_columns_ <= kBlockFloats);
+    RUNNEL_DCHECK(block_depth_ * block_columns_ <= block_floats);
   }
 
   void Run() {

@@ -21,19 +21,36 @@ constexpr int64_t kPanelColumns = kPanelVectors * kLanes;
 // Depths in one turn of the inner loop, which makes one prefetch. Prefetch::step counts on this.
 constexpr int kUnroll = 4;
 
-// For a tile that ends within a vector.
-HWY_NOINLINE void StoreRagged(const Strips& strips, const float* sums, int64_t offset,
-                              int64_t column) {
+// Of a cache line.
+constexpr int64_t kLineFloats = 16;
+
+// Applies the post-ops to the first `count` lanes of a column of vectors, and stores those.
+template <int Rows>
+HWY_NOINLINE void StoreRagged(const Strips& strips, const float* spilled, int64_t column) {
   const Floats d;
-  for (int64_t j = column; j < strips.columns; j += kLanes) {
-    const int64_t count = std::min(kLanes, strips.columns - j);
-    for (int64_t i = 0; i < strips.rows; ++i) {
-      const int64_t at = offset + i * strips.c_row_stride + j;
-      Vector sum = hn::Load(d, sums + i * kPanelColumns + j - column);
-      if (strips.accumulate) sum = hn::Add(sum, hn::LoadN(d, strips.c + at, count));
-      StorePartWithPostOps(sum, strips.post_ops, strips.c, at, j, count);
+  const auto count = static_cast<size_t>(strips.columns - column);
+  const int64_t stride = strips.c_row_stride;
+  const PostOps& post_ops = strips.post_ops;
+  float* const c = strips.c + strips.offset + column;
+  Vector sums[Rows];
+  RUNNEL_UNROLLED (i, Rows) sums[i] = hn::Load(d, spilled + i * kLanes);
+  if (strips.accumulate)
+    RUNNEL_UNROLLED (i, Rows) sums[i] = hn::Add(sums[i], hn::LoadN(d, c + i * stride, count));
+  for (int step = 0; step < PostOps::kSteps; ++step) {
+    if (post_ops.operands[step] == nullptr) continue;
+    const float* const operand = post_ops.operands[step] + column;
+    if (step == PostOps::kResidual) {
+      RUNNEL_UNROLLED (i, Rows)
+        sums[i] = hn::Add(sums[i], hn::LoadN(d, operand + strips.offset + i * stride, count));
+      continue;
     }
+    const Vector value = hn::LoadN(d, operand, count);
+    RUNNEL_UNROLLED (i, Rows)
+      sums[i] = step == PostOps::kScale ? hn::Mul(sums[i], value) : hn::Add(sums[i], value);
   }
+  const Vector low = hn::Set(d, post_ops.low);
+  const Vector high = hn::Set(d, post_ops.high);
+  RUNNEL_UNROLLED (i, Rows) StoreFirst(AtMost(high, AtLeast(low, sums[i])), c + i * stride, count);
 }
 
 // Steps that are known when compiling leave more registers, and take no instructions.
@@ -51,24 +68,54 @@ HWY_INLINE void AddDepth(const float* const (&a)[Rows], int64_t at, const float*
 }
 
 template <int Rows, int Vectors>
-HWY_INLINE void StoreTile(const Strips& strips, int64_t column, Vector (&sums)[Rows][Vectors]) {
-  const Floats d;
-  if (strips.columns - column < Vectors * kLanes) {
-    HWY_ALIGN float spilled[Rows * kPanelColumns];
-    RUNNEL_UNROLLED (i, Rows)
-      RUNNEL_UNROLLED (j, Vectors)
-        hn::Store(sums[i][j], d, spilled + i * kPanelColumns + j * kLanes);
-    return StoreRagged(strips, spilled, strips.offset, column);
-  }
+HWY_INLINE void StoreWhole(const Strips& strips, int64_t column, Vector (&sums)[Rows][Vectors]) {
   if (strips.accumulate) {
     const float* row = strips.c + strips.offset + column;
     RUNNEL_UNROLLED (i, Rows) {
-      RUNNEL_UNROLLED (j, Vectors) sums[i][j] = hn::Add(sums[i][j], hn::LoadU(d, row + j * kLanes));
+      RUNNEL_UNROLLED (j, Vectors)
+        sums[i][j] = hn::Add(sums[i][j], hn::LoadU(Floats(), row + j * kLanes));
       row += strips.c_row_stride;
     }
   }
   StoreWithPostOps(sums, strips.post_ops, strips.c, strips.offset + column, column,
                    strips.c_row_stride);
+}
+
+// For a tile that ends within a vector. Its sums are a column of vectors at a time.
+template <int Rows>
+HWY_NOINLINE void StoreSpilled(const Strips& strips, const float* spilled, int64_t column) {
+  for (; column + kLanes <= strips.columns; column += kLanes, spilled += Rows * kLanes) {
+    Vector sums[Rows][1];
+    RUNNEL_UNROLLED (i, Rows) sums[i][0] = hn::Load(Floats(), spilled + i * kLanes);
+    StoreWhole(strips, column, sums);
+  }
+  StoreRagged<Rows>(strips, spilled, column);
+}
+
+template <int Rows, int Vectors>
+HWY_INLINE void StoreTile(const Strips& strips, int64_t column, Vector (&sums)[Rows][Vectors]) {
+  if (strips.columns - column >= Vectors * kLanes) return StoreWhole(strips, column, sums);
+  HWY_ALIGN float spilled[Vectors * Rows * kLanes];
+  RUNNEL_UNROLLED (i, Rows)
+    RUNNEL_UNROLLED (j, Vectors) hn::Store(sums[i][j], Floats(), spilled + (j * Rows + i) * kLanes);
+  StoreSpilled<Rows>(strips, spilled, column);
+}
+
+// A line that is to be written is taken from any other core that has it. If it were only read, each
+// store would wait in turn for that.
+template <int Rows, int Vectors, bool Writes>
+HWY_INLINE void PrefetchTile(const Strips& strips, const float* matrix) {
+  const float* row = matrix + strips.offset;
+  RUNNEL_UNROLLED (i, Rows) {
+    RUNNEL_UNROLLED (line, (Vectors * kLanes + kLineFloats - 1) / kLineFloats) {
+      if (Writes) {
+        asm volatile("prefetchw %a0" : : "p"(row + line * kLineFloats));
+      } else {
+        __builtin_prefetch(row + line * kLineFloats);
+      }
+    }
+    row += strips.c_row_stride;
+  }
 }
 
 // The microkernel. The left operand is `shift` elements on from the first strip's.
@@ -83,14 +130,13 @@ void MultiplyTile(const Strips& strips, int64_t shift, const float* b, const cha
                          : Known == Steps::kRowMajor ? 1
                                                      : kTileRows;
   const int64_t b_step = Known == Steps::kAny ? strips.b_step : kPanelColumns;
-  const float* const residual = strips.post_ops.operands[PostOps::kResidual];
-  const float* wanted = (residual != nullptr ? residual : strips.c) + strips.offset + column;
+  PrefetchTile<Rows, Vectors, true>(strips, strips.c + column);
+  if (const float* const residual = strips.post_ops.operands[PostOps::kResidual])
+    PrefetchTile<Rows, Vectors, false>(strips, residual + column);
   const float* a[Rows];
   Vector sums[Chains][Rows][Vectors];
   RUNNEL_UNROLLED (i, Rows) {
     a[i] = Known == Steps::kInterleaved ? strips.a[0] + i : strips.a[i];
-    __builtin_prefetch(wanted);
-    wanted += strips.c_row_stride;
     RUNNEL_UNROLLED (chain, Chains)
       RUNNEL_UNROLLED (j, Vectors) sums[chain][i][j] = hn::Zero(Floats());
   }
@@ -131,10 +177,15 @@ const Tiles& TilesFor(const Strips& strips) {
   static constexpr std::array kByRows = {TilesOf<1>(), TilesOf<2>(), TilesOf<3>(),
                                          TilesOf<4>(), TilesOf<5>(), TilesOf<6>()};
   static constexpr std::array kChained = {TilesOf<1, 4>(), TilesOf<2, 2>()};
-  static constexpr Tiles kRowMajor = TilesOf<kTileRows, 1, Steps::kRowMajor>();
+  // Strips are evened out so that the last ones have at least this many rows, if there are enough.
+  constexpr int kFewestRows = 4;
+  static constexpr std::array kRowMajor = {TilesOf<4, 1, Steps::kRowMajor>(),
+                                           TilesOf<5, 1, Steps::kRowMajor>(),
+                                           TilesOf<6, 1, Steps::kRowMajor>()};
   static constexpr Tiles kInterleaved = TilesOf<kTileRows, 1, Steps::kInterleaved>();
+  if (strips.rows >= kFewestRows && strips.b_step == kPanelColumns && strips.a_step == 1)
+    return kRowMajor[strips.rows - kFewestRows];
   if (strips.rows == kTileRows && strips.b_step == kPanelColumns) {
-    if (strips.a_step == 1) return kRowMajor;
     const auto are_apart = [](const float* row, const float* next) { return next != row + 1; };
     if (strips.a_step == kTileRows &&
         std::ranges::adjacent_find(strips.a, are_apart) == std::end(strips.a))
@@ -208,15 +259,16 @@ void PackRows(MatrixView<float> b, int64_t depth, int64_t columns, float* HWY_RE
   }
 }
 
-// Four columns, each contiguous, go a vector's worth of depths at a time. Interleaving works within
-// blocks of four lanes, so each block ends up with one depth of the four columns.
-void PackFourColumns(const float* from, int64_t stride, int64_t depth, float* HWY_RESTRICT to) {
+// Up to four columns, each contiguous, go a vector's worth of depths at a time. Interleaving works
+// within blocks of four lanes, so each block ends up with one depth of the four columns.
+HWY_INLINE void PackFourColumns(const float* from, int64_t stride, int64_t count, int64_t depth,
+                                float* HWY_RESTRICT to) {
   const Floats d;
   const hn::Repartition<double, Floats> pairs;
   const hn::FixedTag<float, 4> block;
   for (int64_t p = 0; p + kLanes <= depth; p += kLanes) {
     Vector in[4];
-    RUNNEL_UNROLLED (j, 4) in[j] = hn::LoadU(d, from + j * stride + p);
+    RUNNEL_UNROLLED (j, 4) in[j] = j < count ? hn::LoadU(d, from + j * stride + p) : hn::Zero(d);
     RUNNEL_UNROLLED (i, 4) {
       const auto near = hn::BitCast(pairs, i < 2 ? hn::InterleaveLower(d, in[0], in[1])
                                                  : hn::InterleaveUpper(d, in[0], in[1]));
@@ -241,9 +293,9 @@ void Pack(MatrixView<float> b, int64_t depth, int64_t columns, float* panels) {
   if (b.column_stride == 1) return PackRows(b, depth, columns, panels);
   for (int64_t j = 0; j < (columns + kLanes - 1) / kLanes * kLanes; j += 4) {
     float* const to = panels + j / kPanelColumns * kPanelColumns * depth + j % kPanelColumns;
-    const bool is_whole = j + 4 <= columns && b.row_stride == 1;
-    if (is_whole) PackFourColumns(b.At(0, j), b.column_stride, depth, to);
-    for (int64_t p = is_whole ? depth / kLanes * kLanes : 0; p < depth; ++p) {
+    if (b.row_stride == 1)
+      PackFourColumns(b.At(0, std::min(j, columns - 1)), b.column_stride, columns - j, depth, to);
+    for (int64_t p = b.row_stride == 1 ? depth / kLanes * kLanes : 0; p < depth; ++p) {
       for (int64_t i = 0; i < 4; ++i)
         to[p * kPanelColumns + i] = j + i < columns ? *b.At(p, j + i) : 0;
     }

@@ -14,7 +14,9 @@ using LoopTable = std::vector<LoopEntry>;
 const LoopTable& ArithmeticLoops();
 // Vectorized polynomials.
 const LoopTable& FunctionLoops();
-// What has no vector form, or is too rare to repay one. The other two come first.
+// Between floats and 8-bit integers.
+const LoopTable& QuantizationLoops();
+// What has no vector form, or is too rare to repay one. The others come first.
 const LoopTable& ScalarLoops();
 
 template <typename T>

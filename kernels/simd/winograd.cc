@@ -1,136 +1,56 @@
-// A convolution along one axis is the transpose of a product of two polynomials. Such a product can
-// be had by evaluating both at m + 2 points, multiplying the values, and interpolating. ByTwo and
-// ByFour are those steps written out for their points, and OverSquare applies one along both axes.
-//
-// The transform of the result also checks the tile: see kLeastShare.
+// Each transform applies a step of winograd_points-inl.h down the columns of a square, and then
+// along its rows. That of the result also checks the tile: see kLeastShare.
 
 #include "runnel/kernels/simd/winograd.h"
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "runnel/core/base/dcheck.h"
+#include "runnel/kernels/simd/chunked_products.h"
 #include "runnel/kernels/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/winograd.cc"
 #include "hwy/foreach_target.h"  // Compiles the rest once for each instruction set.
 #include "runnel/kernels/simd/post_ops-inl.h"
+#include "runnel/kernels/simd/winograd_points-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::simd::HWY_NAMESPACE {
 namespace {
 
 using hn::Add;
-using hn::Sub;
-
-HWY_INLINE Vector Times(double factor, Vector x) {
-  return hn::Mul(hn::Set(Floats(), static_cast<float>(factor)), x);
-}
-HWY_INLINE Vector TimesPlus(double factor, Vector x, Vector y) {
-  return hn::MulAdd(hn::Set(Floats(), static_cast<float>(factor)), x, y);
-}
-
-// Each transform is along one axis, and evaluates or interpolates a polynomial at 0, 1, -1 and
-// infinity.
-struct ByTwo {
-  static constexpr int kTile = 2;
-
-  static HWY_INLINE void Input(const Vector* d, Vector* v) {
-    v[0] = Sub(d[0], d[2]);
-    v[1] = Add(d[2], d[1]);
-    v[2] = Sub(d[2], d[1]);
-    v[3] = Sub(d[3], d[1]);
-  }
-  static HWY_INLINE void Filter(const Vector* g, Vector* u) {
-    u[0] = g[0];
-    u[1] = Times(0.5, Add(Add(g[0], g[2]), g[1]));
-    u[2] = Times(0.5, Sub(Add(g[0], g[2]), g[1]));
-    u[3] = g[2];
-  }
-  static HWY_INLINE void Result(const Vector* m, Vector* y) {
-    y[0] = Add(Add(m[1], m[2]), m[0]);
-    y[1] = Add(Sub(m[1], m[2]), m[3]);
-  }
-  static HWY_INLINE void ResultGradient(const Vector* y, Vector* m) {
-    m[0] = y[0];
-    m[1] = Add(y[0], y[1]);
-    m[2] = Sub(y[0], y[1]);
-    m[3] = y[1];
-  }
-  static HWY_INLINE void FilterGradient(const Vector* u, Vector* g) {
-    g[0] = TimesPlus(0.5, Add(u[1], u[2]), u[0]);
-    g[1] = Times(0.5, Sub(u[1], u[2]));
-    g[2] = TimesPlus(0.5, Add(u[1], u[2]), u[3]);
-  }
-};
-
-// The points are 0, a, -a, b, -b and infinity. These round several times less than 1 and 2 would.
-struct ByFour {
-  static constexpr int kTile = 4;
-  static constexpr double kA = 0.625;
-  static constexpr double kB = 1.5;
-  static constexpr double kAA = kA * kA;
-  static constexpr double kBB = kB * kB;
-  // Each is 1 over the product of the point's distances to the other finite ones.
-  static constexpr double kAtZero = 1 / (kAA * kBB);
-  static constexpr double kAtA = 1 / (2 * kAA * (kAA - kBB));
-  static constexpr double kAtB = 1 / (2 * kBB * (kBB - kAA));
-
-  static HWY_INLINE void Pair(Vector even, double point, Vector odd, Vector* pair) {
-    pair[0] = TimesPlus(point, odd, even);
-    pair[1] = hn::NegMulAdd(hn::Set(Floats(), static_cast<float>(point)), odd, even);
-  }
-  static HWY_INLINE void Input(const Vector* d, Vector* v) {
-    v[0] = TimesPlus(kAA * kBB, d[0], TimesPlus(-kAA - kBB, d[2], d[4]));
-    Pair(TimesPlus(-kBB, d[2], d[4]), kA, TimesPlus(-kBB, d[1], d[3]), v + 1);
-    Pair(TimesPlus(-kAA, d[2], d[4]), kB, TimesPlus(-kAA, d[1], d[3]), v + 3);
-    v[5] = TimesPlus(kAA * kBB, d[1], TimesPlus(-kAA - kBB, d[3], d[5]));
-  }
-  static HWY_INLINE void Filter(const Vector* g, Vector* u) {
-    u[0] = Times(kAtZero, g[0]);
-    Pair(Times(kAtA, TimesPlus(kAA, g[2], g[0])), kAtA * kA, g[1], u + 1);
-    Pair(Times(kAtB, TimesPlus(kBB, g[2], g[0])), kAtB * kB, g[1], u + 3);
-    u[5] = g[2];
-  }
-  static HWY_INLINE void Result(const Vector* m, Vector* y) {
-    const Vector even_a = Add(m[1], m[2]), odd_a = Sub(m[1], m[2]);
-    const Vector even_b = Add(m[3], m[4]), odd_b = Sub(m[3], m[4]);
-    y[0] = Add(Add(even_a, even_b), m[0]);
-    y[1] = TimesPlus(kA, odd_a, Times(kB, odd_b));
-    y[2] = TimesPlus(kAA, even_a, Times(kBB, even_b));
-    y[3] = TimesPlus(kAA * kA, odd_a, TimesPlus(kBB * kB, odd_b, m[5]));
-  }
-  static HWY_INLINE void ResultGradient(const Vector* y, Vector* m) {
-    m[0] = y[0];
-    Pair(TimesPlus(kAA, y[2], y[0]), kA, TimesPlus(kAA, y[3], y[1]), m + 1);
-    Pair(TimesPlus(kBB, y[2], y[0]), kB, TimesPlus(kBB, y[3], y[1]), m + 3);
-    m[5] = y[3];
-  }
-  static HWY_INLINE void FilterGradient(const Vector* u, Vector* g) {
-    const Vector even_a = Times(kAtA, Add(u[1], u[2])), even_b = Times(kAtB, Add(u[3], u[4]));
-    g[0] = TimesPlus(kAtZero, u[0], Add(even_a, even_b));
-    g[1] = TimesPlus(kAtA * kA, Sub(u[1], u[2]), Times(kAtB * kB, Sub(u[3], u[4])));
-    g[2] = TimesPlus(kAA, even_a, TimesPlus(kBB, even_b, u[5]));
-  }
-};
+using winograd::ByFour;
+using winograd::ByTwo;
 
 using Transform = void (*)(const Vector*, Vector*);
 
-// Down the columns and then along the rows, for each vector of channels. The last overlaps the one
-// before. `load` gets a position, row by row, and `store` a row.
-template <int From, int To, Transform Along, typename Load, typename Store>
-HWY_INLINE void OverSquare(int64_t channels, const Load& load, const Store& store) {
+// Hides the sum from GCC, which would else keep an address on the stack for each position.
+template <typename T>
+HWY_INLINE void Advance(T*& pointer, int64_t stride) {
+  pointer += stride;
+  asm("" : "+r"(pointer));
+}
+
+// From the positions, for each vector of channels. The last overlaps the one before. `store` gets a
+// row at a time.
+template <int From, int To, Transform Along, typename Store>
+HWY_INLINE void OverSquare(const float* transformed, int64_t stride, int64_t channels,
+                           const Store& store) {
   for (int64_t next = 0; next < channels; next += kLanes) {
     const int64_t c = std::min(next, channels - kLanes);
     Vector half[To][From];
+    const float* column = transformed + c;
     RUNNEL_UNROLLED (j, From) {
       Vector in[From], out[To];
-      RUNNEL_UNROLLED (i, From) in[i] = hn::LoadU(Floats(), load(i * From + j) + c);
+      RUNNEL_UNROLLED (i, From) in[i] = hn::LoadU(Floats(), column + i * From * stride);
+      Advance(column, stride);
       Along(in, out);
       RUNNEL_UNROLLED (i, To) half[i][j] = out[i];
     }
-    for (int64_t i = 0; i < To; ++i) {
+    RUNNEL_UNROLLED (i, To) {
       Vector out[To];
       Along(half[i], out);
       store(i, c, out);
@@ -138,17 +58,93 @@ HWY_INLINE void OverSquare(int64_t channels, const Load& load, const Store& stor
   }
 }
 
+// It moves `to` past them.
 template <int Count>
-HWY_INLINE void StoreRow(const Vector* row, float* to, int64_t stride) {
-  RUNNEL_UNROLLED (j, Count) hn::StoreU(row[j], Floats(), to + j * stride);
+HWY_INLINE void StoreRow(const Vector* row, float*& to, int64_t stride) {
+  RUNNEL_UNROLLED (j, Count) {
+    hn::StoreU(row[j], Floats(), to);
+    Advance(to, stride);
+  }
+}
+
+// One vector of channels of a tile. `lines` begin at the first of its columns that are inside.
+template <int From, int To, Transform Along, bool IsPartial>
+HWY_INLINE void ForwardVector(const float* const (&lines)[From], IndexRange inside, int64_t c,
+                              int64_t channels, float* to, int64_t stride) {
+  const Floats d;
+  Vector half[To][From];
+  int64_t at = c;
+  RUNNEL_UNROLLED (j, From) {
+    Vector in[From], out[To];
+    if (HWY_LIKELY(j >= inside.begin && j < inside.end)) {
+      RUNNEL_UNROLLED (i, From)
+        in[i] = IsPartial ? hn::LoadN(d, lines[i] + at, channels - c) : hn::LoadU(d, lines[i] + at);
+      at += channels;
+      Along(in, out);
+    } else {
+      RUNNEL_UNROLLED (i, To) out[i] = hn::Zero(d);
+    }
+    RUNNEL_UNROLLED (i, To) half[i][j] = out[i];
+  }
+  RUNNEL_UNROLLED (i, To) {
+    Vector out[To];
+    Along(half[i], out);
+    StoreRow<To>(out, to, stride);
+  }
 }
 
 template <int From, int To, Transform Along>
-void Forward(const float* const* pixels, int64_t channels, float* transformed, int64_t stride) {
-  OverSquare<From, To, Along>(
-      channels, [&](int64_t at) RUNNEL_INLINE_LAMBDA { return pixels[at]; },
-      [&](int64_t i, int64_t c, const Vector* row)
-          RUNNEL_INLINE_LAMBDA { StoreRow<To>(row, transformed + i * To * stride + c, stride); });
+void Forward(const InputTiles& tiles, const ChunkedMatrices& given) {
+  const ChunkedMatrices transformed = given;
+  const int64_t channels = tiles.channels;
+  for (int64_t tile = 0; tile < tiles.count; ++tile) {
+    const int64_t x = tiles.first_column + tile * (To - 2);
+    const int64_t first = std::clamp<int64_t>(x, 0, tiles.width);
+    const IndexRange inside = {first - x, tiles.width - x};
+    const float* lines[From];
+    RUNNEL_UNROLLED (i, From)
+      lines[i] = tiles.lines[i] == nullptr ? tiles.zeros : tiles.lines[i] + first * channels;
+    int64_t c = 0;
+    for (; c + kLanes <= channels; c += kLanes)
+      ForwardVector<From, To, Along, false>(lines, inside, c, channels, transformed.At(0, tile, c),
+                                            transformed.position_stride);
+    if (c < channels)
+      ForwardVector<From, To, Along, true>(lines, inside, c, channels, transformed.At(0, tile, c),
+                                           transformed.position_stride);
+  }
+}
+
+template <typename F, int Pair>
+HWY_INLINE void FilterVector(const float* taps, int64_t tap_stride, float* to, int64_t stride) {
+  constexpr int kSide = F::kTile + 2;
+  Vector half[2][3];
+  RUNNEL_UNROLLED (x, 3) {
+    Vector in[3], out[kSide];
+    RUNNEL_UNROLLED (y, 3) in[y] = hn::Load(Floats(), taps + 3 * y * tap_stride);
+    Advance(taps, tap_stride);
+    F::Filter(in, out);
+    RUNNEL_UNROLLED (i, 2) half[i][x] = out[2 * Pair + i];
+  }
+  RUNNEL_UNROLLED (i, 2) {
+    Vector out[kSide];
+    F::Filter(half[i], out);
+    StoreRow<kSide>(out, to, stride);
+  }
+}
+
+template <typename F, int Pair>
+void FilterPair(const FilterTaps& given_taps, const ChunkedMatrices& given) {
+  const FilterTaps taps = given_taps;
+  const ChunkedMatrices transformed = given;
+  for (int64_t chunk = 0; chunk < taps.columns; chunk += kChunkColumns) {
+    const int64_t columns = std::min(kChunkColumns, taps.columns - chunk);
+    const float* from = taps.data + chunk;
+    float* to = transformed.At(0, 0, chunk);
+    for (int64_t p = 0; p < taps.rows; ++p, from += taps.row_stride, to += kChunkColumns) {
+      for (int64_t j = 0; j < columns; j += kLanes)
+        FilterVector<F, Pair>(from + j, taps.tap_stride, to + j, transformed.position_stride);
+    }
+  }
 }
 
 // A pixel's rounding error is in proportion to the whole tile's values, so none may be far smaller
@@ -157,31 +153,34 @@ void Forward(const float* const* pixels, int64_t channels, float* transformed, i
 constexpr float kLeastShare = 1.0F / 4096;
 
 // Adds the squares of a few products, which show what is huge even if the filter cancels it.
-template <int Tile>
+template <typename F>
 HWY_INLINE Vector WithProducts(Vector squares, const float* products, int64_t stride) {
-  constexpr int64_t kSide = Tile + 2;
-  constexpr int64_t kWatched[] = {1, kSide, kSide + 1, 2 * kSide - 1, (kSide - 1) * kSide + 1};
+  constexpr int64_t kSide = F::kTile + 2;
+  // Each has the third point along an axis, so all have about its weight in the result.
+  constexpr int64_t kWatched[] = {2, kSide + 2, 2 * kSide, 2 * kSide + 1, 2 * kSide + 2};
+  Vector sum = hn::Zero(Floats());
   RUNNEL_UNROLLED (i, std::ssize(kWatched)) {
     const Vector product = hn::LoadU(Floats(), products + kWatched[i] * stride);
-    squares = hn::MulAdd(product, product, squares);
+    sum = hn::MulAdd(product, product, sum);
   }
-  return squares;
+  return winograd::TimesPlus(F::kAtA * F::kAtA, sum, squares);
 }
 
 // Whether each pixel is large enough in some channels. `squares` is the sum of the tile's. A blank
 // background is common, so beside ordinary values, what is 0 but for rounding passes too.
 template <typename F>
-HWY_NOINLINE bool IsEachPixelLarge(const float* transformed, int64_t stride, int64_t channels,
-                                   const ResultTile& tile, float squares) {
+HWY_NOINLINE bool IsEachPixelLarge(const float* transformed, int64_t stride,
+                                   const ResultTiles& tile, float squares) {
   // That is a root mean square of about 16, and errors of about 1e-5.
   constexpr float kOrdinarySquares = 1e4F;
   constexpr float kRoundingShare = 1e-11F;
   const Floats d;
+  const int64_t channels = tile.channels;
   Vector pixels[F::kTile][F::kTile];
   RUNNEL_UNROLLED (i, F::kTile)
     RUNNEL_UNROLLED (j, F::kTile) pixels[i][j] = hn::Zero(d);
   OverSquare<F::kTile + 2, F::kTile, F::Result>(
-      channels, [&](int64_t at) RUNNEL_INLINE_LAMBDA { return transformed + at * stride; },
+      transformed, stride, channels,
       [&](int64_t i, int64_t /*c*/, const Vector* row) RUNNEL_INLINE_LAMBDA {
         RUNNEL_UNROLLED (j, F::kTile) pixels[i][j] = hn::MulAdd(row[j], row[j], pixels[i][j]);
       });
@@ -201,17 +200,23 @@ HWY_NOINLINE bool IsEachPixelLarge(const float* transformed, int64_t stride, int
 // Nearly always, one channel is large in all pixels, which is cheaper to find. The smallest of many
 // is seldom typical, so it is held against a lower bar.
 template <typename F, bool IsWhole, bool IsBare>
-HWY_NOINLINE bool StoreAndCheck(const float* transformed, int64_t stride, int64_t channels,
-                                const ResultTile& given, const PostOps& given_post_ops) {
+HWY_NOINLINE bool StoreAndCheck(const float* transformed, int64_t stride, const ResultTiles& given,
+                                const PostOps& given_post_ops) {
   const Floats d;
-  const ResultTile tile = {given.result, given.offset, IsWhole ? F::kTile : given.rows,
-                           IsWhole ? F::kTile : given.columns, given.row_stride};
+  const int64_t channels = given.channels;
+  const ResultTiles tile = {given.result,
+                            given.offset,
+                            IsWhole ? F::kTile : given.rows,
+                            IsWhole ? F::kTile : given.columns,
+                            channels,
+                            given.row_stride,
+                            given.column_stride};
   const PostOps post_ops = IsBare ? PostOps() : given_post_ops;
   Vector squares = hn::Zero(d);
   Vector smallest = squares;
   Vector best = squares;
   OverSquare<F::kTile + 2, F::kTile, F::Result>(
-      channels, [&](int64_t at) RUNNEL_INLINE_LAMBDA { return transformed + at * stride; },
+      transformed, stride, channels,
       [&](int64_t i, int64_t c, const Vector* row) RUNNEL_INLINE_LAMBDA {
         // Whatever any pixel of a row sees, so does its first or its last.
         const Vector first = hn::Mul(row[0], row[0]);
@@ -225,40 +230,48 @@ HWY_NOINLINE bool StoreAndCheck(const float* transformed, int64_t stride, int64_
         }
         if (i == F::kTile - 1) {
           best = hn::Max(best, smallest);
-          squares = WithProducts<F::kTile>(squares, transformed + c, stride);
+          squares = WithProducts<F>(squares, transformed + c, stride);
         }
         if (i >= tile.rows) return;
         const int64_t offset = tile.offset + i * tile.row_stride + c;
         Vector sums[F::kTile][1];
         RUNNEL_UNROLLED (j, F::kTile) sums[j][0] = row[j];
         if (tile.columns == F::kTile)
-          return StoreWithPostOps(sums, post_ops, tile.result, offset, c, channels);
+          return StoreWithPostOps(sums, post_ops, tile.result, offset, c, tile.column_stride);
         RUNNEL_UNROLLED (j, F::kTile - 1) {
           Vector one[1][1] = {{row[j]}};
           if (j < tile.columns)
-            StoreWithPostOps(one, post_ops, tile.result, offset + j * channels, c, 0);
+            StoreWithPostOps(one, post_ops, tile.result, offset + j * tile.column_stride, c, 0);
         }
       });
   const float total = hn::ReduceSum(d, squares);
   const Vector scaled = hn::Mul(best, hn::Set(d, static_cast<float>(channels) * (4 / kLeastShare)));
   return std::isfinite(total) && (!hn::AllFalse(d, hn::Ge(scaled, hn::Set(d, total))) ||
-                                  IsEachPixelLarge<F>(transformed, stride, channels, given, total));
+                                  IsEachPixelLarge<F>(transformed, stride, given, total));
 }
 
 // With few channels, the branches on a tile's size and on its PostOps would show.
 template <typename F>
-bool Result(const float* transformed, int64_t stride, int64_t channels, const ResultTile& tile,
-            const PostOps& post_ops) {
+uint64_t Result(const RowMajorMatrices& products, const ResultTiles& tiles,
+                const PostOps& post_ops) {
   const auto& operands = post_ops.operands;
   const bool is_bare =
       operands[PostOps::kShift] == nullptr && operands[PostOps::kScale] == nullptr &&
       operands[PostOps::kBias] == nullptr && operands[PostOps::kResidual] == nullptr &&
       post_ops.low == -PostOps::kNoLimit && post_ops.high == PostOps::kNoLimit;
-  const auto store = tile.rows < F::kTile || tile.columns < F::kTile
-                         ? StoreAndCheck<F, false, false>
-                     : is_bare ? StoreAndCheck<F, true, true>
-                               : StoreAndCheck<F, true, false>;
-  return store(transformed, stride, channels, tile, post_ops);
+  uint64_t in_doubt = 0;
+  ResultTiles tile = tiles;
+  for (int64_t i = 0; i * F::kTile < tiles.columns;
+       ++i, tile.offset += F::kTile * tile.column_stride) {
+    tile.columns = std::min<int64_t>(F::kTile, tiles.columns - i * F::kTile);
+    const auto store = tile.rows < F::kTile || tile.columns < F::kTile
+                           ? StoreAndCheck<F, false, false>
+                       : is_bare ? StoreAndCheck<F, true, true>
+                                 : StoreAndCheck<F, true, false>;
+    if (!store(products.At(0, i, 0), products.position_stride, tile, post_ops))
+      in_doubt |= uint64_t{1} << i;
+  }
+  return in_doubt;
 }
 
 bool HasNaN(const float* pixel, int64_t channels) {
@@ -282,17 +295,24 @@ void StorePixel(const float* sums, int64_t channels, float* result, int64_t offs
 template <typename F>
 void FilterGradient(const float* transformed, int64_t stride, int64_t channels, float* taps,
                     int64_t tap_stride) {
-  OverSquare<F::kTile + 2, 3, F::FilterGradient>(
-      channels, [&](int64_t at) RUNNEL_INLINE_LAMBDA { return transformed + at * stride; },
-      [&](int64_t i, int64_t c, const Vector* row)
-          RUNNEL_INLINE_LAMBDA { StoreRow<3>(row, taps + i * 3 * tap_stride + c, tap_stride); });
+  OverSquare<F::kTile + 2, 3, F::FilterGradient>(transformed, stride, channels,
+                                                 [&](int64_t i, int64_t c, const Vector* row)
+                                                     RUNNEL_INLINE_LAMBDA {
+                                                       float* to = taps + i * 3 * tap_stride + c;
+                                                       StoreRow<3>(row, to, tap_stride);
+                                                     });
+}
+
+template <typename F, int... Pairs>
+constexpr decltype(WinogradLoops::filter_pairs) FilterPairs(std::integer_sequence<int, Pairs...>) {
+  return {FilterPair<F, Pairs>...};
 }
 
 template <typename F, int Size = F::kTile + 2>
 constexpr WinogradLoops kLoops = {F::kTile,
                                   int64_t{Size} * Size,
                                   Forward<Size, Size, F::Input>,
-                                  Forward<3, Size, F::Filter>,
+                                  FilterPairs<F>(std::make_integer_sequence<int, Size / 2>()),
                                   Result<F>,
                                   Forward<F::kTile, Size, F::ResultGradient>,
                                   FilterGradient<F>,

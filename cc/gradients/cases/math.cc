@@ -25,6 +25,16 @@ void AddElementwise(Cases& cases) {
     cases.push_back(Moved(OpCase(op, {{9}}), -1));
   }
   cases.push_back(Moved(OpCase("Acosh", {{3}}), 1));
+  cases.push_back(
+      {"_Dequantize",
+       {{3}},
+       [](S s, X x) {
+         const Output values = ops::Cast(s, {{1, -7, 3}, {0, 5, 9}}, DType::kInt8);
+         return Joined(
+             s, {s.Call("_Dequantize", {values, ops::Cast(s, x[0], DType::kFloat), int8_t{2}})
+                     .output(0)});
+       },
+       GradientCase::kInFloat});
   cases.push_back(Moved(OpCase("Relu6", {{9}}), 5));
   cases.push_back(Moved(OpCase("Digamma", {{1}}), -2.2));
   for (const char* op :

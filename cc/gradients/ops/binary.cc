@@ -35,7 +35,6 @@ Output LogWhereDefined(S s, Value y) { return ops::Log(s, ops::SelectV2(s, y > 0
 
 RUNNEL_PARTIALS("Add", g, g);
 RUNNEL_PARTIALS("AddV2", g, g);
-RUNNEL_PARTIALS("Sub", g, -g);
 RUNNEL_PARTIALS("Mul", g* Conjugate(s, y), g* Conjugate(s, x));
 RUNNEL_PARTIALS("MulNoNan", ops::MulNoNan(s, g, y), ops::MulNoNan(s, x, g));
 RUNNEL_PARTIALS("Div", g / y, -g* z / y);
@@ -53,6 +52,13 @@ RUNNEL_PARTIALS("Xlog1py", g* ops::Log1p(s, ops::SelectV2(s, y > -1, y, 0)),
 // A tie goes to the first operand.
 RUNNEL_PARTIALS("Maximum", ops::SelectV2(s, x >= y, g, 0), ops::SelectV2(s, x >= y, 0, g));
 RUNNEL_PARTIALS("Minimum", ops::SelectV2(s, x <= y, g, 0), ops::SelectV2(s, x <= y, 0, g));
+
+// A broadcast operand is smaller than the result, so its gradient is negated after the sum.
+RUNNEL_GRADIENT("Sub", [](S s, Op op, Dy dz) {
+  Outputs gradients = ForOperands(s, op, {[&] { return dz[0]; }, [&] { return dz[0]; }});
+  if (IsWanted(1)) gradients[1] = -gradients[1];
+  return gradients;
+});
 
 RUNNEL_GRADIENT("AddN", [](S, Op op, Dy dy) { return Outputs(op.num_inputs(), dy[0]); });
 

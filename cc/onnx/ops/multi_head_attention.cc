@@ -2,6 +2,7 @@
 
 #include "runnel/cc/onnx/common.h"
 #include "runnel/cc/onnx/ops/attention_core.h"
+#include "runnel/cc/onnx/ops/integer_sums.h"
 #include "runnel/cc/onnx/ops/matmul.h"
 
 namespace runnel::onnx {
@@ -111,14 +112,15 @@ RUNNEL_ONNX_OP("com.microsoft.Attention", Attention,
 
 Outputs QuantizedAttention(const Scope& s, const OnnxNode& node) {
   // The scale and the zero point are one number, or one for each column.
-  const auto dequantized = [&](const Output& x, int scale, int zero_point) {
-    Output wide = ops::Cast(s, x, DType::kFloat);
-    if (node.has_input(zero_point))
-      wide = wide - ops::Cast(s, node.input(zero_point), DType::kFloat);
-    return wide * node.input(scale);
+  const auto factor = [&](int values, int rank, int scale, int zero_point) -> Quantized {
+    const Output x = InputOfRank(node, values, rank);
+    const Quantization by = QuantizationOf(s, node, node.element_type(values), scale, zero_point);
+    return {x, by.Map([&](const Output& parameter) {
+              return values == 0 ? AsScalar(s, parameter) : AlongAxis(s, parameter, x, -1);
+            })};
   };
-  const Output product = MatMul(s, dequantized(InputOfRank(node, 0, 3), 3, 6),
-                                dequantized(InputOfRank(node, 1, 2), 4, 7));
+  const Quantized a = factor(0, 3, 3, 6), b = factor(1, 2, 4, 7);
+  const Output product = SumsOfMatMul(s, a, b).AsFloats(s) * (a.by.scale * b.by.scale);
   return SelfAttention(s, node, product + InputOfRank(node, 2, 1), IfGiven(node, 5),
                        IfGiven(node, 8), Output());
 }
@@ -127,8 +129,8 @@ RUNNEL_ONNX_OP("com.microsoft.QAttention", QuantizedAttention,
                               "scale unidirectional",
                 .in_float = true,
                 .untrained_inputs = {3, 4},
-                .note = "It computes in float. No do_rotary, and no buffer that the past and the "
-                        "present share."});
+                .note = "Only the projection is in int8. No do_rotary, and no buffer that the past "
+                        "and the present share."});
 
 Outputs MultiHeadAttention(const Scope& s, const OnnxNode& node) {
   if (node.has_input(8) || node.has_input(9)) Unsupported("a buffer that past and present share");
