@@ -37,7 +37,7 @@ runnel_binary(
     )
     for abi, release in [
         (1, "release_1"),
-        (2, "release_3"),
+        (2, "release_2"),
     ]
 ]
 

@@ -4,6 +4,7 @@ load("//tools:cc.bzl", "runnel_library", "runnel_test")
 exports_files(
     [
         "claims_test.cc",
+        "convolutions_test.cc",
         "fused_kernels_test.cc",
         "int8_passes_test.cc",
         "joined_steps_test.cc",

@@ -15,6 +15,8 @@ using Fault = test::ReferenceProvider::Fault;
 
 class Claims : public test::CompilerFixture {
  protected:
+  Claims() { kernels = "auto"; }
+
   int64_t ClaimedSteps() const {
     return std::ranges::count_if(
         profile, [](const StepProfile& step) { return step.kernel.provider == "reference"; });
@@ -225,7 +227,7 @@ TEST_P(Claims, WeightsArePackedOnceForEachOfTheirValues) {
       }
     };
     expect_product_with(first);
-    EXPECT_EQ(calls.packs, 1);
+    EXPECT_EQ(calls.packs, 1) << "runs of " << "_ClaimedPack";
     // The variable gave up its own buffer, and gets it back from the provider.
     EXPECT_EQ(calls.unpacks, 0);
     EXPECT_TRUE(Holds(session.Fetch(w), first));

@@ -50,7 +50,7 @@ TEST_P(Convolutions, WinogradTransformsAFilterWholeOrInPieces) {
            {{1, 4, 263, 21}, 37, 1},
            // In pieces for few tiles, with the channels shared out and a ragged last range.
            {{1, 7, 7, 70}, 133, 2},
-           {{1, 6, 4, 270}, 20, 1},
+           {{1, 8, 7, 270}, 20, 1},
            // In pieces for many.
            {{2, 14, 15, 135}, 75, 1},
            {{2, 13, 14, 49}, 150, 3}}) {

@@ -48,8 +48,8 @@ class FusedKernels : public test::CompilerFixture {
       return y + ops::Sin(in, y) * 0.5;
     };
     const Output y = layer(DType::kFloat), exact = layer(DType::kDouble);
-    const Session session =
-        test::InitializedSession(in, {.threads = static_cast<int>(Between(1, 3))});
+    const Session session = test::InitializedSession(
+        in, {.threads = static_cast<int>(Between(1, 3)), .compiler = {.kernels = kernels}});
     const Tensor expected = *session.Fetch(exact, fed)->ConvertTo(DType::kFloat);
     // A kernel may go through its weights in the other direction the second time. The first
     // result is kept, so that the second does not find it in its memory.

@@ -20,7 +20,7 @@ using Outputs = std::vector<Output>;
 using Tensors = std::vector<Tensor>;
 
 const SessionOptions kOpByOp = {.threads = 2, .use_plugins = false, .optimize = false};
-const SessionOptions kCompiled = {.threads = 2};
+const SessionOptions kCompiled = {.threads = 2, .compiler = {.kernels = "builtin"}};
 
 // Its variables and feeds are the same floats, whatever type it computes in.
 class Network {

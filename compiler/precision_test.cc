@@ -63,11 +63,11 @@ TEST_P(Precisions, OneDnnGivesWhatTheEmulationDoesOrBetter) {
 }
 
 TEST_P(Precisions, AreFloatWhereNothingHasTheInstructions) {
-  const char* const kernels = __builtin_cpu_supports("avx512bf16") ? "builtin" : "auto";
+  kernels = __builtin_cpu_supports("avx512bf16") ? "builtin" : "auto";
   for (const Output& y : OneOfEachOp()) {
-    const Tensor in_float = In(y, {.kernels = kernels});
+    const Tensor in_float = In(y, {});
     for (const Precision precision : {Precision::kBf16, Precision::kBf16x3})
-      EXPECT_TRUE(Holds(In(y, {.precision = precision, .kernels = kernels}), in_float));
+      EXPECT_TRUE(Holds(In(y, {.precision = precision}), in_float));
   }
 }
 

@@ -38,6 +38,7 @@ runnel_library(
         "//core/io/graph_def:graph_writer",
         "//core/io/idx",
         "//core/io/npy",
+        "//core/io/tree_ensemble",
         "//core/proto:graph",
         "//core/proto:onnx",
         "//core/proto:saved_model",

@@ -148,6 +148,7 @@ runnel_test(
         ":testdata",
         "//cc:session/callable_test.cc",
         "//compiler:claims_test.cc",
+        "//compiler:convolutions_test.cc",
         "//compiler:fused_kernels_test.cc",
         "//compiler:int8_passes_test.cc",
         "//compiler:joined_steps_test.cc",

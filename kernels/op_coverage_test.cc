@@ -19,6 +19,7 @@ namespace {
 // Each file is among this test's `data` in BUILD.
 constexpr const char* kCallables = "cc/session/callable_test.cc";
 constexpr const char* kClaims = "compiler/claims_test.cc";
+constexpr const char* kConvolutions = "compiler/convolutions_test.cc";
 constexpr const char* kFused = "compiler/fused_kernels_test.cc";
 constexpr const char* kInt8 = "compiler/int8_passes_test.cc";
 constexpr const char* kJoined = "compiler/joined_steps_test.cc";
@@ -80,7 +81,7 @@ std::map<std::string, WrittenTest> WrittenTests() {
       {"_Dequantize", {kQuantized, "ScalesAndZeroPointsBroadcast"}},
       {"_DequantizingMatMul", {kInt8, "LargeWeightsOfAFloatMatMulStayBytes"}},
       {"_Elementwise", {kFused, "ReduceAlongEachAxisWithinALoop"}},
-      {"_FilterGradient", {kFused, "WinogradMatchesTheDirectMethodForwardAndBackward"}},
+      {"_FilterGradient", {kConvolutions, "AFiltersGradientTakesAnyWindow"}},
       {"_FusedMatMul", {kPasses, "GeluIsPartOfItsMatMulHoweverItIsSpelled"}},
       {"_HostRecv", {kUnrecorded, "AHostReceivesWhatTheCallerSent"}},
       {"_HostSend", {kCallables, "KeepsSendsThatNoResultDependsOn"}},

@@ -30,7 +30,8 @@ Variable CompilerFixture::Weight(const Shape& shape) {
   return {s, "w", RandomTensor(DType::kFloat, shape, random(), -bound, bound)};
 }
 
-std::vector<Tensor> CompilerFixture::Run(const Outputs& values, const SessionOptions& options) {
+std::vector<Tensor> CompilerFixture::Run(const Outputs& values, SessionOptions options) {
+  if (options.compiler.kernels == "auto") options.compiler.kernels = kernels;
   return *InitializedSession(s, options)
               .Run(
                   {.feeds = feeds, .fetches = {values.begin(), values.end()}, .profile = &profile});

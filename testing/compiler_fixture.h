@@ -32,7 +32,7 @@ class CompilerFixture : public EachInstructionSet {
   Variable Weight(const Shape& shape);
 
   // Each in a new session.
-  std::vector<Tensor> Run(const Outputs& values, const SessionOptions& options = {.threads = 3});
+  std::vector<Tensor> Run(const Outputs& values, SessionOptions options = {.threads = 3});
   std::vector<Tensor> RunPlain(const Outputs& values);
 
   // Expects the compiled values to be close to the plain ones, and returns the ops of the steps
@@ -43,6 +43,8 @@ class CompilerFixture : public EachInstructionSet {
 
   const Scope s = Scope::NewRootScope();
   std::mt19937_64 random{16};
+  // Stands for "auto" in a run's options. What that chooses depends on the CPU.
+  std::string kernels = "builtin";
   std::vector<Feed> feeds;
   // Of the last run.
   std::vector<StepProfile> profile;

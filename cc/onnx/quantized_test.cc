@@ -58,7 +58,8 @@ class QuantizedModels : public testing::Test {
   std::vector<std::string> Steps() const {
     std::vector<StepProfile> profile;
     const StatusOr<std::vector<Tensor>> results =
-        test::NewSession(s).Run({.feeds = {{x_, fed_}}, .fetches = {y_}, .profile = &profile});
+        test::NewSession(s, {.compiler = {.kernels = "builtin"}})
+            .Run({.feeds = {{x_, fed_}}, .fetches = {y_}, .profile = &profile});
     EXPECT_TRUE(Holds(results->front(), *Result({.optimize = false}), 1e-6));
     std::vector<std::string> ops;
     for (const StepProfile& step : profile) {

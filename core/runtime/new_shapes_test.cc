@@ -214,6 +214,18 @@ TEST_F(NewShapes, LoopsStayRolledAfterAFewLengths) {
   EXPECT_GT(NodesPlanned(), 4 * rolled);
 }
 
+// A resumed job meets its shapes in another order, and must end with the same weights.
+TEST_F(NewShapes, RolledLoopsGiveTheGradientsOfUnrolledOnes) {
+  const Output states = nn::LSTM(s, {.units = 48, .return_sequences = true})(s, x);
+  const Output loss = ops::L2Loss(s, nn::GRU(s, {.inputs = 48, .units = 16})(s, states));
+  Outputs gradients;
+  for (const auto& each : VariableGradients(s, loss)) gradients.push_back(each.gradient);
+  const Session session = CountedSession();
+  for (const int64_t length : {2, 3, 4, 5}) ASSERT_OK(session.Run(Request(gradients, 2, length)));
+  for (const auto& [batch, length] : {std::pair(1, 6), {8, 9}, {33, 12}})
+    ExpectAsInANewSession(session, Request(gradients, batch, length));
+}
+
 TEST_F(NewShapes, AFeedThatDecidesAShapeIsInTheKeyUntilItKeepsChanging) {
   const Output rows = ops::Placeholder(s, DType::kInt32, {.shape = Shape()});
   const Output part = ops::Slice(s, x, {0, 0, 0}, ops::Pack(s, {1, rows, kWidth}));

@@ -16,6 +16,10 @@ namespace {
 using test::Holds;
 using Ints = std::vector<int64_t>;
 
+// Leaves each op to the kernels for single ops.
+const CompilerOptions kUnfused = {
+    .disabled_passes = {"winograd", "convolution_gradients", "matmuls", "claims"}};
+
 // The parameter says whether some numbers are NaN or infinite.
 class OneDnnTest : public testing::TestWithParam<bool> {
  protected:
@@ -50,8 +54,7 @@ class OneDnnTest : public testing::TestWithParam<bool> {
     const std::vector<Tensor> portable = *test::NewSession(s, {.use_plugins = false}).Run(request);
     for (const KernelUse& use : uses) EXPECT_EQ(use.provider, "portable");
     const std::vector<Tensor> fast =
-        *test::NewSession(s, {.threads = static_cast<int>(Between(1, 4)),
-                              .compiler = {.disabled_passes = {"winograd", "matmuls", "claims"}}})
+        *test::NewSession(s, {.threads = static_cast<int>(Between(1, 4)), .compiler = kUnfused})
              .Run(request);
     for (size_t i = 0; i < outputs.size(); ++i) {
       EXPECT_TRUE(Holds(fast[i], portable[i], 1e-4))
@@ -229,7 +232,7 @@ TEST(OneDnn, TrainsAConvolutionalNetworkLikeThePortableKernels) {
   std::vector<std::vector<Tensor>> trained;
   for (const bool use_plugins : {false, true}) {
     const Session session = test::InitializedSession(
-        s, {.use_plugins = use_plugins, .compiler = {.disabled_passes = {"matmuls", "claims"}}});
+        s, {.use_plugins = use_plugins, .compiler = kUnfused});
     std::vector<KernelUse> uses;
     for (int i = 0; i < 30; ++i) ASSERT_OK(session.Run({.targets = {step}, .kernels_used = &uses}));
     // The convolution, the matmul, and their three gradients.

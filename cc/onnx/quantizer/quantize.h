@@ -1,7 +1,7 @@
 // Makes an int8 ONNX model from a float model and sample requests. It is in //:quantizer.
 //
-//   RUNNEL_ASSIGN_OR_RETURN(const auto report, models::Quantize("resnet.onnx", photos,
-//   "int8.onnx")); const double error = report.outputs[0].relative_rms.value();
+//   RUNNEL_ASSIGN_OR_RETURN(const auto report, models::Quantize("a.onnx", photos, "int8.onnx"));
+//   const double error = report.error;
 
 #pragma once
 
