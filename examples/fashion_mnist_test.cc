@@ -41,9 +41,9 @@ double AccuracyIn(const std::string& output) {
 }
 
 TEST(FashionMnist, LearnsTheRealDataOnOneDnnAndOnThePortableKernels) {
-  const Example fast({"--logdir", test::NewFolder(), "--max-steps", "100"});
+  const Example fast({"--logdir", test::NewFolder(), "--max-steps", "100", "--kernels", "onednn"});
   ASSERT_TRUE(fast.Ends(0, "matmuls run on: onednn\n["));
-  const Example portable({"--logdir", test::NewFolder(), "--max-steps", "100", "--no-plugins"});
+  const Example portable({"--logdir", test::NewFolder(), "--max-steps", "100", "--kernels", "builtin"});
   ASSERT_TRUE(portable.Ends(0, "matmuls run on: portable\n["));
   EXPECT_GT(AccuracyIn(fast.output()), 0.8);
   EXPECT_NEAR(AccuracyIn(portable.output()), AccuracyIn(fast.output()), 0.02);
@@ -117,7 +117,7 @@ TEST(FashionMnist, TheCommandDrawsItsCurves) {
 TEST(FashionMnist, AwayFromItsPluginItWarnsOnceAndStillTrains) {
   const std::string copy = test::NewFolder() + "/fashion_mnist";
   fs::copy_file(kProgram, copy);
-  const Strings arguments = {"--data-dir", SmallDataSet(), "--logdir", "", "--max-steps", "1"};
+  Strings arguments = {"--data-dir", SmallDataSet(), "--logdir", "", "--max-steps", "1"};
   const test::Process alone(copy, arguments);
   ASSERT_TRUE(alone.Ends(0, "warning: running without oneDNN"));
   EXPECT_EQ(alone.output().find("warning"), alone.output().rfind("warning"));
@@ -126,6 +126,7 @@ TEST(FashionMnist, AwayFromItsPluginItWarnsOnceAndStillTrains) {
 
   fs::copy_file("plugins/onednn/librunnel_onednn.so",
                 fs::path(copy).replace_filename("librunnel_onednn.so"));
+  arguments.insert(arguments.end(), {"--kernels", "onednn"});
   EXPECT_TRUE(test::Process(copy, arguments).Ends(0, "run on: onednn"));
 }
 

@@ -79,8 +79,7 @@ void ParseJobOrExit(CLI::App& app, int argc, char** argv, Flags& flags) {
                  "Decides the first weights, the order of the data and dropout");
   AddThreads(app, flags.threads);
   AddClothes(app, flags.data_dir, flags.export_dir);
-  app.add_flag_callback(
-      "--no-plugins", [&] { flags.use_plugins = false; }, "Use the portable kernels, not oneDNN");
+  app.add_option("--kernels", flags.kernels, "Whose kernels run: auto, builtin or onednn");
   ParseOrExit(app, argc, argv, {&flags.logdir, &flags.export_dir, &flags.data_dir});
   if (flags.data_dir.empty()) flags.data_dir = BundledDataDir();
 }

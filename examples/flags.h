@@ -18,7 +18,7 @@ struct Flags {
   int keep = 3;
   int64_t seed = 0;
   int threads = 0;
-  bool use_plugins = true;
+  std::string kernels = "auto";
 };
 
 struct ClusterFlags : Flags {

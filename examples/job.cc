@@ -13,10 +13,10 @@ using runnel::Scope;
 using runnel::Session;
 using runnel::Status;
 
-void PrintHeavyKernels(const std::vector<runnel::KernelUse>& uses) {
+void PrintHeavyKernels(const std::vector<runnel::StepProfile>& steps) {
   std::set<std::string> providers;
-  for (const runnel::KernelUse& use : uses) {
-    if (use.op.starts_with("Conv2D") || use.op == "MatMul") providers.insert(use.provider);
+  for (const runnel::StepProfile& step : steps) {
+    if (step.flops > 0) providers.insert(step.kernel.provider);
   }
   for (const std::string& provider : providers) {
     std::printf("convolutions and matmuls run on: %s\n", provider.c_str());
@@ -33,10 +33,9 @@ std::vector<training::Summary> Pictures(const Scope& s, const Classifier& model)
 
 Status Train(training::ManagedSession& session, const Classifier& model) {
   if (session.ShouldStop()) return runnel::OkStatus();
-  std::vector<runnel::KernelUse> kernels;
-  RUNNEL_RETURN_IF_ERROR(
-      session.Run({.targets = {model.train}, .kernels_used = &kernels}).status());
-  if (session.is_chief()) PrintHeavyKernels(kernels);
+  std::vector<runnel::StepProfile> steps;
+  RUNNEL_RETURN_IF_ERROR(session.Run({.targets = {model.train}, .profile = &steps}).status());
+  if (session.is_chief()) PrintHeavyKernels(steps);
   return session.RunUntilStopped({.targets = {model.train}});
 }
 
@@ -61,7 +60,7 @@ training::SupervisorOptions JobOptions(const Scope& s, const Classifier& model,
           .summaries = {training::ScalarSummary("loss", model.loss)},
           .summary_every_steps = 10,
           .stop_on_signals = true,
-          .session = {.threads = flags.threads, .use_plugins = flags.use_plugins}};
+          .session = {.threads = flags.threads, .compiler = {.kernels = flags.kernels}}};
 }
 
 Status TrainAndTest(const Scope& s, const Classifier& model, const Clothes& clothes,

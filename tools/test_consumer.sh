@@ -40,6 +40,6 @@ bazel-bin/fit | tee "$work/output"
 grep -qx 'The gradient ran on onednn' "$work/output"
 grep -qx 'w = 2.00' "$work/output"
 
-bazel run @runnel//examples:fashion_mnist -- --max-steps 200 | tee "$work/output"
+bazel run @runnel//examples:fashion_mnist -- --max-steps 200 --kernels onednn | tee "$work/output"
 grep -q 'run on: .*onednn' "$work/output"
 grep -qE 'test accuracy: 0\.[89]' "$work/output"

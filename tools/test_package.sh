@@ -36,7 +36,7 @@ diff /dev/null unbound
 echo "CMake"
 bare cmake -S source -B build -DCMAKE_PREFIX_PATH="$package" >/dev/null
 bare cmake --build build --parallel "$(nproc)" >/dev/null
-prints 'run on: .*onednn' build/fashion_mnist --data-dir data --max-steps 200 --export model
+prints 'run on: .*onednn' build/fashion_mnist --data-dir data --max-steps 200 --kernels onednn --export model
 grep -E 'test accuracy: 0\.[89]' output
 prints 'test accuracy' build/fashion_mnist_ps --data-dir data --max-steps 10 --logdir ps_logs
 prints serving_default "$package/bin/runnel" inspect model

@@ -4,15 +4,18 @@
 //   While(i = 0, h; i < 2) { i + 1, f(h, x[i]) }   becomes   f(f(h, x[0]), x[1])
 //
 // The count is found by running the loop on its integer scalars alone. Each copy of the body is
-// folded as it is added, so its indices are constants, and lists that they index disappear.
+// folded as it is added, so its indices are constants, and lists that they index disappear. Where a
+// loop stays, the stack of a list that it fills is given its shape, so that what follows is static.
 
 #include <algorithm>
 
 #include "runnel/compiler/analysis/folding.h"
 #include "runnel/compiler/analysis/known_lists.h"
+#include "runnel/compiler/analysis/uses.h"
 #include "runnel/compiler/passes.h"
 #include "runnel/compiler/passes/specialize.h"
 #include "runnel/core/base/dcheck.h"
+#include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
 #include "runnel/core/graph/function_shapes.h"
 #include "runnel/core/graph/intermediates.h"
@@ -78,6 +81,32 @@ class Counters {
   std::vector<Tensor> values_;
 };
 
+// The same stack with its shape spelled out, if a loop sets the items of a list that was blank.
+const Node* WithKnownShape(Graph& graph, const Node& stack, const PassContext& context) {
+  const Endpoint list = BehindViews(stack.inputs[0]);
+  const Node& loop = *list.node;
+  if (!IsLoop(loop) || stack.outputs[0].shape.is_fully_defined()) return &stack;
+  const Node& blank = *BehindViews(loop.inputs[list.index]).node;
+  if (!blank.Is(OpRole::kReservedList) || !blank.inputs[1].info().constant.has_value())
+    return &stack;
+  const StatusOr<FunctionBody> body =
+      PrepareForLoop(loop.def->attrs.Get<FunctionPtr>("body"), loop.outputs, context);
+  if (!body.ok()) return &stack;
+  const Node& set = *BehindViews(body->results[list.index]).node;
+  if (!set.Is(OpRole::kListSet) || set.def->attrs.Get<bool>("resize_if_index_out_of_bounds") ||
+      BehindViews(set.inputs[0]) != body->arguments[list.index])
+    return &stack;
+  const int64_t count = IntegersOf(blank.inputs[1].info().constant)[0];
+  const Shape& item = set.inputs[2].info().shape;
+  if (count <= 0 || !item.is_fully_defined() ||
+      !stack.outputs[0].shape.IsCompatibleWith(ConcatShapes({count}, item)))
+    return &stack;
+  const Builder builder(graph, stack);
+  const Tensor sizes = *builder.Vector(item.dims()).info().constant.ConvertTo(DType::kInt32);
+  return builder.AddLike({stack.inputs[0], builder.Constant(sizes)}, {{"num_elements", count}},
+                         {stack.control_inputs.begin(), stack.control_inputs.end()});
+}
+
 class Unroller {
  public:
   explicit Unroller(const PassContext& context) : context_(context) {}
@@ -101,6 +130,7 @@ class Unroller {
         continue;
       }
       const Node* copy = *graph.AddNode(node->def, std::move(values), std::move(waits));
+      if (copy->Is(OpRole::kListStack)) copy = WithKnownShape(graph, *copy, context_);
       if (copy->effects.must_run()) done.push_back(copy);
       values = Fold(graph, *copy, context_.host);
       if (values.empty()) {

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "runnel/core/base/cpu.h"
 #include "runnel/core/graph/deciding_arguments.h"
+#include "runnel/core/graph/prune.h"
 #include "runnel/core/runtime/executor.h"
 #include "runnel/core/runtime/layered_function.h"
 #include "runnel/core/runtime/pipeline.h"
@@ -16,9 +17,6 @@
 
 namespace runnel {
 namespace {
-
-// A program with no more keys than this never runs a quick plan that has slower steps.
-constexpr int kFullPlansAtFirst = 4;
 
 // Tells which keys dominate. It counts runs, not time, so that a program always runs the same
 // plans. Thread-safe.
@@ -65,6 +63,41 @@ bool HasLongAxisThatVaries(const FunctionBody& function, std::span<const ValueIn
   return false;
 }
 
+bool ConditionReads(const Node& loop, size_t variable) {
+  const FunctionBody& condition = *loop.def->attrs.Get<FunctionPtr>("cond");
+  return std::ranges::any_of(LiveNodes(condition), [&](const Node* node) {
+    return std::ranges::count(node->inputs, condition.arguments[variable]) > 0;
+  });
+}
+
+// As a loop does to save values for its gradient. Their shapes are static only if it is unrolled.
+bool IsLoopThatGrowsAList(const Node* node) {
+  return node->Is(OpRole::kLoop) && std::ranges::any_of(node->inputs, [](Endpoint input) {
+           return input.node->Is(OpRole::kEmptyList);
+         });
+}
+
+// Whether a loop's count comes from what changes with the key, such as the length of a sequence.
+// Shapes that the function declares must have been folded.
+bool HasLoopThatVaries(const FunctionBody& function, std::span<const int> deciding) {
+  std::vector<bool> varies(function.graph->nodes().size());
+  const auto is_varying = [&](Endpoint value) -> bool {
+    return varies[value.node->id] && !value.info().constant.has_value();
+  };
+  for (const int i : deciding) varies[function.arguments[i].node->id] = true;
+  for (const Node* node : LiveNodes(function)) {
+    for (size_t i = 0; node->Is(OpRole::kLoop) && i < node->inputs.size(); ++i) {
+      if (is_varying(node->inputs[i]) && ConditionReads(*node, i)) return true;
+    }
+    varies[node->id] = node->op().Has(OpTrait::kInferred) ||
+                       (std::ranges::any_of(node->inputs, is_varying) &&
+                        std::ranges::all_of(node->inputs, [&](Endpoint input) {
+                          return is_varying(input) || input.info().constant.has_value();
+                        }));
+  }
+  return false;
+}
+
 }  // namespace
 
 class CompiledFunction::Plans {
@@ -76,6 +109,11 @@ class CompiledFunction::Plans {
     deciding_ = FindDecidingArguments(lowered_);
     has_loops_ = std::ranges::any_of(lowered_.graph->nodes(),
                                      [](const Node* node) { return node->Is(OpRole::kLoop); });
+    if (!has_loops_ || std::ranges::any_of(lowered_.graph->nodes(), IsLoopThatGrowsAList)) return;
+    // Unrolling changes the order of some sums. So it may depend on the function, but never on
+    // which shapes came before.
+    const StatusOr<FunctionBody> folded = host.pipeline.OptimizeForAnyShape(lowered_, host);
+    host_.unrolls_loops = !folded.ok() || !HasLoopThatVaries(*folded, deciding_);
   }
 
   StatusOr<Pointer> Choose(std::span<const Tensor> arguments, const RunControl& control) {
@@ -87,20 +125,19 @@ class CompiledFunction::Plans {
     // A profile should name every layer, and show the best that can be done.
     if (control.observer() != nullptr) return FullPlan(key);
     const LayeredFunction* const layers = Layers();
-    const bool has_quick_plan = layers != nullptr || ((has_loops_ || !deciding_.empty()) &&
-                                                      full_plans_made_ >= kFullPlansAtFirst);
-    if (!has_quick_plan || tally_.Dominates(key.hash())) return FullPlan(key);
-    StatusOr<Pointer> quick =
-        layers != nullptr ? LayeredPlanFor(key, *layers) : RolledPlan({arguments, {}});
+    if (layers == nullptr || tally_.Dominates(key.hash())) return FullPlan(key);
+    StatusOr<Pointer> layered = LayeredPlanFor(key, *layers);
     // The full plan's error names the right node.
-    return quick.ok() ? std::move(quick) : FullPlan(key);
+    return layered.ok() ? std::move(layered) : FullPlan(key);
   }
 
   StatusOr<Pointer> FullPlan(const PlanKey& key) {
     return GetOrCreate(full_, key, [&](const std::shared_ptr<PlanForKey>& made) -> Status {
-      RUNNEL_RETURN_IF_ERROR(PlanWhole(*made, host_));
+      RUNNEL_ASSIGN_OR_RETURN(Plan plan, BuildPlan(lowered_, made->arguments, host_));
+      const Executor& executor = made->executor.emplace(std::move(plan), host_);
+      made->bytes = executor.bytes();
       // The weights of the first plan are the model's.
-      if (full_plans_made_++ == 0) made->bytes = made->executor->bytes();
+      if (has_full_plan_.exchange(true)) made->bytes += executor.plan().own_weight_bytes;
       if (host_.optimize && !has_loops_ && HasLongAxisThatVaries(lowered_, made->arguments)) {
         const std::lock_guard lock(exemplar_mutex_);
         if (!has_exemplar_) exemplar_ = made;
@@ -124,21 +161,8 @@ class CompiledFunction::Plans {
         });
   }
 
-  Status PlanWhole(PlanForKey& made, const KernelHost& host) const {
-    RUNNEL_ASSIGN_OR_RETURN(Plan plan, BuildPlan(lowered_, made.arguments, host));
-    const Executor& executor = made.executor.emplace(std::move(plan), host);
-    made.bytes = executor.bytes() + executor.plan().own_weight_bytes;
-    return OkStatus();
-  }
-
-  StatusOr<Pointer> RolledPlan(const PlanKey& key) {
-    return GetOrCreate(quick_, key, [&](const std::shared_ptr<PlanForKey>& made) {
-      return PlanWhole(*made, rolling_host_);
-    });
-  }
-
   StatusOr<Pointer> LayeredPlanFor(const PlanKey& key, const LayeredFunction& layers) {
-    return GetOrCreate(quick_, key, [&](const std::shared_ptr<PlanForKey>& made) -> Status {
+    return GetOrCreate(layered_, key, [&](const std::shared_ptr<PlanForKey>& made) -> Status {
       RUNNEL_ASSIGN_OR_RETURN(made->layered, layers.PlanFor(made->arguments));
       made->bytes = made->layered->bytes();
       return OkStatus();
@@ -156,14 +180,8 @@ class CompiledFunction::Plans {
     return layers_.get();
   }
 
-  static KernelHost WithoutUnrolling(KernelHost host) {
-    host.unrolls_loops = false;
-    return host;
-  }
-
   const FunctionBody lowered_;
-  const KernelHost& host_;
-  const KernelHost rolling_host_ = WithoutUnrolling(host_);
+  KernelHost host_;
   std::vector<int> deciding_;
   bool has_loops_ = false;
 
@@ -174,10 +192,10 @@ class CompiledFunction::Plans {
   std::once_flag layers_sought_;
   std::unique_ptr<const LayeredFunction> layers_;
 
-  std::atomic<int64_t> full_plans_made_ = 0;
+  std::atomic<bool> has_full_plan_ = false;
   Tally tally_;
   ShapeCache full_;
-  ShapeCache quick_;
+  ShapeCache layered_;
 };
 
 CompiledFunction::CompiledFunction(FunctionBody lowered, const KernelHost& host)

@@ -198,24 +198,47 @@ TEST_F(NewShapes, ManyCallersMayBringThem) {
   }
 }
 
-TEST_F(NewShapes, LoopsStayRolledAfterAFewLengths) {
-  const Output y = nn::GRU(s, {.inputs = 16, .units = 16})(
-      s, nn::LSTM(s, {.units = 16, .return_sequences = true})(s, x));
+TEST_F(NewShapes, ALoopIsUnrolledOnlyIfItsLengthIsDeclared) {
+  const nn::Layer lstm = nn::LSTM(s, {.units = 16});
+  const Output fixed = ops::Placeholder(s, DType::kFloat, {.shape = {-1, 40, kWidth}});
+  const Output of_any_length = lstm(s, x);
+  const Output of_one_length = lstm(s, fixed);
   const Session session = CountedSession();
-  for (const int64_t length : {2, 3, 4, 5}) ASSERT_OK(session.Run(Request({y}, 1, length)));
   NodesPlanned();
-  ExpectAsInANewSession(session, Request({y}, 1, 6));
+  ASSERT_OK(session.Run(Request({of_any_length}, 1, 6)));
   const int64_t rolled = NodesPlanned();
-  for (const int64_t batch : {1, 7}) {
-    ExpectAsInANewSession(session, Request({y}, batch, 40));
-    EXPECT_LE(NodesPlanned(), rolled + rolled / 10);
-  }
-  for (int i = 0; i < 40; ++i) ASSERT_OK(session.Run(Request({y}, 1, 40)));
+  const RunRequest request = Request({of_any_length}, 7, 40);
+  const Tensor result = session.Run(request)->at(0);
+  EXPECT_LE(NodesPlanned(), rolled + rolled / 10);
+  const Tensor input = RandomTensor(DType::kFloat, {7, 40, kWidth}, 40);
+  EXPECT_TRUE(test::Holds(session.Fetch(of_one_length, {{fixed, input}}), result, 1e-5));
   EXPECT_GT(NodesPlanned(), 4 * rolled);
 }
 
+// As in Keras's recurrent layers, the list is made without the batch's size.
+TEST_F(NewShapes, WhatFollowsARolledLoopIsFused) {
+  const Output steps = ops::Transpose(s, x, {1, 0, 2});
+  const Output length = ops::Shape(s, steps)[0];
+  const Output blank = ops::TensorListReserve(s, {-1, -1}, length, DType::kFloat);
+  const Outputs filled = ops::While(
+      s, {s.AsOutput(0), blank}, [&](const Scope&, const Outputs& v) { return v[0] < length; },
+      [&](const Scope& in, const Outputs& v) -> Outputs {
+        const Output item = ops::Tanh(in, ops::GatherV2(in, steps, v[0], 0));
+        return {v[0] + 1, ops::TensorListSetItem(in, v[1], v[0], item)};
+      });
+  const Output y = ops::Exp(s, ops::TensorListStack(s, filled[1], {-1, -1}, DType::kFloat)) * 2;
+  std::vector<StepProfile> profile;
+  RunRequest request = Request({y, ops::Exp(s, ops::Tanh(s, steps)) * 2}, 3, 5);
+  request.profile = &profile;
+  const std::vector<Tensor> results = *test::NewSession(s).Run(request);
+  EXPECT_TRUE(SameBits(results[0], results[1]));
+  const auto op_of = [](const StepProfile& step) { return step.kernel.op; };
+  EXPECT_EQ(std::ranges::count(profile, "While", op_of), 1);
+  EXPECT_EQ(std::ranges::count(profile, "Exp", op_of), 0);
+}
+
 // A resumed job meets its shapes in another order, and must end with the same weights.
-TEST_F(NewShapes, RolledLoopsGiveTheGradientsOfUnrolledOnes) {
+TEST_F(NewShapes, GradientsOfLoopsDoNotDependOnEarlierOnes) {
   const Output states = nn::LSTM(s, {.units = 48, .return_sequences = true})(s, x);
   const Output loss = ops::L2Loss(s, nn::GRU(s, {.inputs = 48, .units = 16})(s, states));
   Outputs gradients;
@@ -226,7 +249,7 @@ TEST_F(NewShapes, RolledLoopsGiveTheGradientsOfUnrolledOnes) {
     ExpectAsInANewSession(session, Request(gradients, batch, length));
 }
 
-TEST_F(NewShapes, AFeedThatDecidesAShapeIsInTheKeyUntilItKeepsChanging) {
+TEST_F(NewShapes, AFeedThatDecidesAShapeIsInTheKey) {
   const Output rows = ops::Placeholder(s, DType::kInt32, {.shape = Shape()});
   const Output part = ops::Slice(s, x, {0, 0, 0}, ops::Pack(s, {1, rows, kWidth}));
   const Output y = ops::Exp(s, part) * part + part;
@@ -245,9 +268,9 @@ TEST_F(NewShapes, AFeedThatDecidesAShapeIsInTheKeyUntilItKeepsChanging) {
             1);
   for (int value = 0; value < 8; ++value) ExpectAsInANewSession(session, request(value));
   NodesPlanned();
-  for (int value = 0; value < 40; ++value) ExpectAsInANewSession(session, request(value));
-  EXPECT_ERROR(kInvalidArgument, "Slice", session.Run(request(41)));
+  for (int value = 0; value < 8; ++value) ASSERT_OK(session.Run(request(value)));
   EXPECT_EQ(NodesPlanned(), 0);
+  EXPECT_ERROR(kInvalidArgument, "Slice", session.Run(request(41)));
 }
 
 TEST_F(NewShapes, MemoryIsFlatOverManyOfThem) {

@@ -1,5 +1,6 @@
 // Finds the w for which (x * w)^3 is 8, through the generated wrapper of Cube.
 
+#include <algorithm>
 #include <cstdio>
 
 #include "my_ops.h"
@@ -16,15 +17,16 @@ Status Fit() {
   const Output loss = nn::MeanSquaredError(s, ops::Cube(s, product), 8 * x);
   const Operation step = training::Sgd({.learning_rate = 0.002}).Minimize(s, loss);
 
-  RUNNEL_ASSIGN_OR_RETURN(const Session session, Session::Create(s));
+  RUNNEL_ASSIGN_OR_RETURN(const Session session,
+                          Session::Create(s, {.compiler = {.kernels = "onednn"}}));
   RUNNEL_RETURN_IF_ERROR(session.RunTarget(GlobalVariablesInitializer(s)));
-  std::vector<KernelUse> kernels;
+  std::vector<StepProfile> steps;
   for (int i = 0; i < 200; ++i) {
-    RUNNEL_RETURN_IF_ERROR(session.Run({.targets = {step}, .kernels_used = &kernels}).status());
+    RUNNEL_RETURN_IF_ERROR(session.Run({.targets = {step}, .profile = &steps}).status());
   }
-  for (const KernelUse& use : kernels) {
-    if (use.op == "Conv2DBackpropFilter")
-      std::printf("The gradient ran on %s\n", use.provider.c_str());
+  for (const StepProfile& each : steps) {
+    if (std::ranges::count(each.fused_ops, "Conv2DBackpropFilter") > 0)
+      std::printf("The gradient ran on %s\n", each.kernel.provider.c_str());
   }
   RUNNEL_ASSIGN_OR_RETURN(const Tensor fitted, session.Fetch(w));
   std::printf("w = %.2f\n", *fitted.scalar<float>());

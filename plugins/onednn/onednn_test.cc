@@ -235,8 +235,8 @@ TEST(OneDnn, TrainsAConvolutionalNetworkLikeThePortableKernels) {
         s, {.use_plugins = use_plugins, .compiler = kUnfused});
     std::vector<KernelUse> uses;
     for (int i = 0; i < 30; ++i) ASSERT_OK(session.Run({.targets = {step}, .kernels_used = &uses}));
-    // The convolution, the matmul, and their three gradients.
-    EXPECT_EQ(std::ranges::count(uses, "onednn", &KernelUse::provider), use_plugins ? 5 : 0);
+    // The convolution, and the gradients of both weights. The other matmuls have too few rows.
+    EXPECT_EQ(std::ranges::count(uses, "onednn", &KernelUse::provider), use_plugins ? 3 : 0);
     trained.push_back(*session.Run({.fetches = {loss, filter, weights}}));
     EXPECT_LT(*trained.back()[0].scalar<float>(), 0.1);
   }
