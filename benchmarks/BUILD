@@ -31,6 +31,12 @@ runnel_binary(
 )
 
 runnel_binary(
+    name = "new_lengths",
+    srcs = ["new_lengths.cc"],
+    deps = ["//:runnel"],
+)
+
+runnel_binary(
     name = "input",
     srcs = ["input.cc"],
     deps = ["//:runnel"],

@@ -2,9 +2,6 @@
 
 #include <benchmark/benchmark.h>
 
-#include <algorithm>
-#include <chrono>
-
 #include "runnel/runnel.h"
 
 namespace runnel {
@@ -51,41 +48,6 @@ void RunCallable(benchmark::State& state) {
   }
 }
 BENCHMARK(RunCallable);
-
-// An encoder of MiniLM's size, on each length from 4 to 24 twice. "ratio" is the median time of the
-// first run, which has no plan yet, over that of the second.
-void NewLengths(benchmark::State& state) {
-  constexpr int64_t kWidth = 384;
-  constexpr int64_t kLengths = 21;
-  const Scope s = Scope::NewRootScope();
-  const Output x = ops::Placeholder(s, DType::kFloat, {.shape = {1, -1, kWidth}});
-  Output y = x;
-  for (int layer = 0; layer < 6; ++layer) {
-    y = nn::LayerNorm(s)(s, y + nn::MultiHeadAttention(s, {.heads = 12})(s, y));
-    const Output wide =
-        nn::Dense(s, {.inputs = kWidth, .units = 4 * kWidth, .activation = nn::Gelu})(s, y);
-    y = nn::LayerNorm(s)(s, y + nn::Dense(s, {.units = kWidth})(s, wide));
-  }
-  std::vector<double> ratios;
-  while (state.KeepRunning()) {
-    const Session session = *Session::Create(s, {.auto_initialize = true});
-    const auto time = [&](int64_t length) {
-      const Tensor input = *Tensor::Zeros(DType::kFloat, {1, length, kWidth});
-      const auto start = std::chrono::steady_clock::now();
-      benchmark::DoNotOptimize(*session.Fetch(y, {{x, input}}));
-      return std::chrono::duration<double>(std::chrono::steady_clock::now() - start);
-    };
-    time(32);
-    for (int64_t i = 0; i < kLengths; ++i) {
-      const int64_t length = 4 + i * 8 % kLengths;
-      const auto first = time(length);
-      ratios.push_back(first / time(length));
-    }
-  }
-  std::ranges::sort(ratios);
-  state.counters["ratio"] = ratios[ratios.size() / 2];
-}
-BENCHMARK(NewLengths)->Iterations(3)->Unit(benchmark::kMillisecond)->UseRealTime();
 
 // A product of 256 x 256 with every weight 0.01, or 1e-40, on that many threads.
 void Weights(benchmark::State& state, double weight) {
