@@ -43,7 +43,8 @@ double AccuracyIn(const std::string& output) {
 TEST(FashionMnist, LearnsTheRealDataOnOneDnnAndOnThePortableKernels) {
   const Example fast({"--logdir", test::NewFolder(), "--max-steps", "100", "--kernels", "onednn"});
   ASSERT_TRUE(fast.Ends(0, "matmuls run on: onednn\n["));
-  const Example portable({"--logdir", test::NewFolder(), "--max-steps", "100", "--kernels", "builtin"});
+  const Example portable(
+      {"--logdir", test::NewFolder(), "--max-steps", "100", "--kernels", "builtin"});
   ASSERT_TRUE(portable.Ends(0, "matmuls run on: portable\n["));
   EXPECT_GT(AccuracyIn(fast.output()), 0.8);
   EXPECT_NEAR(AccuracyIn(portable.output()), AccuracyIn(fast.output()), 0.02);

@@ -231,8 +231,8 @@ TEST(OneDnn, TrainsAConvolutionalNetworkLikeThePortableKernels) {
 
   std::vector<std::vector<Tensor>> trained;
   for (const bool use_plugins : {false, true}) {
-    const Session session = test::InitializedSession(
-        s, {.use_plugins = use_plugins, .compiler = kUnfused});
+    const Session session =
+        test::InitializedSession(s, {.use_plugins = use_plugins, .compiler = kUnfused});
     std::vector<KernelUse> uses;
     for (int i = 0; i < 30; ++i) ASSERT_OK(session.Run({.targets = {step}, .kernels_used = &uses}));
     // The convolution, and the gradients of both weights. The other matmuls have too few rows.
