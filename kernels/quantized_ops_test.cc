@@ -13,7 +13,6 @@ namespace runnel {
 namespace {
 
 using test::Holds;
-using test::Numbers;
 using test::TensorOf;
 using Integers = std::vector<int64_t>;
 

@@ -16,7 +16,6 @@ namespace runnel {
 namespace {
 
 using Outputs = std::vector<Output>;
-using test::Holds;
 using test::RandomTensor;
 
 constexpr int64_t kWidth = 32;
@@ -187,9 +186,9 @@ TEST_F(NewShapes, ManyCallersMayBringThem) {
   std::vector<Tensor> wanted;
   for (int length = 2; length < 14; ++length)
     wanted.push_back((*alone.Run(Request({y}, 1, length)))[0]);
-  std::vector<std::jthread> callers;
+  std::vector<std::jthread> callers(4);
   for (int caller = 0; caller < 4; ++caller) {
-    callers.emplace_back([&, caller] {
+    callers[caller] = std::jthread([&, caller] {
       for (int i = 0; i < 120; ++i) {
         const int choice = (i + caller / 2 * 5) % 12;
         EXPECT_TRUE(SameBits((*shared.Run(Request({y}, 1, choice + 2)))[0], wanted[choice]));

@@ -23,7 +23,7 @@ class Cache {
         [&]() -> StatusOr<ShapeCache::Pointer> {
           while_creating();
           was_created = true;
-          const auto entry = std::make_shared<ShapeCache::Entry>();
+          auto entry = std::make_shared<ShapeCache::Entry>();
           entry->bytes = bytes;
           return entry;
         }));

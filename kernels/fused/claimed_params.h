@@ -47,7 +47,10 @@ struct ClaimedParams : FusedOpParams {
 
 // Of _ClaimedPack, which has the provider pack b. Its text is the same for any number of rows.
 struct ClaimedPacking : Packing {
-  bool is_reversible() const override { return covers_input && claim->packing()->is_reversible; }
+  bool is_reversible() const override {
+    const std::optional<PackingRequest>& request = claim->packing();
+    return covers_input && request && request->is_reversible;
+  }
   void Unpack(const Tensor& packed, void* original) const override;
   std::string ToString() const override;
 

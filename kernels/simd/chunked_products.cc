@@ -55,7 +55,7 @@ void MultiplyTile(const PositionProducts& products, const float* a, const float*
   for (; left >= kChunkColumns; left -= kChunkColumns) {
     const float* const next = a + to_next;
     RUNNEL_UNROLLED (p, kChunkColumns) {
-      if (!IsTransposed && p % 2 == 0 && p < 2 * Rows)
+      if (!IsTransposed && p % 2 == 0 && p / 2 < Rows)
         __builtin_prefetch(next + p / 2 * kRowStride);
       AddDepth<Rows, Vectors, kRowStride>(a + p * kStep, b + p * kChunkColumns, second, sums);
     }
@@ -85,7 +85,7 @@ constexpr auto kTiles = []<int... Less>(std::integer_sequence<int, Less...>) {
 
 // The last rows are shared out evenly, since a tile of few would wait on its own sums.
 HWY_INLINE int64_t RowsOfTile(int64_t left) {
-  return left <= kRows ? left : left <= 2 * kRows ? (left + 1) / 2 : kRows;
+  return left <= kRows ? left : left <= int64_t{2} * kRows ? (left + 1) / 2 : kRows;
 }
 
 // `after` is the part of `a` that is read next.

@@ -95,7 +95,7 @@ HWY_NOINLINE void StoreSpilled(const Strips& strips, const float* spilled, int64
 template <int Rows, int Vectors>
 HWY_INLINE void StoreTile(const Strips& strips, int64_t column, Vector (&sums)[Rows][Vectors]) {
   if (strips.columns - column >= Vectors * kLanes) return StoreWhole(strips, column, sums);
-  HWY_ALIGN float spilled[Vectors * Rows * kLanes];
+  HWY_ALIGN float spilled[kLanes * Vectors * Rows];
   RUNNEL_UNROLLED (i, Rows)
     RUNNEL_UNROLLED (j, Vectors) hn::Store(sums[i][j], Floats(), spilled + (j * Rows + i) * kLanes);
   StoreSpilled<Rows>(strips, spilled, column);

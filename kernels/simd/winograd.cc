@@ -120,14 +120,15 @@ HWY_INLINE void FilterVector(const float* taps, int64_t tap_stride, float* to, i
   Vector half[2][3];
   RUNNEL_UNROLLED (x, 3) {
     Vector in[3], out[kSide];
-    RUNNEL_UNROLLED (y, 3) in[y] = hn::Load(Floats(), taps + 3 * y * tap_stride);
+    RUNNEL_UNROLLED (y, 3) in[y] = hn::Load(Floats(), taps + tap_stride * 3 * y);
     Advance(taps, tap_stride);
     F::Filter(in, out);
     RUNNEL_UNROLLED (i, 2) half[i][x] = out[2 * Pair + i];
   }
-  RUNNEL_UNROLLED (i, 2) {
+#pragma GCC unroll 2
+  for (auto& row : half) {
     Vector out[kSide];
-    F::Filter(half[i], out);
+    F::Filter(row, out);
     StoreRow<kSide>(out, to, stride);
   }
 }

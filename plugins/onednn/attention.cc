@@ -14,7 +14,7 @@ namespace {
 Cut CutQueries(const RunnelMatMul& scores, int threads) {
   // The scores are read three times, so they should stay well within the second-level cache.
   constexpr int64_t kMostScores = 24 << 10;
-  const bool is_balanced = threads == 1 || BatchSize(scores) >= 4 * threads;
+  const bool is_balanced = threads == 1 || BatchSize(scores) >= int64_t{4} * threads;
   return Cut::Rows(scores.m,
                    is_balanced ? std::min(kMostScores / scores.n, 2 * kRowStep) : kRowStep);
 }

@@ -57,7 +57,7 @@ Output Sums::AsIntegers(const Scope& s) const {
 Output Sums::AsFloats(const Scope& s, const Output& bias) const {
   Require(bias.empty() || bias.dtype() == DType::kInt32, "the bias must be int32, not ",
           bias.dtype());
-  const Output y =
+  Output y =
       ops::Cast(s, bias.empty() ? exact : exact + CastTo(s, bias, exact.dtype()), DType::kFloat);
   if (stand_in.empty()) return y;
   return WithGradientOf(s, y, bias.empty() ? stand_in : stand_in + ops::Cast(s, bias, y.dtype()));

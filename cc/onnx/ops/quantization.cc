@@ -166,7 +166,7 @@ bool CarriesGradient(const Output& x) {
 }
 
 Output CastToFloating(const Scope& s, const Output& x, DType dtype) {
-  const Output twin = TwinOf(x);
+  Output twin = TwinOf(x);
   if (!twin.empty() && twin.dtype() == dtype) return twin;
   Output y = CastTo(s, x, dtype);
   // The twin may have lost bits that this type holds.
