@@ -12,10 +12,16 @@ package_group(
     ],
 )
 
+package_group(
+    name = "text_and_above",
+    includes = [":top"],
+    packages = ["//text/..."],
+)
+
 # Tables are read into the columns that trees take.
 package_group(
     name = "trees_and_above",
-    includes = [":top"],
+    includes = [":text_and_above"],
     packages = [
         "//training/tables",
         "//trees/...",
