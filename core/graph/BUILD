@@ -119,6 +119,7 @@ runnel_library(
         "layers.h",
         "stages.h",
     ],
+    implementation_deps = ["//core/base:function_ref"],
     deps = [
         ":graph_text",
         ":prune",
