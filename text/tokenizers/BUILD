@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_library")
+load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
 package(default_visibility = ["//tools/layers:text_and_above"])
 
@@ -63,4 +63,23 @@ runnel_library(
         "//third_party:utf8proc",
     ],
     deps = ["//core/base:status"],
+)
+
+runnel_test(
+    name = "tokenizer_test",
+    srcs = ["tokenizer_test.cc"],
+    data = [":testdata"],
+    deps = [
+        ":tokenizers",
+        ":unicode",
+        "//testing:files",
+        "//testing:status",
+        "//third_party:nlohmann_json",
+    ],
+)
+
+filegroup(
+    name = "testdata",
+    testonly = True,
+    srcs = glob(["testdata/*"]),
 )

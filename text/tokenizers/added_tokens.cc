@@ -31,10 +31,16 @@ AddedTokens::AddedTokens(JsonView json, const Vocabulary& of_model, const Steps&
       pieces.Reset(content, RangeOf(0, content.size()), /*with_origins=*/false);
       each.Fail(normalizer.Run(pieces));
       normalized_.Insert(pieces.text(), index);
+      if (pieces.text() != content) normalized_spellings_[*id] = pieces.text();
     } else {
       raw_.Insert(content, index);
     }
   }
+}
+
+std::string_view AddedTokens::SpellingOf(int32_t id, std::string_view token) const {
+  const auto found = normalized_spellings_.find(id);
+  return found == normalized_spellings_.end() ? token : found->second;
 }
 
 StatusOr<bool> AddedTokens::TouchesWord(std::string_view text, size_t begin, size_t end) const {

@@ -3,9 +3,11 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
 #include "runnel/text/tokenizers/json.h"
@@ -29,6 +31,8 @@ class AddedTokens {
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
   bool IsSpecial(int32_t id) const { return special_.contains(id); }
+  // What the decoder gets for a token: an added one as it was looked for, and any other as it is.
+  std::string_view SpellingOf(int32_t id, std::string_view token) const;
 
  private:
   struct Entry {
@@ -40,6 +44,7 @@ class AddedTokens {
 
   Vocabulary vocabulary_;
   absl::flat_hash_set<int32_t> special_;
+  absl::flat_hash_map<int32_t, std::string> normalized_spellings_;
   std::vector<Entry> entries_;
   // Their values index `entries_`.
   Trie raw_, normalized_;

@@ -55,7 +55,8 @@ StatusOr<std::string> ForPcre2(std::string_view expression) {
       // PCRE2's own \s includes U+180E, and its \w lacks most marks.
       out += escaped == 's' ? R"(\p{White_Space})" : R"(\P{White_Space})";
     } else if (escaped == 'w' || escaped == 'W') {
-      absl::StrAppend(&out, escaped == 'w' ? "[" : "[^", kWord);
+      // Oniguruma counts Latin-1's numerals, but only outside brackets.
+      absl::StrAppend(&out, escaped == 'w' ? "[" : "[^", classes > 0 ? "" : "¹²³¼½¾", kWord);
     } else {
       out += rest.substr(0, escaped ? 2 : 1);
     }

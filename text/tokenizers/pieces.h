@@ -110,7 +110,6 @@ struct Steps {
   Status Run(Pieces& pieces) const;
 
   std::vector<Step> steps;
-  bool needs_origins = false;
 };
 
 }  // namespace runnel::text::tokenizers

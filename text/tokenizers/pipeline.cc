@@ -2,7 +2,6 @@
 
 #include "runnel/core/base/errors.h"
 #include "runnel/text/tokenizers/normalizers.h"
-#include "runnel/text/tokenizers/pre_tokenizers.h"
 #include "runnel/text/tokenizers/unicode.h"
 
 namespace runnel::text::tokenizers {
@@ -18,7 +17,7 @@ constexpr size_t kMaxCachedWordBytes = 64;
 Pipeline::Pipeline(JsonView json)
     : model(ReadModel(json["model"], vocabulary)),
       normalizer(ReadNormalizer(json["normalizer"])),
-      pre_tokenizer(ReadPreTokenizer(json["pre_tokenizer"])),
+      pre_tokenizer(json["pre_tokenizer"]),
       added_tokens(json["added_tokens"], vocabulary, normalizer),
       post_processor(json["post_processor"]),
       decoder(ReadDecoder(json["decoder"])) {
@@ -92,13 +91,14 @@ Status Encoder::EncodeWords(const Job& job) {
   for (Offsets rest : words_.ranges()) {
     while (rest.begin < rest.end) {
       std::string_view word = Slice(words_.text(), rest);
-      word = word.substr(0, pipeline_.model->FirstPartOf(word));
+      if (!pipeline_.pre_tokenizer.leaves_bytes)
+        word = word.substr(0, pipeline_.model->FirstPartOf(word));
       RUNNEL_ASSIGN_OR_RETURN(const std::span<const Token> tokens, TokensOf(word));
       for (const auto [id, range] : tokens) {
         job.out.ids.push_back(id);
         if (!job.options.offsets) continue;
         AddOffsets(job, words_.OriginOf({rest.begin + range.begin, rest.begin + range.end}),
-                   Slice(word, range));
+                   *pipeline_.vocabulary.TokenOf(id));
       }
       rest.begin += word.size();
     }
@@ -111,6 +111,20 @@ void Encoder::AddOffsets(const Job& job, Offsets offsets, std::string_view spell
       pipeline_.post_processor.Trim(job.text, offsets, spelling, job.out.offsets.empty()));
 }
 
+Status Encoder::TokenizeBytes(std::string_view word) {
+  if (word.size() >= kMaxTextBytes) return GrewTooMuch();
+  std::string characters;
+  // For each byte of those characters, its place in the word.
+  absl::InlinedVector<int32_t, 64> sources;
+  for (int32_t at = 0; at < std::ssize(word); ++at) {
+    characters += CharacterOfByte(word[at]);
+    sources.resize(characters.size(), at);
+  }
+  RUNNEL_RETURN_IF_ERROR(pipeline_.model->Tokenize(characters, tokens_));
+  for (auto& [id, range] : tokens_) range = {sources[range.begin], sources[range.end - 1] + 1};
+  return OkStatus();
+}
+
 StatusOr<std::span<const Token>> Encoder::TokensOf(std::string_view word) {
   const bool is_short = word.size() <= kMaxCachedWordBytes;
   if (is_short) {
@@ -118,7 +132,9 @@ StatusOr<std::span<const Token>> Encoder::TokensOf(std::string_view word) {
       return std::span<const Token>(found->second);
   }
   tokens_.clear();
-  RUNNEL_RETURN_IF_ERROR(pipeline_.model->Tokenize(word, tokens_));
+  RUNNEL_RETURN_IF_ERROR(pipeline_.pre_tokenizer.leaves_bytes
+                             ? TokenizeBytes(word)
+                             : pipeline_.model->Tokenize(word, tokens_));
   if (is_short) {
     if (cache_.size() == kMaxCachedWords) cache_.clear();
     cache_.try_emplace(word, tokens_.begin(), tokens_.end());

@@ -18,6 +18,7 @@
 #include "runnel/text/tokenizers/model.h"
 #include "runnel/text/tokenizers/pieces.h"
 #include "runnel/text/tokenizers/post_processor.h"
+#include "runnel/text/tokenizers/pre_tokenizers.h"
 
 namespace runnel::text::tokenizers {
 
@@ -31,7 +32,7 @@ struct Pipeline {
   Vocabulary vocabulary;
   std::unique_ptr<Model> model;
   Steps normalizer;
-  Steps pre_tokenizer;
+  PreTokenizer pre_tokenizer;
   AddedTokens added_tokens;
   PostProcessor post_processor;
   std::vector<Stage> decoder;
@@ -60,6 +61,7 @@ class Encoder {
   void AddOffsets(const Job& job, Offsets offsets, std::string_view spelling) const;
   // Valid until the next call.
   StatusOr<std::span<const Token>> TokensOf(std::string_view word);
+  Status TokenizeBytes(std::string_view word);
 
   const Pipeline& pipeline_;
   std::vector<Token> raw_parts_, normalized_parts_, tokens_;

@@ -55,7 +55,7 @@ void AddByteLevel(JsonView json, Steps& steps) {
   steps.AddRewrite(WriteBytesAsCharacters);
 }
 
-void AddMetaspace(const Metaspace& settings, Steps& steps) {
+void AddMetaspace(const Metaspace& settings, PreTokenizer& steps) {
   using enum Metaspace::Prepend;
   steps.needs_origins |= settings.prepend == kFirst;
   steps.AddRewrite([settings, space = Pattern(" ")](std::string_view piece, Rewriter& out) {
@@ -68,7 +68,7 @@ void AddMetaspace(const Metaspace& settings, Steps& steps) {
   if (settings.split) SplitAt(Pattern(settings.replacement), kMergedWithNext, false, steps);
 }
 
-void Add(JsonView json, Steps& steps) {
+void Add(JsonView json, PreTokenizer& steps) {
   const std::string_view type = json["type"].String();
   if (type == "ByteLevel") {
     AddByteLevel(json, steps);
@@ -111,10 +111,12 @@ Metaspace::Metaspace(JsonView json)
   if (!json["add_prefix_space"].Bool(true)) prepend = Prepend::kNever;
 }
 
-Steps ReadPreTokenizer(JsonView json) {
-  Steps steps;
-  for (const JsonView each : FlattenSequence(json, "pretokenizers")) Add(each, steps);
-  return steps;
+PreTokenizer::PreTokenizer(JsonView json) {
+  for (const JsonView each : FlattenSequence(json, "pretokenizers")) {
+    Add(each, *this);
+    leaves_bytes = each["type"].String() == "ByteLevel";
+  }
+  if (leaves_bytes) steps.pop_back();
 }
 
 }  // namespace runnel::text::tokenizers

@@ -9,7 +9,14 @@
 
 namespace runnel::text::tokenizers {
 
-Steps ReadPreTokenizer(JsonView json);
+struct PreTokenizer : Steps {
+  explicit PreTokenizer(JsonView json);
+
+  bool needs_origins = false;
+  // Whether a last step, which writes bytes as GPT-2's characters, is left to the caller. Only the
+  // words that are not in the cache need it.
+  bool leaves_bytes = false;
+};
 
 // The settings of the pre-tokenizer and of the decoder of this name.
 struct Metaspace {

@@ -69,7 +69,7 @@ struct Tokenizer::Impl : tokenizers::Pipeline {
     if (id < 0) return InvalidArgument("the id ", id, " is negative");
     if (options.skip_special_tokens && added_tokens.IsSpecial(id)) return OkStatus();
     const std::optional<std::string_view> token = TokenOf(id);
-    return token ? decoding.Push(*token, text) : OkStatus();
+    return token ? decoding.Push(added_tokens.SpellingOf(id, *token), text) : OkStatus();
   }
 
  private:

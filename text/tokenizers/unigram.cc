@@ -1,6 +1,8 @@
 // Unigram: the tokens whose scores have the largest sum, by Viterbi's algorithm.
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 
 #include <absl/container/inlined_vector.h>
 
@@ -15,6 +17,26 @@ namespace {
 
 // How much less than the rarest token an unknown character scores.
 constexpr double kUnknownPenalty = 10;
+
+// A score as the `tokenizers` library reads it: its digits as an integer, divided by a power of
+// ten. That can be off in the last bit, which decides between the ways to cut a run such as
+// "-------".
+double RoundedAsInRust(double score) {
+  char buffer[32];
+  const char* end =
+      std::to_chars(buffer, std::end(buffer), std::abs(score), std::chars_format::scientific).ptr;
+  const char* at = buffer;
+  uint64_t digits = 0;
+  int decimals = -1, exponent = 0;
+  for (; *at != 'e'; ++at) {
+    if (*at == '.') continue;
+    digits = 10 * digits + (*at - '0');
+    ++decimals;
+  }
+  std::from_chars(at + (at[1] == '+' ? 2 : 1), end, exponent);
+  if (exponent >= decimals) return score;
+  return std::copysign(static_cast<double>(digits) / std::pow(10.0, decimals - exponent), score);
+}
 
 class Unigram : public Model {
  public:
@@ -96,7 +118,7 @@ std::unique_ptr<Model> ReadUnigram(JsonView json, Vocabulary& vocabulary) {
   for (const JsonView entry : json["vocab"].Elements()) {
     const auto [token, score] = entry.Pair();
     vocabulary.Add(token.String(), static_cast<int32_t>(scores.size()), entry);
-    scores.push_back(score.Number());
+    scores.push_back(RoundedAsInRust(score.Number()));
   }
   return std::make_unique<Unigram>(json, vocabulary, std::move(scores));
 }
