@@ -70,6 +70,16 @@ runnel_library(
     ],
 )
 
+# The library with text models and safetensors, for programs that include "runnel/text/text.h".
+runnel_library(
+    name = "text",
+    visibility = ["//visibility:public"],
+    deps = [
+        ":runnel",
+        "//text",
+    ],
+)
+
 # runnel.tar.gz, for programs that Bazel does not build.
 runnel_package(
     name = "package",
@@ -80,6 +90,7 @@ runnel_package(
         "runnel/extension.h",
         "runnel/plugins/api/plugin_cc.h",
         "runnel/runnel.h",
+        "runnel/text/text.h",
         "runnel/training/images/images.h",
         "runnel/training/tables/read_table.h",
     ],
@@ -88,6 +99,7 @@ runnel_package(
         ":quantizer",
         ":runnel",
         ":tables",
+        ":text",
         "//plugins/api",
     ],
     plugins = [

@@ -12,7 +12,9 @@ UNSIGNED = "uint8 uint16 uint32 uint64"
 
 def main() -> None:
     values = torch.tensor([[0.0, 1, -2], [3, -4, 6]])
-    tensors = {name: values.clone().to(getattr(torch, name)) for name in f"{SIGNED} {FLOAT8}".split()}
+    tensors = {
+        name: values.clone().to(getattr(torch, name)) for name in f"{SIGNED} {FLOAT8}".split()
+    }
     tensors |= {name: values.abs().to(getattr(torch, name)) for name in UNSIGNED.split()}
     tensors |= {"scalar": torch.tensor(1.0), "empty": torch.zeros(0, 3)}
     save_file(tensors, sys.argv[1], {"format": "pt"})

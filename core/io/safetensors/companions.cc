@@ -42,9 +42,10 @@ StatusOr<std::string> PathBeside(const std::string& anchor, const std::string& n
   std::vector<std::string> folders = readable_folders;
   folders.push_back(folder);
   if (OwnFileOf(anchor, name) || CheckReadable(real, folders).ok()) return path;
-  return Status(StatusCode::kPermissionDenied,
-                absl::StrCat(path, " leads to ", real, ", outside the model's folder; to allow it, ",
-                             "add that folder to `readable_folders`, or pass --allow-read"));
+  return Status(
+      StatusCode::kPermissionDenied,
+      absl::StrCat(path, " leads to ", real, ", outside the model's folder; to allow it, ",
+                   "add that folder to `readable_folders`, or pass --allow-read"));
 }
 
 StatusOr<nlohmann::json> ParseJson(std::string_view text) {

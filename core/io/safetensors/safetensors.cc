@@ -174,10 +174,11 @@ StatusOr<std::string> WeightsFileIn(const std::string& folder) {
   for (const char* name : {"model.safetensors", "model.safetensors.index.json"}) {
     if (PathExists(JoinPath(folder, name))) return name;
   }
-  return NotFound(folder, " has no model.safetensors, nor an index of shards",
-                  PathExists(JoinPath(folder, "pytorch_model.bin"))
-                      ? "; pytorch_model.bin is a Python pickle, so save the model again from Python"
-                      : "");
+  return NotFound(
+      folder, " has no model.safetensors, nor an index of shards",
+      PathExists(JoinPath(folder, "pytorch_model.bin"))
+          ? "; pytorch_model.bin is a Python pickle, so save the model again from Python"
+          : "");
 }
 
 StatusOr<StoredTensors> Map(const std::string& path,

@@ -1,0 +1,12 @@
+// Each is a file. It leaves its errors in the folder's status.
+
+#pragma once
+
+#include "runnel/text/models/transformer.h"
+
+namespace runnel::text::internal {
+
+// BERT, RoBERTa, XLM-R, CamemBERT and DistilBERT.
+Transformer Bert(const Pretrained& folder);
+
+}  // namespace runnel::text::internal

@@ -1,0 +1,38 @@
+// The parts of a transformer between its weights. They work eagerly, in a Function and in a graph.
+
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "runnel/cc/nn/layer.h"
+
+namespace runnel::text {
+
+// [batch, steps, heads * size] becomes [batch, steps, heads, size].
+Output SplitHeads(const Scope& s, const Output& x, int64_t heads);
+
+// 0, 1, 2 and so on, as [1, steps], for `x` of [batch, steps, ...].
+Output Positions(const Scope& s, const Output& x);
+
+struct AttentionOptions {
+  // [batch, steps of the keys]. It is zero or false at padding, to which nothing attends.
+  Output mask = {};
+  // Whether a query attends only to its own step and to those before it. If there are fewer queries
+  // than keys, they are the last steps.
+  bool causal = false;
+  // If causal and not 0, to only so many steps, its own included.
+  int64_t window = 0;
+  // Of the scores. By default, 1 / sqrt(size).
+  std::optional<double> scale = {};
+  // It is applied to the attention weights.
+  std::optional<nn::Layer> dropout = {};
+};
+
+// Scaled dot-product attention. All three are [batch, steps, heads, size], and the result is
+// [batch, steps, heads * size]. With fewer heads of keys and values, it is grouped-query attention:
+// each serves a run of the queries' heads, and is not copied.
+Output Attention(const Scope& s, const Output& queries, const Output& keys, const Output& values,
+                 const AttentionOptions& options = {}, const nn::Mode& mode = {});
+
+}  // namespace runnel::text

@@ -1,0 +1,76 @@
+// A model as Hugging Face stores it, as layers that have its weights.
+
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runnel/cc/nn/layer.h"
+#include "runnel/text/models/config.h"
+
+namespace runnel::text {
+
+namespace internal {
+class ModelFolder;
+}
+
+struct PretrainedOptions {
+  // The weights that become float variables, by their names in the file, in which * stands for any
+  // text. The others are constants over the mapped file.
+  std::vector<std::string> trainable = {};
+  // Where the folder's symbolic links may lead, besides into itself and a download cache's blobs.
+  std::vector<std::string> readable_folders = {};
+};
+
+struct LinearOptions {
+  bool use_bias = true;
+  // Whether the weight is [inputs, units], as in GPT-2, and not [units, inputs].
+  bool inputs_first = false;
+};
+
+// A folder with config.json and safetensors. Its layers are PyTorch's modules: one called "a.b" has
+// the weights "a.b.weight" and "a.b.bias". They compute in float. A weight that is missing, or has
+// another shape, is an error of the Scope. Copies share the weights. For one thread at a time, but
+// the layers are thread-safe, and may outlive it.
+class Pretrained {
+ public:
+  static StatusOr<Pretrained> Open(const Scope& scope, const std::string& folder,
+                                   const PretrainedOptions& options = {});
+  static StatusOr<Pretrained> Open(const Scope& scope, const internal::ModelFolder& folder,
+                                   const std::vector<std::string>& trainable = {});
+
+  const Config& config() const;
+  // The first error of the config, or else of the Scope.
+  Status status() const;
+
+  // The same folder, in which names begin with "name.".
+  Pretrained operator/(const std::string& name) const;
+  // Whether it has that weight, or a module with any.
+  bool Has(const std::string& name) const;
+
+  nn::Layer Linear(const std::string& name, int64_t inputs, int64_t units,
+                   const LinearOptions& options = {}) const;
+  nn::Layer Embedding(const std::string& name, int64_t vocabulary, int64_t units) const;
+  nn::Layer LayerNorm(const std::string& name, int64_t width, double epsilon) const;
+
+  // These take the key of a setting in the config, and its fallback.
+  nn::Layer Activation(const std::string& key, const std::string& fallback) const;
+  nn::Layer Dropout(const std::string& key, double fallback) const;
+
+  // The trainable weights of the layers made so far. They have the file's names, after the Scope's
+  // prefix.
+  std::vector<Variable> variables() const;
+
+ private:
+  struct State;
+  Pretrained(std::shared_ptr<State> state, std::string prefix)
+      : state_(std::move(state)), prefix_(std::move(prefix)) {}
+
+  Input Weight(const std::string& name, const Shape& shape) const;
+
+  std::shared_ptr<State> state_;
+  std::string prefix_;
+};
+
+}  // namespace runnel::text

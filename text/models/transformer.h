@@ -1,0 +1,39 @@
+// A pretrained transformer of any supported architecture.
+
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "runnel/text/models/pretrained.h"
+
+namespace runnel::text {
+
+// A batch of texts. Each member is [batch, steps], as in an Encoding.
+struct Tokens {
+  // int32 or int64.
+  Output ids;
+  // Zero or false at padding. If unset, there is none.
+  Output mask = {};
+  // If unset, all are 0. A model that has no segments ignores them.
+  Output type_ids = {};
+};
+
+// It works eagerly, in a Function and in a graph. Copies share the weights. Thread-safe.
+struct Transformer {
+  // Of the architecture that the config's `model_type` names. UNIMPLEMENTED names a setting that
+  // is not supported.
+  static StatusOr<Transformer> Load(const Pretrained& folder);
+
+  // The last hidden states, [batch, steps, width].
+  Output operator()(const Scope& scope, const Tokens& tokens, const nn::Mode& mode = {},
+                    Location location = Location::current()) const;
+
+  int64_t width = 0;
+  // The most steps.
+  int64_t max_length = 0;
+  // The architecture, which operator() calls once it has checked the tokens.
+  std::function<Output(const Scope&, const Tokens&, const nn::Mode&)> forward = {};
+};
+
+}  // namespace runnel::text

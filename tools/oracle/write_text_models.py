@@ -1,0 +1,160 @@
+"""Writes tiny text models, with what `transformers` and `sentence-transformers` answer for them.
+
+Usage: write_text_models.py FOLDER
+"""
+
+import json
+import shutil
+import string
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tokenizers
+import torch
+import transformers
+from safetensors.torch import save_file
+from sentence_transformers import SentenceTransformer
+
+SPECIAL = ["[CLS]", "[PAD]", "[SEP]", "[UNK]"]
+VOCABULARY = SPECIAL + list(string.ascii_lowercase + ".")
+WIDTH = 16
+SIZES = {
+    "vocab_size": len(VOCABULARY),
+    "hidden_size": WIDTH,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "max_position_embeddings": 24,
+}
+ENCODER = SIZES | {"intermediate_size": 12, "layer_norm_eps": 0.01}
+
+# The class, the stored type and the settings of each. Those with a head have a prefix.
+MODELS: dict[str, tuple[str, torch.dtype, dict[str, Any]]] = {
+    "bert": ("BertModel", torch.float32, ENCODER),
+    "roberta": ("RobertaForMaskedLM", torch.bfloat16, ENCODER | {"hidden_act": "gelu_new"}),
+    "xlm-roberta": ("XLMRobertaModel", torch.bfloat16, ENCODER | {"hidden_act": "relu"}),
+    "distilbert": ("DistilBertForMaskedLM", torch.float16, SIZES | {"hidden_dim": 12}),
+}
+
+TEXTS = ["a cat.", "", "Two Dogs [SEP] one", "a text that is longer than the model takes", "a dog."]
+
+
+def write_json(path: Path, value: object) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(value) + "\n")
+
+
+def write_tokenizer(path: Path) -> None:
+    """A token for each small letter."""
+    ids = {token: i for i, token in enumerate(VOCABULARY)}
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(ids, [], unk_token="[UNK]"))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    tokenizer.post_processor = tokenizers.processors.BertProcessing(("[SEP]", 2), ("[CLS]", 0))
+    tokenizer.add_special_tokens(SPECIAL)
+    path.write_text(tokenizer.to_str() + "\n")
+
+
+def answers_of(model: transformers.PreTrainedModel) -> dict[str, Any]:
+    """For a batch with padding, and a padding token inside a text."""
+    ids = torch.randint(2, len(VOCABULARY), (2, 9))
+    ids[0, 3] = ids[1, 6:] = 1
+    mask = (torch.arange(9) < torch.tensor([[9], [6]])).long()
+    answers = {"input_ids": ids, "attention_mask": mask}
+    if hasattr(model.config, "type_vocab_size"):
+        answers["token_type_ids"] = torch.randint(0, 2, ids.shape)
+    states = model.base_model(**answers).last_hidden_state * mask[..., None]
+    (states[..., 0] ** 2).sum().backward()
+    answers["states"] = states.detach()
+    # The first matrix of the first layer, whose gradient has come through all the rest.
+    name, weight = next((n, w) for n, w in model.named_parameters() if ".0." in n and w.ndim == 2)
+    return answers | {f"gradient/{name}": weight.grad}
+
+
+def write_model(folder: Path, kind: str, dtype: torch.dtype, settings: dict[str, Any]) -> None:
+    model_class = getattr(transformers, kind)
+    model = model_class(model_class.config_class(**settings))
+    for name, weight in model.named_parameters():
+        is_scale = weight.ndim == 1 and name.endswith("weight")
+        torch.nn.init.normal_(weight, float(is_scale), 0.3)
+    model.to(dtype).save_pretrained(folder, max_shard_size=5000 if "Roberta" in kind else "1GB")
+    (folder / "generation_config.json").unlink(missing_ok=True)
+    loaded = model_class.from_pretrained(folder, dtype=torch.float32).eval()
+    save_file(answers_of(loaded), folder / "answers.safetensors")
+
+
+def write_modules(folder: Path, *modules: tuple[str, dict[str, Any] | None]) -> None:
+    """In the form that most published models have."""
+    listed = [("", "Transformer")]
+    for i, (kind, config) in enumerate(modules, 1):
+        listed.append((f"{i}_{kind}", kind))
+        if config is not None:
+            write_json(folder / f"{i}_{kind}/config.json", config)
+        if config is not None and kind == "Dense":
+            shape = (config["out_features"], config["in_features"])
+            weights = {"linear.weight": torch.randn(shape) / 20}
+            weights |= {"linear.bias": torch.randn(shape[0])} if config["bias"] else {}
+            save_file(weights, folder / f"{i}_{kind}/model.safetensors")
+    entries = [
+        {"idx": i, "name": str(i), "path": path, "type": f"sentence_transformers.models.{kind}"}
+        for i, (path, kind) in enumerate(listed)
+    ]
+    write_json(folder / "modules.json", entries)
+
+
+def write_embedders(root: Path) -> None:
+    """Each folder holds only what it adds to the tokenizer and the model "bert"."""
+    folders = {name: root / "embedders" / name for name in ["bare", "mean", "dense", "resaved"]}
+    width = {"word_embedding_dimension": WIDTH}
+    plain = {"tokenizer_class": "PreTrainedTokenizerFast", "pad_token": "[PAD]"}
+    for folder in folders.values():
+        write_json(folder / "tokenizer_config.json", plain)
+
+    write_modules(folders["mean"], ("Pooling", width), ("Normalize", None))
+    settings = {"max_seq_length": 14, "do_lower_case": True}
+    write_json(folders["mean"] / "sentence_bert_config.json", settings)
+
+    modes = "lasttoken weightedmean_tokens mean_sqrt_len_tokens mean_tokens max_tokens cls_token"
+    identity = {"activation_function": "torch.nn.modules.linear.Identity"}
+    write_modules(
+        folders["dense"],
+        ("Pooling", width | {f"pooling_mode_{mode}": True for mode in modes.split()}),
+        ("Dense", {"in_features": 6 * WIDTH, "out_features": 8, "bias": True}),
+        ("Dense", {"in_features": 8, "out_features": 5, "bias": False} | identity),
+    )
+    limit = {"model_max_length": 10, "truncation_side": "left"}
+    write_json(folders["dense"] / "tokenizer_config.json", plain | limit)
+
+    pooling = width | {"pooling_mode": ["max", "cls"]}
+    write_modules(folders["resaved"], ("Pooling", pooling), ("Normalize", None))
+    prompts = {"prompts": {"query": "find "}, "default_prompt_name": "query", "truncate_dim": 20}
+    write_json(folders["resaved"] / "config_sentence_transformers.json", prompts)
+
+    for name, folder in folders.items():
+        with tempfile.TemporaryDirectory() as work:
+            whole = Path(shutil.copytree(root / "bert", Path(work, "whole")))
+            shutil.copytree(folder, whole, dirs_exist_ok=True)
+            shutil.copy(root / "tokenizer.json", whole)
+            model = SentenceTransformer(str(whole))
+            np.save(folder / "vectors.npy", model.encode(TEXTS))
+            # As today's version writes its files.
+            if name == "resaved":
+                model.save(str(folder), create_model_card=False)
+                for shared in ["config.json", "model.safetensors", "tokenizer.json"]:
+                    (folder / shared).unlink()
+
+
+def main() -> None:
+    root = Path(sys.argv[1])
+    write_json(root / "texts.json", TEXTS)
+    write_tokenizer(root / "tokenizer.json")
+    for seed, (name, model) in enumerate(MODELS.items()):
+        torch.manual_seed(seed)
+        write_model(root / name, *model)
+    torch.manual_seed(0)
+    write_embedders(root)
+
+
+if __name__ == "__main__":
+    main()
