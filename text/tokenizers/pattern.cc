@@ -11,7 +11,7 @@
 namespace runnel::text::tokenizers {
 namespace {
 
-constexpr size_t kMaxPatternBytes = 1 << 16;
+constexpr size_t kMaxPatternBytes = 8192;
 
 template <auto kFree>
 struct Freed {
