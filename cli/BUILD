@@ -15,6 +15,7 @@ runnel_binary(
         "//:quantizer",
         "//:runnel",
         "//:tables",
+        "//:text",
         "//compiler",
         "//core/framework:tensor_text",
         "//core/io:file_formats",
@@ -22,6 +23,7 @@ runnel_binary(
         "//core/io/events",
         "//core/io/graph_def:importer",
         "//core/io/npy",
+        "//core/io/safetensors",
         "//core/io/saved_model:reader",
         "//third_party:cli11",
         "//third_party:nlohmann_json",
@@ -32,6 +34,7 @@ runnel_test(
     name = "command_test",
     srcs = [
         "command_test.cc",
+        "text_test.cc",
         "trees_test.cc",
     ],
     data = [
@@ -45,5 +48,6 @@ runnel_test(
         "//testing:graphs",
         "//testing:onnx_text",
         "//testing:process",
+        "//text:test_folders",
     ],
 )

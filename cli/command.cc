@@ -23,6 +23,7 @@ constexpr const char* kExamples = R"(Examples:
   runnel run frozen.pb --input x=x.npy --output logits:0
   runnel bench my_model --input images=images.npy --threads 1
   runnel quantize resnet.onnx --requests photos --out resnet-int8.onnx
+  runnel embed all-MiniLM-L6-v2 --texts texts.json --out vectors.npy
   runnel trees train --data rows.csv --label price --objective regression --model prices)";
 
 void AddTags(CLI::App& app, Command& command) {
@@ -151,6 +152,9 @@ std::string Conflict(const Command& command) {
     return "--patience needs --validation or --validation-share";
   if (std::error_code ignored; std::filesystem::equivalent(trees.out, trees.data, ignored))
     return "--out would overwrite the data";
+  if (std::error_code ignored;
+      std::filesystem::equivalent(command.out_file, command.text.texts_file, ignored))
+    return "--out would overwrite the texts";
   return command.seconds >= 0 ? "" : "--seconds must not be negative";
 }
 
@@ -164,8 +168,8 @@ std::string Conflict(const Command& command) {
 Command ParseCommandOrExit(int argc, char** argv) {
   Command command;
   CLI::App app(
-      "Runs, times, quantizes and describes ONNX's and TensorFlow's models, trains boosted trees, "
-      "and serves variables to a cluster.",
+      "Runs, times, quantizes and describes ONNX's and TensorFlow's models, runs Hugging Face's "
+      "text models, trains boosted trees, and serves variables to a cluster.",
       "runnel");
   app.set_version_flag("--version", kVersion);
   app.require_subcommand(0, 1);
@@ -224,6 +228,7 @@ Command ParseCommandOrExit(int argc, char** argv) {
       ->excludes("--json");
 
   AddQuantizeCommand(app, command);
+  AddTextCommands(app, command);
   AddTreesCommands(app, command);
   AddServerCommand(app, command);
 
@@ -236,7 +241,7 @@ Command ParseCommandOrExit(int argc, char** argv) {
     ExitAsMisused(error.what());
   }
   if (command.action == nullptr)
-    ExitAsMisused("a subcommand is needed: run, bench, quantize, inspect, ops, trees or server");
+    ExitAsMisused("a subcommand is needed, such as run, inspect, embed or trees");
   if (const std::string mistake = Conflict(command); !mistake.empty()) ExitAsMisused(mistake);
   return command;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/text_command.h"
 #include "cli/trees_command.h"
 #include "runnel/cc/session/server.h"
 #include "runnel/core/base/status.h"
@@ -48,6 +49,7 @@ struct Command {
   std::vector<std::string> excluded;
   double max_error = 0;
 
+  TextCommand text;
   TreesCommand trees;
   ServerOptions server;
 };

@@ -29,6 +29,7 @@ inline void AddThreads(CLI::App& app, int& threads) {
       ->check(CLI::Range(0, 1024).description(""));
 }
 
+void AddTextCommands(CLI::App& app, Command& command);
 void AddTreesCommands(CLI::App& app, Command& command);
 void AddServerCommand(CLI::App& app, Command& command);
 

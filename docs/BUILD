@@ -24,6 +24,7 @@ docs_code(
         "//:quantizer",
         "//:runnel",
         "//:tables",
+        "//:text",
     ],
 )
 

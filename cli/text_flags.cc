@@ -1,0 +1,44 @@
+#include "cli/flags.h"
+
+namespace runnel::cli {
+namespace {
+
+void AddTexts(CLI::App& app, Command& command) {
+  app.add_option("--texts", command.text.texts_file, "One JSON array of strings")
+      ->type_name("FILE.json")
+      ->required();
+}
+
+CLI::App& AddWithFolder(CLI::App& parent, Command& command, const char* name,
+                        Status (*action)(const Command&), const char* help) {
+  CLI::App& app = AddAction(parent, command, name, action, help);
+  app.add_option("FOLDER", command.text.path, "A model as Hugging Face stores it")
+      ->type_name("")
+      ->required();
+  AddRepeated(app, "--allow-read", command.readable_folders, "DIR",
+              "Lets the folder's symbolic links lead into DIR");
+  AddThreads(app, command.threads);
+  AddJson(app, command);
+  return app;
+}
+
+}  // namespace
+
+void AddTextCommands(CLI::App& app, Command& command) {
+  CLI::App& tokenize =
+      AddAction(app, command, "tokenize", Tokenize, "Turns texts into token ids, and back");
+  tokenize.add_option("TOKENIZER", command.text.path, "A tokenizer.json, or a folder with one")
+      ->type_name("")
+      ->required();
+  AddTexts(tokenize, command);
+  AddThreads(tokenize, command.threads);
+  AddJson(tokenize, command);
+
+  CLI::App& embed = AddWithFolder(app, command, "embed", Embed, "Turns texts into vectors");
+  AddTexts(embed, command);
+  embed.add_option("--out", command.out_file, "Gets a row for each text")
+      ->type_name("FILE.npy")
+      ->required();
+}
+
+}  // namespace runnel::cli
