@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,10 @@ struct Command;
 struct TextCommand {
   // A model's folder, or a tokenizer.json.
   std::string path;
+  // A JSON array of strings, and a file that is all one text.
   std::string texts_file;
+  std::string text_file;
+  int64_t context = 0;
 };
 
 // The file holds one JSON array of strings.
@@ -22,5 +26,6 @@ StatusOr<std::vector<std::string>> ReadTexts(const std::string& path);
 
 Status Tokenize(const Command& command);
 Status Embed(const Command& command);
+Status Perplexity(const Command& command);
 
 }  // namespace runnel::cli

@@ -39,6 +39,19 @@ void AddTextCommands(CLI::App& app, Command& command) {
   embed.add_option("--out", command.out_file, "Gets a row for each text")
       ->type_name("FILE.npy")
       ->required();
+
+  CLI::App& perplexity = AddWithFolder(app, command, "perplexity", Perplexity,
+                                       "Measures how well a language model predicts a text");
+  perplexity.add_option("--file", command.text.text_file, "The text, in UTF-8")
+      ->type_name("TEXT")
+      ->required();
+  perplexity.add_option("--context", command.text.context, "The tokens of each window")
+      ->type_name("N")
+      ->check(CLI::Range(2, INT32_MAX).description(""))
+      ->required();
+  perplexity.add_option("--weights", "The type that the weights are computed in")
+      ->type_name("f32")
+      ->check(CLI::IsMember({"f32"}).description(""));
 }
 
 }  // namespace runnel::cli

@@ -39,5 +39,26 @@ TEST(Embed, TellsAFailureFromAMisuse) {
   EXPECT_TRUE(Runnel({"embed", folder, "--texts", texts, "--out", texts}).Ends(2, "overwrite"));
 }
 
+TEST(Perplexity, IsThatOfTransformers) {
+  const std::string folder = test::CopyOfModel({"gpt2"});
+  const test::Process process = Runnel({"perplexity", folder, "--file", folder + "/letters.txt",
+                                        "--context", "140", "--weights", "f32", "--json"});
+  ASSERT_TRUE(process.Ends(0, R"("tokens":278})"));
+  const std::string output = process.output();
+  EXPECT_NEAR(std::stod(output.substr(output.find(':') + 1)),
+              std::stod(test::ReadBytes(folder + "/perplexity.json")), 1e-3);
+}
+
+TEST(Perplexity, RefusesWhatItCannotScore) {
+  const auto score = [](const char* model, const char* context) {
+    return Runnel(
+        {"perplexity", test::CopyOfModel({model}), "--file", kTexts, "--context", context});
+  };
+  EXPECT_TRUE(score("bert", "8").Ends(1, "does not predict"));
+  EXPECT_TRUE(score("llama", "25").Ends(1, "limit of 24"));
+  EXPECT_TRUE(score("gpt2", "150").Ends(1, "fewer than --context"));
+  EXPECT_TRUE(score("gpt2", "1").Ends(2, "--context"));
+}
+
 }  // namespace
 }  // namespace runnel

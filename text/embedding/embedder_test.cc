@@ -110,6 +110,11 @@ TEST(Embedder, RefusesByNameWhatItCannotHonour) {
   EXPECT_ERROR(kUnimplemented, "include_prompt", Embedder::Load(folder));
 }
 
+TEST(Embedder, PoolsALanguageModelOnlyIfToldHow) {
+  EXPECT_ERROR(kInvalidArgument, "no modules.json", Embedder::Load(test::CopyOfModel({"qwen3"})));
+  EXPECT_TRUE(GivesItsVectors(test::CopyOfModel({"qwen3", "embedders/last"})));
+}
+
 TEST(Embedder, FailsOnTokensThatTheModelCannotTake) {
   const std::string folder = FolderOf("bare");
   test::PatchJson(folder + "/tokenizer.json",

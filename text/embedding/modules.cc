@@ -60,9 +60,11 @@ StatusOr<Config> ReadTransformerSettings(const ModelFolder& folder) {
 
 // Its `vectors` are the tokens' own, and still to be pooled.
 StatusOr<EmbeddingPipeline> LoadTransformer(const Scope& s, const ModelFolder& folder,
-                                            Tokens tokens) {
+                                            const Tokens& tokens, bool has_modules) {
   RUNNEL_ASSIGN_OR_RETURN(const Pretrained weights, Pretrained::Open(s, folder));
   RUNNEL_ASSIGN_OR_RETURN(const Transformer model, Transformer::Load(weights));
+  if (model.is_causal && !has_modules)
+    return InvalidArgument(folder.path(), " is a language model, with no modules.json to pool it");
 
   RUNNEL_ASSIGN_OR_RETURN(const Config settings, ReadTransformerSettings(folder));
   settings.RefuseOthersThan({"max_seq_length", "do_lower_case", "unpad_inputs", "transformer_task",
@@ -206,13 +208,15 @@ StatusOr<std::vector<Config>> ReadModules(const ModelFolder& folder) {
 StatusOr<EmbeddingPipeline> LoadModules(const Scope& s, const ModelFolder& folder,
                                         const Tokens& tokens, bool has_prompt) {
   if (!folder.Has("modules.json")) {
-    RUNNEL_ASSIGN_OR_RETURN(EmbeddingPipeline pipeline, LoadTransformer(s, folder, tokens));
+    RUNNEL_ASSIGN_OR_RETURN(EmbeddingPipeline pipeline,
+                            LoadTransformer(s, folder, tokens, /*has_modules=*/false));
     pipeline.vectors = Pool(s, "mean", pipeline.vectors, tokens.mask);
     return pipeline;
   }
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<Config> modules, ReadModules(folder));
   const auto folder_of = [&](size_t i) { return folder.Subfolder(modules[i].Text("path")); };
-  RUNNEL_ASSIGN_OR_RETURN(EmbeddingPipeline pipeline, LoadTransformer(s, folder_of(0), tokens));
+  RUNNEL_ASSIGN_OR_RETURN(EmbeddingPipeline pipeline,
+                          LoadTransformer(s, folder_of(0), tokens, /*has_modules=*/true));
   Output& x = pipeline.vectors;
   RUNNEL_ASSIGN_OR_RETURN(const Config pooling, folder_of(1).ReadConfig("config.json"));
   if (has_prompt) pooling.RefuseUnless("include_prompt", "true");

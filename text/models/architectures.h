@@ -9,4 +9,9 @@ namespace runnel::text::internal {
 // BERT, RoBERTa, XLM-R, CamemBERT and DistilBERT.
 Transformer Bert(const Pretrained& folder);
 
+Transformer Gpt2(const Pretrained& folder);
+
+// Llama, Mistral, Qwen 2 and 3, and SmolLM.
+Transformer Llama(const Pretrained& folder);
+
 }  // namespace runnel::text::internal

@@ -46,6 +46,37 @@ Output Positions(const Scope& s, const Output& x) {
   return ops::ExpandDims(s, ops::Range(s, 0, SizeOf(s, x, 1), 1), 0);
 }
 
+Output RmsNorm(const Scope& s, const Output& x, const Input& scale, double epsilon) {
+  const UsingScope operators(s);
+  const Output mean_square = ops::Mean(s, ops::Square(s, x), -1, {.keep_dims = true});
+  return x * ops::Rsqrt(s, mean_square + epsilon) * scale;
+}
+
+Output Rotary(const Scope& s, const Output& x, const Output& positions,
+              const std::vector<double>& frequencies) {
+  if (!x.ok()) return x;
+  if (!HasHeads(x) || x.shape().dim(3) != 2 * std::ssize(frequencies)) {
+    return Mistake(s, frequencies.size(), " frequencies need [batch, steps, heads, ",
+                   2 * frequencies.size(), "], not ", x.shape());
+  }
+  const UsingScope operators(s);
+  // Float at least, since a narrower type cannot tell late positions apart.
+  const Output steps = ops::Cast(s, positions, DType::kFloat);
+  const Output angles = steps[{Slice{}, Slice{}, kNewAxis, kNewAxis}] * frequencies;
+  const Output cosines = ops::Cast(s, ops::Cos(s, angles), x.dtype());
+  const Output sines = ops::Cast(s, ops::Sin(s, angles), x.dtype());
+  const std::vector<Output> half = ops::Split(s, 3, x, 2);
+  const Output first = half[0] * cosines - half[1] * sines;
+  const Output second = half[1] * cosines + half[0] * sines;
+  return ops::ConcatV2(s, {first, second}, 3);
+}
+
+std::vector<double> RotaryFrequencies(int64_t size, double base) {
+  std::vector<double> frequencies;
+  for (int64_t i = 0; i < size; i += 2) frequencies.push_back(std::pow(base, -1.0 * i / size));
+  return frequencies;
+}
+
 Output Attention(const Scope& s, const Output& queries, const Output& keys, const Output& values,
                  const AttentionOptions& options, const nn::Mode& mode) {
   for (const Output& each : {queries, keys, values}) {

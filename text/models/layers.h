@@ -15,6 +15,16 @@ Output SplitHeads(const Scope& s, const Output& x, int64_t heads);
 // 0, 1, 2 and so on, as [1, steps], for `x` of [batch, steps, ...].
 Output Positions(const Scope& s, const Output& x);
 
+// Divides by the root mean square of the last dimension, and multiplies by `scale`.
+Output RmsNorm(const Scope& s, const Output& x, const Input& scale, double epsilon);
+
+// Su et al., "RoFormer". `x` is [batch, steps, heads, size], and `positions` [batch or 1, steps].
+// Elements i and i + size / 2 of a head turn together, by the position times `frequencies[i]`.
+Output Rotary(const Scope& s, const Output& x, const Output& positions,
+              const std::vector<double>& frequencies);
+// The usual ones, which fall from 1 towards 1 / base.
+std::vector<double> RotaryFrequencies(int64_t size, double base);
+
 struct AttentionOptions {
   // [batch, steps of the keys]. It is zero or false at padding, to which nothing attends.
   Output mask = {};

@@ -18,6 +18,7 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/io/safetensors/safetensors.h"
+#include "runnel/text/models/layers.h"
 #include "runnel/text/models/model_folder.h"
 
 namespace runnel::text {
@@ -144,6 +145,13 @@ nn::Layer Pretrained::LayerNorm(const std::string& name, int64_t width, double e
     const Output centred = x - ops::Mean(s, x, -1, {.keep_dims = true});
     const Output variance = ops::Mean(s, ops::Square(s, centred), -1, {.keep_dims = true});
     return centred * ops::Rsqrt(s, variance + epsilon) * AsFloat(s, scale) + AsFloat(s, offset);
+  };
+}
+
+nn::Layer Pretrained::RmsNorm(const std::string& name, int64_t width, double epsilon) const {
+  const Input scale = Weight(name + ".weight", {width});
+  return [=](const Scope& s, const Output& x) {
+    return text::RmsNorm(s, x, AsFloat(s, scale), epsilon);
   };
 }
 

@@ -53,6 +53,7 @@ class Pretrained {
                    const LinearOptions& options = {}) const;
   nn::Layer Embedding(const std::string& name, int64_t vocabulary, int64_t units) const;
   nn::Layer LayerNorm(const std::string& name, int64_t width, double epsilon) const;
+  nn::Layer RmsNorm(const std::string& name, int64_t width, double epsilon) const;
 
   // These take the key of a setting in the config, and its fallback.
   nn::Layer Activation(const std::string& key, const std::string& fallback) const;

@@ -21,7 +21,13 @@ constexpr auto kArchitectures = std::to_array<Architecture>({
     {"bert", internal::Bert},
     {"camembert", internal::Bert},
     {"distilbert", internal::Bert},
+    {"gpt2", internal::Gpt2},
+    {"llama", internal::Llama},
+    {"mistral", internal::Llama},
+    {"qwen2", internal::Llama},
+    {"qwen3", internal::Llama},
     {"roberta", internal::Bert},
+    {"smollm3", internal::Llama},
     {"xlm-roberta", internal::Bert},
 });
 

@@ -32,6 +32,10 @@ struct Transformer {
   int64_t width = 0;
   // The most steps.
   int64_t max_length = 0;
+  // Whether a step sees only those before it.
+  bool is_causal = false;
+  // Turns states into the logits of the next token. Only a causal model that has its head has it.
+  std::optional<nn::Layer> logits = {};
   // The architecture, which operator() calls once it has checked the tokens.
   std::function<Output(const Scope&, const Tokens&, const nn::Mode&)> forward = {};
 };

@@ -7,6 +7,7 @@
 #include "runnel/cc/safetensors/safetensors.h"
 #include "runnel/testing/files.h"
 #include "runnel/testing/graphs.h"
+#include "runnel/text/models/layers.h"
 #include "runnel/text/test_folders.h"
 
 namespace runnel::text {
@@ -48,7 +49,8 @@ class Architecture : public testing::TestWithParam<const char*> {
 };
 
 INSTANTIATE_TEST_SUITE_P(All, Architecture,
-                         testing::Values("bert", "roberta", "xlm-roberta", "distilbert"));
+                         testing::Values("bert", "roberta", "xlm-roberta", "distilbert", "gpt2",
+                                         "llama", "mistral", "qwen2", "qwen3", "smollm3"));
 
 TEST_P(Architecture, AnswersAsTransformersDoes) {
   const Scope s = Scope::NewRootScope();
@@ -58,6 +60,15 @@ TEST_P(Architecture, AnswersAsTransformersDoes) {
   EXPECT_TRUE(Holds(test::NewSession(s).Fetch(states, {{tokens.ids, answers.at("input_ids")}}),
                     answers.at("states"), kTolerance));
   EXPECT_TRUE(GlobalVariables(s).empty());
+}
+
+TEST_P(Architecture, PredictsTheNextTokenIfItHasAHead) {
+  const Scope s = Scope::NewEagerScope();
+  const Transformer model = *Load(s, path);
+  ASSERT_EQ(model.logits.has_value(), answers.contains("logits"));
+  if (!model.logits) return;
+  const Output states = model(s, {TokensOf(s, answers).ids[Slice{.end = 1}]});
+  EXPECT_TRUE(Holds((*model.logits)(s, states[{Slice{}, -1}]), answers.at("logits"), kTolerance));
 }
 
 TEST_P(Architecture, HasTheGradientOfTransformers) {
@@ -115,6 +126,41 @@ TEST(Transformer, TakesTheNamesOfTheFirstBerts) {
       Holds(StatesOf(s, *Load(s, path), TokensOf(s, answers)), answers.at("states"), kTolerance));
 }
 
+TEST(Transformer, TakesTheOlderFormsOfSettings) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"qwen2", R"({"rope_parameters": null, "layer_types": null, "sliding_window": 2,
+                    "rope_theta": 30, "rope_scaling": {"type": "linear", "factor": 2}})"},
+      {"smollm3", R"({"rope_parameters": null, "no_rope_layers": null})"},
+  };
+  for (const auto& [model, patch] : cases) {
+    const std::string path = test::CopyOfModel({model});
+    test::PatchJson(path + "/config.json", patch);
+    const Scope s = Scope::NewEagerScope();
+    const Tensors answers = AnswersIn(path);
+    EXPECT_TRUE(
+        Holds(StatesOf(s, *Load(s, path), TokensOf(s, answers)), answers.at("states"), kTolerance));
+  }
+}
+
+TEST(Transformer, MakesOneVariableOfTiedWeights) {
+  const Pretrained folder = *Pretrained::Open(
+      Scope::NewEagerScope(), std::string(test::kTextData) + "gpt2", {.trainable = {"*wte*"}});
+  ASSERT_OK(Transformer::Load(folder));
+  EXPECT_EQ(folder.variables().size(), 1);
+}
+
+TEST(Attention, TakesFewerQueriesAsTheLastSteps) {
+  const Scope s = Scope::NewEagerScope();
+  const Output queries = s.AsOutput(test::RandomTensor(DType::kFloat, {2, 5, 4, 3}, 1));
+  const Output keys = s.AsOutput(test::RandomTensor(DType::kFloat, {2, 5, 2, 3}, 2));
+  const AttentionOptions options = {.causal = true, .window = 3};
+  const Subscript last = {Slice{}, Slice{.begin = 3}};
+  EXPECT_TRUE(Holds(Attention(s, queries[last], keys, keys, options),
+                    Attention(s, queries, keys, keys, options)[last].tensor(), 1e-6));
+  EXPECT_ERROR(kInvalidArgument, "query heads", Attention(s, keys, queries, queries));
+  EXPECT_ERROR(kInvalidArgument, "frequencies", Rotary(s, keys, Positions(s, keys), {1.0}));
+}
+
 TEST(Transformer, RefusesSettingsThatItCannotHonour) {
   using enum StatusCode;
   const std::tuple<const char*, const char*, StatusCode, const char*> cases[] = {
@@ -136,6 +182,17 @@ TEST(Transformer, RefusesSettingsThatItCannotHonour) {
       {"bert", R"({"hidden_dropout_prob": 1})", kInvalidArgument, "below 1"},
       {"bert", R"({"num_hidden_layers": 2000000000})", kNotFound, "lacks 'encoder.layer.2."},
       {"roberta", R"({"pad_token_id": 23})", kInvalidArgument, "pad_token_id"},
+      {"gpt2", R"({"n_head": 3})", kInvalidArgument, "a divisor"},
+      {"llama", R"({"rope_parameters": {"rope_type": "yarn"}})", kUnimplemented,
+       R"('rope_parameters.rope_type' = "yarn")"},
+      {"llama", R"({"rope_parameters": {"factor": 0}})", kInvalidArgument, "positive"},
+      {"llama", R"({"partial_rotary_factor": 0.5})", kUnimplemented, "partial_rotary_factor"},
+      {"llama", R"({"is_causal": false})", kUnimplemented, "is_causal"},
+      {"llama", R"({"num_key_value_heads": 3})", kInvalidArgument, "a divisor"},
+      {"llama", R"({"head_dim": 2000000000})", kInvalidArgument, "the config calls for"},
+      {"qwen2", R"({"use_sliding_window": true})", kUnimplemented, "use_sliding_window"},
+      {"qwen3", R"({"layer_types": ["sliding_attention"]})", kUnimplemented, "layer_types"},
+      {"smollm3", R"({"no_rope_layers": [1]})", kInvalidArgument, "no_rope_layers"},
   };
   for (const auto& [model, patch, code, text] : cases) {
     const std::string path = test::CopyOfModel({model});

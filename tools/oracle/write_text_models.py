@@ -29,6 +29,14 @@ SIZES = {
     "max_position_embeddings": 24,
 }
 ENCODER = SIZES | {"intermediate_size": 12, "layer_norm_eps": 0.01}
+DECODER = SIZES | {"intermediate_size": 12, "num_key_value_heads": 2, "rms_norm_eps": 0.01}
+DECODER |= {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2}
+LLAMA3_ROPE = {"rope_type": "llama3", "rope_theta": 50.0, "factor": 4.0, "low_freq_factor": 1.0}
+LLAMA3_ROPE |= {"high_freq_factor": 2.0, "original_max_position_embeddings": 20}
+LINEAR_ROPE = {"rope_type": "linear", "rope_theta": 30.0, "factor": 2.0}
+GPT2 = {"n_inner": 12, "scale_attn_by_inverse_layer_idx": True, "max_position_embeddings": 150}
+LLAMA = {"head_dim": 8, "attention_bias": True, "mlp_bias": True, "rope_parameters": LLAMA3_ROPE}
+QWEN2 = {"tie_word_embeddings": True, "rope_parameters": LINEAR_ROPE}
 
 # The class, the stored type and the settings of each. Those with a head have a prefix.
 MODELS: dict[str, tuple[str, torch.dtype, dict[str, Any]]] = {
@@ -36,6 +44,12 @@ MODELS: dict[str, tuple[str, torch.dtype, dict[str, Any]]] = {
     "roberta": ("RobertaForMaskedLM", torch.bfloat16, ENCODER | {"hidden_act": "gelu_new"}),
     "xlm-roberta": ("XLMRobertaModel", torch.bfloat16, ENCODER | {"hidden_act": "relu"}),
     "distilbert": ("DistilBertForMaskedLM", torch.float16, SIZES | {"hidden_dim": 12}),
+    "gpt2": ("GPT2LMHeadModel", torch.bfloat16, SIZES | GPT2),
+    "llama": ("LlamaForCausalLM", torch.bfloat16, DECODER | LLAMA),
+    "mistral": ("MistralForCausalLM", torch.bfloat16, DECODER | {"sliding_window": 3}),
+    "qwen2": ("Qwen2ForCausalLM", torch.bfloat16, DECODER | QWEN2),
+    "qwen3": ("Qwen3Model", torch.bfloat16, DECODER | {"head_dim": 6, "num_key_value_heads": 1}),
+    "smollm3": ("SmolLM3ForCausalLM", torch.bfloat16, DECODER | {"no_rope_layer_interval": 2}),
 }
 
 TEXTS = ["a cat.", "", "Two Dogs [SEP] one", "a text that is longer than the model takes", "a dog."]
@@ -64,9 +78,13 @@ def answers_of(model: transformers.PreTrainedModel) -> dict[str, Any]:
     answers = {"input_ids": ids, "attention_mask": mask}
     if hasattr(model.config, "type_vocab_size"):
         answers["token_type_ids"] = torch.randint(0, 2, ids.shape)
+    if model.can_generate():
+        mask[1, 0] = 0
     states = model.base_model(**answers).last_hidden_state * mask[..., None]
     (states[..., 0] ** 2).sum().backward()
     answers["states"] = states.detach()
+    if model.can_generate():
+        answers["logits"] = model(ids[:1]).logits[:, -1].detach().clone()
     # The first matrix of the first layer, whose gradient has come through all the rest.
     name, weight = next((n, w) for n, w in model.named_parameters() if ".0." in n and w.ndim == 2)
     return answers | {f"gradient/{name}": weight.grad}
@@ -104,8 +122,9 @@ def write_modules(folder: Path, *modules: tuple[str, dict[str, Any] | None]) -> 
 
 
 def write_embedders(root: Path) -> None:
-    """Each folder holds only what it adds to the tokenizer and the model "bert"."""
-    folders = {name: root / "embedders" / name for name in ["bare", "mean", "dense", "resaved"]}
+    """Each folder holds only what it adds to the tokenizer and a model."""
+    bases = {"bare": "bert", "mean": "bert", "dense": "bert", "resaved": "bert", "last": "qwen3"}
+    folders = {name: root / "embedders" / name for name in bases}
     width = {"word_embedding_dimension": WIDTH}
     plain = {"tokenizer_class": "PreTrainedTokenizerFast", "pad_token": "[PAD]"}
     for folder in folders.values():
@@ -126,6 +145,8 @@ def write_embedders(root: Path) -> None:
     limit = {"model_max_length": 10, "truncation_side": "left"}
     write_json(folders["dense"] / "tokenizer_config.json", plain | limit)
 
+    write_modules(folders["last"], ("Pooling", width | {"pooling_mode": "lasttoken"}))
+
     pooling = width | {"pooling_mode": ["max", "cls"]}
     write_modules(folders["resaved"], ("Pooling", pooling), ("Normalize", None))
     prompts = {"prompts": {"query": "find "}, "default_prompt_name": "query", "truncate_dim": 20}
@@ -133,16 +154,25 @@ def write_embedders(root: Path) -> None:
 
     for name, folder in folders.items():
         with tempfile.TemporaryDirectory() as work:
-            whole = Path(shutil.copytree(root / "bert", Path(work, "whole")))
+            whole = Path(shutil.copytree(root / bases[name], Path(work, "whole")))
             shutil.copytree(folder, whole, dirs_exist_ok=True)
             shutil.copy(root / "tokenizer.json", whole)
-            model = SentenceTransformer(str(whole))
+            model = SentenceTransformer(str(whole), model_kwargs={"dtype": torch.float32})
             np.save(folder / "vectors.npy", model.encode(TEXTS))
             # As today's version writes its files.
             if name == "resaved":
                 model.save(str(folder), create_model_card=False)
                 for shared in ["config.json", "model.safetensors", "tokenizer.json"]:
                     (folder / shared).unlink()
+
+
+def write_perplexity(root: Path) -> None:
+    """Of two whole windows of letters, which some more follow."""
+    ids = torch.randint(len(SPECIAL), len(VOCABULARY), (300,))
+    (root / "gpt2/letters.txt").write_text("".join(VOCABULARY[i] for i in ids))
+    model = transformers.GPT2LMHeadModel.from_pretrained(root / "gpt2", dtype=torch.float32).eval()
+    windows = ids[:280].view(2, 140)
+    write_json(root / "gpt2/perplexity.json", model(windows, labels=windows).loss.exp().item())
 
 
 def main() -> None:
@@ -154,6 +184,7 @@ def main() -> None:
         write_model(root / name, *model)
     torch.manual_seed(0)
     write_embedders(root)
+    write_perplexity(root)
 
 
 if __name__ == "__main__":
