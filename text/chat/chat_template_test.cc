@@ -144,8 +144,9 @@ TEST(ChatTemplate, StopsATemplateThatRunsAway) {
 }
 
 TEST(ChatTemplate, TakesALongChat) {
-  std::vector<ChatMessage> messages;
-  for (int i = 0; i < 5000; ++i) messages.push_back({kChat[i % 2].role, std::string(1000, 'a')});
+  std::vector<ChatMessage> messages(5000);
+  for (size_t i = 0; i < messages.size(); ++i)
+    messages[i] = {kChat[i % 2].role, std::string(1000, 'a')};
   const auto chat = *ChatTemplate::Parse(test::ReadBytes(kData + "tools.jinja"));
   EXPECT_GT(chat.Render(messages)->size(), 5'000'000);
 }

@@ -145,7 +145,7 @@ Value SortedItems(const Value& input, Heap& heap) {
     heap.Spend(key.size(), sizeof(char32_t));
     std::u32string lower;
     for (size_t at = 0; at < key.size(); at += tokenizers::CharacterSize(key[at]))
-      lower += utf8proc_tolower(tokenizers::CharacterAt(key, at));
+      lower += static_cast<char32_t>(utf8proc_tolower(tokenizers::CharacterAt(key, at)));
     sorted.emplace(std::move(lower), heap.NewList({heap.NewString(key), value}, List::kTuple));
   }
   std::vector<Value> items;

@@ -98,7 +98,7 @@ Status Encoder::EncodeWords(const Job& job) {
         job.out.ids.push_back(id);
         if (!job.options.offsets) continue;
         AddOffsets(job, words_.OriginOf({rest.begin + range.begin, rest.begin + range.end}),
-                   *pipeline_.vocabulary.TokenOf(id));
+                   pipeline_.vocabulary.TokenOf(id).value_or(""));
       }
       rest.begin += word.size();
     }

@@ -178,6 +178,7 @@ StatusOr<std::vector<Encoding>> Tokenizer::EncodePairs(std::span<const std::stri
     return InvalidArgument(firsts.size(), " first texts came with ", seconds.size(),
                            " second ones");
   std::vector<Input> inputs;
+  inputs.reserve(firsts.size());
   for (size_t i = 0; i < firsts.size(); ++i) inputs.push_back({{firsts[i], seconds[i]}, 2});
   return impl_->Encode(inputs, options);
 }
