@@ -7,6 +7,7 @@ runnel_library(
     hdrs = ["text.h"],
     deps = [
         "//cc/safetensors",
+        "//text/chat",
         "//text/embedding",
         "//text/models",
         "//text/tokenizers",

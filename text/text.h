@@ -4,6 +4,7 @@
 #pragma once
 
 #include "runnel/cc/safetensors/safetensors.h"
+#include "runnel/text/chat/chat_template.h"
 #include "runnel/text/embedding/embedder.h"
 #include "runnel/text/models/layers.h"
 #include "runnel/text/models/transformer.h"

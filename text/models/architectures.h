@@ -6,7 +6,7 @@
 
 namespace runnel::text::internal {
 
-// BERT, RoBERTa, XLM-R, CamemBERT and DistilBERT.
+// BERT, RoBERTa, XLM-R, CamemBERT, DistilBERT and MPNet.
 Transformer Bert(const Pretrained& folder);
 
 Transformer Gpt2(const Pretrained& folder);

@@ -99,6 +99,11 @@ Output Attention(const Scope& s, const Output& queries, const Output& keys, cons
   };
   Output scores = ops::BatchMatMulV2(s, by_group(queries), by_group(keys), {.adj_y = true}) *
                   options.scale.value_or(1 / std::sqrt(queries.shape().dim(3)));
+  if (!options.bias.empty()) {
+    const Output sizes = ops::Pack(
+        s, {SizeOf(s, keys, 2), heads / groups, SizeOf(s, queries, 1), SizeOf(s, keys, 1)});
+    scores = scores + ops::Reshape(s, options.bias, sizes);
+  }
   // Finite, so that a row with nothing to attend to gives no NaN.
   const double lowest = queries.dtype() == DType::kHalf ? -6e4 : -1e30;
   if (!options.mask.empty()) {

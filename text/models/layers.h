@@ -35,6 +35,8 @@ struct AttentionOptions {
   int64_t window = 0;
   // Of the scores. By default, 1 / sqrt(size).
   std::optional<double> scale = {};
+  // [heads, steps of the queries, steps of the keys]. It is added to the scaled scores.
+  Output bias = {};
   // It is applied to the attention weights.
   std::optional<nn::Layer> dropout = {};
 };

@@ -24,6 +24,7 @@ constexpr auto kArchitectures = std::to_array<Architecture>({
     {"gpt2", internal::Gpt2},
     {"llama", internal::Llama},
     {"mistral", internal::Llama},
+    {"mpnet", internal::Bert},
     {"qwen2", internal::Llama},
     {"qwen3", internal::Llama},
     {"roberta", internal::Bert},

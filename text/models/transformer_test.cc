@@ -49,8 +49,8 @@ class Architecture : public testing::TestWithParam<const char*> {
 };
 
 INSTANTIATE_TEST_SUITE_P(All, Architecture,
-                         testing::Values("bert", "roberta", "xlm-roberta", "distilbert", "gpt2",
-                                         "llama", "mistral", "qwen2", "qwen3", "smollm3"));
+                         testing::Values("bert", "roberta", "xlm-roberta", "distilbert", "mpnet",
+                                         "gpt2", "llama", "mistral", "qwen2", "qwen3", "smollm3"));
 
 TEST_P(Architecture, AnswersAsTransformersDoes) {
   const Scope s = Scope::NewRootScope();

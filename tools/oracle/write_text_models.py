@@ -50,6 +50,7 @@ MODELS: dict[str, tuple[str, torch.dtype, dict[str, Any]]] = {
     "qwen2": ("Qwen2ForCausalLM", torch.bfloat16, DECODER | QWEN2),
     "qwen3": ("Qwen3Model", torch.bfloat16, DECODER | {"head_dim": 6, "num_key_value_heads": 1}),
     "smollm3": ("SmolLM3ForCausalLM", torch.bfloat16, DECODER | {"no_rope_layer_interval": 2}),
+    "mpnet": ("MPNetModel", torch.bfloat16, ENCODER | {"max_position_embeddings": 140}),
 }
 
 TEXTS = ["a cat.", "", "Two Dogs [SEP] one", "a text that is longer than the model takes", "a dog."]
@@ -72,9 +73,11 @@ def write_tokenizer(path: Path) -> None:
 
 def answers_of(model: transformers.PreTrainedModel) -> dict[str, Any]:
     """For a batch with padding, and a padding token inside a text."""
-    ids = torch.randint(2, len(VOCABULARY), (2, 9))
+    # MPNet tells distances apart up to 128.
+    steps = 135 if model.config.model_type == "mpnet" else 9
+    ids = torch.randint(2, len(VOCABULARY), (2, steps))
     ids[0, 3] = ids[1, 6:] = 1
-    mask = (torch.arange(9) < torch.tensor([[9], [6]])).long()
+    mask = (torch.arange(steps) < torch.tensor([[steps], [6]])).long()
     answers = {"input_ids": ids, "attention_mask": mask}
     if hasattr(model.config, "type_vocab_size"):
         answers["token_type_ids"] = torch.randint(0, 2, ids.shape)
