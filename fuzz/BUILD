@@ -14,6 +14,7 @@ runnel_library(
         "stored_models.cc",
         "target.cc",
         "texts.cc",
+        "tokenizers.cc",
     ],
     hdrs = [
         "mutation.h",
@@ -26,6 +27,8 @@ runnel_library(
         "//core/io/checkpoint:testdata",
         "//core/io/npy:testdata",
         "//kernels:testdata",
+        "//text/chat:testdata",
+        "//text/tokenizers:testdata",
     ],
     kind = "test",
     linkopts = ["-Wl,--wrap=_ZN6crc32c6ExtendEjPKhm"],
@@ -38,12 +41,15 @@ runnel_library(
         "//core/io/graph_def:graph_writer",
         "//core/io/idx",
         "//core/io/npy",
+        "//core/io/tree_ensemble",
         "//core/proto:graph",
         "//core/proto:onnx",
         "//core/proto:saved_model",
         "//testing:files",
         "//testing:onnx_cases",
         "//testing:op_cases",
+        "//text/chat",
+        "//text/tokenizers",
     ],
 )
 

@@ -31,9 +31,11 @@ Target Requests();
 Target StoredModels();
 Target Data();
 Target Texts();
+Target Tokenizers();
 
-inline std::array<Target, 7> AllTargets() {
-  return {Graphs(), SavedModels(), OnnxModels(), Requests(), StoredModels(), Data(), Texts()};
+inline std::array<Target, 8> AllTargets() {
+  return {Graphs(),       SavedModels(), OnnxModels(), Requests(),
+          StoredModels(), Data(),        Texts(),      Tokenizers()};
 }
 
 // An input may have two parts, with this between them.
