@@ -42,6 +42,9 @@ prints 'test accuracy' build/fashion_mnist_ps --data-dir data --max-steps 10 --l
 prints serving_default "$package/bin/runnel" inspect model
 printf 'x,y\n1,2\n3,4\n' >rows.csv
 prints . "$package/bin/runnel" trees train --data rows.csv --label y --objective regression --model trees
+cp -r "$checkout/text/testdata/bert" "$checkout"/text/testdata/*.json .
+mv tokenizer.json bert
+prints '"rows":5' "$package/bin/runnel" embed bert --texts texts.json --out vectors.npy --json
 
 echo "What a program loads for inference is under 100 MB."
 ldd "$package"/lib/librunnel{,_onednn}.so | grep -oP "=> \K$package.*(?= \()" |

@@ -23,7 +23,7 @@ TOLERANCE = 1e-4
 
 
 def paragraphs(count: int) -> list[str]:
-    """From Python's manual. It has fewer, so some come twice; neither system caches results."""
+    """From Python's manual. It has fewer, so they repeat; neither system reuses a result."""
     manual = sorted({p for page in topics.values() for p in page.split("\n\n") if ". " in p})
     return random.Random(0).choices(manual, k=count)
 

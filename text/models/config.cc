@@ -113,9 +113,9 @@ bool Config::Flag(std::string_view key, bool fallback) const {
   return state_->Get<bool>(key, fallback, suits, "true or false", fallback);
 }
 
-std::string Config::Text(std::string_view key, std::optional<std::string> fallback) const {
+std::string Config::Text(std::string_view key, const std::optional<std::string>& fallback) const {
   const auto suits = [](const Json& x) { return x.is_string(); };
-  return state_->Get<std::string>(key, std::move(fallback), suits, "a string", "");
+  return state_->Get<std::string>(key, fallback, suits, "a string", "");
 }
 
 Config Config::Section(std::string_view key) const {

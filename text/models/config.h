@@ -33,7 +33,7 @@ class Config {
   // Not negative.
   double Number(std::string_view key, std::optional<double> fallback = {}) const;
   bool Flag(std::string_view key, bool fallback) const;
-  std::string Text(std::string_view key, std::optional<std::string> fallback = {}) const;
+  std::string Text(std::string_view key, const std::optional<std::string>& fallback = {}) const;
 
   // An object inside this one. It has no settings if it is missing.
   Config Section(std::string_view key) const;

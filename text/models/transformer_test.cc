@@ -113,7 +113,7 @@ TEST(Transformer, TrainsAndIsSavedAsAFolderThatLoads) {
 TEST(Transformer, TakesTheNamesOfTheFirstBerts) {
   const std::string path = test::CopyOfModel({"bert"});
   Tensors renamed;
-  for (auto [name, tensor] : *nn::ReadSafetensors(path)) {
+  for (const auto& [name, tensor] : *nn::ReadSafetensors(path)) {
     const std::string module = "bert." + name.substr(0, name.rfind('.'));
     const bool is_norm = module.ends_with("LayerNorm");
     renamed[is_norm ? module + (name.ends_with("bias") ? ".beta" : ".gamma") : "bert." + name] =

@@ -37,7 +37,7 @@ StatusOr<std::string> PathBeside(const std::string& anchor, const std::string& n
   if (relative.is_absolute() || std::ranges::count(relative, "..") > 0)
     return Status(StatusCode::kPermissionDenied,
                   absl::StrCat("'", name, "' is outside the model's folder ", folder));
-  const std::string path = JoinPath(folder, name);
+  std::string path = JoinPath(folder, name);
   RUNNEL_ASSIGN_OR_RETURN(const std::string real, RealPath(path));
   std::vector<std::string> folders = readable_folders;
   folders.push_back(folder);
