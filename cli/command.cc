@@ -229,6 +229,7 @@ Command ParseCommandOrExit(int argc, char** argv) {
 
   AddQuantizeCommand(app, command);
   AddTextCommands(app, command);
+  AddFinetuneCommand(app, command);
   AddTreesCommands(app, command);
   AddServerCommand(app, command);
 

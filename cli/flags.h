@@ -30,6 +30,7 @@ inline void AddThreads(CLI::App& app, int& threads) {
 }
 
 void AddTextCommands(CLI::App& app, Command& command);
+void AddFinetuneCommand(CLI::App& app, Command& command);
 void AddTreesCommands(CLI::App& app, Command& command);
 void AddServerCommand(CLI::App& app, Command& command);
 

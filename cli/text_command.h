@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@
 namespace runnel::cli {
 
 struct Command;
+struct FinetuneCommand;
 
 struct TextCommand {
   // A model's folder, or a tokenizer.json.
@@ -19,6 +21,7 @@ struct TextCommand {
   std::string texts_file;
   std::string text_file;
   int64_t context = 0;
+  std::shared_ptr<FinetuneCommand> finetune;
 };
 
 // The file holds one JSON array of strings.

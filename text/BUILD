@@ -9,6 +9,7 @@ runnel_library(
         "//cc/safetensors",
         "//text/chat",
         "//text/embedding",
+        "//text/finetune",
         "//text/models",
         "//text/tokenizers",
     ],

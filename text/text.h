@@ -6,6 +6,8 @@
 #include "runnel/cc/safetensors/safetensors.h"
 #include "runnel/text/chat/chat_template.h"
 #include "runnel/text/embedding/embedder.h"
+#include "runnel/text/finetune/finetune.h"
+#include "runnel/text/finetune/lora.h"
 #include "runnel/text/models/layers.h"
 #include "runnel/text/models/transformer.h"
 #include "runnel/text/tokenizers/tokenizer.h"

@@ -47,6 +47,8 @@ struct Pretrained::State {
   Config config;
   safetensors::StoredTensors stored;
   std::vector<std::string> trainable;
+  Adapter adapter;
+  std::vector<LinearModule> linear_modules = {};
   // A weight that two layers share is made once.
   std::map<std::string, Input> weights = {};
   std::vector<Variable> variables = {};
@@ -56,29 +58,35 @@ StatusOr<Pretrained> Pretrained::Open(const Scope& scope, const std::string& fol
                                       const PretrainedOptions& options) {
   RUNNEL_ASSIGN_OR_RETURN(const auto files,
                           internal::ModelFolder::Open(folder, options.readable_folders));
-  return Open(scope, files, options.trainable);
+  return Open(scope, files, options);
 }
 
 StatusOr<Pretrained> Pretrained::Open(const Scope& scope, const internal::ModelFolder& folder,
-                                      const std::vector<std::string>& trainable) {
+                                      const PretrainedOptions& options) {
   RUNNEL_ASSIGN_OR_RETURN(const Config config, folder.ReadConfig("config.json"));
   RUNNEL_ASSIGN_OR_RETURN(const std::string name, safetensors::WeightsFileIn(folder.path()));
   RUNNEL_ASSIGN_OR_RETURN(const std::string path, folder.Find(name));
   RUNNEL_ASSIGN_OR_RETURN(auto stored, safetensors::Map(path, folder.readable_folders()));
   if (folder.Has("adapter_config.json"))
     return Unimplemented(folder.path(), " has an adapter; merge that into the weights first");
-  for (const std::string& pattern : trainable) {
+  for (const std::string& pattern : options.trainable) {
     if (std::ranges::none_of(stored,
                              [&](const auto& each) { return Matches(pattern, each.first); }))
       return NotFound("no weight of ", path, " matches '", pattern, "'");
   }
-  return Pretrained(std::make_shared<State>(scope, path, config, std::move(stored), trainable), "");
+  return Pretrained(std::make_shared<State>(scope, path, config, std::move(stored),
+                                            options.trainable, options.adapter),
+                    "");
 }
 
 const Config& Pretrained::config() const { return state_->config; }
 
 Status Pretrained::status() const {
   return config().status().ok() ? state_->scope.status() : config().status();
+}
+
+Status Pretrained::CheckAdapter() const {
+  return state_->adapter.check ? state_->adapter.check(state_->linear_modules) : OkStatus();
 }
 
 Pretrained Pretrained::operator/(const std::string& name) const {
@@ -122,10 +130,13 @@ nn::Layer Pretrained::Linear(const std::string& name, int64_t inputs, int64_t un
   const Input weight =
       Weight(name + ".weight", options.inputs_first ? Shape{inputs, units} : Shape{units, inputs});
   const Input bias = options.use_bias ? Weight(name + ".bias", {units}) : Input();
-  return [=](const Scope& s, const Output& x) {
+  const nn::Layer layer = [=](const Scope& s, const Output& x) {
     const Output y = ops::BatchMatMulV2(s, x, AsFloat(s, weight), {.adj_y = !options.inputs_first});
     return options.use_bias ? ops::BiasAdd(s, y, AsFloat(s, bias)) : y;
   };
+  if (!state_->adapter.wrap || !status().ok()) return layer;
+  state_->linear_modules.push_back({prefix_ + name, inputs, units, options.inputs_first});
+  return state_->adapter.wrap(state_->scope, state_->linear_modules.back(), layer);
 }
 
 nn::Layer Pretrained::Embedding(const std::string& name, int64_t vocabulary, int64_t units) const {

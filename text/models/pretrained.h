@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -15,12 +16,29 @@ namespace internal {
 class ModelFolder;
 }
 
+struct LinearModule {
+  // As in the file, such as "model.layers.0.self_attn.q_proj".
+  std::string name;
+  int64_t inputs = 0;
+  int64_t units = 0;
+  bool inputs_first = false;
+};
+
+// Changes a model's linear layers, as LoRA does. By default it changes nothing.
+struct Adapter {
+  // Returns the layer to use in place of the given one. Its errors go to the Scope.
+  std::function<nn::Layer(const Scope&, const LinearModule&, const nn::Layer&)> wrap = {};
+  // Whether it suits a model whose linear layers are these.
+  std::function<Status(const std::vector<LinearModule>&)> check = {};
+};
+
 struct PretrainedOptions {
   // The weights that become float variables, by their names in the file, in which * stands for any
   // text. The others are constants over the mapped file.
   std::vector<std::string> trainable = {};
   // Where the folder's symbolic links may lead, besides into itself and a download cache's blobs.
   std::vector<std::string> readable_folders = {};
+  Adapter adapter = {};
 };
 
 struct LinearOptions {
@@ -38,11 +56,13 @@ class Pretrained {
   static StatusOr<Pretrained> Open(const Scope& scope, const std::string& folder,
                                    const PretrainedOptions& options = {});
   static StatusOr<Pretrained> Open(const Scope& scope, const internal::ModelFolder& folder,
-                                   const std::vector<std::string>& trainable = {});
+                                   const PretrainedOptions& options = {});
 
   const Config& config() const;
   // The first error of the config, or else of the Scope.
   Status status() const;
+  // Whether the adapter suits the layers made so far. Transformer::Load asks at its end.
+  Status CheckAdapter() const;
 
   // The same folder, in which names begin with "name.".
   Pretrained operator/(const std::string& name) const;

@@ -66,6 +66,7 @@ StatusOr<Transformer> Transformer::Load(const Pretrained& folder) {
   }
   Transformer model = found->load(folder);
   RUNNEL_RETURN_IF_ERROR(folder.status());
+  RUNNEL_RETURN_IF_ERROR(folder.CheckAdapter());
   return model;
 }
 

@@ -1,0 +1,7 @@
+#include "cli/flags.h"
+
+namespace runnel::cli {
+
+void AddFinetuneCommand(CLI::App&, Command&) {}
+
+}  // namespace runnel::cli
