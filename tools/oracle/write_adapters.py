@@ -70,7 +70,7 @@ def copy_model(models: Path, name: str, work: Path) -> Path:
     return folder
 
 
-def load_model(folder: Path) -> Any:
+def load_model(folder: Path) -> transformers.PreTrainedModel:
     return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
 
 
@@ -90,7 +90,7 @@ def batch_of(folder: Path) -> dict[str, Any]:
     return {"input_ids": ids, "attention_mask": batch["attention_mask"], "labels": labels}
 
 
-def new_adapter(model: Any, name: str, folder: Path) -> Any:
+def new_adapter(model: transformers.PreTrainedModel, name: str, folder: Path) -> peft.PeftModel:
     """B is random too, so that the adapter changes the answers."""
     torch.manual_seed(0)
     config = peft.LoraConfig(task_type="CAUSAL_LM", init_lora_weights=False, **ADAPTERS[name])
@@ -101,7 +101,7 @@ def new_adapter(model: Any, name: str, folder: Path) -> Any:
     return adapted
 
 
-def train(model: Any, batch: dict[str, Any]) -> list[float]:
+def train(model: peft.PeftModel, batch: dict[str, Any]) -> list[float]:
     weights = [weight for weight in model.parameters() if weight.requires_grad]
     adam = torch.optim.Adam(weights)
     losses = []
@@ -118,7 +118,7 @@ def train(model: Any, batch: dict[str, Any]) -> list[float]:
     return losses
 
 
-def last_logits(model: Any, ids: Any) -> Any:
+def last_logits(model: peft.PeftModel, ids: torch.Tensor) -> torch.Tensor:
     with torch.no_grad():
         return model(ids).logits[:, -1].clone()
 
