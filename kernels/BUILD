@@ -80,8 +80,12 @@ runnel_library(
             allow_empty = True,
         ),
         kind = "kernels",
-        # A Model's sequences are tensor lists.
-        visibility = ["//cc/models:__pkg__"] if folder == "list" else None,
+        visibility = {
+            # Text's kernels share out their work in the same way.
+            "fused": ["//text/kernels:__pkg__"],
+            # A Model's sequences are tensor lists.
+            "list": ["//cc/models:__pkg__"],
+        }.get(folder),
         deps = deps + [":support"],
         alwayslink = True,
     )

@@ -12,6 +12,7 @@ runnel_library(
     ],
     visibility = [
         "//kernels:__subpackages__",
+        "//text/kernels:__pkg__",
         "//trees:__pkg__",
     ],
     deps = [

@@ -12,6 +12,7 @@ runnel_library(
     implementation_deps = [
         "//cc/onnx:importer",
         "//core/io/safetensors",
+        "//text/kernels",
     ],
     kind = "small",
     deps = ["//cc/nn"],
@@ -24,6 +25,8 @@ runnel_test(
         ":models",
         "//cc/safetensors",
         "//testing:graphs",
+        "//testing:instruction_sets",
         "//text:test_folders",
+        "//text/kernels",
     ],
 )

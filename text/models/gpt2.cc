@@ -30,11 +30,15 @@ auto Block(const Pretrained& at, int64_t index, int64_t width, double epsilon) {
       at.Activation("activation_function", "gelu_new"), linear("mlp.c_proj", inner_width, width),
       at.Dropout("resid_pdrop", 0.1)};
 
-  return [=](const Scope& s, Output x, const Output& mask, const nn::Mode& mode) {
+  return [=](const Scope& s, Output x, const Tokens& in, const nn::Mode& mode) {
     const std::vector<Output> parts = ops::Split(s, 2, SplitHeads(s, project(s, x), 3 * heads), 3);
-    const Output attended =
-        Attention(s, parts[0], parts[1], parts[2],
-                  {.mask = mask, .causal = true, .scale = scale, .dropout = dropout}, mode);
+    const Output attended = Attention(s, parts[0], parts[1], parts[2],
+                                      {.mask = in.mask,
+                                       .causal = true,
+                                       .scale = scale,
+                                       .dropout = dropout,
+                                       .cache = {in.caches, in.positions, index}},
+                                      mode);
     x = output(s, attended, mode) + x;
     return feed_forward(s, x, mode) + x;
   };
@@ -49,9 +53,10 @@ Transformer Gpt2(const Pretrained& folder) {
   const int64_t places = config.Size("n_positions", 1024);
   const int64_t vocabulary = config.Size("vocab_size");
   const double epsilon = config.Number("layer_norm_epsilon", 1e-5);
+  const bool is_tied = config.Flag("tie_word_embeddings", true);
 
   const Pretrained base = folder.Has("transformer") ? folder / "transformer" : folder;
-  const nn::Layer words = base.Embedding("wte", vocabulary, width);
+  const nn::Layer words = base.Embedding("wte", vocabulary, width, {is_tied});
   const nn::Layer positions = base.Embedding("wpe", places, width);
   const nn::Layer dropout = base.Dropout("embd_pdrop", 0.1);
   std::vector<decltype(Block(base, 0, width, epsilon))> blocks;
@@ -61,14 +66,15 @@ Transformer Gpt2(const Pretrained& folder) {
 
   Transformer model = {.width = width, .max_length = places, .is_causal = true};
   model.forward = [=](const Scope& s, const Tokens& in, const nn::Mode& mode) {
-    Output x = dropout(s, words(s, in.ids) + positions(s, Positions(s, in.ids)), mode);
-    for (const auto& block : blocks) x = block(s, x, in.mask, mode);
+    Output x = dropout(s, words(s, in.ids) + positions(s, in.positions), mode);
+    for (const auto& block : blocks) x = block(s, x, in, mode);
     return norm(s, x);
   };
-  if (config.Flag("tie_word_embeddings", true)) {
-    model.logits = base.Linear("wte", width, vocabulary, {.use_bias = false});
+  const LinearOptions head = {.use_bias = false, .is_head = true};
+  if (is_tied) {
+    model.logits = base.Linear("wte", width, vocabulary, head);
   } else if (folder.Has("lm_head")) {
-    model.logits = folder.Linear("lm_head", width, vocabulary, {.use_bias = false});
+    model.logits = folder.Linear("lm_head", width, vocabulary, head);
   }
   return model;
 }

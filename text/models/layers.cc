@@ -90,6 +90,15 @@ Output Attention(const Scope& s, const Output& queries, const Output& keys, cons
                    "heads for each of the keys and values, not ", queries.shape(), ", ",
                    keys.shape(), " and ", values.shape());
   }
+  const double scale = options.scale.value_or(1 / std::sqrt(queries.shape().dim(3)));
+  if (const AttentionCache& cache = options.cache; !cache.caches.empty()) {
+    if (!options.causal || !options.mask.empty() || !options.bias.empty() || mode.training)
+      return Mistake(s,
+                     "attention with a cache is causal, has no mask or bias, and does not train");
+    const Attrs attrs = {{"layer", cache.layer}, {"window", options.window}, {"scale", scale}};
+    return s.Call("_CachedAttention", {queries, keys, values, cache.caches, cache.positions}, attrs)
+        .output(0);
+  }
   const UsingScope operators(s);
   // [batch, groups, heads in a group, steps, size]
   const auto by_group = [&](const Output& x) {
@@ -97,8 +106,7 @@ Output Attention(const Scope& s, const Output& queries, const Output& keys, cons
     return ops::Transpose(s, WithInnerSizes(s, x, {groups, shape.dim(2) / groups, shape.dim(3)}),
                           {0, 2, 3, 1, 4});
   };
-  Output scores = ops::BatchMatMulV2(s, by_group(queries), by_group(keys), {.adj_y = true}) *
-                  options.scale.value_or(1 / std::sqrt(queries.shape().dim(3)));
+  Output scores = ops::BatchMatMulV2(s, by_group(queries), by_group(keys), {.adj_y = true}) * scale;
   if (!options.bias.empty()) {
     const Output sizes = ops::Pack(
         s, {SizeOf(s, keys, 2), heads / groups, SizeOf(s, queries, 1), SizeOf(s, keys, 1)});

@@ -25,6 +25,18 @@ Output Rotary(const Scope& s, const Output& x, const Output& positions,
 // The usual ones, which fall from 1 towards 1 / base.
 std::vector<double> RotaryFrequencies(int64_t size, double base);
 
+// Where attention keeps its keys and values. Each token's go to its position in its cache, which
+// forgets any later ones, and the token attends to the cache up to there. A cache's tokens must
+// come in order, and leave no gap. The result at padding is zero.
+struct AttentionCache {
+  // [batch, steps], from KeyValueCache::Handles. If unset, nothing is kept.
+  Output caches = {};
+  // int32 [batch, steps]
+  Output positions = {};
+  // Each attention of a model has a number of its own.
+  int64_t layer = 0;
+};
+
 struct AttentionOptions {
   // [batch, steps of the keys]. It is zero or false at padding, to which nothing attends.
   Output mask = {};
@@ -39,6 +51,8 @@ struct AttentionOptions {
   Output bias = {};
   // It is applied to the attention weights.
   std::optional<nn::Layer> dropout = {};
+  // For causal attention in float, with no mask or bias. It does not train.
+  AttentionCache cache = {};
 };
 
 // Scaled dot-product attention. All three are [batch, steps, heads, size], and the result is

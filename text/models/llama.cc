@@ -91,16 +91,20 @@ auto Block(const Pretrained& at, int64_t index, int64_t width, double epsilon) {
                                               ? FrequenciesOf(config, size)
                                               : std::vector<double>();
 
-  return [=](const Scope& s, Output x, const Output& positions, const Output& mask,
-             const nn::Mode& mode) {
+  return [=](const Scope& s, Output x, const Tokens& in, const nn::Mode& mode) {
     const auto placed = [&](const Output& y) {
-      return frequencies.empty() ? y : Rotary(s, y, positions, frequencies);
+      return frequencies.empty() ? y : Rotary(s, y, in.positions, frequencies);
     };
     Output y = attention_norm(s, x);
-    const Output attended = Attention(
-        s, placed(query_norm(s, SplitHeads(s, query(s, y), heads))),
-        placed(key_norm(s, SplitHeads(s, key(s, y), groups))), SplitHeads(s, value(s, y), groups),
-        {.mask = mask, .causal = true, .window = window, .dropout = dropout}, mode);
+    const Output attended = Attention(s, placed(query_norm(s, SplitHeads(s, query(s, y), heads))),
+                                      placed(key_norm(s, SplitHeads(s, key(s, y), groups))),
+                                      SplitHeads(s, value(s, y), groups),
+                                      {.mask = in.mask,
+                                       .causal = true,
+                                       .window = window,
+                                       .dropout = dropout,
+                                       .cache = {in.caches, in.positions, index}},
+                                      mode);
     x = output(s, attended) + x;
     y = mlp_norm(s, x);
     return down(s, gate(s, y) * up(s, y)) + x;
@@ -120,9 +124,10 @@ Transformer Llama(const Pretrained& folder) {
   const int64_t width = config.Size("hidden_size");
   const int64_t vocabulary = config.Size("vocab_size");
   const double epsilon = config.Number("rms_norm_eps", 1e-6);
+  const bool is_tied = config.Flag("tie_word_embeddings", config.Text("model_type") == "smollm3");
 
   const Pretrained base = folder.Has("model") ? folder / "model" : folder;
-  const nn::Layer words = base.Embedding("embed_tokens", vocabulary, width);
+  const nn::Layer words = base.Embedding("embed_tokens", vocabulary, width, {is_tied});
   std::vector<decltype(Block(base, 0, width, epsilon))> blocks;
   for (int64_t i = 0; i < config.Size("num_hidden_layers") && folder.status().ok(); ++i)
     blocks.push_back(Block(base / "layers" / std::to_string(i), i, width, epsilon));
@@ -131,15 +136,15 @@ Transformer Llama(const Pretrained& folder) {
   Transformer model = {
       .width = width, .max_length = config.Size("max_position_embeddings"), .is_causal = true};
   model.forward = [=](const Scope& s, const Tokens& in, const nn::Mode& mode) {
-    const Output positions = Positions(s, in.ids);
     Output x = words(s, in.ids);
-    for (const auto& block : blocks) x = block(s, x, positions, in.mask, mode);
+    for (const auto& block : blocks) x = block(s, x, in, mode);
     return norm(s, x);
   };
-  if (config.Flag("tie_word_embeddings", config.Text("model_type") == "smollm3")) {
-    model.logits = base.Linear("embed_tokens", width, vocabulary, {.use_bias = false});
+  const LinearOptions head = {.use_bias = false, .is_head = true};
+  if (is_tied) {
+    model.logits = base.Linear("embed_tokens", width, vocabulary, head);
   } else if (folder.Has("lm_head")) {
-    model.logits = folder.Linear("lm_head", width, vocabulary, {.use_bias = false});
+    model.logits = folder.Linear("lm_head", width, vocabulary, head);
   }
   return model;
 }

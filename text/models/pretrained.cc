@@ -20,6 +20,7 @@
 #include "runnel/core/io/safetensors/safetensors.h"
 #include "runnel/text/models/layers.h"
 #include "runnel/text/models/model_folder.h"
+#include "runnel/text/models/packed_weights.h"
 
 namespace runnel::text {
 namespace {
@@ -42,12 +43,56 @@ Output TanhGelu(const Scope& s, const Output& x) {
 }  // namespace
 
 struct Pretrained::State {
+  StatusOr<const onnx::StoredTensor*> Find(const std::string& name, const Shape& shape) const {
+    RUNNEL_RETURN_IF_ERROR(config.status());
+    const auto found = stored.find(name);
+    if (found == stored.end()) return NotFound(path, " lacks '", name, "'");
+    if (found->second.shape != shape) {
+      return InvalidArgument(path, ": '", name, "' is ", found->second.shape,
+                             ", but the config calls for ", shape);
+    }
+    // Narrower ones mean nothing without their scales.
+    if (const auto element = *onnx::TraitsOfElement(found->second.type);
+        !IsFloating(element.dtype) || element.is_emulated) {
+      return Unimplemented(path, ": '", name, "' is ", element.name,
+                           ", and files of quantized weights are not supported");
+    }
+    return &found->second;
+  }
+
+  bool IsTrainable(const std::string& name) const {
+    return std::ranges::any_of(options.trainable, [&](const auto& p) { return Matches(p, name); });
+  }
+
+  // Null unless it is a constant that may be packed. Weight() reports what is wrong with it.
+  const onnx::StoredTensor* Packable(const std::string& name, const Shape& shape) const {
+    const StatusOr<const onnx::StoredTensor*> found = Find(name, shape);
+    const bool may = found.ok() && shape.num_elements() > 0 && !IsTrainable(name) &&
+                     options.weights != WeightFormat::kFloat;
+    return may ? *found : nullptr;
+  }
+
+  bool quantizes() const { return options.weights >= WeightFormat::kInt8; }
+
+  internal::PackedMatrix Pack(const std::string& name, const LinearOptions& use) const {
+    using enum kernels::Storage;
+    const auto storage = options.weights == WeightFormat::kInt4 && !use.is_head ? kInt4 : kInt8;
+    const StatusOr<internal::PackedMatrix> matrix =
+        packed->Add(scope, name, stored.at(name), use.inputs_first,
+                    quantizes() ? std::optional(storage) : std::nullopt);
+    if (matrix.ok()) return *matrix;
+    return {{kFloat, 1, 1}, scope.Fail(matrix.status().WithContext(path)).output(0)};
+  }
+
   Scope scope;
   std::string path;
   Config config;
   safetensors::StoredTensors stored;
-  std::vector<std::string> trainable;
-  Adapter adapter;
+  PretrainedOptions options;
+  std::shared_ptr<internal::PackedWeights> packed;
+  // Whether its layers are those that Calibrate watches.
+  bool observes = false;
+  bool is_calibrated = false;
   std::vector<LinearModule> linear_modules = {};
   // A weight that two layers share is made once.
   std::map<std::string, Input> weights = {};
@@ -74,9 +119,11 @@ StatusOr<Pretrained> Pretrained::Open(const Scope& scope, const internal::ModelF
                              [&](const auto& each) { return Matches(pattern, each.first); }))
       return NotFound("no weight of ", path, " matches '", pattern, "'");
   }
-  return Pretrained(std::make_shared<State>(scope, path, config, std::move(stored),
-                                            options.trainable, options.adapter),
-                    "");
+  int64_t bytes = 0;
+  for (const auto& each : stored) bytes += each.second.data.num_elements();
+  const auto packed = std::make_shared<internal::PackedWeights>(options.threads, bytes);
+  return Pretrained(
+      std::make_shared<State>(scope, path, config, std::move(stored), options, packed), "");
 }
 
 const Config& Pretrained::config() const { return state_->config; }
@@ -86,7 +133,20 @@ Status Pretrained::status() const {
 }
 
 Status Pretrained::CheckAdapter() const {
-  return state_->adapter.check ? state_->adapter.check(state_->linear_modules) : OkStatus();
+  return state_->options.adapter.check ? state_->options.adapter.check(state_->linear_modules)
+                                       : OkStatus();
+}
+
+Status Pretrained::Calibrate(
+    const std::function<void(const Scope&, const Pretrained&)>& run) const {
+  if (state_->options.weights != WeightFormat::kInt4 || std::exchange(state_->is_calibrated, true))
+    return OkStatus();
+  const Scope s = Scope::NewEagerScope({.threads = state_->options.threads, .use_plugins = false});
+  const Pretrained watched(std::make_shared<State>(s, state_->path, config(), state_->stored,
+                                                   PretrainedOptions(), state_->packed, true),
+                           prefix_);
+  run(s, watched);
+  return watched.status();
 }
 
 Pretrained Pretrained::operator/(const std::string& name) const {
@@ -103,43 +163,63 @@ bool Pretrained::Has(const std::string& name) const {
 Input Pretrained::Weight(const std::string& name, const Shape& shape) const {
   const Scope& s = state_->scope;
   const std::string whole = prefix_ + name;
-  const auto fail = [&](const Status& error) { return s.Fail(error).output(0); };
-  if (!config().status().ok()) return fail(config().status());
-  const auto found = state_->stored.find(whole);
-  if (found == state_->stored.end()) return fail(NotFound(state_->path, " lacks '", whole, "'"));
-  const onnx::StoredTensor& stored = found->second;
-  if (stored.shape != shape) {
-    return fail(InvalidArgument(state_->path, ": '", whole, "' is ", stored.shape,
-                                ", but the config calls for ", shape));
-  }
-  // Narrower ones mean nothing without their scales.
-  if (const auto element = *onnx::TraitsOfElement(stored.type);
-      !IsFloating(element.dtype) || element.is_emulated) {
-    return fail(Unimplemented(state_->path, ": '", whole, "' is ", element.name,
-                              ", and quantized weights are not supported"));
-  }
+  const StatusOr<const onnx::StoredTensor*> found = state_->Find(whole, shape);
+  if (!found.ok()) return s.Fail(found.status()).output(0);
   if (state_->weights.contains(whole)) return state_->weights.at(whole);
+  const onnx::StoredTensor& stored = **found;
   Input weight = s.is_eager() ? s.AsOutput(onnx::Decode(stored)) : onnx::StoredConstant(s, stored);
-  if (std::ranges::any_of(state_->trainable, [&](const auto& p) { return Matches(p, whole); }))
+  if (state_->IsTrainable(whole))
     weight = state_->variables.emplace_back(s, whole, AsFloat(s, weight));
   return state_->weights.emplace(whole, weight).first->second;
 }
 
-nn::Layer Pretrained::Linear(const std::string& name, int64_t inputs, int64_t units,
-                             const LinearOptions& options) const {
-  const Input weight =
-      Weight(name + ".weight", options.inputs_first ? Shape{inputs, units} : Shape{units, inputs});
-  const Input bias = options.use_bias ? Weight(name + ".bias", {units}) : Input();
-  const nn::Layer layer = [=](const Scope& s, const Output& x) {
-    const Output y = ops::BatchMatMulV2(s, x, AsFloat(s, weight), {.adj_y = !options.inputs_first});
-    return options.use_bias ? ops::BiasAdd(s, y, AsFloat(s, bias)) : y;
+nn::Activation Pretrained::Product(const std::string& name, const Shape& shape,
+                                   const LinearOptions& options) const {
+  const std::string whole = prefix_ + name;
+  const onnx::StoredTensor* const stored = state_->Packable(whole, shape);
+  if (stored != nullptr && state_->observes) {
+    return [=, state = state_](const Scope& s, const Output& x) {
+      return state->packed->Observe(s, whole, *stored, options.inputs_first, x);
+    };
+  }
+  // The ordinary MatMul holds floats at their size too, and fuses with what follows it.
+  if (stored != nullptr && (state_->quantizes() || state_->packed->Has(whole) ||
+                            onnx::TraitsOfElement(stored->type)->bits == 16)) {
+    return [matrix = state_->Pack(whole, options)](const Scope& s, const Output& x) {
+      return matrix.Multiply(s, x);
+    };
+  }
+  return [=, weight = Weight(name, shape)](const Scope& s, const Output& x) {
+    return ops::BatchMatMulV2(s, x, AsFloat(s, weight), {.adj_y = !options.inputs_first});
   };
-  if (!state_->adapter.wrap || !status().ok()) return layer;
-  state_->linear_modules.push_back({prefix_ + name, inputs, units, options.inputs_first});
-  return state_->adapter.wrap(state_->scope, state_->linear_modules.back(), layer);
 }
 
-nn::Layer Pretrained::Embedding(const std::string& name, int64_t vocabulary, int64_t units) const {
+nn::Layer Pretrained::Linear(const std::string& name, int64_t inputs, int64_t units,
+                             const LinearOptions& options) const {
+  const nn::Activation product =
+      Product(name + ".weight", options.inputs_first ? Shape{inputs, units} : Shape{units, inputs},
+              options);
+  const Input bias = options.use_bias ? Weight(name + ".bias", {units}) : Input();
+  const nn::Layer layer = [=](const Scope& s, const Output& x) {
+    const Output y = product(s, x);
+    return options.use_bias ? ops::BiasAdd(s, y, AsFloat(s, bias)) : y;
+  };
+  if (!state_->options.adapter.wrap || !status().ok()) return layer;
+  state_->linear_modules.push_back({prefix_ + name, inputs, units, options.inputs_first});
+  return state_->options.adapter.wrap(state_->scope, state_->linear_modules.back(), layer);
+}
+
+nn::Layer Pretrained::Embedding(const std::string& name, int64_t vocabulary, int64_t units,
+                                const EmbeddingOptions& options) const {
+  // A smaller table, as of positions, saves too little to be worth a loss.
+  constexpr int64_t kLargeTable = 1 << 22;
+  const std::string whole = prefix_ + name + ".weight";
+  if (!state_->observes && state_->Packable(whole, {vocabulary, units}) != nullptr &&
+      (options.is_tied || (state_->quantizes() && vocabulary * units >= kLargeTable))) {
+    return [matrix = state_->Pack(whole, {.is_head = true})](const Scope& s, const Output& ids) {
+      return matrix.Gather(s, ids);
+    };
+  }
   const Input table = Weight(name + ".weight", {vocabulary, units});
   return [table](const Scope& s, const Output& ids) {
     return table.is_variable() ? ops::ResourceGather(s, table, ids, DType::kFloat)

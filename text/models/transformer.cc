@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <numbers>
 
 #include <absl/strings/str_join.h>
 
 #include "runnel/cc/graph/scope_state.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/text/models/architectures.h"
+#include "runnel/text/models/layers.h"
 
 namespace runnel::text {
 namespace {
@@ -32,19 +35,33 @@ constexpr auto kArchitectures = std::to_array<Architecture>({
     {"xlm-roberta", internal::Bert},
 });
 
-Status CheckShapes(const Tokens& tokens, int64_t max_length) {
+Status CheckTokens(const Tokens& tokens, const Transformer& model) {
   RUNNEL_RETURN_IF_ERROR(tokens.ids.status());
   const Shape shape = tokens.ids.shape();
   if (shape.rank() != 2) return InvalidArgument("the ids must be [batch, steps], not ", shape);
-  if (shape.dim(1) > max_length)
-    return InvalidArgument("the model takes at most ", max_length, " tokens, not ", shape.dim(1));
-  for (const Output& other : {tokens.mask, tokens.type_ids}) {
+  if (tokens.caches.empty() && shape.dim(1) > model.max_length) {
+    return InvalidArgument("the model takes at most ", model.max_length, " tokens, not ",
+                           shape.dim(1));
+  }
+  for (const Output& other : {tokens.mask, tokens.type_ids, tokens.positions, tokens.caches}) {
     if (other.ok() && !other.shape().IsCompatibleWith(shape)) {
-      return InvalidArgument("the mask and the type ids must be ", shape, " as the ids are, not ",
+      return InvalidArgument("each part of the tokens must be ", shape, " as the ids are, not ",
                              other.shape());
     }
   }
+  if (!tokens.caches.empty() && tokens.positions.empty())
+    return InvalidArgument("tokens with caches need their positions");
+  if (!model.is_causal && !tokens.positions.empty())
+    return InvalidArgument("only a causal model takes positions and caches");
   return OkStatus();
+}
+
+// As with words, a token is the more frequent the smaller its id.
+std::vector<int32_t> MadeUpIds(int64_t count, int64_t vocabulary) {
+  std::vector<int32_t> ids;
+  for (int64_t i = 1; i <= count; ++i)
+    ids.push_back(std::max(std::pow(vocabulary, std::fmod(i * std::numbers::phi, 1)) - 1e-6, 0.0));
+  return ids;
 }
 
 }  // namespace
@@ -64,6 +81,12 @@ StatusOr<Transformer> Transformer::Load(const Pretrained& folder) {
     return Unimplemented("the model_type '", type, "' is not supported; these are: ",
                          absl::StrJoin(kArchitectures, ", ", name));
   }
+  RUNNEL_RETURN_IF_ERROR(folder.Calibrate([&](const Scope& s, const Pretrained& watched) {
+    const Transformer model = found->load(watched);
+    const auto ids = MadeUpIds(std::min<int64_t>(model.max_length, 64), config.Size("vocab_size"));
+    if (watched.status().ok())
+      model(s, {s.AsOutput(Tensor::FromValues<int32_t>({1, std::ssize(ids)}, ids))});
+  }));
   Transformer model = found->load(folder);
   RUNNEL_RETURN_IF_ERROR(folder.status());
   RUNNEL_RETURN_IF_ERROR(folder.CheckAdapter());
@@ -74,10 +97,12 @@ Output Transformer::operator()(const Scope& scope, const Tokens& tokens, const n
                                Location location) const {
   const Scope s = scope.At(location);
   const Status fit =
-      forward ? CheckShapes(tokens, max_length) : InvalidArgument("the transformer is not loaded");
+      forward ? CheckTokens(tokens, *this) : InvalidArgument("the transformer is not loaded");
   if (!fit.ok()) return s.Fail(fit).output(0);
   const runnel::internal::UsingScope operators(s);
-  return forward(s, tokens, mode);
+  Tokens placed = tokens;
+  if (is_causal && tokens.positions.empty()) placed.positions = Positions(s, tokens.ids);
+  return forward(s, placed, mode);
 }
 
 }  // namespace runnel::text

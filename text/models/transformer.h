@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 
+#include "runnel/text/models/key_value_cache.h"
 #include "runnel/text/models/pretrained.h"
 
 namespace runnel::text {
@@ -17,6 +18,13 @@ struct Tokens {
   Output mask = {};
   // If unset, all are 0. A model that has no segments ignores them.
   Output type_ids = {};
+
+  // These two are only for causal models.
+  // int32. If unset, each text begins at 0.
+  Output positions = {};
+  // From KeyValueCache::Handles, in place of a mask. A token then sees what its cache has, as
+  // AttentionCache says, and so a row may hold parts of several texts.
+  Output caches = {};
 };
 
 // It works eagerly, in a Function and in a graph. Copies share the weights. Thread-safe.
@@ -36,7 +44,8 @@ struct Transformer {
   bool is_causal = false;
   // Turns states into the logits of the next token. Only a causal model that has its head has it.
   std::optional<nn::Layer> logits = {};
-  // The architecture, which operator() calls once it has checked the tokens.
+  // The architecture, which operator() calls once it has checked the tokens and set their
+  // positions.
   std::function<Output(const Scope&, const Tokens&, const nn::Mode&)> forward = {};
 };
 

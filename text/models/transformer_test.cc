@@ -1,5 +1,6 @@
 #include "runnel/text/models/transformer.h"
 
+#include <cmath>
 #include <filesystem>
 
 #include <gmock/gmock.h>
@@ -82,6 +83,18 @@ TEST_P(Architecture, HasTheGradientOfTransformers) {
   EXPECT_TRUE(Holds(states, answers.at("states"), kTolerance));
   const Output loss = ops::Sum(s, ops::Square(s, states[{kEllipsis, 0}]), {0, 1});
   EXPECT_TRUE(Holds(tape.Gradients({loss}, folder.variables())[0], expected, 10 * kTolerance));
+}
+
+TEST_P(Architecture, AnswersNearlySoWhenQuantized) {
+  const Scope s = Scope::NewEagerScope();
+  const auto error = [&](WeightFormat weights) {
+    const Output states = StatesOf(s, *Load(s, path, {.weights = weights}), TokensOf(s, answers));
+    const Output squares = ops::SquaredDifference(s, states, answers.at("states"));
+    return std::sqrt(*ops::Mean(s, squares, {0, 1, 2}).tensor()->scalar<float>());
+  };
+  EXPECT_LT(error(WeightFormat::kFloat), kTolerance);
+  EXPECT_LT(error(WeightFormat::kInt8), 0.03);
+  EXPECT_THAT(error(WeightFormat::kInt4), testing::AllOf(testing::Gt(0.03), testing::Lt(0.35)));
 }
 
 TEST(Transformer, TrainsAndIsSavedAsAFolderThatLoads) {
@@ -228,6 +241,7 @@ TEST(Transformer, RefusesTokensThatDoNotFit) {
   EXPECT_ERROR(kInvalidArgument, "at most 22 tokens", model(s, {ids(23)}));
   EXPECT_ERROR(kInvalidArgument, "[batch, steps]", model(s, {ids(2)[0]}));
   EXPECT_ERROR(kInvalidArgument, "as the ids are", model(s, {ids(2), ids(1)}));
+  EXPECT_ERROR(kInvalidArgument, "only a causal", model(s, {.ids = ids(2), .positions = ids(2)}));
   EXPECT_ERROR(kInvalidArgument, "31", model(s, {ids(2, 31)}));
 }
 
