@@ -147,6 +147,8 @@ std::string Conflict(const Command& command) {
   }
   if (command.action == Quantize && command.requests.empty() && command.inputs.empty())
     return "quantize needs samples, from --requests or --input";
+  if (command.action == Generate && !command.text.prompt && (!command.text.chat || command.json))
+    return "generate needs a --prompt, unless it is a --chat without --json";
   const TreesCommand& trees = command.trees;
   if (trees.options.patience > 0 && trees.validation.empty() && trees.validation_share == 0)
     return "--patience needs --validation or --validation-share";

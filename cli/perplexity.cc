@@ -77,7 +77,10 @@ Status Perplexity(const Command& command) {
   const Scope s = Scope::NewRootScope();
   RUNNEL_ASSIGN_OR_RETURN(const auto files,
                           text::internal::ModelFolder::Open(given.path, command.readable_folders));
-  RUNNEL_ASSIGN_OR_RETURN(const auto folder, text::Pretrained::Open(s, files));
+  RUNNEL_ASSIGN_OR_RETURN(const text::Adapter adapter, AdapterOf(command));
+  const text::PretrainedOptions options = {
+      .adapter = adapter, .weights = given.weights, .threads = command.threads};
+  RUNNEL_ASSIGN_OR_RETURN(const auto folder, text::Pretrained::Open(s, files, options));
   RUNNEL_ASSIGN_OR_RETURN(const auto model, text::Transformer::Load(folder));
   if (!model.logits) return InvalidArgument(given.path, " does not predict the next token");
   if (given.context > model.max_length)

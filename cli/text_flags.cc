@@ -22,6 +22,55 @@ CLI::App& AddWithFolder(CLI::App& parent, Command& command, const char* name,
   return app;
 }
 
+void AddWeights(CLI::App& app, TextCommand& given) {
+  using enum text::WeightFormat;
+  const auto set = [&given](const std::string& name) {
+    given.weights = name == "int4" ? kInt4 : name == "int8" ? kInt8 : kStored;
+  };
+  app.add_option_function<std::string>(
+         "--weights", set, "Quantizes the weights as they load; f32, the default, loses nothing")
+      ->type_name("f32|int8|int4")
+      ->check(CLI::IsMember({"f32", "int8", "int4"}).description(""));
+  app.add_option("--adapter", given.adapter, "A LoRA adapter, from `runnel finetune` or PEFT")
+      ->type_name("DIR");
+}
+
+// CLI11 would take an empty text as no value.
+CLI::Option* AddText(CLI::App& app, const char* name, std::optional<std::string>& text,
+                     const char* help) {
+  const auto set = [&text](const std::string& given) { text = given; };
+  return app.add_option_function<std::string>(name, set, help)->type_name("TEXT");
+}
+
+void AddGenerate(CLI::App& parent, Command& command) {
+  CLI::App& app = AddWithFolder(parent, command, "generate", Generate,
+                                "Continues a text, or answers in a chat");
+  TextCommand& given = command.text;
+  AddText(app, "--prompt", given.prompt,
+          "The text; without it, --chat reads a turn from each line");
+  CLI::Option* chat =
+      app.add_flag("--chat", given.chat, "Makes it a user's turn in the model's chat template");
+  AddText(app, "--system", given.system, "The chat's system message")->needs(chat);
+  text::GenerationOptions& options = given.generation;
+  const auto add = [&](const char* name, auto& value, const char* type, double low, double high,
+                       const char* help) {
+    app.add_option(name, value, help)
+        ->type_name(type)
+        ->check(CLI::Range(low, high).description(""));
+  };
+  add("--max-tokens", options.max_tokens, "N", 1, INT32_MAX, "The most new tokens");
+  add("--temperature", options.temperature, "T", 0, 1e6,
+      "Divides the logits; 0 takes the likeliest token");
+  add("--top-k", options.top_k, "K", 0, INT32_MAX, "Draws among the K likeliest tokens; 0 is all");
+  add("--top-p", options.top_p, "P", 0, 1, "Draws among the likeliest that come to this share");
+  add("--repetition-penalty", options.repetition_penalty, "R", 1e-6, 1e6,
+      "Above 1, makes the tokens so far less likely");
+  add("--seed", options.seed, "N", 0, 0x1p64, "Decides the draws; 0 by default");
+  app.add_flag("--ignore-eos", options.ignore_eos, "Goes on after an end token");
+  AddWeights(app, given);
+  app.footer("Defaults come from the folder's generation_config.json.");
+}
+
 }  // namespace
 
 void AddTextCommands(CLI::App& app, Command& command) {
@@ -40,6 +89,8 @@ void AddTextCommands(CLI::App& app, Command& command) {
       ->type_name("FILE.npy")
       ->required();
 
+  AddGenerate(app, command);
+
   CLI::App& perplexity = AddWithFolder(app, command, "perplexity", Perplexity,
                                        "Measures how well a language model predicts a text");
   perplexity.add_option("--file", command.text.text_file, "The text, in UTF-8")
@@ -49,9 +100,7 @@ void AddTextCommands(CLI::App& app, Command& command) {
       ->type_name("N")
       ->check(CLI::Range(2, INT32_MAX).description(""))
       ->required();
-  perplexity.add_option("--weights", "The type that the weights are computed in")
-      ->type_name("f32")
-      ->check(CLI::IsMember({"f32"}).description(""));
+  AddWeights(perplexity, command.text);
 }
 
 }  // namespace runnel::cli

@@ -1,5 +1,7 @@
 // Runs the subcommands for text models as a user would.
 
+#include <gmock/gmock.h>
+
 #include "runnel/core/io/npy/npy.h"
 #include "runnel/testing/files.h"
 #include "runnel/testing/graphs.h"
@@ -37,6 +39,42 @@ TEST(Embed, TellsAFailureFromAMisuse) {
   EXPECT_TRUE(Runnel({"embed", "nowhere", "--texts", kTexts, "--out", out}).Ends(1, "NOT_FOUND"));
   EXPECT_TRUE(Runnel({"embed", folder, "--texts", texts}).Ends(2, "--out"));
   EXPECT_TRUE(Runnel({"embed", folder, "--texts", texts, "--out", texts}).Ends(2, "overwrite"));
+}
+
+TEST(Generate, PrintsATextOrItsRecord) {
+  const std::string folder = test::CopyOfModel({"gpt2"});
+  const test::Process record =
+      Runnel({"generate", folder, "--prompt", "ab", "--max-tokens", "9", "--top-k", "20", "--seed",
+              "4", "--weights", "int8", "--json"});
+  ASSERT_TRUE(record.Ends(0, R"({"prompt_ids":[0,4,5,2],"ids":[)"));
+  const test::Process plain = Runnel({"generate", folder, "--prompt", "ab", "--max-tokens", "9",
+                                      "--top-k", "20", "--seed", "4", "--weights", "int8"});
+  ASSERT_TRUE(plain.Ends(0, "\n"));
+  const std::string text = plain.output().substr(0, plain.output().size() - 1);
+  EXPECT_GT(text.size(), 9);
+  EXPECT_THAT(record.output(), testing::HasSubstr(text + R"(","stop_reason":"max_tokens",)"));
+}
+
+TEST(Generate, ChatsUntilTheContextIsFull) {
+  const std::string folder = test::CopyOfModel({"llama"});
+  test::WriteBytes(folder + "/chat_template.jinja",
+                   "{% for m in messages %}{{ m.role[0] }} {{ m.content }} {% endfor %}");
+  EXPECT_TRUE(Runnel({"generate", folder, "--chat", "--system", "a", "--prompt", "b", "--json"})
+                  .Ends(0, R"({"prompt_ids":[22,4,24,5],)"));
+  // Each turn fits alone.
+  test::WriteBytes(folder + "/turns", "abcdefghijk\r\n\nabcdefghijkl\n");
+  const std::string chat = "cli/runnel generate $0 --chat --max-tokens 1 <$0/turns";
+  EXPECT_TRUE(test::Process("/bin/sh", {"-c", chat, folder}).Ends(1, "context is 24"));
+}
+
+TEST(Generate, TellsAFailureFromAMisuse) {
+  const std::string folder = test::CopyOfModel({"llama"});
+  EXPECT_TRUE(Runnel({"generate", folder, "--prompt", std::string(23, 'a')}).Ends(1, "25 tokens"));
+  EXPECT_TRUE(Runnel({"generate", folder, "--prompt=a", "--chat"}).Ends(1, "NOT_FOUND"));
+  EXPECT_TRUE(Runnel({"generate", folder, "--prompt=a", "--adapter", folder}).Ends(1, "adapter"));
+  EXPECT_TRUE(Runnel({"generate", folder}).Ends(2, "--prompt"));
+  EXPECT_TRUE(Runnel({"generate", folder, "--prompt=a", "--top-p=2"}).Ends(2, "--top-p"));
+  EXPECT_TRUE(Runnel({"generate", folder, "--prompt=a", "--weights=int2"}).Ends(2, "--weights"));
 }
 
 TEST(Perplexity, IsThatOfTransformers) {

@@ -10,6 +10,7 @@ runnel_library(
         "//text/chat",
         "//text/embedding",
         "//text/finetune",
+        "//text/generation",
         "//text/models",
         "//text/tokenizers",
     ],

@@ -8,6 +8,7 @@
 #include "runnel/text/embedding/embedder.h"
 #include "runnel/text/finetune/finetune.h"
 #include "runnel/text/finetune/lora.h"
+#include "runnel/text/generation/generation.h"
 #include "runnel/text/models/layers.h"
 #include "runnel/text/models/transformer.h"
 #include "runnel/text/tokenizers/tokenizer.h"
