@@ -13,7 +13,7 @@ namespace {
 
 // A piece has at most so many tokens, or else one example. More would hardly speed up the matmuls,
 // and each token's activations are kept for the backward pass.
-constexpr int64_t kPieceTokens = 256;
+constexpr int64_t kPieceTokens = 384;
 // A session keeps so many plans, however large they are.
 constexpr int kMaxBuckets = 8;
 

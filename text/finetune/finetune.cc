@@ -50,6 +50,8 @@ Status CheckOptions(const FinetuneOptions& options) {
   if (options.stop_at_step < 0) return InvalidArgument("stop_at_step must not be negative");
   if (!options.initial_adapter.empty() && !options.targets.empty())
     return InvalidArgument("an initial adapter has targets of its own");
+  if (PathExists(options.out) && !IsFolder(options.out))
+    return InvalidArgument(options.out, " is not a folder");
   if (PathExists(JoinPath(options.out, "config.json")))
     return InvalidArgument(options.out, " has a model; give the adapter a folder of its own");
   return OkStatus();
@@ -86,7 +88,7 @@ StatusOr<Settings> SettingsOf(const FinetuneOptions& options, const ModelFolder&
 
 Status CheckEarlierWork(const std::string& out, const std::string& logdir,
                         const Settings& settings) {
-  const Status found = FindCheckpoints(logdir).status();
+  Status found = FindCheckpoints(logdir).status();
   if (found.ok()) return internal::CheckSettings(logdir, settings);
   if (found.code() != StatusCode::kNotFound) return found;
   if (!PathExists(JoinPath(out, internal::kAdapterConfig))) return OkStatus();
@@ -140,8 +142,9 @@ StatusOr<FinetuneResult> Train(const FinetuneOptions& options) {
   internal::TrainableLora lora(options, initial);
   RUNNEL_ASSIGN_OR_RETURN(const auto files,
                           ModelFolder::Open(options.model, options.readable_folders));
-  RUNNEL_ASSIGN_OR_RETURN(const auto folder,
-                          Pretrained::Open(s, files, {.adapter = lora.adapter()}));
+  RUNNEL_ASSIGN_OR_RETURN(
+      const auto folder,
+      Pretrained::Open(s, files, {.adapter = lora.adapter(), .threads = options.threads}));
   RUNNEL_ASSIGN_OR_RETURN(const Transformer model, Transformer::Load(folder));
   if (!model.logits) return InvalidArgument(options.model, " does not predict the next token");
   RUNNEL_ASSIGN_OR_RETURN(const Chats chats, ReadData(options, files, model));

@@ -218,6 +218,7 @@ TEST(Finetune, RefusesWhatItCannotTrain) {
       {"learning_rate must be", [](auto& job) { job.learning_rate = -1; }},
       {"these are: down_proj, gate_proj,", [](auto& job) { job.targets = {"lm_head"}; }},
       {"a folder of its own", [](auto& job) { job.out = job.model; }},
+      {"is not a folder", [](auto& job) { job.out = job.data; }},
       {"does not predict", [](auto& job) { job.model = JobFor("bert").model; }},
       {"that the model lacks", [](auto& job) { job.initial_adapter = kData + "gpt2"; }},
       {"line 2: it has 21 tokens", [](auto& job) { job.max_length = 20; }}};
