@@ -73,8 +73,10 @@ Status Generate(const Command& command) {
   const TextCommand& given = command.text;
   const Stopwatch loading;
   RUNNEL_ASSIGN_OR_RETURN(const text::Adapter adapter, AdapterOf(command));
-  const SessionOptions session = {.threads = command.threads,
-                                  .readable_folders = command.readable_folders};
+  SessionOptions session = {.threads = command.threads,
+                            .readable_folders = command.readable_folders};
+  // oneDNN would only take memory.
+  if (given.weights != text::WeightFormat::kStored) session.compiler.kernels = "builtin";
   RUNNEL_ASSIGN_OR_RETURN(const auto model,
                           text::LanguageModel::Load(given.path, {given.weights, adapter, session}));
   const double load_ms = loading.Milliseconds();

@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include "runnel/cc/ops/array_ops.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/text/generation/loaded_model.h"
@@ -96,6 +98,8 @@ StatusOr<LanguageModel> LanguageModel::Load(const std::string& folder,
                                             const LanguageModelOptions& options) {
   return CatchExceptions([&]() -> StatusOr<LanguageModel> {
     RUNNEL_ASSIGN_OR_RETURN(internal::LoadedModel loaded, LoadModel(folder, options));
+    // Parsing, calibrating and planning leave much free memory in the heap.
+    malloc_trim(0);
     return LanguageModel(std::make_shared<internal::LoadedModel>(std::move(loaded)));
   });
 }

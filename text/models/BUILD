@@ -11,6 +11,7 @@ runnel_library(
     hdrs = glob(["*.h"]),
     implementation_deps = [
         "//cc/onnx:importer",
+        "//core/base:mapped_file",
         "//core/io/safetensors",
         "//text/kernels",
     ],

@@ -16,6 +16,7 @@
 #include "runnel/cc/ops/nn_ops.h"
 #include "runnel/cc/ops/resource_variable_ops.h"
 #include "runnel/core/base/errors.h"
+#include "runnel/core/base/mapped_file.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/core/io/safetensors/safetensors.h"
 #include "runnel/text/models/layers.h"
@@ -170,6 +171,8 @@ Input Pretrained::Weight(const std::string& name, const Shape& shape) const {
   Input weight = s.is_eager() ? s.AsOutput(onnx::Decode(stored)) : onnx::StoredConstant(s, stored);
   if (state_->IsTrainable(whole))
     weight = state_->variables.emplace_back(s, whole, AsFloat(s, weight));
+  // Copying a small one has mapped the pages around it too.
+  MappedFile::Evict(stored.data.data(), stored.data.num_elements());
   return state_->weights.emplace(whole, weight).first->second;
 }
 
