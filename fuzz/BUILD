@@ -14,6 +14,7 @@ runnel_library(
         "stored_models.cc",
         "target.cc",
         "texts.cc",
+        "tokenizers.cc",
     ],
     hdrs = [
         "mutation.h",
@@ -26,6 +27,8 @@ runnel_library(
         "//core/io/checkpoint:testdata",
         "//core/io/npy:testdata",
         "//kernels:testdata",
+        "//text/chat:testdata",
+        "//text/tokenizers:testdata",
     ],
     kind = "test",
     linkopts = ["-Wl,--wrap=_ZN6crc32c6ExtendEjPKhm"],
@@ -45,6 +48,8 @@ runnel_library(
         "//testing:files",
         "//testing:onnx_cases",
         "//testing:op_cases",
+        "//text/chat",
+        "//text/tokenizers",
     ],
 )
 

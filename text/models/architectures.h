@@ -1,0 +1,17 @@
+// Each is a file. It leaves its errors in the folder's status.
+
+#pragma once
+
+#include "runnel/text/models/transformer.h"
+
+namespace runnel::text::internal {
+
+// BERT, RoBERTa, XLM-R, CamemBERT, DistilBERT and MPNet.
+Transformer Bert(const Pretrained& folder);
+
+Transformer Gpt2(const Pretrained& folder);
+
+// Llama, Mistral, Qwen 2 and 3, and SmolLM.
+Transformer Llama(const Pretrained& folder);
+
+}  // namespace runnel::text::internal
