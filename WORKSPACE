@@ -11,3 +11,7 @@ linters(name = "runnel_linters")
 load("//fuzz:libfuzzer.bzl", "libfuzzer")
 
 libfuzzer(name = "runnel_libfuzzer")
+
+load("//third_party:minilm.bzl", "minilm")
+
+minilm(name = "runnel_minilm")

@@ -24,6 +24,7 @@ runnel_library(
 runnel_test(
     name = "embedder_test",
     srcs = ["embedder_test.cc"],
+    data = ["@runnel_minilm//:model"],
     deps = [
         ":embedding",
         "//core/io/npy",

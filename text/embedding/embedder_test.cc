@@ -148,5 +148,24 @@ TEST(Embedder, FollowsLinksOnlyIntoItsOwnBlobs) {
   }
 }
 
+// The numbers are every 96th of what sentence-transformers 6.3 gives.
+TEST(Embedder, RunsThePublishedMiniLm) {
+  const fs::path config = "../runnel_minilm/model/config.json";
+  if (!fs::exists(config)) GTEST_SKIP() << "all-MiniLM-L6-v2 could not be downloaded";
+  std::vector<std::string> texts = {"A cat sleeps on the sofa.",
+                                    "Übermorgen öffnet das Café — 東京 at 9:30!", ""};
+  // Longer than the model reads.
+  for (int i = 0; i < 100; ++i) texts.back() += "The market fell. ";
+  const StatusOr<Embedder> embedder = Embedder::Load(fs::canonical(config).parent_path());
+  ASSERT_OK(embedder);
+  const Tensor vectors = *embedder->Embed(texts);
+  ASSERT_EQ(vectors.shape(), Shape({3, 384}));
+  const std::vector<double> expected = {0.164547,  0.030577,  -0.000624, -0.015614,
+                                        0.069221,  -0.009532, 0.029506,  0.058454,
+                                        -0.070280, -0.004438, 0.023416,  0.036324};
+  const std::vector<double> numbers = test::Numbers(vectors);
+  for (size_t i = 0; i < expected.size(); ++i) EXPECT_NEAR(numbers[96 * i], expected[i], 1e-5) << i;
+}
+
 }  // namespace
 }  // namespace runnel::text
