@@ -55,6 +55,7 @@ TEST(Generation, DrawsWhatTheWholeTextsLogitsGive) {
     const Scope s = Scope::NewEagerScope();
     const Transformer plain = *Transformer::Load(*Pretrained::Open(
         s, std::string(test::kTextData) + name, {.weights = WeightFormat::kFloat}));
+    if (!plain.logits) FAIL();
     text.insert(text.end(), added.begin(), added.end() - 1);
     const Output logits = (*plain.logits)(s, plain(s, {s.AsOutput(text)[kNewAxis]}))[0];
     internal::Sampler sampler({.temperature = 0.5}, 3);
@@ -70,8 +71,7 @@ TEST(Generation, JoinsAndLeavesABatchAtAnyToken) {
       *LanguageModel::Load(test::CopyOfModel({"gpt2"}), {.weights = WeightFormat::kInt4});
   const Ids prompts[] = {Letters(3), Letters(135), Letters(100)};
   const GenerationOptions options = {.max_tokens = 9, .temperature = 1};
-  std::vector<Generation> all;
-  for (int i = 0; i < 3; ++i) all.emplace_back(model);
+  std::array all = {Generation(model), Generation(model), Generation(model)};
   for (int step = 0; step < 14; ++step) {
     ASSERT_OK(step < 3 ? all[step].StartWithIds(prompts[step], options) : OkStatus());
     ASSERT_OK(Generation::Step(std::array{&all[0], &all[1], &all[2]}));

@@ -23,10 +23,11 @@ namespace {
 using Shorts = hn::ScalableTag<int16_t>;
 
 // Floats have up to 12 vectors of sums. Integers have 8, as their products need registers too.
-template <Storage S>
-constexpr int kTileRows = std::min(8, (IsQuantized(S) ? 8 : 12) / kVectors);
+constexpr int TileRows(Storage storage) {
+  return std::min(8, (IsQuantized(storage) ? 8 : 12) / kVectors);
+}
 
-// A block of one row. A strip of kTileRows, or of what rows are left, has them block by block. One
+// A block of one row. A strip of TileRows, or of what rows are left, has them block by block. One
 // more follows, whose `sum` is the row's product with the matrix's means.
 template <Storage S>
 struct Rounded {
@@ -43,12 +44,16 @@ HWY_INLINE const uint8_t* Opaque(const uint8_t* pointer) {
   return pointer;
 }
 
-// A tile fetches the next one's panels as it goes through its own.
-template <int Panels>
-HWY_INLINE void Prefetch(const uint8_t*& ahead, int64_t bytes) {
-  RUNNEL_UNROLLED (line, CeilDiv(Panels * bytes, kLineBytes))
-    __builtin_prefetch(ahead + line * kLineBytes);
-  ahead += Panels * bytes;
+// Fetches each panel a little ahead of `at`, and near the `end` of the first one, those of the next
+// tile. A whole tile ahead is a fifth slower for long panels.
+template <int Panels, int64_t Bytes>
+HWY_INLINE void Prefetch(const uint8_t* at, const uint8_t* end, int64_t panel_bytes) {
+  const uint8_t* ahead = at + 1024;
+  if (ahead >= end) ahead += (Panels - 1) * panel_bytes;
+  RUNNEL_UNROLLED (panel, Panels) {
+    RUNNEL_UNROLLED (line, CeilDiv(Bytes, kLineBytes))
+      __builtin_prefetch(ahead + panel * panel_bytes + line * kLineBytes);
+  }
 }
 
 HWY_INLINE const uint8_t* PanelOf(const uint8_t* first, int64_t panel_bytes, int64_t vector) {
@@ -84,10 +89,10 @@ HWY_NOINLINE void MultiplyTile(const Product& p, const uint8_t* strip, const uin
   }
   const int64_t panel_bytes = p.panel_bytes;
   const int64_t inputs = p.inputs;
-  const uint8_t* ahead = line + Panels * panel_bytes;
+  const uint8_t* const panel_end = line + panel_bytes;
   constexpr int64_t kPairBytes = BitsOf(S) / 16 * kLineBytes;
   for (int64_t k = 0; k + 1 < inputs; k += 2, line += kPairBytes) {
-    Prefetch<Panels>(ahead, kPairBytes);
+    Prefetch<Panels, kPairBytes>(line, panel_end, panel_bytes);
     AddInput<S>(x, k, false, line, panel_bytes, sums);
     line = Opaque(line);
     AddInput<S>(x, k + 1, true, line + kPairBytes - kLineBytes, panel_bytes, sums);
@@ -122,7 +127,7 @@ template <Storage S, int Rows, int Vectors>
 HWY_INLINE void SumBlock(const Rounded<S>* x, const uint8_t* block, int64_t panel_bytes,
                          Words (&sums)[Rows][Vectors]) {
   const Words mask = hn::Set(Ints(), S == Storage::kInt8 ? 0x00FF00FF : 0x0F0F0F0F);
-  RUNNEL_UNROLLED (step, 2 * BitsOf(S)) {
+  RUNNEL_UNROLLED (step, int64_t{2} * BitsOf(S)) {
     Words weights[Vectors];
     RUNNEL_UNROLLED (j, Vectors) {
       const Words words = LoadWords(PanelOf(block, panel_bytes, j) + step / 2 * kLineBytes +
@@ -148,12 +153,12 @@ HWY_NOINLINE void MultiplyTile(const Product& p, const uint8_t* strip, const uin
   const auto* x = reinterpret_cast<const Rounded<S>*>(strip);
   const Rounded<S>* const end = x + CeilDiv(p.inputs, kBlock) * Rows;
   const int64_t panel_bytes = p.panel_bytes;
-  const uint8_t* ahead = block + Panels * panel_bytes;
+  const uint8_t* const panel_end = block + panel_bytes;
   Vector totals[Rows][kWidth];
   RUNNEL_UNROLLED (i, Rows)
     RUNNEL_UNROLLED (j, kWidth) totals[i][j] = hn::Set(d, end[i].sum);
   for (; x != end; x += Rows, block += BlockBytes(S)) {
-    Prefetch<Panels>(ahead, BlockBytes(S));
+    Prefetch<Panels, BlockBytes(S)>(block, panel_end, panel_bytes);
     Words sums[Rows][kWidth] = {};
     SumBlock<S>(x, block, panel_bytes, sums);
     RUNNEL_UNROLLED (j, kWidth) {
@@ -201,7 +206,7 @@ void MultiplyStrip(const Product& p, int64_t row) {
 
 template <Storage S>
 void MultiplyAs(const Product& p) {
-  for (int64_t row = 0; row < p.rows; row += kTileRows<S>) MultiplyStrip<S, kTileRows<S>>(p, row);
+  for (int64_t row = 0; row < p.rows; row += TileRows(S)) MultiplyStrip<S, TileRows(S)>(p, row);
 }
 
 void OwnMultiply(Storage storage, const Product& product) {
@@ -248,8 +253,8 @@ void RoundRowsFor(const PackedLayout& layout, const uint8_t* matrix, const float
   const int64_t blocks = layout.blocks();
   const uint8_t* const means = matrix + layout.means_offset();
   for (int64_t row = 0; row < rows; ++row, x += inputs) {
-    const int64_t first = row - row % kTileRows<S>;
-    const int64_t height = std::min<int64_t>(kTileRows<S>, rows - first);
+    const int64_t first = row - row % TileRows(S);
+    const int64_t height = std::min<int64_t>(TileRows(S), rows - first);
     Rounded<S>* to = static_cast<Rounded<S>*>(rounded) + first * (blocks + 1) + (row - first);
     Vector with_means = hn::Zero(Floats());
     for (int64_t k = 0; k < inputs; k += kBlock, to += height) {

@@ -92,7 +92,7 @@ Output PackedWeights::Observe(const Scope& s, const std::string& name,
     RUNNEL_ASSIGN_OR_RETURN(Tensor bytes, AllocateTensor(DType::kUInt8, {layout.bytes()}));
     RUNNEL_RETURN_IF_ERROR(kernels::Pack(source.matrix, layout.storage, {}, threads_,
                                          static_cast<uint8_t*>(MutableData(bytes))));
-    const Output y = PackedMatrix{layout, s.AsOutput(bytes)}.Multiply(s, x);
+    Output y = PackedMatrix{layout, s.AsOutput(bytes)}.Multiply(s, x);
     RUNNEL_RETURN_IF_ERROR(y.status());
     RUNNEL_ASSIGN_OR_RETURN(const Tensor given, x.tensor());
     const std::span<const float> values = *given.values<float>();

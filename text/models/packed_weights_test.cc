@@ -91,7 +91,7 @@ TEST_P(TextKernels, APackedMatrixIsTheFloatsThatItStandsFor) {
 }
 
 TEST_P(TextKernels, TheLargestLevelsDoNotOverflow) {
-  std::vector<double> signs(16 * 64);
+  std::vector<double> signs(1024);
   for (size_t i = 0; i < signs.size(); ++i) signs[i] = i / 64 % 2 == 0 ? 1 : -1;
   const Output weights = s.AsOutput(test::FromNumbers(DType::kFloat, {16, 64}, signs));
   for (const Storage storage : {Storage::kInt8, Storage::kInt4}) {
