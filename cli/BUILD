@@ -42,6 +42,7 @@ runnel_test(
         "//cc/models:testdata",
         "//docs:onnx.md",
         "//docs:ops.md",
+        "//text/finetune:testdata",
     ],
     deps = [
         "//core/io/npy",

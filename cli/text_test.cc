@@ -67,6 +67,21 @@ TEST(Generate, ChatsUntilTheContextIsFull) {
   EXPECT_TRUE(test::Process("/bin/sh", {"-c", chat, folder}).Ends(1, "context is 24"));
 }
 
+TEST(Generate, TakesAnAdapterAsPerplexityDoes) {
+  const std::string folder = test::CopyOfModel({"gpt2"});
+  std::vector<std::string> commands[] = {
+      {"generate", folder, "--prompt=ab", "--temperature=1", "--weights=int4"},
+      {"perplexity", folder, "--file", folder + "/letters.txt", "--context=140"}};
+  for (std::vector<std::string>& arguments : commands) {
+    const test::Process without = Runnel(arguments);
+    arguments.emplace_back("--adapter=text/finetune/testdata/gpt2");
+    const test::Process with = Runnel(arguments);
+    ASSERT_EQ(without.Wait(), 0);
+    ASSERT_EQ(with.Wait(), 0);
+    EXPECT_NE(with.output(), without.output());
+  }
+}
+
 TEST(Generate, TellsAFailureFromAMisuse) {
   const std::string folder = test::CopyOfModel({"llama"});
   EXPECT_TRUE(Runnel({"generate", folder, "--prompt", std::string(23, 'a')}).Ends(1, "25 tokens"));
