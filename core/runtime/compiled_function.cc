@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
-#include <optional>
 
 #include "absl/container/flat_hash_map.h"
 #include "runnel/core/base/cpu.h"
@@ -44,7 +43,7 @@ class Tally {
 // It has an executor or a layered plan.
 struct PlanForKey : ShapeCache::Entry {
   std::vector<ValueInfo> arguments;
-  std::optional<Executor> executor;
+  std::unique_ptr<const Executor> executor;
   std::unique_ptr<const LayeredPlan> layered;
 };
 
@@ -134,10 +133,10 @@ class CompiledFunction::Plans {
   StatusOr<Pointer> FullPlan(const PlanKey& key) {
     return GetOrCreate(full_, key, [&](const std::shared_ptr<PlanForKey>& made) -> Status {
       RUNNEL_ASSIGN_OR_RETURN(Plan plan, BuildPlan(lowered_, made->arguments, host_));
-      const Executor& executor = made->executor.emplace(std::move(plan), host_);
-      made->bytes = executor.bytes();
+      made->executor = std::make_unique<const Executor>(std::move(plan), host_);
+      made->bytes = made->executor->bytes();
       // The weights of the first plan are the model's.
-      if (has_full_plan_.exchange(true)) made->bytes += executor.plan().own_weight_bytes;
+      if (has_full_plan_.exchange(true)) made->bytes += made->executor->plan().own_weight_bytes;
       if (host_.optimize && !has_loops_ && HasLongAxisThatVaries(lowered_, made->arguments)) {
         const std::lock_guard lock(exemplar_mutex_);
         if (!has_exemplar_) exemplar_ = made;
@@ -154,7 +153,7 @@ class CompiledFunction::Plans {
         key.hash(),
         [&](const ShapeCache::Entry& entry) { return key.Matches(AsPlan(entry).arguments); },
         [&]() -> StatusOr<Pointer> {
-          const auto made = std::make_shared<PlanForKey>();
+          auto made = std::make_shared<PlanForKey>();
           RUNNEL_ASSIGN_OR_RETURN(made->arguments, key.Describe(lowered_));
           RUNNEL_RETURN_IF_ERROR(fill(made));
           return made;

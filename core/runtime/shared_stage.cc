@@ -54,6 +54,7 @@ SharedStage::SharedStage(std::span<const Stage* const> stages, const KernelHost&
   };
   for (const Node* node : first.nodes) {
     std::vector<Endpoint> inputs;
+    inputs.reserve(node->inputs.size());
     for (const Endpoint input : node->inputs) inputs.push_back(use(input));
     Nodes controls;
     for (const Node* control : node->control_inputs) {

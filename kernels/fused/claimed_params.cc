@@ -36,9 +36,10 @@ std::string ClaimedPacking::ToString() const {
           ? absl::StrCat(offer->matmul->k, ",", offer->matmul->n)
           : absl::StrFormat("%d,%d,%d/%d,%d", filter->height.taps, filter->width.taps,
                             filter->in_channels, filter->groups, filter->out_channels);
+  const PackingRequest request = claim->packing().value_or(PackingRequest());
   return absl::StrFormat("[%s] at %d by %d,%d for offers of kind %d, in %d bytes of %s's %s", size,
-                         b.offset, b.row_stride, b.column_stride, offer->kind,
-                         claim->packing()->bytes, claim->provider().name, claim->packing()->layout);
+                         b.offset, b.row_stride, b.column_stride, offer->kind, request.bytes,
+                         claim->provider().name, request.layout);
 }
 
 }  // namespace runnel::fused

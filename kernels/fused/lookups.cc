@@ -25,6 +25,8 @@ namespace {
 
 using Picks = LookupsParams::Picks;
 
+const Picks* OrNull(const std::optional<Picks>& picks) { return picks ? &*picks : nullptr; }
+
 // A part with the inputs of one run.
 struct Source {
   int64_t IndexAt(const Picks& picks, int64_t row, int64_t column) const {
@@ -41,7 +43,8 @@ struct Source {
 template <typename Visit>
 bool ForEachSlice(const LookupsParams& params, const Source* source, int64_t row,
                   const Visit& visit) {
-  for (const auto& [input, bytes, picks] : params.joined) {
+  for (const auto& [input, bytes, gather] : params.joined) {
+    const Picks* const picks = OrNull(gather);
     if (!picks) visit(source->data + row * bytes, bytes);
     for (int64_t column = 0; picks && column < picks->columns; ++column) {
       const int64_t index = source->IndexAt(*picks, row, column);
@@ -55,7 +58,8 @@ bool ForEachSlice(const LookupsParams& params, const Source* source, int64_t row
 
 // The error that the first gather to fail would have given.
 Status CheckIndices(const LookupsParams& params, const Source* source) {
-  for (const auto& [input, bytes, picks] : params.joined) {
+  for (const auto& [input, bytes, gather] : params.joined) {
+    const Picks* const picks = OrNull(gather);
     for (int64_t i = 0; picks && i < params.rows * picks->columns; ++i) {
       const int64_t index = source->IndexAt(*picks, i / picks->columns, i % picks->columns);
       if (index < 0 || index >= picks->limit)

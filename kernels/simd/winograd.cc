@@ -123,7 +123,7 @@ HWY_INLINE void FilterVector(const float* taps, int64_t tap_stride, float* to, i
     RUNNEL_UNROLLED (y, 3) in[y] = hn::Load(Floats(), taps + tap_stride * 3 * y);
     Advance(taps, tap_stride);
     F::Filter(in, out);
-    RUNNEL_UNROLLED (i, 2) half[i][x] = out[2 * Pair + i];
+    RUNNEL_UNROLLED (i, 2) half[i][x] = out[int64_t{2} * Pair + i];
   }
 #pragma GCC unroll 2
   for (auto& row : half) {

@@ -16,15 +16,10 @@ namespace {
 bool IsScores(const GraphIndex& index, const std::string& output) {
   const StoredNode* node = index.Producer(output);
   while (Is(node, "Add Flatten GlobalAveragePool Identity Reshape Sigmoid Squeeze")) {
-    if (node->op != "Add") {
-      node = index.Producer(node->inputs[0]);
-    } else if (index.Constant(node->inputs[0]) != nullptr) {
-      node = index.Producer(node->inputs[1]);
-    } else if (index.Constant(node->inputs[1]) != nullptr) {
-      node = index.Producer(node->inputs[0]);
-    } else {
-      return false;
-    }
+    const bool adds = node->op == "Add";
+    const int varying = adds && index.Constant(node->inputs[0]) != nullptr ? 1 : 0;
+    if (adds && index.Constant(node->inputs[1 - varying]) == nullptr) return false;
+    node = index.Producer(node->inputs[varying]);
   }
   return Is(node, "Gemm LogSoftmax MatMul Softmax") ||
          (Is(node, "Conv") && node != index.Producer(output));

@@ -42,7 +42,7 @@ bool Is(const StoredNode& node, std::string_view ops);
 inline bool Is(const StoredNode* node, std::string_view ops) { return node && Is(*node, ops); }
 
 template <typename T>
-T AttributeOr(const StoredNode& node, std::string_view name, T fallback) {
+T AttributeOr(const StoredNode& node, std::string_view name, const T& fallback) {
   const auto found = node.attributes.find(name);
   const T* const value = found == node.attributes.end() ? nullptr : std::get_if<T>(&found->second);
   return value != nullptr ? *value : fallback;

@@ -22,8 +22,8 @@ struct ByteRange {
 };
 
 struct ChannelStatistics {
-  // The values are [outer, channels, inner].
-  void Add(std::span<const float> values, int64_t channels, int64_t inner);
+  // The values are [outer, count, inner], for that many channels.
+  void Add(std::span<const float> values, int64_t count, int64_t inner);
   void Merge(const ChannelStatistics& other);
   // Makes them those of the activation with each channel divided by its entry.
   void Divide(std::span<const float> divisors);
