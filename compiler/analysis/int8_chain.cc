@@ -88,15 +88,18 @@ void Int8Chain::TakeScales(const Context& context, int64_t columns) {
 
 void Int8Chain::TakePostOps(const Context& context) {
   for (Uses::Use use = NextAfter(*nodes_.back(), context);
-       use.node != nullptr && post_ops_->TryAdd(use, context.views, context.invariance);
+       use.node != nullptr && post_ops_ &&
+       post_ops_->TryAdd(use, context.views, context.invariance);
        use = NextAfter(*use.node, context))
     nodes_.push_back(use.node);
 }
 
 // Only if a post-op follows. Otherwise the bytes are the better thing to store.
 bool Int8Chain::TryRoundTrip(const Context& context, const Node& quantize) {
+  if (!post_ops_) return false;
+  PostOpChain longer = *post_ops_;
   const Node* const dequantize = NextWithRole(quantize, OpRole::kDequantize, context);
-  if (dequantize == nullptr || !post_ops_->MayRound() ||
+  if (dequantize == nullptr || !longer.MayRound() ||
       !IsSameScalar(quantize.inputs[2], dequantize->inputs[2]))
     return false;
   // QLinearConv and its kin scale their sums to steps, and round those.
@@ -104,7 +107,6 @@ bool Int8Chain::TryRoundTrip(const Context& context, const Node& quantize) {
   if (is_in_steps &&
       (!IsOne(quantize.inputs[1]) || scales_.size() == 2 || nodes_.size() > num_leading_))
     return false;
-  PostOpChain longer = *post_ops_;
   longer.ResumeAt(*dequantize);
   const Uses::Use use = NextAfter(*dequantize, context);
   if (use.node == nullptr || !longer.TryAdd(use, context.views, context.invariance)) return false;
@@ -116,6 +118,7 @@ bool Int8Chain::TryRoundTrip(const Context& context, const Node& quantize) {
 }
 
 void Int8Chain::ReadResidualAsBytes(const Context& context) {
+  if (!post_ops_) return;
   std::optional<StridedView>& residual = post_ops_->residual();
   if (!residual) return;
   const Node& source = *residual->base.node;
