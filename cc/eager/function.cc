@@ -77,46 +77,51 @@ StatusOr<std::shared_ptr<const Trace>> FunctionState::NewTrace(const Scope& scop
   const std::lock_guard tracing(tracing_mutex_);
   auto trace = std::make_shared<Trace>();
   trace->eager = ScopeState::Of(scope).builder;
-  const auto graph = std::make_shared<Graph>();
-  const ScopeState state = ScopeState::For(GraphBuilder::Create(
-      std::make_shared<RootState>(trace->eager->root_state()->seed()), graph, trace->eager));
-  FunctionBody body = {graph, {}, {}, {}};
-  Outputs arguments;
-  std::vector<GraphBuilder::Capture> known;
-  for (size_t i = 0; i < (options_.inputs ? options_.inputs->size() : inputs->size()); ++i) {
-    const InputSpec spec = options_.inputs
-                               ? (*options_.inputs)[i]
-                               : InputSpec{"input", (*inputs)[i].dtype(), (*inputs)[i].shape()};
-    trace->inputs.push_back({spec.dtype, spec.shape});
-    body.arguments.push_back(
-        graph->AddArgument(state.root_state->UniqueNodeName(spec.name), trace->inputs.back()));
-    arguments.push_back(GraphAccess::Wrap(graph, body.arguments.back()));
-    if (inputs != nullptr) known.push_back({(*inputs)[i], body.arguments.back()});
-  }
+  {
+    const auto graph = std::make_shared<Graph>();
+    const ScopeState state = ScopeState::For(GraphBuilder::Create(
+        std::make_shared<RootState>(trace->eager->root_state()->seed()), graph, trace->eager));
+    FunctionBody body = {graph, {}, {}, {}};
+    Outputs arguments;
+    std::vector<GraphBuilder::Capture> known;
+    for (size_t i = 0; i < (options_.inputs ? options_.inputs->size() : inputs->size()); ++i) {
+      const InputSpec spec = options_.inputs
+                                 ? (*options_.inputs)[i]
+                                 : InputSpec{"input", (*inputs)[i].dtype(), (*inputs)[i].shape()};
+      trace->inputs.push_back({spec.dtype, spec.shape});
+      body.arguments.push_back(
+          graph->AddArgument(state.root_state->UniqueNodeName(spec.name), trace->inputs.back()));
+      arguments.push_back(GraphAccess::Wrap(graph, body.arguments.back()));
+      if (inputs != nullptr) known.push_back({(*inputs)[i], body.arguments.back()});
+    }
 
-  const absl::Cleanup close = [&] { state.builder->Close(); };
-  const Outputs results = RunBody(state, arguments, std::move(known));
-  RUNNEL_RETURN_IF_ERROR(state.root_state->status());
-  for (const Output& result : results) {
-    RUNNEL_RETURN_IF_ERROR(result.status());
-    RUNNEL_ASSIGN_OR_RETURN(const Output own, state.Import(result));
-    body.results.push_back(GraphAccess::EndpointOf(own));
+    const absl::Cleanup close = [&] { state.builder->Close(); };
+    const Outputs results = RunBody(state, arguments, std::move(known));
+    RUNNEL_RETURN_IF_ERROR(state.root_state->status());
+    for (const Output& result : results) {
+      RUNNEL_RETURN_IF_ERROR(result.status());
+      RUNNEL_ASSIGN_OR_RETURN(const Output own, state.Import(result));
+      body.results.push_back(GraphAccess::EndpointOf(own));
+    }
+    for (const GraphBuilder::Capture& capture : state.builder->captures()) {
+      trace->captured.push_back(capture.outer);
+      body.arguments.push_back(capture.inner);
+    }
+    RUNNEL_ASSIGN_OR_RETURN(body, RemoveDeadNodes(body));
+    RUNNEL_ASSIGN_OR_RETURN(trace->body, ExposeIntermediates(std::move(body)));
   }
-  for (const GraphBuilder::Capture& capture : state.builder->captures()) {
-    trace->captured.push_back(capture.outer);
-    body.arguments.push_back(capture.inner);
-  }
-  RUNNEL_ASSIGN_OR_RETURN(body, RemoveDeadNodes(body));
-  RUNNEL_ASSIGN_OR_RETURN(trace->body, ExposeIntermediates(std::move(body)));
-  RUNNEL_ASSIGN_OR_RETURN(body,
-                          trace->Bind([](Graph& bound, const Output& value) -> StatusOr<Endpoint> {
-                            return bound.AddConstant(value.name(), *value.tensor());
+  RUNNEL_ASSIGN_OR_RETURN(FunctionBody bound,
+                          trace->Bind([](Graph& graph, const Output& value) -> StatusOr<Endpoint> {
+                            return graph.AddConstant(value.name(), *value.tensor());
                           }));
-  RUNNEL_ASSIGN_OR_RETURN(body, trace->eager->eager()->host().pipeline.Lower(std::move(body)));
-  // The traced graph, and as much again for the lowered one and the plan.
-  trace->bytes = 2 * EstimateBytes(body);
+  // Only a tape or an export reads the traced graph, and seldom that of a training step.
+  const bool keeps_graph = !takes_steps_ || options_.inputs || Tape::Innermost() != nullptr;
+  if (!keeps_graph) trace->body = {nullptr, {}, std::vector<Endpoint>(bound.results.size()), {}};
+  RUNNEL_ASSIGN_OR_RETURN(bound, trace->eager->eager()->host().pipeline.Lower(std::move(bound)));
+  // The plan is at most as large as the lowered graph, and the traced one about the same.
+  trace->bytes = (keeps_graph ? 2 : 1) * EstimateBytes(bound);
   trace->compiled =
-      std::make_unique<CompiledFunction>(std::move(body), trace->eager->eager()->host());
+      std::make_unique<CompiledFunction>(std::move(bound), trace->eager->eager()->host());
   return trace;
 }
 
@@ -128,6 +133,7 @@ StatusOr<std::shared_ptr<const Trace>> FunctionState::TraceFor(const Scope& scop
   const auto matches = [&](const ShapeCache::Entry& entry) {
     const auto& known = static_cast<const Trace&>(entry);
     if (known.eager != ScopeState::Of(scope).builder) return false;
+    if (known.body.graph == nullptr && Tape::Innermost() != nullptr) return false;
     return options_.inputs ||
            std::ranges::equal(known.inputs, *inputs,
                               [](const ValueInfo& traced, const Output& input) {

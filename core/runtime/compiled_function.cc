@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "runnel/core/base/cpu.h"
+#include "runnel/core/base/errors.h"
 #include "runnel/core/graph/deciding_arguments.h"
 #include "runnel/core/graph/prune.h"
 #include "runnel/core/runtime/executor.h"
@@ -117,6 +118,7 @@ class CompiledFunction::Plans {
 
   StatusOr<Pointer> Choose(std::span<const Tensor> arguments, const RunControl& control) {
     const PlanKey key(arguments, deciding_);
+    if (has_one_key()) return OnlyPlan(key);
     if (Pointer full = full_.Find(key.hash(), [&](const ShapeCache::Entry& entry) {
           return key.Matches(AsPlan(entry).arguments);
         }))
@@ -131,6 +133,7 @@ class CompiledFunction::Plans {
   }
 
   StatusOr<Pointer> FullPlan(const PlanKey& key) {
+    if (has_one_key()) return OnlyPlan(key);
     return GetOrCreate(full_, key, [&](const std::shared_ptr<PlanForKey>& made) -> Status {
       RUNNEL_ASSIGN_OR_RETURN(Plan plan, BuildPlan(lowered_, made->arguments, host_));
       made->executor = std::make_unique<const Executor>(std::move(plan), host_);
@@ -138,7 +141,7 @@ class CompiledFunction::Plans {
       // The weights of the first plan are the model's.
       if (has_full_plan_.exchange(true)) made->bytes += made->executor->plan().own_weight_bytes;
       if (host_.optimize && !has_loops_ && HasLongAxisThatVaries(lowered_, made->arguments)) {
-        const std::lock_guard lock(exemplar_mutex_);
+        const std::lock_guard lock(mutex_);
         if (!has_exemplar_) exemplar_ = made;
         has_exemplar_ = true;
       }
@@ -147,6 +150,27 @@ class CompiledFunction::Plans {
   }
 
  private:
+  bool has_one_key() const { return has_fixed_shapes_ && deciding_.empty(); }
+
+  // The function, which is several times as large as its plan, is then of no further use.
+  StatusOr<Pointer> OnlyPlan(const PlanKey& key) {
+    if (!has_full_plan_) {
+      const std::lock_guard lock(mutex_);
+      if (!has_full_plan_) {
+        auto made = std::make_shared<PlanForKey>();
+        RUNNEL_ASSIGN_OR_RETURN(made->arguments, key.Describe(lowered_));
+        RUNNEL_ASSIGN_OR_RETURN(Plan plan, BuildPlan(lowered_, made->arguments, host_));
+        made->executor = std::make_unique<const Executor>(std::move(plan), host_);
+        only_plan_ = std::move(made);
+        lowered_ = {};
+        has_full_plan_ = true;
+      }
+    }
+    if (!key.Matches(AsPlan(*only_plan_).arguments))
+      return InvalidArgument("the arguments do not have the shapes that the function declares");
+    return only_plan_;
+  }
+
   StatusOr<Pointer> GetOrCreate(ShapeCache& cache, const PlanKey& key,
                                 FunctionRef<Status(const std::shared_ptr<PlanForKey>&)> fill) {
     return cache.GetOrCreate(
@@ -179,7 +203,9 @@ class CompiledFunction::Plans {
     return layers_.get();
   }
 
-  const FunctionBody lowered_;
+  FunctionBody lowered_;
+  const bool has_fixed_shapes_ = std::ranges::all_of(
+      lowered_.arguments, [](Endpoint each) { return each.info().shape.is_fully_defined(); });
   KernelHost host_;
   std::vector<int> deciding_;
   bool has_loops_ = false;
@@ -187,11 +213,12 @@ class CompiledFunction::Plans {
   // The full plan that layered ones are compared with. It is set once, before `has_exemplar_`.
   std::shared_ptr<const PlanForKey> exemplar_;
   std::atomic<bool> has_exemplar_ = false;
-  std::mutex exemplar_mutex_;
+  std::mutex mutex_;
   std::once_flag layers_sought_;
   std::unique_ptr<const LayeredFunction> layers_;
 
   std::atomic<bool> has_full_plan_ = false;
+  Pointer only_plan_;
   Tally tally_;
   ShapeCache full_;
   ShapeCache layered_;

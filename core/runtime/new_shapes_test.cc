@@ -305,7 +305,24 @@ TEST(NewShapesInTraining, HoldLittleMoreThanTheLongestAlone) {
   };
   const double longest = heap_after(24);
   for (int64_t length = 23; length > 4; --length)
-    EXPECT_LE(heap_after(length), longest + (5 << 20));
+    EXPECT_LE(heap_after(length), longest + (3 << 20));
+}
+
+TEST(NewShapesInTraining, AStepThatHasRunAloneCanStillRunUnderATape) {
+  const Scope s = Scope::NewEagerScope();
+  const Variable w(s, "w", 3.0);
+  training::Sgd sgd({.learning_rate = 0.25});
+  const Function step([&](const Scope& in, const Outputs& inputs) {
+    const Output loss = ops::Square(in, ops::Mul(in, w, inputs[0]));
+    sgd.Minimize(in, loss);
+    return Outputs{loss};
+  });
+  EXPECT_TRUE(test::Holds(step(s, {1.0})[0], 9.0));
+  {
+    const GradientTape tape(s);
+    EXPECT_TRUE(test::Holds(step(s, {1.0})[0], 2.25));
+  }
+  EXPECT_TRUE(test::Holds(step(s, {1.0})[0], 0.5625));
 }
 
 }  // namespace

@@ -15,7 +15,12 @@ struct Limits {
 };
 constexpr Limits kOnProbation = {.fewest = 1, .most = 128, .bytes = int64_t{4} << 20};
 constexpr Limits kRepeated = {.fewest = 8, .most = 256, .bytes = int64_t{64} << 20};
-constexpr size_t kEvictedHashesKept = 256;
+
+void Remember(uint64_t hash, std::vector<uint64_t>& evicted_hashes) {
+  constexpr size_t kMostKept = 256;
+  if (evicted_hashes.size() == kMostKept) evicted_hashes.erase(evicted_hashes.begin());
+  evicted_hashes.push_back(hash);
+}
 
 }  // namespace
 
@@ -40,7 +45,14 @@ StatusOr<ShapeCache::Pointer> ShapeCache::GetOrCreate(uint64_t hash, Matches mat
     std::erase(being_created_, hash);
     was_created_.notify_all();
   };
+  // An entry that is over the budget by itself would go anyway, so the new one can have its memory.
+  if (on_probation_.bytes > kOnProbation.bytes) {
+    const Slot& only = evicted.emplace_back(std::move(on_probation_.slots.front()));
+    on_probation_ = {};
+    Remember(only.hash, evicted_hashes_);
+  }
   lock.unlock();
+  evicted.clear();
   RUNNEL_ASSIGN_OR_RETURN(Pointer created, create());
   lock.lock();
   Insert({hash, created}, /*has_repeated=*/std::erase(evicted_hashes_, hash) > 0, evicted);
@@ -74,9 +86,7 @@ void ShapeCache::Insert(Slot slot, bool has_repeated, std::vector<Slot>& evicted
     const Slot& oldest = evicted.emplace_back(std::move(slots.front()));
     slots.erase(slots.begin());
     bytes -= oldest.entry->bytes;
-    if (evicted_hashes_.size() == kEvictedHashesKept)
-      evicted_hashes_.erase(evicted_hashes_.begin());
-    evicted_hashes_.push_back(oldest.hash);
+    Remember(oldest.hash, evicted_hashes_);
   }
 }
 
