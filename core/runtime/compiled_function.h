@@ -13,11 +13,8 @@ namespace runnel {
 struct KernelHost;
 
 // A lowered function, and its plans. A plan's key is the arguments' shapes, and the values of the
-// small ones that decide shapes. The first keys, and those that dominate, each get a *full plan*.
-// The others get a *quick plan*, which costs less to make, if the function has either kind:
-//
-// - One whose layers repeat has each kind of layer planned once (layered_function.h).
-// - Otherwise loops are not unrolled, and no values are in the key.
+// small ones that decide shapes. If its layers repeat, only the first key and those that dominate
+// get a *full plan*; for the others each kind of layer is planned once (layered_function.h).
 //
 // Thread-safe.
 class CompiledFunction final : public Runnable {
