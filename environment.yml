@@ -12,6 +12,7 @@ dependencies:
   - indicators=2.3
   - libabseil=20260107.1
   - libarrow=24.0.0=*cpu
+  - libboost-devel=1.91
   - libcrc32c=1.1
   - libgrpc=1.78.1
   - libhwy=1.4
@@ -26,8 +27,10 @@ dependencies:
   - nlohmann_json=3.12
   - onednn=3.13.4=threadpool*
   - openmpi=5.0
+  - openssl=3.6
   - patchelf=0.19
   - pcre2=10.47
+  - prometheus-cpp=1.3
   - re2=2025.11.05
   - snappy=1.2
   - zlib=1.3

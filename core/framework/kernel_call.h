@@ -33,7 +33,7 @@ struct KernelHost {
   WeightCache& weights;
   // CompilerOptions::kernels.
   std::string_view kernels = "auto";
-  // False for a plan that may run only once, which unrolling would not repay.
+  // False where the sizes of the inputs vary, so that plans are many and must be cheap to make.
   bool unrolls_loops = true;
 };
 

@@ -119,9 +119,9 @@ runnel_library(
         "layers.h",
         "stages.h",
     ],
-    implementation_deps = ["//core/base:function_ref"],
     deps = [
         ":graph_text",
         ":prune",
+        "//core/base:function_ref",
     ],
 )
