@@ -80,6 +80,16 @@ runnel_library(
     ],
 )
 
+# The library with the model server, for programs that include "runnel/serving/serving.h".
+runnel_library(
+    name = "serving",
+    visibility = ["//visibility:public"],
+    deps = [
+        ":text",
+        "//serving",
+    ],
+)
+
 # runnel.tar.gz, for programs that Bazel does not build.
 runnel_package(
     name = "package",

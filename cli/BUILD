@@ -14,9 +14,11 @@ runnel_binary(
     deps = [
         "//:quantizer",
         "//:runnel",
+        "//:serving",
         "//:tables",
         "//:text",
         "//compiler",
+        "//core/base:version",
         "//core/framework:tensor_text",
         "//core/io:file_formats",
         "//core/io/checkpoint:checkpoint_folder",

@@ -7,6 +7,7 @@
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "runnel/compiler/passes.h"
+#include "runnel/core/base/version.h"
 #include "runnel/core/io/file_formats.h"
 #include "runnel/core/io/onnx/reader.h"
 #include "runnel/core/io/saved_model/saved_model_reader.h"
@@ -14,14 +15,13 @@
 namespace runnel::cli {
 namespace {
 
-constexpr const char* kVersion = "runnel 0.1.0-dev";
-
 constexpr const char* kExamples = R"(Examples:
   runnel inspect my_model
   runnel run my_model --input images=images.npy --out results
   runnel run resnet.onnx --input pixel_values=photo.npy
   runnel run frozen.pb --input x=x.npy --output logits:0
   runnel bench my_model --input images=images.npy --threads 1
+  runnel serve --model resnet=resnet.onnx
   runnel quantize resnet.onnx --requests photos --out resnet-int8.onnx
   runnel embed all-MiniLM-L6-v2 --texts texts.json --out vectors.npy
   runnel trees train --data rows.csv --label price --objective regression --model prices)";
@@ -173,7 +173,7 @@ Command ParseCommandOrExit(int argc, char** argv) {
       "Runs, times, quantizes and describes ONNX's and TensorFlow's models, runs Hugging Face's "
       "text models, trains boosted trees, and serves variables to a cluster.",
       "runnel");
-  app.set_version_flag("--version", kVersion);
+  app.set_version_flag("--version", std::string("runnel ") + internal::kVersion);
   app.require_subcommand(0, 1);
 
   AddModelOptions(
@@ -233,6 +233,7 @@ Command ParseCommandOrExit(int argc, char** argv) {
   AddTextCommands(app, command);
   AddFinetuneCommand(app, command);
   AddTreesCommands(app, command);
+  AddServeCommand(app, command);
   AddServerCommand(app, command);
 
   app.footer(kExamples);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/serve_command.h"
 #include "cli/text_command.h"
 #include "cli/trees_command.h"
 #include "runnel/cc/session/server.h"
@@ -51,6 +52,7 @@ struct Command {
 
   TextCommand text;
   TreesCommand trees;
+  ServeCommand serve;
   ServerOptions server;
 };
 

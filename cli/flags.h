@@ -29,9 +29,12 @@ inline void AddThreads(CLI::App& app, int& threads) {
       ->check(CLI::Range(0, 1024).description(""));
 }
 
+void AddWeightFormat(CLI::App& app, text::WeightFormat& format);
+
 void AddTextCommands(CLI::App& app, Command& command);
 void AddFinetuneCommand(CLI::App& app, Command& command);
 void AddTreesCommands(CLI::App& app, Command& command);
+void AddServeCommand(CLI::App& app, Command& command);
 void AddServerCommand(CLI::App& app, Command& command);
 
 }  // namespace runnel::cli

@@ -6,6 +6,7 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/signals.h"
 #include "runnel/core/base/errors.h"
 
 namespace runnel::cli {
@@ -25,13 +26,7 @@ StatusOr<ServerOptions> OptionsOf(ServerOptions options) {
 }  // namespace
 
 Status Serve(const Command& command) {
-  // Blocked before any thread starts, so that only the wait below sees them.
-  sigset_t stops;
-  sigemptyset(&stops);
-  sigaddset(&stops, SIGINT);
-  sigaddset(&stops, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &stops, nullptr);
-
+  const sigset_t stops = BlockStopSignals();
   RUNNEL_ASSIGN_OR_RETURN(const ServerOptions options, OptionsOf(command.server));
   RUNNEL_ASSIGN_OR_RETURN(const Server server, Server::Start(options));
   PrintLine("serving at " + server.target());

@@ -23,14 +23,7 @@ CLI::App& AddWithFolder(CLI::App& parent, Command& command, const char* name,
 }
 
 void AddWeights(CLI::App& app, TextCommand& given) {
-  using enum text::WeightFormat;
-  const auto set = [&given](const std::string& name) {
-    given.weights = name == "int4" ? kInt4 : name == "int8" ? kInt8 : kStored;
-  };
-  app.add_option_function<std::string>(
-         "--weights", set, "Quantizes the weights as they load; f32, the default, loses nothing")
-      ->type_name("f32|int8|int4")
-      ->check(CLI::IsMember({"f32", "int8", "int4"}).description(""));
+  AddWeightFormat(app, given.weights);
   app.add_option("--adapter", given.adapter, "A LoRA adapter, from `runnel finetune` or PEFT")
       ->type_name("DIR");
 }
@@ -72,6 +65,17 @@ void AddGenerate(CLI::App& parent, Command& command) {
 }
 
 }  // namespace
+
+void AddWeightFormat(CLI::App& app, text::WeightFormat& format) {
+  using enum text::WeightFormat;
+  const auto set = [&format](const std::string& name) {
+    format = name == "int4" ? kInt4 : name == "int8" ? kInt8 : kStored;
+  };
+  app.add_option_function<std::string>(
+         "--weights", set, "Quantizes the weights as they load; f32, the default, loses nothing")
+      ->type_name("f32|int8|int4")
+      ->check(CLI::IsMember({"f32", "int8", "int4"}).description(""));
+}
 
 void AddTextCommands(CLI::App& app, Command& command) {
   CLI::App& tokenize =

@@ -7,17 +7,24 @@ runnel_library(
     hdrs = ["transport.h"],
 )
 
+runnel_library(
+    name = "unary",
+    hdrs = ["unary.h"],
+)
+
 runnel_binary(
     name = "librunnel_grpc.so",
     srcs = [
         "framed_stream.h",
         "grpc_transport.cc",
+        "unary_service.cc",
     ],
     copts = ["-fvisibility=hidden"],
     kind = "small",
     linkshared = True,
     deps = [
         ":transport",
+        ":unary",
         "//third_party:grpc",
     ],
 )

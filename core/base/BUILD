@@ -88,8 +88,21 @@ runnel_library(
     name = "mapped_file",
     srcs = ["mapped_file.cc"],
     hdrs = ["mapped_file.h"],
-    implementation_deps = [":file"],
+    implementation_deps = [
+        ":file",
+        ":private_copies",
+    ],
     deps = [":status"],
+)
+
+runnel_library(
+    name = "private_copies",
+    hdrs = ["private_copies.h"],
+)
+
+runnel_library(
+    name = "version",
+    hdrs = ["version.h"],
 )
 
 runnel_test(

@@ -1,15 +1,20 @@
 #include "runnel/core/base/mapped_file.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/statvfs.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <system_error>
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
+#include "runnel/core/base/private_copies.h"
 
 namespace runnel {
 namespace {
@@ -25,11 +30,37 @@ Mappings& AllMappings() {
   return *kMappings;
 }
 
+bool IsOnReadOnlyMount(int descriptor) {
+  struct statvfs mount = {};
+  return fstatvfs(descriptor, &mount) == 0 && (mount.f_flag & ST_RDONLY) != 0;
+}
+
+Status Copy(int from, int to, int64_t size) {
+  for (off_t done = 0; done < size;) {
+    const ssize_t count = sendfile(to, from, &done, size - done);
+    if (count == 0) return DataLoss("it became shorter meanwhile");
+    if (count < 0 && errno != EINTR) return Unavailable(std::generic_category().message(errno));
+  }
+  return OkStatus();
+}
+
 }  // namespace
 
 StatusOr<std::shared_ptr<MappedFile>> MappedFile::Open(const std::string& path) {
-  RUNNEL_ASSIGN_OR_RETURN(const File file, File::OpenToRead(path));
+  RUNNEL_ASSIGN_OR_RETURN(File file, File::OpenToRead(path));
   const auto size = static_cast<size_t>(file.size());
+  if (PrivateCopies::are_wanted() && !IsOnReadOnlyMount(file.descriptor_)) {
+    const char* const chosen = std::getenv("TMPDIR");
+    const std::string folder = chosen != nullptr && *chosen != 0 ? chosen : "/tmp";
+    std::string name = JoinPath(folder, "runnel-XXXXXX");
+    File copy(mkostemp(name.data(), O_CLOEXEC), path);
+    Status copied = copy.descriptor_ < 0 ? Unavailable(std::generic_category().message(errno))
+                                         : RemoveFile(name);
+    if (copied.ok()) copied = Copy(file.descriptor_, copy.descriptor_, file.size());
+    RUNNEL_RETURN_IF_ERROR(
+        copied.WithContext(absl::StrCat("cannot copy ", path, " into ", folder, " (TMPDIR)")));
+    file = std::move(copy);
+  }
   void* const start =
       size == 0 ? nullptr : mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.descriptor_, 0);
   if (start == MAP_FAILED) {

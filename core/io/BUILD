@@ -27,10 +27,17 @@ runnel_library(
     name = "messages",
     srcs = ["messages.cc"],
     hdrs = ["messages.h"],
+    implementation_deps = [":text_errors"],
     deps = [
         "//core/base:errors",
         "//third_party:protobuf",
     ],
+)
+
+runnel_library(
+    name = "text_errors",
+    hdrs = ["text_errors.h"],
+    deps = ["//third_party:protobuf"],
 )
 
 runnel_library(

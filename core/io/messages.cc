@@ -1,23 +1,16 @@
 #include "runnel/core/io/messages.h"
 
 #include <absl/strings/strip.h>
-#include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/message.h>
 #include <google/protobuf/text_format.h>
 
 #include "runnel/core/base/errors.h"
+#include "runnel/core/io/text_errors.h"
 
 namespace runnel {
 namespace {
 
 constexpr int kMaxNesting = 100;
-
-struct FirstError final : google::protobuf::io::ErrorCollector {
-  void RecordError(int line, int /*column*/, std::string_view message) override {
-    if (text.empty()) text = absl::StrCat("line ", line + 1, ": ", message);
-  }
-  std::string text;
-};
 
 }  // namespace
 

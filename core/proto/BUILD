@@ -4,6 +4,7 @@ package(default_visibility = [
     "//core/distributed:__pkg__",
     "//core/io:__subpackages__",
     "//fuzz:__pkg__",
+    "//serving:__subpackages__",
     "//testing:__pkg__",
     "//trees:__pkg__",
 ])
@@ -18,6 +19,11 @@ IMPORTS = {
     "onnx": [],
     "saved_model": [
         "graph",
+        "tensor",
+    ],
+    "serving": [
+        "graph",
+        "saved_model",
         "tensor",
     ],
     "tensor": [],

@@ -31,7 +31,8 @@ struct Embedder::State {
   }
 
   // Writes the rows of its texts.
-  Status Run(const Batch& batch, std::span<const Encoding> encodings, std::span<float> rows) const {
+  Status Run(const Batch& batch, std::span<const Encoding> encodings, std::span<float> rows,
+             const CallControl& control) const {
     const Shape shape = {std::ssize(batch.texts), batch.length};
     RUNNEL_ASSIGN_OR_RETURN(Tensor ids, Tensor::Zeros(DType::kInt32, shape));
     RUNNEL_ASSIGN_OR_RETURN(Tensor mask, Tensor::Zeros(DType::kBool, shape));
@@ -41,7 +42,8 @@ struct Embedder::State {
       std::fill_n(mask.mutable_values<bool>()->begin() + at, own.size(), true);
       at += batch.length;
     }
-    RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> results, run.Run(std::array{ids, mask}));
+    RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> results,
+                            run.Run(std::array{ids, mask}, control));
     const float* next = results[0].values<float>()->data();
     for (const int64_t text : batch.texts) {
       std::copy_n(next, width(), &rows[text * width()]);
@@ -71,7 +73,8 @@ StatusOr<Embedder> Embedder::Load(const std::string& folder, const SessionOption
   });
 }
 
-StatusOr<Tensor> Embedder::Embed(std::span<const std::string> texts) const {
+StatusOr<Tensor> Embedder::Embed(std::span<const std::string> texts,
+                                 const EmbedOptions& options) const {
   return CatchExceptions([&]() -> StatusOr<Tensor> {
     RUNNEL_ASSIGN_OR_RETURN(const std::vector<Encoding> encodings, state_->Encode(texts));
     std::vector<int64_t> lengths;
@@ -85,9 +88,10 @@ StatusOr<Tensor> Embedder::Embed(std::span<const std::string> texts) const {
     RUNNEL_ASSIGN_OR_RETURN(const std::span<float> rows, vectors.mutable_values<float>());
 
     std::vector<Status> statuses(batches.size());
+    const CallControl control = {.cancellation = options.cancellation};
     std::atomic<bool> has_failed = false;
     const auto run = [&](int i) {
-      if (!has_failed) statuses[i] = state_->Run(batches[i], encodings, rows);
+      if (!has_failed) statuses[i] = state_->Run(batches[i], encodings, rows, control);
       if (!statuses[i].ok()) has_failed = true;
     };
     // A thread that has a batch to itself never waits for another, and keeps it in its own cache.
@@ -97,6 +101,7 @@ StatusOr<Tensor> Embedder::Embed(std::span<const std::string> texts) const {
     state_->threads.Run(alone, run);
     for (int i = alone; i < count; ++i) run(i);
     for (const Status& status : statuses) RUNNEL_RETURN_IF_ERROR(status);
+    if (options.token_counts != nullptr) *options.token_counts = std::move(lengths);
     return vectors;
   });
 }

@@ -4,12 +4,20 @@
 
 #include <memory>
 #include <span>
+#include <stop_token>
 #include <string>
+#include <vector>
 
 #include "runnel/cc/session/session_options.h"
 #include "runnel/core/framework/tensor.h"
 
 namespace runnel::text {
+
+struct EmbedOptions {
+  std::stop_token cancellation = {};
+  // If set, it gets the number of tokens that count in each text.
+  std::vector<int64_t>* token_counts = nullptr;
+};
 
 // Thread-safe, and cheap to copy.
 class Embedder {
@@ -21,7 +29,8 @@ class Embedder {
   // A float row for each text, of which only the first max_length() tokens count. Texts are batched
   // by length, so it is fastest to give many at once. A row depends on the other texts only through
   // rounding.
-  StatusOr<Tensor> Embed(std::span<const std::string> texts) const;
+  StatusOr<Tensor> Embed(std::span<const std::string> texts,
+                         const EmbedOptions& options = {}) const;
 
   // Of a row.
   int64_t width() const;

@@ -27,7 +27,9 @@ Sampling SamplingOf(const GenerationOptions& given, const internal::GenerationDe
           .top_k = given.top_k.value_or(usual.top_k),
           .top_p = given.top_p.value_or(usual.top_p),
           .repetition_penalty = given.repetition_penalty.value_or(
-              given.temperature == 0 ? 1 : usual.repetition_penalty)};
+              given.temperature == 0 ? 1 : usual.repetition_penalty),
+          .presence_penalty = given.presence_penalty,
+          .frequency_penalty = given.frequency_penalty};
 }
 
 // The tokens of one run.
@@ -175,6 +177,22 @@ Status Generation::StartChat(std::span<const ChatMessage> messages,
 
 Status Generation::StartWithIds(std::span<const int32_t> prompt, const GenerationOptions& options) {
   return state_->Start(prompt, options, /*continues=*/true);
+}
+
+int64_t Generation::TokensCachedBy(const Generation& other) const {
+  const State& own = *state_;
+  const State& theirs = *other.state_;
+  if (!own.is_running || own.model != theirs.model) return 0;
+  const int64_t shared = std::ranges::mismatch(own.tokens, theirs.tokens).in1 - own.tokens.begin();
+  return std::min({theirs.cached, shared, std::ssize(own.tokens) - 1});
+}
+
+void Generation::TakeCacheOf(Generation& other) {
+  if (&other == this || other.state_->model != state_->model) return;
+  state_->cached = TokensCachedBy(other);
+  std::swap(state_->cache, other.state_->cache);
+  other.state_->cached = 0;
+  other.state_->is_running = false;
 }
 
 StatusOr<std::string> Generation::Next() {

@@ -61,6 +61,9 @@ struct GenerationOptions {
   std::optional<double> top_p = {};
   // It divides a positive logit, and multiplies a negative one, if the token has come before.
   std::optional<double> repetition_penalty = {};
+  // Taken off the logit of a token that is among the new ones: once, and for each time that it is.
+  double presence_penalty = 0;
+  double frequency_penalty = 0;
   uint64_t seed = 0;
   // Whether to go on after an end token.
   bool ignore_eos = false;
@@ -91,6 +94,12 @@ class Generation {
   Status Start(std::string_view prompt, const GenerationOptions& options = {});
   Status StartChat(std::span<const ChatMessage> messages, const GenerationOptions& options = {});
   Status StartWithIds(std::span<const int32_t> prompt, const GenerationOptions& options = {});
+
+  // For one that is started: swaps caches with another of the same model, which is then done. The
+  // tokens that begin both their texts are not computed again.
+  void TakeCacheOf(Generation& other);
+  // How many tokens that would save.
+  int64_t TokensCachedBy(const Generation& other) const;
 
   // Adds a token, unless it is done, and returns TakeText().
   StatusOr<std::string> Next();

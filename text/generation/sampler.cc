@@ -14,6 +14,8 @@ Status Sampling::Validate() const {
   if (!(top_p >= 0 && top_p <= 1)) return InvalidArgument("top_p must be in [0, 1], not ", top_p);
   if (!std::isfinite(repetition_penalty) || repetition_penalty <= 0)
     return InvalidArgument("the repetition penalty must be above 0, not ", repetition_penalty);
+  if (!std::isfinite(presence_penalty) || !std::isfinite(frequency_penalty))
+    return InvalidArgument("the presence and frequency penalties must be finite");
   return OkStatus();
 }
 
@@ -64,6 +66,9 @@ int32_t Sampler::Draw(std::span<const float> logits, float largest) {
 
 StatusOr<int32_t> Sampler::Choose(std::span<float> logits, std::span<const int32_t> earlier) {
   if (sampling_.repetition_penalty != 1) Penalize(logits, earlier);
+  for (const auto& [id, count] : chosen_)
+    logits[id] -=
+        static_cast<float>(sampling_.presence_penalty + count * sampling_.frequency_penalty);
   int32_t best = 0;
   float largest = logits[0];
   for (int32_t id = 1; id < std::ssize(logits) && !std::isnan(largest); ++id) {
@@ -72,7 +77,9 @@ StatusOr<int32_t> Sampler::Choose(std::span<float> logits, std::span<const int32
     largest = logits[id];
   }
   if (!std::isfinite(largest)) return InvalidArgument("the model gave the logit ", largest);
-  return sampling_.temperature == 0 ? best : Draw(logits, largest);
+  const int32_t id = sampling_.temperature == 0 ? best : Draw(logits, largest);
+  ++chosen_[id];
+  return id;
 }
 
 }  // namespace runnel::text::internal

@@ -1,9 +1,10 @@
-// Chooses the next token from its logits, in the order of `transformers`: the penalty, the
+// Chooses the next token from its logits, in the order of `transformers`: the penalties, the
 // temperature, top-k and top-p.
 
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <random>
 #include <span>
 #include <vector>
@@ -18,6 +19,8 @@ struct Sampling {
   int64_t top_k = 0;
   double top_p = 1;
   double repetition_penalty = 1;
+  double presence_penalty = 0;
+  double frequency_penalty = 0;
 
   Status Validate() const;
 };
@@ -41,6 +44,8 @@ class Sampler {
   Sampling sampling_;
   std::mt19937_64 random_;
   std::vector<Candidate> candidates_;
+  // How often each token was chosen.
+  std::map<int32_t, int> chosen_;
 };
 
 }  // namespace runnel::text::internal

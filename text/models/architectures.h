@@ -14,4 +14,7 @@ Transformer Gpt2(const Pretrained& folder);
 // Llama, Mistral, Qwen 2 and 3, and SmolLM.
 Transformer Llama(const Pretrained& folder);
 
+// Whether config.json's `model_type` is that of a language model.
+bool IsCausal(std::string_view model_type);
+
 }  // namespace runnel::text::internal

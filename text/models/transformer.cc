@@ -66,6 +66,12 @@ std::vector<int32_t> MadeUpIds(int64_t count, int64_t vocabulary) {
 
 }  // namespace
 
+bool internal::IsCausal(std::string_view model_type) {
+  const auto* const found =
+      std::ranges::find(kArchitectures, model_type, &Architecture::model_type);
+  return found != kArchitectures.end() && found->load != internal::Bert;
+}
+
 StatusOr<Transformer> Transformer::Load(const Pretrained& folder) {
   const Config& config = folder.config();
   const std::string type = config.Text("model_type");

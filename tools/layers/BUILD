@@ -13,8 +13,14 @@ package_group(
 )
 
 package_group(
-    name = "text_and_above",
+    name = "serving_and_above",
     includes = [":top"],
+    packages = ["//serving/..."],
+)
+
+package_group(
+    name = "text_and_above",
+    includes = [":serving_and_above"],
     packages = ["//text/..."],
 )
 
