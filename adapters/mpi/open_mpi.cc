@@ -9,6 +9,10 @@
 namespace runnel::mpi_plugin {
 namespace {
 
+constexpr const char* kWrongThread =
+    "its thread level lets only the thread that initialized it make calls; use that thread, or ask "
+    "MPI_Init_thread for MPI_THREAD_SERIALIZED";
+
 std::string Explain(int code) {
   if (code == MPI_SUCCESS) return "";
   std::array<char, MPI_MAX_ERROR_STRING> text = {};
@@ -22,14 +26,16 @@ class OpenMpi final : public Communicator {
   std::string Open(int& rank, int& size) override {
     int is_running = 0;
     int has_ended = 0;
-    int threading = 0;
     MPI_Initialized(&is_running);
     MPI_Finalized(&has_ended);
     if (has_ended != 0) return "the program has already finalized MPI";
     started_mpi_ = is_running == 0;
-    int code = started_mpi_ ? MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threading)
-                            : MPI_SUCCESS;
-    if (code == MPI_SUCCESS) code = MPI_Comm_dup(MPI_COMM_WORLD, &ranks_);
+    int code = started_mpi_
+                   ? MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &thread_level_)
+                   : MPI_Query_thread(&thread_level_);
+    if (code != MPI_SUCCESS) return Explain(code);
+    if (!MayCallFromThisThread()) return kWrongThread;
+    code = MPI_Comm_dup(MPI_COMM_WORLD, &ranks_);
     if (code != MPI_SUCCESS) return Explain(code);
     MPI_Comm_set_errhandler(ranks_, MPI_ERRORS_RETURN);
     MPI_Comm_rank(ranks_, &rank_);
@@ -40,7 +46,9 @@ class OpenMpi final : public Communicator {
   bool started_mpi() const override { return started_mpi_; }
   std::string Close() override { return Explain(MPI_Finalize()); }
 
+  // Every collective begins with this.
   std::string StartMaxima(std::span<int64_t> numbers) override {
+    if (!MayCallFromThisThread()) return kWrongThread;
     // NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): Poll completes the request.
     return Explain(MPI_Iallreduce(MPI_IN_PLACE, numbers.data(), static_cast<int>(numbers.size()),
                                   MPI_INT64_T, MPI_MAX, ranks_, &pending_));
@@ -72,7 +80,14 @@ class OpenMpi final : public Communicator {
   }
 
  private:
+  bool MayCallFromThisThread() const {
+    int is_main = 0;
+    return thread_level_ >= MPI_THREAD_SERIALIZED ||
+           (MPI_Is_thread_main(&is_main) == MPI_SUCCESS && is_main != 0);
+  }
+
   bool started_mpi_ = false;
+  int thread_level_ = MPI_THREAD_SINGLE;
   int rank_ = 0;
   MPI_Comm ranks_ = MPI_COMM_NULL;
   MPI_Request pending_ = MPI_REQUEST_NULL;

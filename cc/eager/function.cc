@@ -23,6 +23,11 @@
 namespace runnel {
 
 namespace internal {
+
+// In core/base/fork.cc.
+Status EnterCall();
+void LeaveCall();
+
 namespace {
 
 const std::shared_ptr<const NodeDef>& CallDef() {
@@ -127,6 +132,8 @@ StatusOr<std::shared_ptr<const Trace>> FunctionState::NewTrace(const Scope& scop
 
 StatusOr<std::shared_ptr<const Trace>> FunctionState::TraceFor(const Scope& scope,
                                                                const Outputs* inputs) {
+  RUNNEL_RETURN_IF_ERROR(EnterCall());
+  const absl::Cleanup leave = LeaveCall;
   ShapeHash hash;
   for (size_t i = 0; !options_.inputs && i < inputs->size(); ++i)
     hash.Add(GraphAccess::EndpointOf((*inputs)[i]).info().shape);

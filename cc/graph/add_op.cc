@@ -1,5 +1,6 @@
 #include "runnel/cc/graph/add_op.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "runnel/cc/eager/eager.h"
 #include "runnel/cc/eager/function_variables.h"
 #include "runnel/cc/graph/find_op.h"
@@ -11,6 +12,11 @@
 #include "runnel/core/graph/resource_nodes.h"
 
 namespace runnel::internal {
+
+// In core/base/fork.cc.
+Status EnterCall();
+void LeaveCall();
+
 namespace {
 
 // An earlier op's error is passed on as it is, since it already says where it arose.
@@ -176,6 +182,8 @@ std::vector<Output> OutputsOf(const Operation& operation, size_t expected) {
 
 Operation AddOp(const ScopeState& scope, std::string_view type, Arguments arguments, Attrs attrs,
                 Location location) {
+  if (const Status entered = EnterCall(); !entered.ok()) return FailWith(scope, entered);
+  const absl::Cleanup leave = LeaveCall;
   if (UseRecording::IsActive()) {
     for (const std::span<const Input> list : arguments) {
       for (const Input& input : list) UseRecording::Note(input.output());

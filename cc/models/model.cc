@@ -1,5 +1,6 @@
 #include "runnel/cc/models/model.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_join.h>
 
 #include "runnel/cc/models/loaded_model.h"
@@ -13,6 +14,12 @@
 #include "runnel/core/runtime/plugins/plugin_loader.h"
 
 namespace runnel {
+
+namespace internal {
+// In core/base/fork.cc.
+Status EnterCall();
+void LeaveCall();
+}  // namespace internal
 
 using models::Model;
 
@@ -83,6 +90,8 @@ Status internal::LoadedModel::AddFunctions(const SessionOptions& options,
 }
 
 StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& options) {
+  RUNNEL_RETURN_IF_ERROR(internal::EnterCall());
+  const absl::Cleanup leave = internal::LeaveCall;
   return CatchExceptions([&]() -> StatusOr<Model> {
     RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
     RUNNEL_ASSIGN_OR_RETURN(internal::LoadedModel model, LoadAnyFormat(path, options));

@@ -1,5 +1,6 @@
 #include "runnel/cc/session/callable.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/inlined_vector.h"
 #include "runnel/cc/session/run_controls.h"
 #include "runnel/cc/session/session_access.h"
@@ -8,6 +9,12 @@
 #include "runnel/core/framework/tensor_storage.h"
 
 namespace runnel {
+
+namespace internal {
+// In core/base/fork.cc.
+Status EnterCall();
+void LeaveCall();
+}  // namespace internal
 
 struct internal::CallableState {
   using Bytes = std::span<const std::byte>;
@@ -92,6 +99,8 @@ struct internal::CallableState {
 
 StatusOr<Callable> Callable::Create(const Session& session, const CallableSpec& spec) {
   using internal::SessionAccess;
+  RUNNEL_RETURN_IF_ERROR(internal::EnterCall());
+  const absl::Cleanup leave = internal::LeaveCall;
   return CatchExceptions([&]() -> StatusOr<Callable> {
     const auto state = std::make_shared<internal::CallableState>(session);
     std::vector<const Node*> targets;

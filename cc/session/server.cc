@@ -1,7 +1,10 @@
 #include "runnel/cc/session/server.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
+#include <tuple>
 
 #include <absl/strings/str_join.h>
 
@@ -80,9 +83,15 @@ std::string TargetOf(Address bound, const cluster::WorkerOptions& worker) {
 struct internal::ServerState {
   ~ServerState() {
     WithdrawTarget(target);
-    if (worker != nullptr) worker->Stop();
+    if (process != getpid()) {
+      // A forked child has none of the threads that stopping would wait for.
+      std::ignore = listener.release();
+    } else if (worker != nullptr) {
+      worker->Stop();
+    }
   }
 
+  const pid_t process = getpid();
   std::string target;
   // Both are null for a local one.
   std::shared_ptr<cluster::Worker> worker;

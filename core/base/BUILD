@@ -10,6 +10,7 @@ runnel_library(
 
 runnel_library(
     name = "errors",
+    srcs = ["fork.cc"],
     hdrs = ["errors.h"],
     deps = [
         ":dcheck",

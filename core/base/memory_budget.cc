@@ -1,6 +1,7 @@
 #include "runnel/core/base/memory_budget.h"
 
 #include <malloc.h>
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -37,7 +38,12 @@ int64_t AbsentBytes(const void* block, int64_t bytes) {
 }  // namespace
 
 MemoryBudget& MemoryBudget::OfProcess() {
-  static auto* const kBudget = new MemoryBudget("");
+  static auto* const kBudget = [] {
+    // Any thread that makes or frees a tensor may hold the lock, so a fork waits for it.
+    const auto unlock = [] { OfProcess().mutex_.unlock(); };
+    pthread_atfork([] { OfProcess().mutex_.lock(); }, unlock, unlock);
+    return new MemoryBudget("");
+  }();
   return *kBudget;
 }
 

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <csignal>
 #include <exception>
+#include <memory>
 #include <thread>
 #include <vector>
 
@@ -125,14 +126,13 @@ class alignas(64) Worker {
   std::atomic<int> asleep_ = 0;
 };
 
-std::vector<Worker>* StartWorkers() {
-  auto* workers = new std::vector<Worker>(AvailableCpus() - 1);
+void Start(std::vector<Worker>& workers) {
   // Signals are for the program's own threads. New threads inherit this mask.
   sigset_t all;
   sigset_t saved;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &saved);
-  for (Worker& worker : *workers) {
+  for (Worker& worker : workers) {
     try {
       std::thread(&Worker::Serve, &worker).detach();
     } catch (const std::exception&) {
@@ -140,12 +140,20 @@ std::vector<Worker>* StartWorkers() {
     }
   }
   pthread_sigmask(SIG_SETMASK, &saved, nullptr);
-  return workers;
 }
 
+constinit std::atomic<std::vector<Worker>*> pool = nullptr;
+
+// A forked child has none of the threads, and starts its own.
+[[maybe_unused]] const int kRegistered = pthread_atfork(nullptr, nullptr, [] { pool = nullptr; });
+
 std::vector<Worker>& Workers() {
-  static std::vector<Worker>* const kWorkers = StartWorkers();
-  return *kWorkers;
+  std::vector<Worker>* started = pool;
+  if (started != nullptr) return *started;
+  auto fresh = std::make_unique<std::vector<Worker>>(AvailableCpus() - 1);
+  if (!pool.compare_exchange_strong(started, fresh.get())) return *started;
+  Start(*fresh);
+  return *fresh.release();
 }
 
 }  // namespace

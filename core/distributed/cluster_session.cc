@@ -1,9 +1,12 @@
 #include "runnel/core/distributed/cluster_session.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 #include <stop_token>
 #include <thread>
+#include <tuple>
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/distributed/link.h"
@@ -53,7 +56,12 @@ class ClusterSession final : public SessionBackend {
       : SessionBackend(std::move(graph)),
         run_timeout_(options.connection.run_timeout),
         context_{options.settings, std::move(network)} {}
-  ~ClusterSession() override { ForgetSignatures(); }
+  ~ClusterSession() override {
+    ForgetSignatures();
+    if (process_ == getpid()) return;
+    // The connections are the parent's.
+    for (auto& [task, link] : links_) std::ignore = link.release();
+  }
 
   Status Connect(const ClusterSessionOptions& options) {
     RUNNEL_ASSIGN_OR_RETURN(std::unique_ptr<Link> link,
@@ -96,6 +104,7 @@ class ClusterSession final : public SessionBackend {
     return link.get();
   }
 
+  const pid_t process_ = getpid();
   const Duration run_timeout_;
   LinkContext context_;
   const Link* home_ = nullptr;
@@ -149,6 +158,8 @@ class ClusterSession::Function final : public Runnable {
   using Runs = std::vector<std::unique_ptr<PartRun>>;
 
   Status CompileParts(const RunControl& control) const {
+    if (session_.process_ != getpid())
+      return FailedPrecondition("a forked child cannot use its parent's session on a server");
     if (is_compiled_) return OkStatus();
     RUNNEL_ASSIGN_OR_RETURN(const auto lock, session_.LockLinks(control));
     for (size_t i = 0; i < compiled_.size(); ++i) {

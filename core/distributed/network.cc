@@ -1,6 +1,7 @@
 #include "runnel/core/distributed/network.h"
 
 #include <arpa/inet.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -68,6 +69,9 @@ StatusOr<Network> Network::Load(const ConnectionOptions& options) {
     RUNNEL_ASSIGN_OR_RETURN(network.settings.certificate, ReadPem(certificate, "CERTIFICATE"));
     RUNNEL_ASSIGN_OR_RETURN(network.settings.key, ReadPem(key, "PRIVATE KEY"));
   }
+  static const pid_t kProcess = getpid();
+  if (kProcess != getpid())
+    return FailedPrecondition("a forked child cannot use gRPC, since its parent has started it");
   static const auto* const kEntry =
       new StatusOr(BundledFunction("adapters/grpc/librunnel_grpc.so", "RunnelGrpcTransport"));
   RUNNEL_RETURN_IF_ERROR(kEntry->status());

@@ -1,5 +1,7 @@
 #include "runnel/core/distributed/ranks.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
@@ -21,6 +23,13 @@ constexpr int64_t kMostPerCall = int64_t{1} << 27;
 constexpr int kPollsBetweenChecks = 64;
 
 std::atomic<Ranks*> joined = nullptr;
+// Set before `joined`.
+pid_t joined_process = 0;
+
+Status CheckNotForked() {
+  if (joined == nullptr || joined_process == getpid()) return OkStatus();
+  return FailedPrecondition("a forked child is no rank of its parent's MPI job");
+}
 
 Status FromMpi(const std::string& error) {
   return error.empty() ? OkStatus() : Unavailable("MPI failed: ", error);
@@ -42,14 +51,16 @@ StatusOr<Ranks*> Ranks::Start() {
   RUNNEL_RETURN_IF_ERROR(FromMpi(ranks->mpi_.Open(ranks->rank_, ranks->size_)));
   // A rank that fails leaves without a word, which makes mpirun end the others.
   const auto at_exit = [](int status, void* self) {
-    if (status == 0) static_cast<Ranks*>(self)->Exit();
+    if (status == 0 && CheckNotForked().ok()) static_cast<Ranks*>(self)->Exit();
   };
   if (ranks->mpi_.started_mpi()) on_exit(at_exit, ranks.get());
+  joined_process = getpid();
   joined = ranks.get();
   return ranks.release();
 }
 
 StatusOr<Ranks*> Ranks::Join() {
+  RUNNEL_RETURN_IF_ERROR(CheckNotForked());
   static const auto* const kRanks = new StatusOr(Start());
   return *kRanks;
 }
@@ -100,6 +111,7 @@ void Ranks::Exit() {
 
 Status Ranks::AllReduce(std::string_view purpose, void* data, DType dtype, int64_t count,
                         mpi_plugin::Reduction reduction, const RunControl& control) {
+  RUNNEL_RETURN_IF_ERROR(CheckNotForked());
   const std::lock_guard lock(mutex_);
   RUNNEL_RETURN_IF_ERROR(Meet(purpose, 0, control).status());
   for (int64_t done = 0; done < count; done += kMostPerCall) {
@@ -112,6 +124,7 @@ Status Ranks::AllReduce(std::string_view purpose, void* data, DType dtype, int64
 
 Status Ranks::Broadcast(std::string_view purpose, void* data, int64_t bytes, int root,
                         const RunControl& control) {
+  RUNNEL_RETURN_IF_ERROR(CheckNotForked());
   const std::lock_guard lock(mutex_);
   RUNNEL_RETURN_IF_ERROR(Meet(purpose, 0, control).status());
   for (int64_t done = 0; done < bytes; done += kMostPerCall) {
@@ -124,6 +137,7 @@ Status Ranks::Broadcast(std::string_view purpose, void* data, int64_t bytes, int
 
 StatusOr<Tensor> Ranks::AllGather(std::string_view purpose, const Tensor& own,
                                   const RunControl& control) {
+  RUNNEL_RETURN_IF_ERROR(CheckNotForked());
   const std::lock_guard lock(mutex_);
   RUNNEL_RETURN_IF_ERROR(Meet(purpose, 0, control).status());
   const int64_t own_rows = own.shape().dim(0);
@@ -146,6 +160,7 @@ StatusOr<Tensor> Ranks::AllGather(std::string_view purpose, const Tensor& own,
 }
 
 StatusOr<bool> Ranks::Any(std::string_view purpose, bool holds) {
+  RUNNEL_RETURN_IF_ERROR(CheckNotForked());
   const std::lock_guard lock(mutex_);
   RUNNEL_ASSIGN_OR_RETURN(const int64_t any, Meet(purpose, holds ? 1 : 0, {}));
   return any != 0;

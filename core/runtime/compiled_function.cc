@@ -4,6 +4,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "runnel/core/base/cpu.h"
 #include "runnel/core/base/errors.h"
@@ -16,6 +17,13 @@
 #include "runnel/core/runtime/shape_cache.h"
 
 namespace runnel {
+
+namespace internal {
+// In core/base/fork.cc.
+Status EnterCall();
+void LeaveCall();
+}  // namespace internal
+
 namespace {
 
 // Tells which keys dominate. It counts runs, not time, so that a program always runs the same
@@ -232,6 +240,8 @@ CompiledFunction::~CompiledFunction() = default;
 Status CompiledFunction::RunInto(std::span<const Tensor> arguments, std::span<Tensor> results,
                                  std::span<const std::span<std::byte>> destinations,
                                  const RunControl& control) const {
+  RUNNEL_RETURN_IF_ERROR(internal::EnterCall());
+  const absl::Cleanup leave = internal::LeaveCall;
   const FlushDenormals flush;
   RUNNEL_ASSIGN_OR_RETURN(const Plans::Pointer chosen, plans_->Choose(arguments, control));
   const PlanForKey& plan = AsPlan(*chosen);
@@ -240,6 +250,8 @@ Status CompiledFunction::RunInto(std::span<const Tensor> arguments, std::span<Te
 }
 
 Status CompiledFunction::WarmUp(std::span<const Shape> shapes) const {
+  RUNNEL_RETURN_IF_ERROR(internal::EnterCall());
+  const absl::Cleanup leave = internal::LeaveCall;
   const FlushDenormals flush;
   RUNNEL_ASSIGN_OR_RETURN(const Plans::Pointer plan, plans_->FullPlan(PlanKey(shapes)));
   return AsPlan(*plan).executor->WarmUp();
@@ -247,6 +259,8 @@ Status CompiledFunction::WarmUp(std::span<const Shape> shapes) const {
 
 StatusOr<std::shared_ptr<const Runnable>> LowerAndCompile(FunctionBody pruned,
                                                           const KernelHost& host) {
+  RUNNEL_RETURN_IF_ERROR(internal::EnterCall());
+  const absl::Cleanup leave = internal::LeaveCall;
   RUNNEL_ASSIGN_OR_RETURN(FunctionBody lowered, host.pipeline.Lower(std::move(pruned)));
   return std::make_shared<CompiledFunction>(std::move(lowered), host);
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "runnel/core/base/dcheck.h"
@@ -16,6 +17,13 @@
 #include "runnel/core/runtime/variable_resource.h"
 
 namespace runnel {
+
+namespace internal {
+// In core/base/fork.cc.
+Status EnterCall();
+void LeaveCall();
+}  // namespace internal
+
 namespace {
 
 RUNNEL_OP("_Weight")
@@ -183,6 +191,8 @@ WeightSet::WeightSet(std::vector<WeightOutput> weights, const KernelHost& host)
     : weights_(std::move(weights)), host_(host) {}
 
 WeightSet::~WeightSet() {
+  if (!internal::EnterCall().ok()) return;
+  const absl::Cleanup leave = internal::LeaveCall;
   const std::lock_guard lock(host_.weights.values_mutex_);
   host_.weights.values_.erase(this);
 }

@@ -1,10 +1,13 @@
 // Dataset::Prefetch, which has a thread keep a bounded queue of items ready.
 
+#include <unistd.h>
+
 #include <condition_variable>
 #include <deque>
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <tuple>
 
 #include "runnel/core/base/errors.h"
 #include "runnel/training/data/dataset.h"
@@ -20,9 +23,9 @@ struct Prefetching {
   int64_t count;
 };
 
-class PrefetchCursor : public Cursor {
+class Prefetcher final : public Cursor {
  public:
-  PrefetchCursor(const Prefetching& settings, uint64_t pass)
+  Prefetcher(const Prefetching& settings, uint64_t pass)
       : capacity_(settings.count), input_(settings.input->Open(pass)) {}
 
   StatusOr<bool> Next(Item& item) override {
@@ -41,8 +44,12 @@ class PrefetchCursor : public Cursor {
     return thread_.joinable() ? Cursor::Skip(count) : input_->Skip(count);
   }
 
+  // Whether its thread stayed behind in the process that this one was forked from.
+  bool has_lost_its_thread() const { return thread_.joinable() && process_ != getpid(); }
+
  private:
   Status Start() try {
+    process_ = getpid();
     thread_ = std::jthread([this](const std::stop_token& stop) {
       const Status status = CatchExceptions([&] { return Fetch(stop); });
       const std::lock_guard lock(mutex_);
@@ -75,8 +82,31 @@ class PrefetchCursor : public Cursor {
   std::deque<Item> ready_;
   bool has_ended_ = false;
   Status failure_;
+  pid_t process_ = 0;
   // Last, so that it stops before the rest is destroyed.
   std::jthread thread_;
+};
+
+// A prefetcher that has lost its thread can be neither waited for nor destroyed.
+class PrefetchCursor : public Cursor {
+ public:
+  PrefetchCursor(const Prefetching& settings, uint64_t pass)
+      : prefetcher_(std::make_unique<Prefetcher>(settings, pass)) {}
+  ~PrefetchCursor() override {
+    if (prefetcher_->has_lost_its_thread()) std::ignore = prefetcher_.release();
+  }
+
+  StatusOr<bool> Next(Item& item) override {
+    if (!prefetcher_->has_lost_its_thread()) return prefetcher_->Next(item);
+    return FailedPrecondition("a forked child cannot go on with a pass that its parent prefetches");
+  }
+
+  StatusOr<int64_t> Skip(int64_t count) override {
+    return prefetcher_->has_lost_its_thread() ? Cursor::Skip(count) : prefetcher_->Skip(count);
+  }
+
+ private:
+  std::unique_ptr<Prefetcher> prefetcher_;
 };
 
 }  // namespace

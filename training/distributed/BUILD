@@ -65,6 +65,32 @@ runnel_test(
     ],
 )
 
+runnel_binary(
+    name = "own_mpi",
+    testonly = True,
+    srcs = ["own_mpi.cc"],
+    data = ["//adapters/mpi:librunnel_mpi.so"],
+    kind = "test",
+    deps = [
+        "//core/distributed:ranks",
+        "//third_party:mpi",
+    ],
+)
+
+runnel_test(
+    name = "fork_test",
+    size = "medium",
+    srcs = ["fork_test.cc"],
+    data = [":own_mpi"],
+    deps = [
+        "//:runnel",
+        "//core/base:cpu",
+        "//core/base:thread_pool",
+        "//testing:process",
+        "//testing:status",
+    ],
+)
+
 runnel_test(
     name = "cluster_jobs_test",
     size = "medium",
