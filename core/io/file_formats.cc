@@ -1,8 +1,10 @@
 #include "runnel/core/io/file_formats.h"
 
 #include <algorithm>
+#include <array>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
 #include <google/protobuf/io/coded_stream.h>
 
@@ -22,6 +24,8 @@ constexpr std::string_view kPickleFormat = "a Python pickle";
 constexpr std::string_view kWebPageFormat = "a web page";
 constexpr std::string_view kZipFormat = "a zip archive";
 constexpr std::string_view kNpzFormat = "a NumPy .npz archive";
+constexpr std::string_view kHdf5Format = "an HDF5 file, such as Keras's .h5";
+constexpr std::string_view kKerasFormat = "a .keras archive";
 
 struct Signature {
   std::string_view format;
@@ -38,8 +42,8 @@ constexpr Signature kSignatures[] = {
     {"a TensorFlow Lite model", "TFL3", 4},
     {"an ONNX Runtime model", "ORTM", 4},
     {"an ExecuTorch model", "ET12", 4},
-    {"an HDF5 file, such as Keras's .h5", "\x89HDF\r\n\x1A\n"},
-    {"a .keras archive", "PK\3\4", 0, "keras_version"},
+    {kHdf5Format, "\x89HDF\r\n\x1A\n"},
+    {kKerasFormat, "PK\3\4", 0, "keras_version"},
     {"a PyTorch archive", "PK\3\4", 0, "/data.pkl"},
     {"a TorchScript or PyTorch archive", "PK\3\4", 0, "ZZZZ"},
     {"an Excel workbook", "PK\3\4", 0, "xl/workbook"},
@@ -161,13 +165,32 @@ std::string_view FormatOf(std::string_view bytes) {
   return "";
 }
 
-Status Name(const Status& failure, std::string_view subject, std::string_view bytes,
+bool IsAModel(std::string_view wanted) {
+  return std::ranges::any_of(
+      std::array{"model"sv, "SavedModel"sv, "GraphDef"sv},
+      [&](std::string_view word) { return absl::StrContains(wanted, word); });
+}
+
+// Without compile=False, Keras 3 fails on the losses and metrics that an .h5 file names.
+std::string KerasExportLine(std::string_view path) {
+  return absl::StrCat("import keras; keras.models.load_model(\"", absl::Utf8SafeCEscape(path),
+                      "\", compile=False).export(\"saved_model\")");
+}
+
+// The path is empty for bytes that come from no file.
+Status Name(const Status& failure, std::string_view path, std::string_view bytes,
             std::string_view wanted) {
+  const std::string_view subject = path.empty() ? "it" : path;
   std::string_view format = FormatOf(bytes);
   // A reader that unpacks it sees such a header only if the stream is damaged.
   if (format.empty() && IsZlibHeader(bytes) && wanted != kRecordsFormat && wanted != kIdxFormat)
     format = "compressed with zlib";
   if (format.empty() || format == wanted) return failure;
+  if ((format == kKerasFormat || format == kHdf5Format) && IsAModel(wanted)) {
+    return InvalidArgument(subject, " is ", format, ", not ", wanted,
+                           "; this line of Python exports it as a SavedModel: ",
+                           KerasExportLine(path.empty() ? "PATH" : path));
+  }
   if (format == kNpzFormat && wanted == kNpyFormat)
     return InvalidArgument(subject, " is ", format, "; save each array by itself with numpy.save");
   if (format == kZipFormat && wanted == kNpyFormat)
@@ -183,7 +206,7 @@ Status Name(const Status& failure, std::string_view subject, std::string_view by
 }  // namespace
 
 Status NameFormatOfBytes(const Status& failure, std::string_view bytes, std::string_view wanted) {
-  return failure.ok() ? failure : Name(failure, "it", bytes, wanted);
+  return failure.ok() ? failure : Name(failure, "", bytes, wanted);
 }
 
 Status NameFormatOfFile(const Status& failure, const std::string& path, std::string_view wanted) {
