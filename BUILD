@@ -94,8 +94,11 @@ runnel_library(
 runnel_package(
     name = "package",
     archive = "runnel.tar.gz",
+    c_api = "//c:functions",
+    c_exports = "//c:exports.lds",
     command = "//cli:runnel",
     headers = [
+        "runnel/c/c_api.h",
         "runnel/cc/onnx/quantizer/quantize.h",
         "runnel/extension.h",
         "runnel/plugins/api/plugin_cc.h",
@@ -110,6 +113,7 @@ runnel_package(
         ":runnel",
         ":tables",
         ":text",
+        "//c:header",
         "//plugins/api",
     ],
     plugins = [

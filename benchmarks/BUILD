@@ -68,3 +68,9 @@ runnel_binary(
         "//third_party:mpi",
     ],
 )
+
+runnel_binary(
+    name = "c_api",
+    srcs = ["c_api.c"],
+    deps = ["//c"],
+)

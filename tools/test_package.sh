@@ -46,6 +46,17 @@ cp -r "$checkout/text/testdata/bert" "$checkout"/text/testdata/*.json .
 mv tokenizer.json bert
 prints '"rows":5' "$package/bin/runnel" embed bert --texts texts.json --out vectors.npy --json
 
+echo "The C API exports only its own names, and gives what TensorFlow does."
+nm -D --defined-only --format=just-symbols "$package/lib/librunnel_c.so" | grep -vE '^(TFE?_|VERS_)' >strays || true
+diff /dev/null strays
+cp -r "$checkout/c" .
+printf '%s\n' 'cmake_minimum_required(VERSION 3.16)' 'project(transcript C)' 'find_package(Runnel REQUIRED)' \
+  'file(GLOB sources transcript/*.c)' "add_executable(print \${sources})" \
+  'target_link_libraries(print Runnel::c)' >c/CMakeLists.txt
+bare cmake -S c -B c_build -DCMAKE_PREFIX_PATH="$package" >/dev/null
+bare cmake --build c_build >/dev/null
+bare c_build/print 2>&1 | diff c/transcript/expected.txt -
+
 echo "What a program loads for inference is under 100 MB."
 ldd "$package"/lib/librunnel{,_onednn}.so | grep -oP "=> \K$package.*(?= \()" |
   xargs -d '\n' realpath "$package"/lib/librunnel{,_onednn}.so | sort -u |
@@ -64,4 +75,7 @@ bare g++ "$checkout/tools/package/beside_protobuf.cc" -o beside "${flags[@]}" -i
   -L"$theirs" -Wl,--disable-new-dtags,-rpath,"$theirs" -lgrpc++ -lgrpc -lgpr -lprotobuf \
   -labsl_strings -labsl_synchronization
 prints ': 6$' ./beside
+read -ra flags <<<"$(bare PKG_CONFIG_PATH="$work/runnel/lib/pkgconfig" pkg-config --cflags --libs runnel_c)"
+bare gcc c/transcript/*.c -o print "${flags[@]}"
+bare ./print 2>&1 | diff c/transcript/expected.txt -
 echo PASSED

@@ -10,7 +10,7 @@ oracles() {
   answers=$(mktemp -d) && seed=$(date +%Y%m%d) || return
   echo "Drawing the answers of TensorFlow and ONNX Runtime from seed $seed into $answers"
   tools/oracle/check.sh "$answers" "$seed" && tools/oracle/onnx/check.sh "$answers" "$seed" &&
-    rm -r "$answers"
+    tools/oracle/check_c_api.sh && rm -r "$answers"
 }
 
 run_stage() {

@@ -111,7 +111,7 @@ StatusOr<internal::LoadedModel> internal::LoadSavedModel(const std::string& fold
                                                   .signatures = options.signatures,
                                                   .targets = options.targets}));
   const std::string path = stored.path;
-  if (stored.signatures.empty())
+  if (stored.signatures.empty() && options.targets.empty())
     return InvalidArgument(path, " has no signatures; save the model with at least one");
   StatusOr<LoadedModel> model = Build(std::move(stored), options);
   if (model.ok()) return model;

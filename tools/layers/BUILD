@@ -5,6 +5,7 @@ package_group(
     name = "top",
     packages = [
         "//",
+        "//c/...",
         "//cli/...",
         "//docs",
         "//fuzz/...",

@@ -14,6 +14,7 @@ filegroup(
         "bundle_libraries.sh",
         "copy_licences.sh",
         "runnel.pc",
+        "runnel_c.pc",
     ],
 )
 

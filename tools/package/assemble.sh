@@ -15,7 +15,7 @@ read -ra include_flags <<<"${INCLUDE_FLAGS:?}"
 install -D "$COMMAND" "$root/bin/runnel"
 install -Dt "$root/lib" "${libraries[@]}"
 install -m644 -Dt "$root/lib/cmake/Runnel" "$here/RunnelConfig.cmake"
-install -m644 -Dt "$root/lib/pkgconfig" "$here/runnel.pc"
+install -m644 -Dt "$root/lib/pkgconfig" "$here"/runnel{,_c}.pc
 
 printf '#include "%s"\n' "${headers[@]}" |
   x86_64-conda-linux-gnu-g++ -std=c++20 -MM "${include_flags[@]}" -x c++ - |

@@ -4,32 +4,37 @@ load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_c
 load("@runnel_conda//:paths.bzl", "PREFIX")
 
 # A cc_binary would leave out each object that nothing refers to, which here is all of them.
-def _link_every_object(ctx, context):
+def _link_every_object(ctx, name, context, exports, owner = None, beside = []):
     objects = []
-    flags = []
+    flags = [file.path for file in beside]
     for each in context.linker_inputs.to_list():
         flags += each.user_link_flags
-        for library in each.libraries:
+        for library in each.libraries if owner in (None, each.owner) else []:
             objects += library.pic_objects
     toolchain = find_cpp_toolchain(ctx)
     return cc_common.link(
-        name = ctx.label.name + "_files/runnel",
+        name = ctx.label.name + "_files/" + name,
         actions = ctx.actions,
-        additional_inputs = [ctx.file._exports],
+        additional_inputs = [exports] + beside,
         cc_toolchain = toolchain,
         compilation_outputs = cc_common.create_compilation_outputs(objects = depset(objects), pic_objects = depset(objects)),
         feature_configuration = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain),
         output_type = "dynamic_library",
         user_link_flags = flags + [
-            "-Wl,-soname,librunnel.so",
+            "-Wl,-soname,lib{}.so".format(name),
             "-Wl,--no-undefined",
-            "-Wl,--version-script=" + ctx.file._exports.path,
+            "-Wl,--version-script=" + exports.path,
         ],
     ).library_to_link.resolved_symlink_dynamic_library
 
 def _runnel_package(ctx):
     merged = cc_common.merge_cc_infos(cc_infos = [each[CcInfo] for each in ctx.attr.libraries])
-    shared = [_link_every_object(ctx, merged.linking_context)] + ctx.files.plugins
+    runnel = _link_every_object(ctx, "runnel", merged.linking_context, ctx.file._exports)
+
+    # Only its own objects, so that a program can use both interfaces.
+    c_api = ctx.attr.c_api
+    runnel_c = _link_every_object(ctx, "runnel_c", c_api[CcInfo].linking_context, ctx.file.c_exports, c_api.label, [runnel])
+    shared = [runnel, runnel_c] + ctx.files.plugins
     context = merged.compilation_context
     ctx.actions.run(
         arguments = [ctx.outputs.archive.path],
@@ -54,6 +59,8 @@ runnel_package = rule(
     implementation = _runnel_package,
     attrs = {
         "archive": attr.output(),
+        "c_api": attr.label(providers = [CcInfo]),
+        "c_exports": attr.label(allow_single_file = True),
         "command": attr.label(cfg = "target", executable = True),
         "headers": attr.string_list(doc = "As programs include them. What they include comes along."),
         "libraries": attr.label_list(providers = [CcInfo]),

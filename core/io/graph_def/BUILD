@@ -19,7 +19,10 @@ runnel_library(
         "attr_protos.h",
         "dialect.h",
     ],
-    visibility = ["//core/io/saved_model:__pkg__"],
+    visibility = [
+        "//c:__pkg__",
+        "//core/io/saved_model:__pkg__",
+    ],
     deps = [
         ":source_graph",
         "//core/base:function_ref",
