@@ -40,7 +40,8 @@ runnel_library(
     ],
 )
 
-# The library with PNG and JPEG, for programs that include "runnel/training/images/images.h".
+# The library with PNG and JPEG, for programs that include "runnel/training/images/images.h", or
+# whose models decode images.
 runnel_library(
     name = "images",
     visibility = ["//visibility:public"],

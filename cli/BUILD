@@ -12,6 +12,7 @@ runnel_binary(
     kind = "small",
     visibility = ["//visibility:public"],
     deps = [
+        "//:images",
         "//:quantizer",
         "//:runnel",
         "//:serving",

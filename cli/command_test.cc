@@ -48,7 +48,7 @@ TEST(Run, TellsAFailureFromAMisuse) {
   EXPECT_TRUE(Runnel({"run", "nowhere"}).Ends(1, "NOT_FOUND"));
   EXPECT_TRUE(Runnel({"run", kDense, "--input", InputOf("z", 1, DType::kFloat)})
                   .Ends(1, "its inputs are: x"));
-  EXPECT_TRUE(Runnel({"run", "cc/models/testdata/unsupported"}).Ends(1, "Qr, Svd"));
+  EXPECT_TRUE(Runnel({"run", "cc/models/testdata/unsupported"}).Ends(1, "Lu, SelfAdjointEigV2"));
   EXPECT_TRUE(Runnel({"run", kDense, "--input", "x"}).Ends(2, "NAME=FILE.npy"));
   EXPECT_TRUE(Runnel({}).Ends(2, "a subcommand is needed"));
   EXPECT_TRUE(Runnel({"--help"}).Ends(0, "inspect"));
@@ -176,8 +176,8 @@ TEST(Bench, TellsWhoseKernelsRan) {
 
 TEST(Inspect, DescribesModelsAndCheckpoints) {
   EXPECT_TRUE(Runnel({"inspect", kDense}).Ends(0, "float[?,2]"));
-  EXPECT_TRUE(
-      Runnel({"inspect", "cc/models/testdata/unsupported"}).Ends(0, "Not supported\n  Qr\n  Svd"));
+  EXPECT_TRUE(Runnel({"inspect", "cc/models/testdata/unsupported"})
+                  .Ends(0, "Not supported\n  Lu\n  SelfAdjointEigV2"));
   const std::string out = test::NewFolder();
   ASSERT_TRUE(Runnel({"inspect", std::string(kLegacy) + "/variables/variables", "--tensor", "table",
                       "--out", out})

@@ -22,8 +22,8 @@ using absl::StrJoin;
 constexpr std::string_view kPreface = R"(# Op reference
 
 Generated from the ops' definitions by `runnel ops --reference`. Names, inputs and attributes are
-TensorFlow's. Each op is a function in `runnel::ops`, except for those of TensorFlow 1 under
-"legacy", which only an imported graph can have. `number` is any floating-point or integer type.
+TensorFlow's. Each op is a function in `runnel::ops`, except for those under "legacy", which
+only an imported graph can have. `number` is any floating-point or integer type.
 )";
 
 // "ops/math/ranges.cc" and "ops/math_ops.cc" both give "math".

@@ -117,6 +117,7 @@ runnel_test(
         "reference_test.cc",
         "sampling_test.cc",
         "tabular_ops_test.cc",
+        "unrecorded_inputs_test.cc",
         "unrecorded_ops_test.cc",
     ],
     deps = [
@@ -135,6 +136,7 @@ runnel_test(
     srcs = ["tensorflow_test.cc"],
     data = [":testdata"],
     deps = [
+        "//:images",
         "//testing:graphs",
         "//testing:op_cases",
     ],
@@ -148,6 +150,7 @@ runnel_test(
         "quantized_ops_test.cc",
         "sampling_test.cc",
         "tabular_ops_test.cc",
+        "unrecorded_inputs_test.cc",
         "unrecorded_ops_test.cc",
         ":testdata",
         "//cc:session/callable_test.cc",

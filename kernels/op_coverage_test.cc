@@ -21,6 +21,7 @@ constexpr const char* kCallables = "cc/session/callable_test.cc";
 constexpr const char* kClaims = "compiler/claims_test.cc";
 constexpr const char* kConvolutions = "compiler/convolutions_test.cc";
 constexpr const char* kFused = "compiler/fused_kernels_test.cc";
+constexpr const char* kInputs = "kernels/unrecorded_inputs_test.cc";
 constexpr const char* kInt8 = "compiler/int8_passes_test.cc";
 constexpr const char* kJoined = "compiler/joined_steps_test.cc";
 constexpr const char* kPasses = "compiler/passes_test.cc";
@@ -77,6 +78,7 @@ std::map<std::string, WrittenTest> WrittenTests() {
       {"_ClaimedMatMul", {kClaims, "MatMulsKeepTheirViewsPostOpsAndEpilogues"}},
       {"_ClaimedPack", {kClaims, "WeightsArePackedOnceForEachOfTheirValues"}},
       {"_Convolution", {kPasses, "TransposesBetweenConvolutionsCancel"}},
+      {"_DenseHashTable", {kInputs, "ADenseTableImportsBucketsAndExportsEntries"}},
       {"_DepthwiseBlock", {kFused, "RunADepthwiseBlockAsOneStep"}},
       {"_Dequantize", {kQuantized, "ScalesAndZeroPointsBroadcast"}},
       {"_DequantizingMatMul", {kInt8, "LargeWeightsOfAFloatMatMulStayBytes"}},

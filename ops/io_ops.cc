@@ -129,6 +129,59 @@ RUNNEL_OP("DecodePaddedRaw")
       return c.SetOutputs({ConcatShapes(c.shape(0), {bytes < 0 ? kUnknownDim : bytes / size})});
     });
 
+RUNNEL_OP("DecodeWav")
+    .Doc(
+        "The [samples, channels] of a WAV file of 16-bit PCM, from -1 to 1. To give the desired "
+        "sizes, it is cut, or padded with silence and with copies of its last channel.")
+    .Input("contents: string")
+    .Output("audio: float")
+    .Output("sample_rate: int32")
+    .Attr("desired_channels: int >= -1 = -1")
+    .Attr("desired_samples: int >= -1 = -1")
+    .ShapeFn([](ShapeContext& c) {
+      RUNNEL_RETURN_IF_ERROR(c.RequireScalar(0));
+      return c.SetOutputs(
+          {{c.attrs().Get<int64_t>("desired_samples"), c.attrs().Get<int64_t>("desired_channels")},
+           {}});
+    });
+
+Status DecodedImageShape(ShapeContext& c) {
+  const int64_t channels = c.attrs().Get<int64_t>("channels");
+  if (channels == 2 || channels > 4)
+    return InvalidArgument("channels must be 0, 1, 3 or 4, not ", channels);
+  c.SetOutput(0, {kUnknownDim, kUnknownDim, channels == 0 ? kUnknownDim : channels});
+  return c.RequireScalar(0);
+}
+
+void ImageFile(OpBuilder& op) {
+  op.Input("contents: string").Attr("channels: int >= 0 = 0").ShapeFn(DecodedImageShape);
+}
+
+RUNNEL_OP("DecodePng")
+    .Doc(
+        "The [height, width, channels] of a PNG or a JPEG. With `channels` 0 it keeps its own. "
+        "The program must link `//:images`.")
+    .With(ImageFile)
+    .Output("image: dtype")
+    .Attr("dtype: {uint8, uint16} = DT_UINT8");
+
+RUNNEL_OP("DecodeJpeg")
+    .Doc(
+        "DecodePng, which shrinks a JPEG by a `ratio` of 1, 2, 4 or 8. A truncated file is an "
+        "error, whatever the attributes say.")
+    .With(ImageFile)
+    .Output("image: uint8")
+    .Attr("ratio: int = 1")
+    .Attr("fancy_upscaling: bool = true")
+    .Attr("try_recover_truncated: bool = false")
+    .Attr("acceptable_fraction: float = 1")
+    .Attr("dct_method: {'', 'INTEGER_FAST', 'INTEGER_ACCURATE'} = ''")
+    .ShapeFn([](ShapeContext& c) {
+      const int64_t ratio = c.attrs().Get<int64_t>("ratio");
+      if (ratio == 1 || ratio == 2 || ratio == 4 || ratio == 8) return DecodedImageShape(c);
+      return InvalidArgument("ratio must be 1, 2, 4 or 8, not ", ratio);
+    });
+
 RUNNEL_OP("PrintV2")
     .Doc("Writes the string, and `end`, to standard error, whatever `output_stream` says.")
     .Input("input: string")

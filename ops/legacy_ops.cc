@@ -1,5 +1,5 @@
-// Ops of TensorFlow 1 that importing turns into others, before any shape is inferred. They are
-// defined so that their outputs have names, and so that they are listed and documented.
+// Ops, most of them TensorFlow 1's, that importing turns into others before any shape is inferred.
+// They are defined so that their outputs have names, and so that they are listed and documented.
 
 #include "runnel/ops/common.h"
 
@@ -95,6 +95,36 @@ void Scatter(OpBuilder& op) {
 RUNNEL_OP("ScatterUpdate").Doc("ResourceScatterUpdate, for a reference.").With(Scatter);
 RUNNEL_OP("ScatterAdd").Doc("ResourceScatterAdd, for a reference.").With(Scatter);
 RUNNEL_OP("ScatterSub").Doc("ResourceScatterSub, for a reference.").With(Scatter);
+
+RUNNEL_OP("DeepCopy").Doc("It becomes a Snapshot.").Input("x: T").Output("y: T").With(Typed);
+RUNNEL_OP("AccumulateNV2")
+    .Doc("It becomes an AddN, whose result must have a shape that `shape` admits.")
+    .Input("inputs: N * T")
+    .Output("sum: T")
+    .Attr("N: int >= 1")
+    .Attr("shape: shape")
+    .With(Typed);
+
+void Table(OpBuilder& op) {
+  op.Output("table_handle: resource")
+      .Attr("key_dtype: {int32, int64, string}")
+      .Attr("value_dtype: {numbertype, bool, string}")
+      .With(Legacy);
+}
+
+RUNNEL_OP("AnonymousHashTable").Doc("It becomes a HashTableV2 that is not shared.").With(Table);
+RUNNEL_OP("MutableDenseHashTableV2")
+    .Doc(
+        "It becomes a table that can be changed, and that cannot hold these two keys. They must be "
+        "constant scalars.")
+    .Input("empty_key: key_dtype")
+    .Input("deleted_key: key_dtype")
+    .Attr("container: string = ''")
+    .Attr("shared_name: string = ''")
+    .With(Table)
+    .Attr("value_shape: shape = []")
+    .Attr("initial_num_buckets: int = 131072")
+    .Attr("max_load_factor: float = 0.8");
 
 }  // namespace
 }  // namespace runnel

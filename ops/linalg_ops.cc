@@ -78,6 +78,58 @@ RUNNEL_OP("MatrixTriangularSolve")
     .With(Solve)
     .Attr("lower: bool = true");
 
+// The shapes of an orthogonal decomposition of the first input.
+struct Decomposed {
+  Shape batch;
+  int64_t rows;
+  int64_t columns;
+  int64_t shorter;
+  bool is_full;
+
+  Shape Basis(int64_t size) const { return ConcatShapes(batch, {size, is_full ? size : shorter}); }
+};
+
+StatusOr<Decomposed> Decompose(ShapeContext& c) {
+  RUNNEL_ASSIGN_OR_RETURN(const Shape input, ShapeOfRankAtLeast(c, 0, 2));
+  const int64_t rows = input.dim(-2), columns = input.dim(-1);
+  return Decomposed{DropLast(input, 2), rows, columns,
+                    rows == 0 || columns == 0 ? 0 : std::min(rows, columns),
+                    c.attrs().Get<bool>("full_matrices")};
+}
+
+RUNNEL_OP("Qr")
+    .Doc(
+        "Orthonormal columns `q` and an upper triangle `r` whose product is the input. With "
+        "`full_matrices`, `q` is square.")
+    .Input("input: T")
+    .Output("q: T")
+    .Output("r: T")
+    .Attr("full_matrices: bool = false")
+    .With(FloatingT)
+    .ShapeFn([](ShapeContext& c) {
+      RUNNEL_ASSIGN_OR_RETURN(const Decomposed d, Decompose(c));
+      return c.SetOutputs(
+          {d.Basis(d.rows), ConcatShapes(d.batch, {d.is_full ? d.rows : d.shorter, d.columns})});
+    });
+
+RUNNEL_OP("Svd")
+    .Doc(
+        "The singular values, largest first, and the vectors with input = u * diag(s) * v'. Those "
+        "are empty unless `compute_uv`, and square with `full_matrices`.")
+    .Input("input: T")
+    .Output("s: T")
+    .Output("u: T")
+    .Output("v: T")
+    .Attr("compute_uv: bool = true")
+    .Attr("full_matrices: bool = false")
+    .With(FloatingT)
+    .ShapeFn([](ShapeContext& c) {
+      RUNNEL_ASSIGN_OR_RETURN(const Decomposed d, Decompose(c));
+      const Shape values = ConcatShapes(d.batch, {d.shorter});
+      if (!c.attrs().Get<bool>("compute_uv")) return c.SetOutputs({values, {0}, {0}});
+      return c.SetOutputs({values, d.Basis(d.rows), d.Basis(d.columns)});
+    });
+
 RUNNEL_OP("MatrixBandPart")
     .Doc(
         "Zeros outside a band of that many diagonals below and above the main one. A negative "
@@ -122,6 +174,7 @@ StatusOr<Shape> PackedShape(const Shape& matrices, Band band) {
   }
   Shape packed = DropLast(matrices, 2);
   if (band.packed_rank() == 2) packed.Append(band.high - band.low + 1);
+  if (rows == 0 || columns == 0) return ConcatShapes(packed, {0});
   packed.Append(rows < 0 || columns < 0 ? kUnknownDim
                                         : std::min(rows + std::min<int64_t>(band.high, 0),
                                                    columns - std::max<int64_t>(band.low, 0)));
@@ -152,56 +205,109 @@ Status DiagonalMatrixShape(ShapeContext& c) {
   return RequireShape(c, 0, expected);
 }
 
+// The shape of the diagonals of the first input that the input `k` names.
+StatusOr<Shape> DiagonalsShape(ShapeContext& c, int k) {
+  RUNNEL_ASSIGN_OR_RETURN(const Shape matrices, ShapeOfRankAtLeast(c, 0, 2));
+  RUNNEL_ASSIGN_OR_RETURN(const std::optional<Band> band, BandFromInput(c, k));
+  return band ? PackedShape(matrices, *band) : Shape::UnknownRank();
+}
+
+void GetsDiagonals(OpBuilder& op) {
+  op.Input("input: T")
+      .Input("k: int32")
+      .Input("padding_value: T")
+      .Output("diagonal: T")
+      .Attr("T: type")
+      .ShapeFn([](ShapeContext& c) {
+        RUNNEL_ASSIGN_OR_RETURN(const Shape packed, DiagonalsShape(c, 1));
+        c.SetOutput(0, packed);
+        return c.RequireScalar(2);
+      });
+}
+
+void FromDiagonals(OpBuilder& op) {
+  op.Input("diagonal: T")
+      .Input("k: int32")
+      .Input("num_rows: int32")
+      .Input("num_cols: int32")
+      .Input("padding_value: T")
+      .Output("output: T")
+      .Attr("T: type")
+      .ShapeFn(DiagonalMatrixShape);
+}
+
+void SetsDiagonals(OpBuilder& op) {
+  op.Input("input: T")
+      .Input("diagonal: T")
+      .Input("k: int32")
+      .Output("output: T")
+      .Attr("T: type")
+      .ShapeFn([](ShapeContext& c) {
+        RUNNEL_ASSIGN_OR_RETURN(const Shape packed, DiagonalsShape(c, 2));
+        c.SetOutput(0, c.shape(0));
+        return RequireShape(c, 1, packed);
+      });
+}
+
 void Aligned(OpBuilder& op) {
-  op.Attr("T: type").Attr(
-      "align: {'LEFT_RIGHT', 'RIGHT_LEFT', 'LEFT_LEFT', 'RIGHT_RIGHT'} = 'RIGHT_LEFT'");
+  op.Attr("align: {'LEFT_RIGHT', 'RIGHT_LEFT', 'LEFT_LEFT', 'RIGHT_RIGHT'} = 'RIGHT_LEFT'");
 }
 
 RUNNEL_OP("MatrixDiagPartV3")
     .Doc(
         "The diagonal `k`, or those from k[1] down to k[0], counted upwards from the main one. "
         "`align` says to which side the upper and the lower ones keep when they are padded.")
-    .Input("input: T")
-    .Input("k: int32")
-    .Input("padding_value: T")
-    .Output("diagonal: T")
-    .With(Aligned)
-    .ShapeFn([](ShapeContext& c) {
-      RUNNEL_ASSIGN_OR_RETURN(const Shape matrices, ShapeOfRankAtLeast(c, 0, 2));
-      RUNNEL_ASSIGN_OR_RETURN(const std::optional<Band> band, BandFromInput(c, 1));
-      RUNNEL_ASSIGN_OR_RETURN(const Shape packed,
-                              band ? PackedShape(matrices, *band) : Shape::UnknownRank());
-      c.SetOutput(0, packed);
-      return c.RequireScalar(2);
-    });
-
+    .With(GetsDiagonals)
+    .With(Aligned);
 RUNNEL_OP("MatrixDiagV3")
     .Doc(
         "Matrices with the diagonals that MatrixDiagPartV3 would give, and `padding_value` "
         "elsewhere. A size of -1 is worked out.")
-    .Input("diagonal: T")
-    .Input("k: int32")
-    .Input("num_rows: int32")
-    .Input("num_cols: int32")
-    .Input("padding_value: T")
-    .Output("output: T")
-    .With(Aligned)
-    .ShapeFn(DiagonalMatrixShape);
-
+    .With(FromDiagonals)
+    .With(Aligned);
 RUNNEL_OP("MatrixSetDiagV3")
     .Doc("The input, with other values on the diagonals that MatrixDiagPartV3 would give.")
+    .With(SetsDiagonals)
+    .With(Aligned);
+
+RUNNEL_OP("MatrixDiagPartV2").Doc("MatrixDiagPartV3, aligned to the left.").With(GetsDiagonals);
+RUNNEL_OP("MatrixDiagV2").Doc("MatrixDiagV3, aligned to the left.").With(FromDiagonals);
+RUNNEL_OP("MatrixSetDiagV2").Doc("MatrixSetDiagV3, aligned to the left.").With(SetsDiagonals);
+
+RUNNEL_OP("MatrixDiagPart")
+    .Doc("The main diagonal.")
     .Input("input: T")
-    .Input("diagonal: T")
-    .Input("k: int32")
-    .Output("output: T")
-    .With(Aligned)
+    .Output("diagonal: T")
+    .Attr("T: type")
     .ShapeFn([](ShapeContext& c) {
       RUNNEL_ASSIGN_OR_RETURN(const Shape matrices, ShapeOfRankAtLeast(c, 0, 2));
-      RUNNEL_ASSIGN_OR_RETURN(const std::optional<Band> band, BandFromInput(c, 2));
-      RUNNEL_ASSIGN_OR_RETURN(const Shape packed,
-                              band ? PackedShape(matrices, *band) : Shape::UnknownRank());
-      c.SetOutput(0, matrices);
-      return RequireShape(c, 1, packed);
+      RUNNEL_ASSIGN_OR_RETURN(const Shape diagonal, PackedShape(matrices, {0, 0}));
+      return c.SetOutputs({diagonal});
+    });
+
+RUNNEL_OP("MatrixDiag")
+    .Doc("Square matrices with these main diagonals, and zeros elsewhere.")
+    .Input("diagonal: T")
+    .Output("output: T")
+    .Attr("T: type")
+    .ShapeFn([](ShapeContext& c) {
+      c.SetOutput(0, ConcatShapes(c.shape(0), {c.shape(0).dim(-1)}));
+      return c.RequireRankAtLeast(0, 1);
+    });
+
+RUNNEL_OP("MatrixSetDiag")
+    .Doc("The input, with other values on the main diagonal.")
+    .Input("input: T")
+    .Input("diagonal: T")
+    .Output("output: T")
+    .Attr("T: type")
+    .ShapeFn([](ShapeContext& c) {
+      RUNNEL_ASSIGN_OR_RETURN(const Shape matrices, ShapeOfRankAtLeast(c, 0, 2));
+      RUNNEL_RETURN_IF_ERROR(c.RequireRankAtLeast(1, 1));
+      RUNNEL_ASSIGN_OR_RETURN(const Shape diagonal, PackedShape(matrices, {0, 0}));
+      RUNNEL_RETURN_IF_ERROR(RequireShape(c, 1, diagonal));
+      return c.SetOutputs(
+          {MergeShapes(matrices, ConcatShapes(DropLast(c.shape(1), 1), Shape::OfRank(2)))});
     });
 
 RUNNEL_OP("Diag")

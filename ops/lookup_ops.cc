@@ -34,6 +34,15 @@ RUNNEL_OP("MutableHashTableOfTensorsV2")
     .With(Table)
     .Attr("value_shape: shape = []")
     .Trait(OpRole::kMutableTableHandle);
+RUNNEL_OP("_DenseHashTable")
+    .Doc(
+        "What importing makes of a MutableDenseHashTableV2. TensorFlow saves that as its buckets, "
+        "of which the unused ones have these two keys.")
+    .With(Table)
+    .Attr("value_shape: shape = []")
+    .Attr("empty_key: tensor")
+    .Attr("deleted_key: tensor")
+    .Trait(OpRole::kMutableTableHandle);
 
 void OnTable(OpBuilder& op) {
   op.Input("table_handle: resource").ShapeFn([](ShapeContext& c) { return c.RequireScalar(0); });

@@ -159,6 +159,29 @@ RUNNEL_OP("RandomShuffle")
     .With(Stateful)
     .ShapeFn(SameAsFirstInput);
 
+void DrawsForEach(OpBuilder& op) {
+  op.Input("shape: S").Attr("S: {int32, int64}").With(Stateful).ShapeFn([](ShapeContext& c) {
+    RUNNEL_ASSIGN_OR_RETURN(const Shape draws, c.ShapeFromValue(0));
+    return c.SetOutputs({ConcatShapes(draws, c.shape(1))});
+  });
+}
+
+RUNNEL_OP("RandomGamma")
+    .Doc(
+        "Draws from the gamma distribution of each `alpha`, seeded as RandomUniform is. The "
+        "result's shape is `shape` followed by that of `alpha`.")
+    .With(DrawsForEach)
+    .Input("alpha: T")
+    .Output("output: T")
+    .Attr("T: {half, float, double}");
+RUNNEL_OP("RandomPoissonV2")
+    .Doc("RandomGamma, for the Poisson distribution of each `rate`.")
+    .With(DrawsForEach)
+    .Input("rate: R")
+    .Output("output: dtype")
+    .Attr("R: {half, float, double, int32, int64} = DT_DOUBLE")
+    .Attr("dtype: {half, float, double, int32, int64} = DT_INT64");
+
 RUNNEL_OP("_RandomPositions")
     .Doc("A row for each stream of the stateful ops that has drawn: its number, and how far.")
     .Output("positions: int64")

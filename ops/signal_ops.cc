@@ -1,4 +1,6 @@
-// Complex numbers and Fourier transforms.
+// Complex numbers, Fourier transforms, and the features of speech that are made of them.
+
+#include <bit>
 
 #include "runnel/ops/common.h"
 
@@ -112,6 +114,53 @@ RUNNEL_OP("IRFFT")
     .With(ToReal<1>);
 RUNNEL_OP("IRFFT2D").Doc("The inverse of RFFT2D.").With(ToReal<2>);
 RUNNEL_OP("IRFFT3D").Doc("The inverse of RFFT3D.").With(ToReal<3>);
+
+RUNNEL_OP("AudioSpectrogram")
+    .Doc(
+        "From [samples, channels] to [channels, frames, bins]: the magnitudes of each frame's "
+        "RFFT, "
+        "under a Hann window and padded to a power of 2.")
+    .Input("input: float")
+    .Output("spectrogram: float")
+    .Attr("window_size: int >= 2")
+    .Attr("stride: int >= 1")
+    .Attr("magnitude_squared: bool = false")
+    .ShapeFn([](ShapeContext& c) {
+      const int64_t size = c.attrs().Get<int64_t>("window_size");
+      if (size > 1 << 24) return InvalidArgument("window_size must be at most 2^24, not ", size);
+      Dim samples, channels;
+      RUNNEL_RETURN_IF_ERROR(c.Match(0, {&samples, &channels}));
+      int64_t frames = samples.known() ? 0 : kUnknownDim;
+      if (samples >= size) frames = (samples - size) / c.attrs().Get<int64_t>("stride") + 1;
+      const int64_t bins = std::bit_ceil(static_cast<uint32_t>(size)) / 2 + 1;
+      return c.SetOutputs({{channels, frames, bins}});
+    });
+
+RUNNEL_OP("Mfcc")
+    .Doc(
+        "The mel-frequency cepstral coefficients of each frame of an AudioSpectrogram, whose "
+        "magnitudes must be squared.")
+    .Input("spectrogram: float")
+    .Input("sample_rate: int32")
+    .Output("output: float")
+    .Attr("upper_frequency_limit: float = 4000")
+    .Attr("lower_frequency_limit: float = 20")
+    .Attr("filterbank_channel_count: int >= 1 = 40")
+    .Attr("dct_coefficient_count: int >= 1 = 13")
+    .ShapeFn([](ShapeContext& c) {
+      const Attrs& attrs = c.attrs();
+      const float low = attrs.Get<float>("lower_frequency_limit");
+      if (!(low >= 0 && low < attrs.Get<float>("upper_frequency_limit")))
+        return InvalidArgument("the frequency limits must be in order, and not negative");
+      const int64_t filters = attrs.Get<int64_t>("filterbank_channel_count");
+      const int64_t count = attrs.Get<int64_t>("dct_coefficient_count");
+      if (filters < count || filters > 1024)
+        return InvalidArgument("filterbank_channel_count must be from ", count, " to 1024");
+      RUNNEL_ASSIGN_OR_RETURN(const Shape input, ShapeOfRank(c, 0, 3));
+      if (input.dim(2) == 0 || input.dim(2) == 1) return InvalidArgument("a frame needs two bins");
+      c.SetOutput(0, WithDim(input, 2, count));
+      return c.RequireScalar(1);
+    });
 
 }  // namespace
 }  // namespace runnel

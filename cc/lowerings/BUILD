@@ -5,10 +5,15 @@ runnel_library(
     srcs = [
         "array_lowerings.cc",
         "channels_first.cc",
+        "colour.cc",
+        "diagonals.cc",
+        "fake_quantization.cc",
         "fourier.cc",
         "math_lowerings.cc",
         "nn_lowerings.cc",
+        "recurrent.cc",
         "registry.cc",
+        "spectrogram.cc",
     ],
     hdrs = [
         "fourier.h",

@@ -87,7 +87,7 @@ TEST(SavedModel, AWrongNameListsTheRightOnes) {
 }
 
 TEST(SavedModel, ListsEveryUnsupportedOpThatIsNeeded) {
-  EXPECT_ERROR(kUnimplemented, "Qr, Svd", SavedModel::Load(Sample("unsupported")));
+  EXPECT_ERROR(kUnimplemented, "Lu, SelfAdjointEigV2", SavedModel::Load(Sample("unsupported")));
   const SavedModel rest = *SavedModel::Load(Sample("unsupported"), {.signatures = {"double"}});
   EXPECT_TRUE(Holds(rest.Run({{"x", {{1, 2}}}}, {.signature = "double"})->at("y"), {{2, 4}}));
 }
@@ -100,6 +100,21 @@ TEST(SavedModel, StateThatNoChosenSignatureNeedsDoesNotBlockTheLoadOrARestore) {
   EXPECT_ERROR(kUnimplemented, "MutableDenseHashTableV2", SavedModel::Load(Sample("unused_state")));
   EXPECT_OK(
       training::Saver(Scope::NewEagerScope()).Restore(Sample("unused_state/variables/variables")));
+}
+
+TEST(SavedModel, DenseAndAnonymousTablesAreFilledAndCanBeExported) {
+  const SavedModel loaded = *SavedModel::Load(Sample("tables"));
+  const std::string folder = test::NewFolder();
+  ASSERT_OK(
+      ExportSavedModel(Scope::NewEagerScope(), {{kDefaultSignature, *loaded.function()}}, folder));
+  for (const SavedModel& model : {loaded, *SavedModel::Load(folder)}) {
+    const auto found = *model.Run({{"keys", {"a", "b", "c"}}});
+    EXPECT_TRUE(Holds(found.at("ids"), {1, -1, -1}));
+    EXPECT_TRUE(Holds(found.at("size"), 1));
+    EXPECT_TRUE(Holds(found.at("pairs"), {{0, 0}, {0, 0}, {3, 4}}));
+    EXPECT_TRUE(Holds(found.at("first"), {5, -1, -1}));
+    EXPECT_TRUE(Holds(found.at("second"), {-1, 6, -1}));
+  }
 }
 
 TEST(SavedModel, FollowsCustomGradientsOrRefuses) {
@@ -122,7 +137,7 @@ TEST(SavedModel, FollowsCustomGradientsOrRefuses) {
           << name;
     }
     EXPECT_ERROR(kUnimplemented, "the file lacks that", gradient("outside", traces));
-    EXPECT_ERROR(kUnimplemented, "does not support: Qr", gradient("factoring", traces));
+    EXPECT_ERROR(kUnimplemented, "does not support: Lu", gradient("factoring", traces));
   }
 }
 

@@ -41,10 +41,13 @@ struct Rules {
   float overlap;
   float score = -INFINITY;
   float sigma = 0;
+  // Whether a candidate has its overlap with each of the others in place of a box.
+  bool has_overlaps = false;
 };
 
 StatusOr<std::vector<Candidate>> Pick(std::vector<Candidate> candidates, const Rules& rules) {
-  if (rules.limit < 0 || !(rules.overlap >= 0 && rules.overlap <= 1) || !(rules.sigma >= 0)) {
+  const bool is_in_range = rules.has_overlaps || (rules.overlap >= 0 && rules.overlap <= 1);
+  if (rules.limit < 0 || !is_in_range || !(rules.sigma >= 0)) {
     return InvalidArgument("iou_threshold must be in [0, 1], and no size or sigma negative");
   }
   std::erase_if(candidates, [&](const Candidate& each) { return !(each.score > rules.score); });
@@ -55,7 +58,8 @@ StatusOr<std::vector<Candidate>> Pick(std::vector<Candidate> candidates, const R
     queue.pop();
     const float original = best.score;
     for (size_t i = picked.size(); i-- > best.compared && best.score > rules.score;) {
-      const float overlap = Overlap(best.box, picked[i].box);
+      const float overlap =
+          rules.has_overlaps ? best.box[picked[i].index] : Overlap(best.box, picked[i].box);
       if (rules.sigma > 0) {
         best.score *= std::exp(-0.5F / rules.sigma * overlap * overlap);
       } else if (overlap > rules.overlap) {
@@ -74,13 +78,16 @@ StatusOr<std::vector<Candidate>> Pick(std::vector<Candidate> candidates, const R
 
 // Later versions have more inputs and outputs.
 Status Suppress(KernelContext& ctx) {
-  Rules rules = {.limit = ctx.input<int32_t>(2)[0], .overlap = ctx.input<float>(3)[0]};
+  Rules rules = {.limit = ctx.input<int32_t>(2)[0],
+                 .overlap = ctx.num_inputs() > 3 ? ctx.input<float>(3)[0]
+                                                 : ctx.attrs().Get<float>("iou_threshold"),
+                 .has_overlaps = ctx.call().node.InputDef(0).name == "overlaps"};
   if (ctx.num_inputs() > 4) rules.score = ctx.input<float>(4)[0];
   if (ctx.num_inputs() > 5) rules.sigma = ctx.input<float>(5)[0];
   const std::span<const float> scores = ctx.input<float>(1);
   std::vector<Candidate> candidates(scores.size());
   for (int64_t i = 0; i < std::ssize(scores); ++i)
-    candidates[i] = {scores[i], i, ctx.input<float>(0).data() + 4 * i};
+    candidates[i] = {scores[i], i, ctx.input<float>(0).data() + ctx.input(0).shape().dim(1) * i};
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<Candidate> picked, Pick(std::move(candidates), rules));
   const auto outputs = static_cast<int>(ctx.call().outputs.size());
   const bool pads = outputs > 1 && ctx.attrs().Get<bool>("pad_to_max_output_size");
@@ -95,10 +102,12 @@ Status Suppress(KernelContext& ctx) {
   if (outputs > 1) IndexWriter(ctx, outputs - 1).Set(0, std::ssize(picked));
   return OkStatus();
 }
+RUNNEL_KERNEL("NonMaxSuppression", Suppress);
 RUNNEL_KERNEL("NonMaxSuppressionV2", Suppress);
 RUNNEL_KERNEL("NonMaxSuppressionV3", Suppress);
 RUNNEL_KERNEL("NonMaxSuppressionV4", Suppress);
 RUNNEL_KERNEL("NonMaxSuppressionV5", Suppress);
+RUNNEL_KERNEL("NonMaxSuppressionWithOverlaps", Suppress);
 
 // The boxes that are picked in any class of one image, best first.
 StatusOr<std::vector<Candidate>> PickInImage(const KernelContext& ctx, int64_t image) {

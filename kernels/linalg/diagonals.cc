@@ -34,7 +34,8 @@ void CopyDiagonals(const KernelContext& ctx, const Tensor& k, const Tensor& matr
   const int64_t longest = packed.shape().dim(-1);
   const Integers band = IntegersOf(k);
   const int64_t count = band.back() - band.front() + 1;
-  const std::string& align = ctx.attrs().Get<std::string>("align");
+  const std::string align =
+      ctx.attrs().Find("align") != nullptr ? ctx.attrs().Get<std::string>("align") : "LEFT_LEFT";
   for (int64_t d = band.front(); d <= band.back(); ++d) {
     const int64_t length =
         std::min(rows + std::min<int64_t>(d, 0), columns - std::max<int64_t>(d, 0));
@@ -53,27 +54,30 @@ void FillOutput(const KernelContext& ctx, int input) {
                ctx.output(0).num_elements());
 }
 
-RUNNEL_KERNEL(
-    "MatrixDiagPartV3", +[](KernelContext& ctx) {
-      FillOutput(ctx, 2);
-      CopyDiagonals(ctx, ctx.input(1), ctx.input(0), ctx.output(0), /*packs=*/true);
-      return OkStatus();
-    });
+Status GetDiagonals(KernelContext& ctx) {
+  FillOutput(ctx, 2);
+  CopyDiagonals(ctx, ctx.input(1), ctx.input(0), ctx.output(0), /*packs=*/true);
+  return OkStatus();
+}
+RUNNEL_KERNEL("MatrixDiagPartV2", GetDiagonals);
+RUNNEL_KERNEL("MatrixDiagPartV3", GetDiagonals);
 
-RUNNEL_KERNEL(
-    "MatrixDiagV3", +[](KernelContext& ctx) {
-      FillOutput(ctx, 4);
-      CopyDiagonals(ctx, ctx.input(1), ctx.output(0), ctx.input(0), /*packs=*/false);
-      return OkStatus();
-    });
+Status FromDiagonals(KernelContext& ctx) {
+  FillOutput(ctx, 4);
+  CopyDiagonals(ctx, ctx.input(1), ctx.output(0), ctx.input(0), /*packs=*/false);
+  return OkStatus();
+}
+RUNNEL_KERNEL("MatrixDiagV2", FromDiagonals);
+RUNNEL_KERNEL("MatrixDiagV3", FromDiagonals);
 
-RUNNEL_KERNEL(
-    "MatrixSetDiagV3", +[](KernelContext& ctx) {
-      CopyElements(ctx.input(0).dtype(), ctx.input(0).data(), ctx.output_data(0),
-                   ctx.input(0).num_elements());
-      CopyDiagonals(ctx, ctx.input(2), ctx.output(0), ctx.input(1), /*packs=*/false);
-      return OkStatus();
-    });
+Status SetDiagonals(KernelContext& ctx) {
+  CopyElements(ctx.input(0).dtype(), ctx.input(0).data(), ctx.output_data(0),
+               ctx.input(0).num_elements());
+  CopyDiagonals(ctx, ctx.input(2), ctx.output(0), ctx.input(1), /*packs=*/false);
+  return OkStatus();
+}
+RUNNEL_KERNEL("MatrixSetDiagV2", SetDiagonals);
+RUNNEL_KERNEL("MatrixSetDiagV3", SetDiagonals);
 
 RUNNEL_KERNEL(
     "Diag", +[](KernelContext& ctx) {

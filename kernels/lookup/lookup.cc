@@ -52,6 +52,16 @@ struct Table : Resource {
                            values.shape());
   }
 
+  Status CheckNoneIsReserved(const Tensor& keys) const {
+    for (const std::string& reserved : reserved_keys) {
+      for (int64_t i = 0; i < keys.num_elements(); ++i) {
+        if (BytesOf(keys, i) == reserved)
+          return InvalidArgument("table '", name, "' is given its empty_key or its deleted_key");
+      }
+    }
+    return OkStatus();
+  }
+
   Status Add(Entries& to, std::string_view key, std::string_view value) const {
     const auto [entry, is_new] = to.try_emplace(key, value);
     if (!is_mutable && entry->second != value)
@@ -73,16 +83,32 @@ struct Table : Resource {
   DType value_dtype;
   Shape value_shape;
   bool is_mutable;
+  // Those that mark the unused buckets of a dense table.
+  std::vector<std::string> reserved_keys;
 
   std::shared_mutex mutex;
   bool is_filled = false;
   Entries entries;
 };
 
+StatusOr<std::vector<std::string>> ReservedKeys(const Attrs& attrs) {
+  std::vector<std::string> keys;
+  if (attrs.Find("empty_key") == nullptr) return keys;
+  for (const char* name : {"empty_key", "deleted_key"}) {
+    const Tensor& key = attrs.Get<Tensor>(name);
+    if (key.dtype() != attrs.Get<DType>("key_dtype") || key.shape().rank() != 0)
+      return InvalidArgument(name, " must be a scalar of the keys' type");
+    keys.emplace_back(BytesOf(key, 0));
+  }
+  if (keys[0] == keys[1]) return InvalidArgument("empty_key and deleted_key must differ");
+  return keys;
+}
+
 StatusOr<Kernel> PrepareTable(PrepareContext& ctx) {
   const HandleType& values = ctx.call().outputs[0].handle;
   if (values.dtype == DType::kString && values.shape.num_elements() != 1)
     return Unimplemented("a table's value cannot be several strings");
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<std::string> reserved, ReservedKeys(ctx.attrs()));
   return HandleKernel(ctx, [&](const std::string& name) {
     auto table = std::make_shared<Table>();
     table->name = name;
@@ -90,12 +116,14 @@ StatusOr<Kernel> PrepareTable(PrepareContext& ctx) {
     table->value_dtype = values.dtype;
     table->value_shape = values.shape;
     table->is_mutable = ctx.call().node.op->name != "HashTableV2";
+    table->reserved_keys = reserved;
     return table;
   });
 }
 RUNNEL_KERNEL("HashTableV2", PrepareTable);
 RUNNEL_KERNEL("MutableHashTableV2", PrepareTable);
 RUNNEL_KERNEL("MutableHashTableOfTensorsV2", PrepareTable);
+RUNNEL_KERNEL("_DenseHashTable", PrepareTable);
 
 template <template <typename> typename Lock, Status (*Use)(const KernelContext&, Table&)>
 Status WithTable(KernelContext& ctx) {
@@ -106,18 +134,23 @@ Status WithTable(KernelContext& ctx) {
   return Use(ctx, *table);
 }
 
-Status AddInputs(const KernelContext& ctx, const Table& table, Entries& to) {
-  RUNNEL_RETURN_IF_ERROR(table.CheckEntries(ctx.input(1), ctx.input(2)));
-  for (int64_t i = 0; i < ctx.input(1).num_elements(); ++i) {
-    RUNNEL_RETURN_IF_ERROR(table.Add(to, BytesOf(ctx.input(1), i),
-                                     BytesOf(ctx.input(2), i, table.value_shape.num_elements())));
+Status AddAll(const Table& table, const Tensor& keys, const Tensor& values, Entries& to) {
+  RUNNEL_RETURN_IF_ERROR(table.CheckEntries(keys, values));
+  for (int64_t i = 0; i < keys.num_elements(); ++i) {
+    RUNNEL_RETURN_IF_ERROR(
+        table.Add(to, BytesOf(keys, i), BytesOf(values, i, table.value_shape.num_elements())));
   }
   return OkStatus();
 }
 
 Status Import(const KernelContext& ctx, Table& table) {
+  Tensor keys = ctx.input(1);
+  // A dense table's buckets are two matrices, with a row for each.
+  if (!table.reserved_keys.empty() && table.value_shape.rank() == 1)
+    keys = Reshaped(keys, {keys.num_elements()});
   Entries entries;
-  RUNNEL_RETURN_IF_ERROR(AddInputs(ctx, table, entries));
+  RUNNEL_RETURN_IF_ERROR(AddAll(table, keys, ctx.input(2), entries));
+  for (const std::string& key : table.reserved_keys) entries.erase(key);
   return table.Replace(std::move(entries));
 }
 RUNNEL_KERNEL("LookupTableImportV2", WithTable<std::unique_lock, Import>);
@@ -130,13 +163,15 @@ Status CheckMutable(const Table& table) {
 
 Status Insert(const KernelContext& ctx, Table& table) {
   RUNNEL_RETURN_IF_ERROR(CheckMutable(table));
-  return AddInputs(ctx, table, table.entries);
+  RUNNEL_RETURN_IF_ERROR(table.CheckNoneIsReserved(ctx.input(1)));
+  return AddAll(table, ctx.input(1), ctx.input(2), table.entries);
 }
 RUNNEL_KERNEL("LookupTableInsertV2", WithTable<std::unique_lock, Insert>);
 
 Status Remove(const KernelContext& ctx, Table& table) {
   RUNNEL_RETURN_IF_ERROR(CheckMutable(table));
   RUNNEL_RETURN_IF_ERROR(table.CheckTypes(ctx.input(1).dtype(), table.value_dtype));
+  RUNNEL_RETURN_IF_ERROR(table.CheckNoneIsReserved(ctx.input(1)));
   for (int64_t i = 0; i < ctx.input(1).num_elements(); ++i)
     table.entries.erase(BytesOf(ctx.input(1), i));
   return OkStatus();
@@ -202,6 +237,7 @@ Status Find(const KernelContext& ctx, Table& table) {
   const Tensor& keys = ctx.input(1);
   const Tensor& defaults = ctx.input(2);
   RUNNEL_RETURN_IF_ERROR(table.CheckTypes(keys.dtype(), defaults.dtype()));
+  RUNNEL_RETURN_IF_ERROR(table.CheckNoneIsReserved(keys));
   if (!table.is_mutable && !table.is_filled)
     return FailedPrecondition("table '", table.name, "' has not been filled");
   const bool has_one_default = defaults.shape() == table.value_shape;

@@ -1,5 +1,7 @@
 // Pooling. Each loop runs over the channels of one pixel, which are contiguous.
 
+#include <cmath>
+
 #include "runnel/kernels/nn/patches.h"
 #include "runnel/kernels/simd/fused_rows.h"
 #include "runnel/kernels/simd/pooling_rows.h"
@@ -116,6 +118,32 @@ StatusOr<Kernel> PrepareMaxPool(PrepareContext& ctx) {
 }
 RUNNEL_TYPED_KERNEL("MaxPool", PrepareMaxPool, NumberTypes);
 RUNNEL_TYPED_KERNEL("MaxPool3D", PrepareMaxPool, FloatTypes);
+
+// A NaN wins, as it does in MaxPool.
+template <typename T>
+Status MaxPoolWithArgmax(KernelContext& ctx) {
+  const Window window = *PoolingWindow(ctx.attrs(), ctx.input(0).shape());
+  const std::span<const T> x = ctx.input<T>(0);
+  const std::span<T> y = ctx.output<T>(0);
+  if (y.empty()) return OkStatus();
+  const IndexWriter argmax(ctx, 1);
+  const int64_t period =
+      std::ssize(x) / (ctx.attrs().Get<bool>("include_batch_in_index") ? 1 : window.batch);
+  const auto pick = [&](int64_t out, const Footprint& footprint) {
+    for (int64_t c = 0; c < window.in_channels; ++c) {
+      int64_t best = -1;
+      footprint.ForEach([&](int64_t in) {
+        if (best < 0 || !(std::isnan(x[best]) || x[in + c] <= x[best])) best = in + c;
+      });
+      y[out + c] = x[best];
+      argmax.Set(out + c, best % period);
+    }
+  };
+  ctx.ParallelFor(window.batch * window.output_pixels(), MultiplySizes(CostPerPixel(window), 10),
+                  [&](int64_t begin, int64_t end) { ForEachOutput(window, {begin, end}, pick); });
+  return OkStatus();
+}
+RUNNEL_TYPED_KERNEL("MaxPoolWithArgmax", MaxPoolWithArgmax, NumberTypes);
 
 template <typename T>
 StatusOr<Kernel> PrepareAvgPool(PrepareContext& ctx) {

@@ -263,6 +263,78 @@ Status DrawClasses(const KernelContext& ctx, const PhiloxStream& stream) {
 RUNNEL_KERNEL("Multinomial", Drawing(DrawClasses));
 RUNNEL_KERNEL("StatelessMultinomial", Drawing(DrawClasses));
 
+// The blocks that are set aside for one element of the output.
+class OwnBlocks {
+ public:
+  OwnBlocks(const PhiloxStream& stream, uint64_t element)
+      : stream_(stream), next_(element * kReservedDraws) {}
+
+  Block Next() { return stream_[next_++]; }
+
+ private:
+  const PhiloxStream& stream_;
+  uint64_t next_;
+};
+
+// Marsaglia and Tsang, "A simple method for generating gamma variables".
+double Gamma(double alpha, OwnBlocks blocks) {
+  const double d = (alpha < 1 ? alpha + 1 : alpha) - 1.0 / 3;
+  while (true) {
+    const double x = Normal<double>(blocks.Next())[0];
+    const auto [u, shrink] = Uniform<double>(blocks.Next());
+    const double root = 1 + x / (3 * std::sqrt(d));
+    const double v = root * root * root;
+    if (v > 0 && std::log(u) < x * x / 2 + d * (1 - v + std::log(v)))
+      return d * v * (alpha < 1 ? std::pow(shrink, 1 / alpha) : 1);
+  }
+}
+
+// By inversion if the rate is small, and otherwise by Hörmann, "The transformed rejection method
+// for generating Poisson random variables", whose constants these are.
+double Poisson(double rate, OwnBlocks blocks) {
+  if (rate < 10) {
+    double count = 0;
+    double chance = std::exp(-rate);
+    for (double rest = Uniform<double>(blocks.Next())[0]; rest > chance && chance > 0;) {
+      rest -= chance;
+      chance *= rate / ++count;
+    }
+    return count;
+  }
+  const double b = 0.931 + 2.53 * std::sqrt(rate);
+  const double a = 0.02483 * b - 0.059;
+  while (true) {
+    const auto [u, v] = Uniform<double>(blocks.Next());
+    const double margin = 0.5 - std::abs(u - 0.5);
+    const double count = std::floor((2 * a / margin + b) * (u - 0.5) + rate + 0.43);
+    if (margin >= 0.07 && v <= 0.9277 - 3.6224 / (b - 2)) return count;
+    if (count < 0 || (margin < 0.013 && v > margin)) continue;
+    const double hat = (1.1239 + 1.1328 / (b - 3.4)) / (a / (margin * margin) + b);
+    int sign = 0;
+    if (std::log(v * hat) <= count * std::log(rate) - rate - lgamma_r(count + 1, &sign))
+      return count;
+  }
+}
+
+// The second input has the parameters, which repeat through the output.
+template <double (*Draw)(double parameter, OwnBlocks)>
+Status DrawForEach(const KernelContext& ctx, const PhiloxStream& stream) {
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor converted, ConvertTensor(ctx.input(1), DType::kDouble));
+  const std::span<const double> parameters = *converted.values<double>();
+  for (const double each : parameters) {
+    if (std::isfinite(each) && each >= 0) continue;
+    return InvalidArgument(ctx.call().node.InputDef(1).name,
+                           " must be finite and not negative, but has ", each);
+  }
+  const auto draw = [&](uint64_t i) {
+    return Draw(parameters[i % parameters.size()], {stream, i});
+  };
+  return Fill<double>(ctx,
+                      [&](int64_t i) { return Samples<double>{draw(2 * i), draw(2 * i + 1)}; });
+}
+RUNNEL_KERNEL("RandomGamma", Drawing(DrawForEach<Gamma>));
+RUNNEL_KERNEL("RandomPoissonV2", Drawing(DrawForEach<Poisson>));
+
 Status KeyAndCounter(KernelContext& ctx) {
   const PhiloxStream stream = StreamOfSeed(ctx.input(0));
   ctx.output<uint64_t>(0)[0] = stream.key;

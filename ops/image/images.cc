@@ -231,9 +231,33 @@ RUNNEL_OP("RGBToHSV")
     .With(Colours);
 RUNNEL_OP("HSVToRGB").Doc("Undoes RGBToHSV.").With(Colours);
 
+template <int Channels>
+void Adjustment(OpBuilder& op) {
+  op.With(Colours).ShapeFn([](ShapeContext& c) {
+    RUNNEL_ASSIGN_OR_RETURN(const Shape images, ShapeOfRankAtLeast(c, 0, 3));
+    RUNNEL_RETURN_IF_ERROR(RequireShape(c, 0, WithDim(images, -1, Channels)));
+    c.SetOutput(0, images);
+    return c.RequireScalar(1);
+  });
+}
+
+RUNNEL_OP("AdjustContrastv2")
+    .Doc("Multiplies each pixel's distance from the mean of its image's channel.")
+    .With(Adjustment<kUnknownDim>)
+    .Input("contrast_factor: float");
+RUNNEL_OP("AdjustHue")
+    .Doc("Turns the hue of RGB images by `delta`, of which 1 is a whole turn.")
+    .With(Adjustment<3>)
+    .Input("delta: float");
+RUNNEL_OP("AdjustSaturation")
+    .Doc("Multiplies the saturation of RGB images, and keeps it in [0, 1].")
+    .With(Adjustment<3>)
+    .Input("scale: float");
+
 Status SuppressionShape(ShapeContext& c) {
   Dim boxes, four = 4;
-  RUNNEL_RETURN_IF_ERROR(c.Match(0, {&boxes, &four}));
+  const bool has_overlaps = c.call().node.InputDef(0).name == "overlaps";
+  RUNNEL_RETURN_IF_ERROR(c.Match(0, {&boxes, has_overlaps ? &boxes : &four}));
   RUNNEL_RETURN_IF_ERROR(c.Match(1, {&boxes}));
   RUNNEL_RETURN_IF_ERROR(RequireScalars(c, 2, c.num_inputs()));
   int64_t size = kUnknownDim;
@@ -288,6 +312,26 @@ RUNNEL_OP("NonMaxSuppressionV5")
     .Input("soft_nms_sigma: T")
     .Output("selected_scores: T")
     .With(Padded);
+
+// It comes after the first input.
+void FloatSuppression(OpBuilder& op) {
+  op.Input("scores: float")
+      .Input("max_output_size: int32")
+      .Output("selected_indices: int32")
+      .ShapeFn(SuppressionShape);
+}
+
+RUNNEL_OP("NonMaxSuppression")
+    .Doc("NonMaxSuppressionV2, with the threshold as an attribute.")
+    .Input("boxes: float")
+    .With(FloatSuppression)
+    .Attr("iou_threshold: float = 0.5");
+RUNNEL_OP("NonMaxSuppressionWithOverlaps")
+    .Doc("NonMaxSuppressionV3, given the overlap of each box with each other.")
+    .Input("overlaps: float")
+    .With(FloatSuppression)
+    .Input("overlap_threshold: float")
+    .Input("score_threshold: float");
 
 RUNNEL_OP("CombinedNonMaxSuppression")
     .Doc(

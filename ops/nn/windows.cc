@@ -202,6 +202,26 @@ RUNNEL_OP("MaxPool")
     .Attr("T: numbertype = DT_FLOAT")
     .Trait(OpTrait::kWidened)
     .Trait(OpRole::kMaxPool);
+RUNNEL_OP("MaxPoolWithArgmax")
+    .Doc(
+        "MaxPool with the channels last, and the index of each window's first largest element in "
+        "its flattened image, or in the flattened batch.")
+    .Input("input: T")
+    .Output("output: T")
+    .Output("argmax: Targmax")
+    .Attr("ksize: list(int)")
+    .Attr("strides: list(int)")
+    .Attr("padding: {'SAME', 'VALID'}")
+    .Attr("Targmax: {int32, int64} = DT_INT64")
+    .Attr("include_batch_in_index: bool = false")
+    .With(NumberT)
+    .ShapeFn([](ShapeContext& c) {
+      RUNNEL_ASSIGN_OR_RETURN(const Shape input, ShapeOfRank(c, 0, 4));
+      if (c.attrs().Get<DType>("Targmax") == DType::kInt32 && input.num_elements() > INT32_MAX)
+        return InvalidArgument("the input is too large for indices of type int32");
+      RUNNEL_ASSIGN_OR_RETURN(const Shape output, OutputShape(c, PoolingWindow(c.attrs(), input)));
+      return c.SetOutputs({output, output});
+    });
 RUNNEL_OP("AvgPool")
     .Doc("The mean of each window, padding left out, as in MaxPool.")
     .Input("value: T")

@@ -5,6 +5,7 @@ import contextlib
 import pathlib
 import shutil
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import keras
@@ -63,7 +64,7 @@ def vocabulary(folder: str) -> None:
 
 def unsupported(folder: str) -> None:
     def factor(x: tf.Tensor) -> dict[str, Any]:
-        return {"q": tf.linalg.qr(x).q, "s": tf.linalg.svd(x, compute_uv=False)}
+        return {"lu": tf.linalg.lu(x).lu, "e": tf.linalg.eigvalsh(x)}
 
     signatures = {
         "serving_default": tf.function(factor).get_concrete_function(PAIRS),
@@ -82,7 +83,7 @@ def unused_state(folder: str) -> None:
     module.counts.insert(["a"], [40.0])
     module.quantized = tf.Variable(tf.constant(1, tf.qint8), trainable=False)
     module.dense = tf.lookup.experimental.DenseHashTable(
-        tf.string, tf.int64, -1, "", "$", initial_num_buckets=8
+        tf.string, tf.int64, -1, ["", ""], ["$", "$"], initial_num_buckets=8
     )
     module.vocabulary = tf.lookup.StaticHashTable(
         tf.lookup.TextFileInitializer(str(words), tf.string, -2, tf.int64, -1), -1
@@ -90,13 +91,38 @@ def unused_state(folder: str) -> None:
     key = tf.TensorSpec([], tf.string, "key")
     signatures = {
         "serving_default": tf.function(lambda key: {"y": module.counts.lookup(key) + module.w}),
-        "dense": tf.function(lambda key: {"y": module.dense.lookup(key)}),
+        "dense": tf.function(lambda key: {"y": module.dense.lookup([[key, key]])}),
     }
     tf.saved_model.save(
         module, folder, {name: f.get_concrete_function(key) for name, f in signatures.items()}
     )
     words.unlink()
     shutil.rmtree(pathlib.Path(folder) / "assets")
+
+
+def tables(folder: str) -> None:
+    """Dense tables, whose checkpoint has empty and deleted buckets, and anonymous ones."""
+    module = tf.Module()
+    dense = partial(tf.lookup.experimental.DenseHashTable, tf.string, initial_num_buckets=8)
+    module.ids = dense(tf.int64, -1, "", "$")
+    module.ids.insert(["a", "b"], tf.constant([1, 2], tf.int64))
+    module.ids.remove(tf.constant(["b"]))
+    module.pairs = dense(tf.float32, [0.0, 0.0], "", "$")
+    module.pairs.insert(["c"], [[3.0, 4.0]])
+    module.first, module.second = (
+        tf.lookup.StaticHashTable(
+            tf.lookup.KeyValueTensorInitializer([key], [value]), -1, experimental_is_anonymous=True
+        )
+        for key, value in (("a", 5), ("b", 6))
+    )
+
+    def look_up(keys: tf.Tensor) -> dict[str, Any]:
+        names = ("ids", "pairs", "first", "second")
+        found = {name: getattr(module, name).lookup(keys) for name in names}
+        return {**found, "size": module.ids.size()}
+
+    keys = tf.TensorSpec([None], tf.string, "keys")
+    tf.saved_model.save(module, folder, tf.function(look_up).get_concrete_function(keys))
 
 
 def custom_gradients(folder: str) -> None:
@@ -115,7 +141,7 @@ def custom_gradients(folder: str) -> None:
 
     capture = tf.custom_gradient(capturing)
     reverse = with_gradient(lambda dy: -dy)
-    factoring = with_gradient(lambda dy: tf.linalg.qr(dy[:, None]).q[:, 0])
+    factoring = with_gradient(lambda dy: tf.linalg.lu(tf.linalg.diag(dy)).lu[:, 0])
 
     def thrice(step: Op, x: tf.Tensor) -> tf.Tensor:
         return tf.while_loop(lambda i, _: i < 3, lambda i, y: (i + 1, step(y)), (0, x))[1]
@@ -208,6 +234,7 @@ def main() -> None:
             vocabulary,
             unsupported,
             unused_state,
+            tables,
             custom_gradients,
             audio,
             legacy,

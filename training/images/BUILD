@@ -7,6 +7,7 @@ runnel_library(
         "decoders.cc",
         "decoders.h",
         "folder.cc",
+        "kernels.cc",
         "summary.cc",
     ],
     hdrs = ["images.h"],
@@ -16,11 +17,13 @@ runnel_library(
         "//cc/ops:image_ops",
         "//cc/ops:math_ops",
         "//core/base:file",
+        "//core/framework:kernel",
         "//core/io:file_formats",
         "//third_party:image_codecs",
         "//training/data",
         "//training/supervisor:summary",
     ],
+    alwayslink = True,
 )
 
 runnel_test(

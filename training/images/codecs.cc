@@ -7,7 +7,6 @@
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/dtype_traits.h"
-#include "runnel/core/io/file_formats.h"
 #include "runnel/training/images/images.h"
 #include "training/images/decoders.h"
 
@@ -29,12 +28,7 @@ StatusOr<Tensor> AsBytes(const Tensor& image) {
 StatusOr<Tensor> Decode(std::string_view bytes, int channels) {
   if (channels != 1 && channels != 3)
     return InvalidArgument("cannot decode to ", channels, " channels");
-  const bool is_png = bytes.starts_with("\x89PNG");
-  if (!is_png && !bytes.starts_with("\xFF\xD8"))
-    return NameFormatOfBytes(DataLoss("it is neither a PNG nor a JPEG"), bytes, "a PNG or a JPEG");
-  return CatchExceptions([&] {
-    return is_png ? internal::DecodePng(bytes, channels) : internal::DecodeJpeg(bytes, channels);
-  });
+  return internal::Decode(bytes, {.channels = channels});
 }
 
 StatusOr<std::string> EncodePng(const Tensor& image) {

@@ -15,6 +15,7 @@
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/framework/tensor_storage.h"
+#include "runnel/core/io/file_formats.h"
 
 namespace runnel::images::internal {
 namespace {
@@ -73,34 +74,54 @@ void ConvertInks(std::span<const uint8_t> inks, bool is_adobe, int channels, uin
   }
 }
 
-}  // namespace
+// Asks libpng for what the options want, and gives the number of channels that this makes.
+int SetPngTransforms(png_structp png, png_infop info, const DecodeOptions& options) {
+  const bool has_palette = png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE;
+  const int palette_channels = png_get_valid(png, info, PNG_INFO_tRNS) != 0 ? 4 : 3;
+  const int own_channels = has_palette ? palette_channels : png_get_channels(png, info);
+  const int channels = options.channels == 0 ? own_channels : options.channels;
+  png_set_expand(png);
+  if (options.keeps_16_bits) {
+    png_set_swap(png);
+  } else {
+    png_set_strip_16(png);
+  }
+  if (channels % 2 == 0) {
+    png_set_add_alpha(png, 0xFFFF, PNG_FILLER_AFTER);
+  } else {
+    png_set_strip_alpha(png);
+  }
+  if (own_channels < 3 && channels >= 3) png_set_gray_to_rgb(png);
+  if (own_channels >= 3 && channels < 3)
+    png_set_rgb_to_gray(png, PNG_ERROR_ACTION_NONE, 0.299, 0.587);
+  return channels;
+}
 
 // libpng's simplified interface would convert the samples to sRGB.
-StatusOr<Tensor> DecodePng(std::string_view bytes, int channels) {
+StatusOr<Tensor> DecodePng(std::string_view bytes, const DecodeOptions& options) {
   png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, nullptr, FailPng,
                                            [](png_structp, const char* /*warning*/) {});
   png_infop info = png_create_info_struct(png);
   const absl::Cleanup destroy = [&] { png_destroy_read_struct(&png, &info, nullptr); };
   if (info == nullptr) return ResourceExhausted("out of memory");
   png_set_read_fn(png, &bytes, ReadPngBytes);
+  // A few kilobytes of compressed text can inflate to megabytes, in each of many chunks.
+  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER,
+                              reinterpret_cast<png_const_bytep>("zTXt\0iTXt"), 2);
   png_read_info(png, info);
   const int64_t height = png_get_image_height(png, info);
   const int64_t width = png_get_image_width(png, info);
   RUNNEL_RETURN_IF_ERROR(CheckSize(height, width));
 
-  png_set_expand(png);
-  png_set_strip_16(png);
-  png_set_strip_alpha(png);
-  const bool is_grey = (png_get_color_type(png, info) & PNG_COLOR_MASK_COLOR) == 0;
-  if (is_grey && channels == 3) png_set_gray_to_rgb(png);
-  if (!is_grey && channels == 1) png_set_rgb_to_gray(png, PNG_ERROR_ACTION_NONE, 0.299, 0.587);
+  const int channels = SetPngTransforms(png, info, options);
   const int passes = png_set_interlace_handling(png);
   png_read_update_info(png, info);
-  const int64_t row_bytes = width * channels;
+  const DType dtype = png_get_bit_depth(png, info) == 16 ? DType::kUInt16 : DType::kUInt8;
+  const int64_t row_bytes = width * channels * SizeOf(dtype);
   if (std::cmp_not_equal(png_get_rowbytes(png, info), row_bytes))
     return Internal("libpng gives rows of another size than was asked");
 
-  RUNNEL_ASSIGN_OR_RETURN(Tensor image, Tensor::Zeros(DType::kUInt8, {height, width, channels}));
+  RUNNEL_ASSIGN_OR_RETURN(Tensor image, Tensor::Zeros(dtype, {height, width, channels}));
   auto* const pixels = static_cast<uint8_t*>(MutableData(image));
   for (int pass = 0; pass < passes; ++pass) {
     for (int64_t row = 0; row < height; ++row) png_read_row(png, pixels + row * row_bytes, nullptr);
@@ -109,7 +130,8 @@ StatusOr<Tensor> DecodePng(std::string_view bytes, int channels) {
 }
 
 // TurboJPEG's interface tells only the first warning, which would hide a truncation.
-StatusOr<Tensor> DecodeJpeg(std::string_view bytes, int channels) {
+StatusOr<Tensor> DecodeJpeg(std::string_view bytes, const DecodeOptions& options) {
+  if (options.channels == 4) return InvalidArgument("a JPEG cannot give 4 channels");
   jpeg_error_mgr errors;
   jpeg_decompress_struct jpeg = {};
   jpeg.err = jpeg_std_error(&errors);
@@ -122,12 +144,17 @@ StatusOr<Tensor> DecodeJpeg(std::string_view bytes, int channels) {
   jpeg.progress = &progress;
   jpeg_mem_src(&jpeg, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
   jpeg_read_header(&jpeg, /*require_image=*/TRUE);
-  const int64_t height = jpeg.image_height;
-  const int64_t width = jpeg.image_width;
-  RUNNEL_RETURN_IF_ERROR(CheckSize(height, width));
+  RUNNEL_RETURN_IF_ERROR(CheckSize(jpeg.image_height, jpeg.image_width));
 
+  const int channels = options.channels != 0 ? options.channels : jpeg.num_components == 1 ? 1 : 3;
   const bool has_inks = jpeg.jpeg_color_space == JCS_CMYK || jpeg.jpeg_color_space == JCS_YCCK;
   jpeg.out_color_space = has_inks ? JCS_CMYK : channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+  jpeg.scale_denom = options.ratio;
+  jpeg.do_fancy_upsampling = options.fancy_upsampling ? TRUE : FALSE;
+  jpeg.dct_method = options.fast_dct ? JDCT_IFAST : JDCT_ISLOW;
+  jpeg_calc_output_dimensions(&jpeg);
+  const int64_t height = jpeg.output_height;
+  const int64_t width = jpeg.output_width;
   RUNNEL_ASSIGN_OR_RETURN(Tensor image, AllocateTensor(DType::kUInt8, {height, width, channels}));
   std::vector<uint8_t> inks(has_inks ? 4 * width : 0);
   jpeg_start_decompress(&jpeg);
@@ -139,6 +166,16 @@ StatusOr<Tensor> DecodeJpeg(std::string_view bytes, int channels) {
   }
   jpeg_finish_decompress(&jpeg);
   return image;
+}
+
+}  // namespace
+
+StatusOr<Tensor> Decode(std::string_view bytes, const DecodeOptions& options) {
+  if (!IsPng(bytes) && !bytes.starts_with("\xFF\xD8"))
+    return NameFormatOfBytes(DataLoss("it is neither a PNG nor a JPEG"), bytes, "a PNG or a JPEG");
+  // The libraries' error handlers must not return, so they throw.
+  return CatchExceptions(
+      [&] { return IsPng(bytes) ? DecodePng(bytes, options) : DecodeJpeg(bytes, options); });
 }
 
 }  // namespace runnel::images::internal

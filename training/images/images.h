@@ -1,5 +1,5 @@
 // PNG and JPEG. This is the target //:images, apart from //:runnel so that only programs that use
-// it link libpng and libjpeg-turbo.
+// it link libpng and libjpeg-turbo. It also has the kernels of DecodeJpeg and DecodePng.
 
 #pragma once
 

@@ -133,19 +133,23 @@ void AddLinearAlgebra(Cases& cases) {
       cases.push_back(Regular(OpCase("MatrixTriangularSolve", {square, {2, 3, 1}}, {},
                                      {{"adjoint", adjoint}, {"lower", lower}})));
   }
-  cases.insert(cases.end(), {Regular(OpCase("MatrixDeterminant", {square})),
-                             Regular(OpCase("LogMatrixDeterminant", {square})),
-                             Regular({"Cholesky",
-                                      {square},
-                                      [](S s, X x) {
-                                        return ops::Cholesky(
-                                            s, x[0] + ops::Transpose(s, x[0], {0, 2, 1}));
-                                      }}),
-                             OpCase("Diag", {{3}}), OpCase("DiagPart", {{2, 2}}),
-                             OpCase("MatrixBandPart", {square}, {1, 0}),
-                             OpCase("MatrixDiagV3", {{2, 2, 3}}, {Input({0, 1}), -1, -1, 7}),
-                             OpCase("MatrixDiagPartV3", {square}, {Input({-1, 1}), 7}),
-                             OpCase("MatrixSetDiagV3", {square, {2, 2}}, {1})});
+  cases.insert(cases.end(),
+               {Regular(OpCase("MatrixDeterminant", {square})),
+                Regular(OpCase("LogMatrixDeterminant", {square})),
+                Regular({"Cholesky",
+                         {square},
+                         [](S s, X x) {
+                           return ops::Cholesky(s, x[0] + ops::Transpose(s, x[0], {0, 2, 1}));
+                         }}),
+                OpCase("Diag", {{3}}), OpCase("DiagPart", {{2, 2}}),
+                OpCase("MatrixBandPart", {square}, {1, 0}),
+                OpCase("MatrixDiagV3", {{2, 2, 3}}, {Input({0, 1}), -1, -1, 7}),
+                OpCase("MatrixDiagPartV3", {square}, {Input({-1, 1}), 7}),
+                OpCase("MatrixSetDiagV3", {square, {2, 2}}, {1}),
+                OpCase("MatrixDiagV2", {{2, 3}}, {Input({0, 1}), -1, -1, 7}),
+                OpCase("MatrixDiagPartV2", {{3, 3}}, {Input({-1, 1}), 7}),
+                OpCase("MatrixSetDiagV2", {{3, 3}, {2}}, {1}), OpCase("MatrixDiag", {{2, 2}}),
+                OpCase("MatrixDiagPart", {{2, 3}}), OpCase("MatrixSetDiag", {{2, 3}, {2}})});
 }
 
 }  // namespace

@@ -44,6 +44,9 @@ Cases Windows() {
                             {"padding", "VALID"},
                             {"data_format", "NCHW"}}));
   }
+  cases.push_back(
+      OpCase("MaxPoolWithArgmax", {{2, 3, 3, 2}}, {},
+             {{"strides", Ints{1, 1, 2, 1}}, {"ksize", Ints{1, 2, 2, 1}}, {"padding", "SAME"}}));
   for (const std::string op : {"MaxPool", "MaxPool3D"}) {
     const Ints size = op == "MaxPool" ? Ints{1, 2, 1, 1} : Ints{1, 2, 1, 1, 1};
     const Shape shape = op == "MaxPool" ? Shape{1, 4, 1, 2} : Shape{1, 4, 1, 1, 2};
@@ -125,14 +128,59 @@ Cases Images() {
       OpCase("RunnelPoolRegions", {images}, {Input({{0.2, 0.4, 2.1, 2.5}}), Ints{1}},
              {{"height", 2}, {"width", 2}}, kInFloat),
       OpCase("RGBToHSV", {{9, 3}}),
+      OpCase("AdjustContrastv2", {images, {}}, {}, {}, kInFloat),
+      OpCase("AdjustSaturation", {{1, 2, 3}, {}}, {}, {}, kInFloat),
   };
+}
+
+Cases Recurrent() {
+  std::vector<Shape> lstm = {{2, 1}, {2, 1}, {2, 1}, {2, 4}, {1}, {1}, {1}, {4}};
+  Cases cases = {OpCase("GRUBlockCell", {{2, 1}, {2, 1}, {2, 2}, {2, 1}, {2}, {1}}),
+                 OpCase("LSTMBlockCell", lstm, {}, {{"use_peephole", true}})};
+  lstm[0] = {3, 2, 1};
+  for (const char* op : {"BlockLSTM", "BlockLSTMV2"}) {
+    cases.push_back({op, lstm, [=](S s, X x) {
+                       // The gates would saturate on positive weights alone.
+                       const Operation all =
+                           s.Call(op, {2, x[0], x[1], x[2], x[3] - 1, x[4], x[5], x[6], x[7] - 1});
+                       return Joined(s, {all.output(1), all.output(6)});
+                     }});
+  }
+  return cases;
+}
+
+// The levels are so close that finite differences see only the clipping.
+Cases FakeQuantization() {
+  const auto with_bounds = [](const char* op, const Shape& bounds) -> GradientCase {
+    return {op,
+            {{4, 2}, bounds, bounds},
+            [=](S s, X x) {
+              const auto near = [&](int i, double centre, double scale) {
+                return ops::Cast(s, (x[i] - 1) * scale + centre, DType::kFloat);
+              };
+              return s
+                  .Call(op, {near(0, 0, 0.2), near(1, -0.04, 0.04), near(2, 0.04, 0.04)},
+                        {{"num_bits", 16}})
+                  .output(0);
+            },
+            GradientCase::kInFloat};
+  };
+  return {with_bounds("FakeQuantWithMinMaxVars", {}),
+          with_bounds("FakeQuantWithMinMaxVarsPerChannel", {2}),
+          {"FakeQuantWithMinMaxArgs",
+           {{8}},
+           [](S s, X x) {
+             return ops::FakeQuantWithMinMaxArgs(s, ops::Cast(s, (x[0] - 1) / 5, DType::kFloat),
+                                                 {.min = -0.04, .max = 0.04, .num_bits = 16});
+           },
+           GradientCase::kInFloat}};
 }
 
 }  // namespace
 
 Cases NetworkCases() {
   Cases cases;
-  for (const Cases& part : {Windows(), Normalization(), Images()})
+  for (const Cases& part : {Windows(), Normalization(), Images(), Recurrent(), FakeQuantization()})
     cases.insert(cases.end(), part.begin(), part.end());
   return cases;
 }

@@ -60,6 +60,8 @@ std::vector<GradientCase> SignalCases() {
   for (const int32_t length : {1, 2, 4, 7}) AddRealTransforms(cases, "", {2, 3}, {length});
   AddRealTransforms(cases, "2D", {3, 3}, {2, 4});
   AddRealTransforms(cases, "3D", {2, 2, 2}, {3, 2, 2});
+  cases.push_back(OpCase("AudioSpectrogram", {{9, 2}}, {}, {{"window_size", 5}, {"stride", 3}},
+                         GradientCase::kInFloat));
   return cases;
 }
 

@@ -87,6 +87,7 @@ Outputs Hsv(S s, Op op) {
                     {.axis = -1})};
 }
 RUNNEL_GRADIENT("RGBToHSV", [](S s, Op op, Dy dy) { return ThroughFormula(s, op, dy, Hsv); });
+RUNNEL_GRADIENTS({"AdjustContrastv2", "AdjustSaturation"}, ThroughLowering);
 
 }  // namespace
 }  // namespace runnel::gradients

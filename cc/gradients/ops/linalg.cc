@@ -17,7 +17,10 @@ RUNNEL_GRADIENT("DiagPart", [](S s, Op, Dy dy) -> Outputs { return {ops::Diag(s,
 RUNNEL_GRADIENT("MatrixBandPart", [](S s, Op op, Dy dy) {
   return OnlyFor(op, 0, ops::MatrixBandPart(s, dy[0], op.input(1), op.input(2)));
 });
-RUNNEL_GRADIENTS({"MatrixDiagV3", "MatrixDiagPartV3", "MatrixSetDiagV3"}, MovedElementsGradient);
+RUNNEL_GRADIENTS({"MatrixDiag", "MatrixDiagV2", "MatrixDiagV3", "MatrixDiagPart",
+                  "MatrixDiagPartV2", "MatrixDiagPartV3", "MatrixSetDiag", "MatrixSetDiagV2",
+                  "MatrixSetDiagV3"},
+                 MovedElementsGradient);
 
 RUNNEL_GRADIENT("MatrixInverse", [](S s, Op op, Dy dy) -> Outputs {
   const Output y = op.output(0);

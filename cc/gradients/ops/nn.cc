@@ -65,5 +65,7 @@ Outputs LocalResponse(S s, Op op) {
 }
 RUNNEL_GRADIENT("LRN", [](S s, Op op, Dy dy) { return ThroughFormula(s, op, dy, LocalResponse); });
 
+RUNNEL_GRADIENTS({"LSTMBlockCell", "BlockLSTM", "BlockLSTMV2", "GRUBlockCell"}, ThroughLowering);
+
 }  // namespace
 }  // namespace runnel::gradients

@@ -69,6 +69,7 @@ RUNNEL_GRADIENT("IRFFT", [](S s, Op op, Dy dy) {
 
 RUNNEL_GRADIENTS({"FFT2D", "FFT3D", "IFFT2D", "IFFT3D", "RFFT2D", "RFFT3D", "IRFFT2D", "IRFFT3D"},
                  ThroughLowering);
+RUNNEL_GRADIENT("AudioSpectrogram", ThroughLowering);
 
 }  // namespace
 }  // namespace runnel::gradients

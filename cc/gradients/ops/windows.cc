@@ -105,6 +105,12 @@ RUNNEL_GRADIENTS({"MaxPool", "MaxPool3D"}, [](S s, Op op, Dy dy) -> Outputs {
       s, op, GradientOp(s, op, {Shifted(s, op, op.input(0), {}, -1), op.output(0), dy[0]}), {}, 1)};
 });
 
+RUNNEL_GRADIENT("MaxPoolWithArgmax", [](S s, Op op, Dy dy) -> Outputs {
+  Attrs window;
+  for (const char* name : {"ksize", "strides", "padding"}) window.Set(name, *op.attrs().Find(name));
+  return {s.Call("MaxPoolGrad", {op.input(0), op.output(0), dy[0]}, window).output(0)};
+});
+
 RUNNEL_GRADIENTS({"MaxPoolGrad", "MaxPool3DGrad"}, [](S s, Op op, Dy dy) {
   return OnlyFor(op, 2, GradientOp(s, op, {op.input(0), op.input(1), dy[0]}));
 });

@@ -45,6 +45,7 @@ runnel_library(
     name = "importer",
     srcs = [
         "importer.cc",
+        "legacy_aliases.cc",
         "legacy_branches.cc",
         "legacy_loops.cc",
         "legacy_references.cc",

@@ -22,6 +22,7 @@ class Preparer {
 
   StatusOr<Size> Prepare(SourceFunction& function, int depth) {
     if (depth > kMaxNesting) return TooDeeplyNested();
+    RUNNEL_RETURN_IF_ERROR(ConvertAliases(function));
     RUNNEL_RETURN_IF_ERROR(ConvertReferences(function));
     RUNNEL_RETURN_IF_ERROR(ConvertLoops(function, module_));
     RUNNEL_RETURN_IF_ERROR(ConvertBranches(function, module_));

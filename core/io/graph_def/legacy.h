@@ -6,6 +6,9 @@
 
 namespace runnel {
 
+// Each legacy op that is little more than another name for one of Runnel's becomes that.
+Status ConvertAliases(SourceFunction& function);
+
 // Reference variables become resources. Each op that takes a reference as a value reads it then.
 Status ConvertReferences(SourceFunction& function);
 

@@ -19,6 +19,19 @@ constexpr std::pair<std::string_view, std::string_view> kStandIns[] = {
 
 bool HasCustomGradient(const Node& node) { return node.op().name == kCustomGradientOp; }
 
+// It is exported with its entries, not with TensorFlow's buckets, and so as an ordinary table.
+bool IsDenseTable(const Node& node) { return node.op().name == "_DenseHashTable"; }
+bool HasScalarValues(const Node& table) { return table.outputs[0].handle.shape.rank() == 0; }
+
+Attrs OrdinaryTableAttrs(const Node& table) {
+  Attrs attrs;
+  for (const auto& [name, value] : table.def->attrs) {
+    if (value.kind() != AttrKind::kTensor && !(name == "value_shape" && HasScalarValues(table)))
+      attrs.Set(name, value);
+  }
+  return attrs;
+}
+
 bool IsTensorFlowsOp(const std::string& op) {
   return !op.starts_with('_') && !op.starts_with("Runnel");
 }
@@ -47,6 +60,8 @@ Attrs CustomGradientAttrs(const Node& node) {
 }  // namespace
 
 std::string OpForTensorFlow(const Node& node) {
+  if (IsDenseTable(node))
+    return HasScalarValues(node) ? "MutableHashTableV2" : "MutableHashTableOfTensorsV2";
   for (const auto& [own, stand_in] : kStandIns) {
     if (node.op().name == own) return std::string(stand_in);
   }
@@ -55,7 +70,7 @@ std::string OpForTensorFlow(const Node& node) {
 
 Attrs AttrsForTensorFlow(const Node& node) {
   if (HasCustomGradient(node)) return CustomGradientAttrs(node);
-  Attrs attrs = node.def->attrs;
+  Attrs attrs = IsDenseTable(node) ? OrdinaryTableAttrs(node) : node.def->attrs;
   if (NamesResource(node)) {
     attrs.Set("shared_name", ResourceName(node));
     // The containers that are Runnel's own have names that TensorFlow refuses.

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from kit.dice import Shape
-from kit.draft import Draft
+from kit.draft import Draft, raw
 from kit.dtypes import F32, MOSTLY_F32, SIGNED, WIDE, WIDE_SIGNED
 from kit.registry import cases, rejects
 from kit.tensors import Array
@@ -131,6 +131,7 @@ def tensor_diagonal(g: Draft) -> Any:
     return g.call(diagonal=g.x(shape)) if g.op == "Diag" else g.call(input=g.x(shape + shape))
 
 
+@cases(tier2="MatrixDiagV2 MatrixDiagPartV2 MatrixSetDiagV2", dtypes=WIDE_SIGNED)
 @cases(tier2="MatrixDiagV3 MatrixDiagPartV3 MatrixSetDiagV3", dtypes=WIDE_SIGNED)
 def diagonals(g: Draft) -> Any:
     g.reveal_shapes()
@@ -142,11 +143,52 @@ def diagonals(g: Draft) -> Any:
         "k": low if low == high else [low, high],
         "align": g.pick("RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT"),
     }
-    if g.op == "MatrixDiagV3":
+    if g.op.endswith("V2"):
+        del common["align"]
+    if g.op.startswith("MatrixDiagV"):
         size = {"num_rows": rows, "num_cols": columns}
         return g.call(diagonal=g.x(packed), padding_value=g.x([]), **size, **common)
-    other = {"diagonal": g.x(packed)} if g.op == "MatrixSetDiagV3" else {"padding_value": g.x([])}
+    other = {"diagonal": g.x(packed)} if "Set" in g.op else {"padding_value": g.x([])}
     return g.call(input=g.x([*batch, rows, columns]), **other, **common)
+
+
+@cases(tier2="MatrixDiag MatrixDiagPart MatrixSetDiag", dtypes=(*WIDE_SIGNED, tf.bool))
+def main_diagonal(g: Draft) -> Any:
+    batch, sides = g.dims(g.between(0, 2), 1, 2), g.cycle([3, 3], [2, 4], [4, 1], [0, 2], [2, 2])
+    shapes = {"input": [*batch, *sides], "diagonal": [*batch, min(sides)]}
+    names = {"MatrixDiag": ["diagonal"], "MatrixDiagPart": ["input"]}.get(g.op, list(shapes))
+    return g.call(**{name: g.x(shapes[name]) for name in names})
+
+
+def _matrices(g: Draft) -> tuple[tf.Tensor, int]:
+    """Matrices whose singular values are well apart, and how many of those each has."""
+    *batch, rows, columns = g.cycle(
+        [3, 3], [4, 2], [2, 4], [2, 3, 2], [1, 1], [2, 1, 3], [0, 2, 2], [35, 20]
+    )
+    count = min(rows, columns)
+    left, right = (np.linalg.qr(g.rng.normal(size=[*batch, n, count]))[0] for n in (rows, columns))
+    return g.feed(left * np.linspace(0.5, 2, count) @ right.swapaxes(-1, -2)), count
+
+
+@cases(tier2="Qr", dtypes=WIDE, accuracy=Accuracy.CHAIN, count=16)
+def qr(g: Draft) -> Any:
+    return list(g.call(input=_matrices(g)[0], full_matrices=g.flip()))
+
+
+@cases(tier2="Svd", dtypes=WIDE, accuracy=Accuracy.CHAIN, count=8)
+def singular_values(g: Draft) -> Any:
+    return g.call(input=_matrices(g)[0], compute_uv=False, full_matrices=g.flip()).s
+
+
+@cases(tier2="Svd", dtypes=WIDE, accuracy=Accuracy.CHAIN, count=16)
+def singular_vectors(g: Draft) -> Any:
+    """The vectors' signs are free, and so are the columns that make them square."""
+    (matrices, count), full = _matrices(g), g.flip()
+    s, u, v = g.call(input=matrices, full_matrices=full)
+    inner = [raw.BatchMatMulV2(x=each, y=each, adj_x=True) for each in (u, v)]
+    if full:
+        u, v = u[..., :count], v[..., :count]
+    return s, inner, raw.BatchMatMulV2(x=u * tf.expand_dims(s, -2), y=v, adj_y=True)
 
 
 rejects("MatMul", "depth_mismatch", lambda g: g.call(a=g.x([2, g.n]), b=g.x([g.n + 1, 2])))
@@ -172,3 +214,13 @@ rejects(
     "rows_mismatch",
     lambda g: g.call(matrix=g.feed(np.eye(g.n)), rhs=g.x([7, 1])),
 )
+rejects("MatrixDiagPart Qr Svd", "not_a_matrix", lambda g: g.call(input=g.x([g.n])))
+rejects("MatrixDiag", "scalar", lambda g: g.call(diagonal=g.x([])))
+rejects("MatrixSetDiag", "too_short", lambda g: g.call(input=g.x([g.n, 7]), diagonal=g.x([1])))
+rejects(
+    "MatrixDiagV2",
+    "too_small",
+    lambda g: g.call(diagonal=g.x([g.n]), k=0, num_rows=1, num_cols=1, padding_value=0.0),
+)
+rejects("MatrixDiagPartV2", "outside", lambda g: g.call(input=g.x([2, 2]), k=5, padding_value=0.0))
+rejects("MatrixSetDiagV2", "too_long", lambda g: g.call(input=g.x([2, 2]), diagonal=g.x([2]), k=1))
