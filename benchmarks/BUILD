@@ -10,6 +10,12 @@ runnel_binary(
 )
 
 runnel_binary(
+    name = "eager_lstm",
+    srcs = ["eager_lstm.cc"],
+    deps = ["//:runnel"],
+)
+
+runnel_binary(
     name = "compiler",
     srcs = ["compiler.cc"],
     deps = [

@@ -37,16 +37,29 @@ SCOPE = [
     "variables/variable_uses",
 ]
 
+# Apart from the scope's other headers, since few files need them.
+runnel_library(
+    name = "node_marks",
+    hdrs = [
+        "graph/node_map.h",
+        "graph/row_gradients.h",
+    ],
+    deps = ["//core/base:function_ref"],
+)
+
 runnel_library(
     name = "scope",
-    srcs = [name + ".cc" for name in SCOPE],
+    srcs = [name + ".cc" for name in SCOPE] + ["graph/row_gradients.cc"],
     hdrs = [name + ".h" for name in SCOPE] + [
         "eager/eager_node.h",
         "graph/graph_access.h",
         "variables/variable_access.h",
     ],
     # So that a change to a kernel's header does not rebuild everything above.
-    implementation_deps = ["//compiler"],
+    implementation_deps = [
+        ":node_marks",
+        "//compiler",
+    ],
     deps = [
         "//core/base:dcheck",
         "//core/graph:function_shapes",
@@ -61,12 +74,21 @@ runnel_library(
 )
 
 runnel_library(
+    name = "freezing",
+    srcs = ["variables/freezing.cc"],
+    hdrs = ["variables/freezing.h"],
+    implementation_deps = [":node_marks"],
+    deps = [":scope"],
+)
+
+runnel_library(
     name = "function",
     srcs = ["eager/function.cc"],
     hdrs = [
         "eager/function.h",
         "eager/function_state.h",
     ],
+    implementation_deps = [":freezing"],
     deps = [
         ":scope",
         "//cc/ops:control_flow",
@@ -88,6 +110,7 @@ runnel_library(
     name = "variables",
     srcs = ["variables/variables.cc"],
     hdrs = ["variables/variables.h"],
+    implementation_deps = [":freezing"],
     deps = [
         ":initialization",
         ":scope",

@@ -201,3 +201,19 @@ runnel_test(
         "//testing:process",
     ],
 )
+
+cc_binary(
+    name = "classify_text",
+    srcs = ["classify_text.cc"],
+    deps = ["//:runnel"],
+)
+
+runnel_test(
+    name = "classify_text_test",
+    srcs = ["classify_text_test.cc"],
+    data = [":classify_text"],
+    deps = [
+        "//testing:files",
+        "//testing:process",
+    ],
+)

@@ -22,8 +22,8 @@ target_link_libraries(shared_code PUBLIC Runnel::runnel)
 set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O0)
 
 foreach(example
-    boosted_trees char_transformer fashion_mnist fashion_mnist_mpi fashion_mnist_ps fine_tune
-    fine_tune_onnx xor)
+    boosted_trees char_transformer classify_text fashion_mnist fashion_mnist_mpi fashion_mnist_ps
+    fine_tune fine_tune_onnx xor)
   add_executable(${example} ${example}.cc)
   target_link_libraries(${example} PRIVATE shared_code)
 endforeach()

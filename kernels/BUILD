@@ -154,6 +154,7 @@ runnel_test(
         "unrecorded_ops_test.cc",
         ":testdata",
         "//cc:session/callable_test.cc",
+        "//cc/nn:sequences_test.cc",
         "//compiler:claims_test.cc",
         "//compiler:convolutions_test.cc",
         "//compiler:fused_kernels_test.cc",

@@ -28,6 +28,7 @@ constexpr const char* kPasses = "compiler/passes_test.cc";
 constexpr const char* kQuantized = "kernels/quantized_ops_test.cc";
 constexpr const char* kRanks = "training/distributed/on_each_rank.cc";
 constexpr const char* kSampling = "kernels/sampling_test.cc";
+constexpr const char* kSequences = "cc/nn/sequences_test.cc";
 constexpr const char* kTabular = "kernels/tabular_ops_test.cc";
 constexpr const char* kTrees = "kernels/boosted_trees_test.cc";
 constexpr const char* kUnrecorded = "kernels/unrecorded_ops_test.cc";
@@ -96,6 +97,8 @@ std::map<std::string, WrittenTest> WrittenTests() {
       {"_LookUpBytes", {kQuantized, "PoolsAndTablesTakeBothTypes"}},
       {"_LookupTableIsFilled", {kUnrecorded, "ATableIsFilledFromTheLinesOfAFile"}},
       {"_Lookups", {kJoined, "LookupsGoStraightIntoTheirStack"}},
+      {"_LstmSteps", {kSequences, "OpsHalveTheCellAndCheckTheirShapes"}},
+      {"_LstmStepsGrad", {kSequences, "OpsHalveTheCellAndCheckTheirShapes"}},
       {"_Pack", {kUnrecorded, "PackedWeightsFollowTheirVariable"}},
       {"_PackBytes", {kInt8, "LargeWeightsOfAFloatMatMulStayBytes"}},
       {"_PackInt8", {kInt8, "WeightsArePackedOnceAndStayBytes"}},

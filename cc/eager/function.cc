@@ -13,6 +13,7 @@
 #include "runnel/cc/graph/find_op.h"
 #include "runnel/cc/graph/inner_function.h"
 #include "runnel/cc/ops/control_flow.h"
+#include "runnel/cc/variables/freezing.h"
 #include "runnel/cc/variables/use_recording.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/graph/intermediates.h"
@@ -35,6 +36,19 @@ const std::shared_ptr<const NodeDef>& CallDef() {
       "Function", *FindOpOrLoadPlugins("StatefulPartitionedCall"), Attrs(), Location()));
   return *kDef;
 }
+
+// What is traced depends on which variables are frozen, so a trace serves only while they are.
+struct CachedTrace : Trace {
+  std::vector<size_t> FrozenNow() const {
+    std::vector<size_t> places;
+    for (size_t i = 0; i < captured.size(); ++i) {
+      if (IsFrozen(captured[i])) places.push_back(i);
+    }
+    return places;
+  }
+
+  std::vector<size_t> frozen;
+};
 
 }  // namespace
 
@@ -80,7 +94,7 @@ FunctionState::Outputs FunctionState::RunBody(ScopeState state, const Outputs& i
 StatusOr<std::shared_ptr<const Trace>> FunctionState::NewTrace(const Scope& scope,
                                                                const Outputs* inputs) {
   const std::lock_guard tracing(tracing_mutex_);
-  auto trace = std::make_shared<Trace>();
+  auto trace = std::make_shared<CachedTrace>();
   trace->eager = ScopeState::Of(scope).builder;
   {
     const auto graph = std::make_shared<Graph>();
@@ -119,6 +133,7 @@ StatusOr<std::shared_ptr<const Trace>> FunctionState::NewTrace(const Scope& scop
                           trace->Bind([](Graph& graph, const Output& value) -> StatusOr<Endpoint> {
                             return graph.AddConstant(value.name(), *value.tensor());
                           }));
+  trace->frozen = trace->FrozenNow();
   // Only a tape or an export reads the traced graph, and seldom that of a training step.
   const bool keeps_graph = !takes_steps_ || options_.inputs || Tape::Innermost() != nullptr;
   if (!keeps_graph) trace->body = {nullptr, {}, std::vector<Endpoint>(bound.results.size()), {}};
@@ -138,8 +153,9 @@ StatusOr<std::shared_ptr<const Trace>> FunctionState::TraceFor(const Scope& scop
   for (size_t i = 0; !options_.inputs && i < inputs->size(); ++i)
     hash.Add(GraphAccess::EndpointOf((*inputs)[i]).info().shape);
   const auto matches = [&](const ShapeCache::Entry& entry) {
-    const auto& known = static_cast<const Trace&>(entry);
-    if (known.eager != ScopeState::Of(scope).builder) return false;
+    const auto& known = static_cast<const CachedTrace&>(entry);
+    if (known.eager != ScopeState::Of(scope).builder || known.frozen != known.FrozenNow())
+      return false;
     if (known.body.graph == nullptr && Tape::Innermost() != nullptr) return false;
     return options_.inputs ||
            std::ranges::equal(known.inputs, *inputs,

@@ -12,6 +12,10 @@ runnel_library(
         "custom_gradient.h",
         "gradients.h",
     ],
+    implementation_deps = [
+        "//cc:freezing",
+        "//cc:node_marks",
+    ],
     deps = [
         ":backpropagation",
         ":functions",

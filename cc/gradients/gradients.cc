@@ -6,8 +6,10 @@
 #include "runnel/cc/gradients/backpropagation.h"
 #include "runnel/cc/graph/add_op.h"
 #include "runnel/cc/graph/graph_access.h"
+#include "runnel/cc/graph/row_gradients.h"
 #include "runnel/cc/ops/array_ops.h"
 #include "runnel/cc/ops/math_ops.h"
+#include "runnel/cc/variables/freezing.h"
 #include "runnel/cc/variables/variable_access.h"
 #include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
@@ -43,12 +45,15 @@ class Differentiation {
   std::vector<GradientAndVariable> OfVariables(const Output& loss,
                                                const std::optional<std::vector<Variable>>& given) {
     const std::vector<Variable> variables = given ? *given : TrainableInReach();
-    const Output failure = Try({loss}, InputList(variables), {});
+    std::vector<Variable> trained = variables;
+    std::erase_if(trained, [](const Variable& each) { return internal::IsFrozen(each.handle()); });
+    const Output failure = Try({loss}, InputList(trained), {});
     std::vector<GradientAndVariable> gradients;
-    for (size_t i = 0; i < variables.size(); ++i) {
-      const Term term = failure.empty() ? Compact(sources_[i]) : Term{failure};
-      if (given || !term.values.empty())
-        gradients.push_back({term.values, variables[i], term.rows});
+    for (size_t next = 0; const Variable& variable : variables) {
+      Term term = {failure};
+      if (failure.empty() && next < trained.size() && trained[next].IsSameAs(variable))
+        term = Compact(sources_[next++], variable);
+      if (given || !term.values.empty()) gradients.push_back({term.values, variable, term.rows});
     }
     if (gradients.empty() && !failure.empty()) gradients.push_back({failure, {}});
     return gradients;
@@ -129,12 +134,23 @@ class Differentiation {
 
   // Sparse if all its terms are. Repeated rows are summed, since an optimizer's update need not be
   // linear in the gradient.
-  Term Compact(const Output& source) {
+  Term Compact(const Output& source, const Variable& variable) {
     const std::vector<Term> terms = pass_->TermsOf(source);
     if (!internal::AreSparse(terms)) return {pass_->Dense(source)};
     const Term all = internal::JoinRows(scope_, terms);
-    const auto [rows, places] = ops::Unique(scope_, all.rows);
-    return {ops::UnsortedSegmentSum(scope_, all.values, places, ops::Size(scope_, rows)), rows};
+    auto [rows, places] = ops::Unique(scope_, all.rows);
+    const Output count = ops::Size(scope_, rows, {.out_type = DType::kInt64});
+    // With every row, it has the variable's shape and would pass for dense. So those are in order.
+    const int64_t height = variable.shape().dim(0);
+    const int64_t gathered = all.rows.shape().dim(0);
+    if (gathered < 0 || gathered >= height) {
+      const Output is_whole = ops::Equal(scope_, count, height);
+      places = ops::SelectV2(scope_, is_whole, ops::Cast(scope_, all.rows, DType::kInt32), places);
+      rows = ops::SelectV2(scope_, is_whole, ops::Range(scope_, 0, count, 1), rows);
+    }
+    const Output values = ops::UnsortedSegmentSum(scope_, all.values, places, count);
+    internal::MarkRowGradient(values, rows, variable.name());
+    return {values, rows};
   }
 
   const Scope scope_;

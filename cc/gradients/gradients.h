@@ -27,7 +27,8 @@ struct GradientAndVariable {
   Output gradient;
   Variable variable;
   // If set, `gradient` has only these rows of the variable's, each once, and the others are zero.
-  // That is so for a variable of which only rows were gathered.
+  // That is so for a variable of which only rows were gathered. To add such gradients up, use a
+  // training::GradientAccumulator: `+` fails unless their rows are the same.
   Output rows = {};
 };
 
@@ -39,6 +40,7 @@ std::vector<Output> Gradients(const Scope& scope, const std::vector<Output>& ys,
                               Location location = Location::current());
 
 // The same, as an optimizer takes it: for `variables`, or for the trainable ones that were used.
+// Those of frozen layers get no gradient.
 std::vector<GradientAndVariable> VariableGradients(
     const Scope& scope, const Output& loss,
     const std::optional<std::vector<Variable>>& variables = {},

@@ -5,6 +5,7 @@
 #include "runnel/cc/eager/function_variables.h"
 #include "runnel/cc/graph/find_op.h"
 #include "runnel/cc/graph/graph_access.h"
+#include "runnel/cc/graph/row_gradients.h"
 #include "runnel/cc/variables/use_recording.h"
 #include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
@@ -159,6 +160,29 @@ Operation AddResource(const ScopeState& scope, const OpDef& op, const Attrs& att
   return scope.function_variables->FindOrCreateTable(scope, name, create);
 }
 
+Operation AddWhereItBelongs(const ScopeState& scope, std::string_view type, Arguments arguments,
+                            Attrs&& attrs, Location location) {
+  if (UseRecording::IsActive()) {
+    for (const std::span<const Input> list : arguments) {
+      for (const Input& input : list) UseRecording::Note(input.output());
+    }
+  }
+  const ScopeState* const trace = UsingScope::TraceInside(*scope.builder);
+  if (trace != nullptr && BelongsInTrace(scope, type, arguments)) {
+    ScopeState inside = *trace;
+    // Those outside the trace cannot be waited for in it.
+    std::ranges::copy_if(scope.control_dependencies,
+                         std::back_inserter(inside.control_dependencies),
+                         [&](const Operation& each) { return BuilderOf(each) != scope.builder; });
+    return AddHere(inside, type, arguments, std::move(attrs), location);
+  }
+  if (arguments.empty() && !scope.name_is_claimed) {
+    const StatusOr<const OpDef*> op = FindOp(type);
+    if (op.ok() && (*op)->FindAttr("shared_name")) return AddResource(scope, **op, attrs, location);
+  }
+  return AddHere(scope, type, arguments, std::move(attrs), location);
+}
+
 }  // namespace
 
 Operation AddLike(const ScopeState& scope, const OpDef& op, std::span<const Output> inputs,
@@ -184,25 +208,10 @@ Operation AddOp(const ScopeState& scope, std::string_view type, Arguments argume
                 Location location) {
   if (const Status entered = EnterCall(); !entered.ok()) return FailWith(scope, entered);
   const absl::Cleanup leave = LeaveCall;
-  if (UseRecording::IsActive()) {
-    for (const std::span<const Input> list : arguments) {
-      for (const Input& input : list) UseRecording::Note(input.output());
-    }
-  }
-  const ScopeState* const trace = UsingScope::TraceInside(*scope.builder);
-  if (trace != nullptr && BelongsInTrace(scope, type, arguments)) {
-    ScopeState inside = *trace;
-    // Those outside the trace cannot be waited for in it.
-    std::ranges::copy_if(scope.control_dependencies,
-                         std::back_inserter(inside.control_dependencies),
-                         [&](const Operation& each) { return BuilderOf(each) != scope.builder; });
-    return AddHere(inside, type, arguments, std::move(attrs), location);
-  }
-  if (arguments.empty() && !scope.name_is_claimed) {
-    const StatusOr<const OpDef*> op = FindOp(type);
-    if (op.ok() && (*op)->FindAttr("shared_name")) return AddResource(scope, **op, attrs, location);
-  }
-  return AddHere(scope, type, arguments, std::move(attrs), location);
+  const auto add = [&](const ScopeState& checked) {
+    return AddWhereItBelongs(checked, type, arguments, std::move(attrs), location);
+  };
+  return MayMixRows(type) ? AddKeepingRows(scope, arguments, location, add) : add(scope);
 }
 
 }  // namespace runnel::internal

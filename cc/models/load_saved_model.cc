@@ -98,7 +98,8 @@ StatusOr<internal::LoadedModel> Build(StoredModel stored, const LoadOptions& opt
                                .WithContext(absl::StrCat("signature '", key, "'")));
   }
   if (is_private) RUNNEL_RETURN_IF_ERROR(variables.ReleaseUnused());
-  RUNNEL_RETURN_IF_ERROR(model.AddFunctions(options.session, stored.frozen));
+  RUNNEL_RETURN_IF_ERROR(
+      model.AddFunctions(options.session, {stored.frozen, stored.variable_names}));
   return model;
 }
 
@@ -109,7 +110,9 @@ StatusOr<internal::LoadedModel> internal::LoadSavedModel(const std::string& fold
   RUNNEL_ASSIGN_OR_RETURN(StoredModel stored,
                           ReadSavedModel(folder, {.tags = options.tags,
                                                   .signatures = options.signatures,
-                                                  .targets = options.targets}));
+                                                  .targets = options.targets,
+                                                  .inputs = options.inputs,
+                                                  .outputs = options.outputs}));
   const std::string path = stored.path;
   if (stored.signatures.empty() && options.targets.empty())
     return InvalidArgument(path, " has no signatures; save the model with at least one");

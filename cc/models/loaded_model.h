@@ -4,12 +4,12 @@
 
 #include <map>
 #include <memory>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "runnel/cc/models/model.h"
+#include "runnel/cc/models/signature_function.h"
 
 namespace runnel::onnx {
 struct StoredModel;
@@ -22,7 +22,7 @@ class GraphBuilder;
 struct LoadedModel {
   // Fills the last three members, once the session's variables have their values. The arguments are
   // as for ModelResources.
-  Status AddFunctions(const SessionOptions& options, const std::set<std::string>& frozen = {},
+  Status AddFunctions(const SessionOptions& options, const VariableFacts& facts = {},
                       const std::shared_ptr<const onnx::StoredModel>& source = nullptr);
 
   Session session;

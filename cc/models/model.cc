@@ -60,11 +60,7 @@ StatusOr<internal::LoadedModel> LoadAnyFormat(const std::string& path, const Loa
                            ", which ", what);
   };
   if (!is_onnx && !options.trainable.empty()) return not_for_it("says itself what is trainable");
-  if (is_saved_model) {
-    if (!options.inputs.empty() || !options.outputs.empty())
-      return not_for_it("is loaded by signature, not by inputs and outputs");
-    return internal::LoadSavedModel(path, options);
-  }
+  if (is_saved_model) return internal::LoadSavedModel(path, options);
   if (!options.tags.empty()) return not_for_it("has no tags");
   for (const std::string& key : options.signatures) {
     if (key != kDefaultSignature) return NoSuchSignature(key, {{kDefaultSignature, {}}});
@@ -77,11 +73,11 @@ StatusOr<internal::LoadedModel> LoadAnyFormat(const std::string& path, const Loa
 }  // namespace
 
 Status internal::LoadedModel::AddFunctions(const SessionOptions& options,
-                                           const std::set<std::string>& frozen,
+                                           const VariableFacts& facts,
                                            const std::shared_ptr<const onnx::StoredModel>& source) {
   if (options.target.starts_with(cluster::kGrpcScheme)) return OkStatus();
   RUNNEL_ASSIGN_OR_RETURN(const ModelResources resources,
-                          ModelResources::Of(session, signatures, frozen, options));
+                          ModelResources::Of(session, signatures, facts, options));
   variables = resources.variables();
   builder = resources.builder();
   for (const auto& [key, signature] : signatures)

@@ -31,8 +31,9 @@ struct LoadOptions {
   // Further nodes of TensorFlow's to load, for CallOptions::targets.
   std::vector<std::string> targets = {};
 
-  // These two cut an ONNX model or a GraphDef at any of its tensors, by name. With none, the inputs
-  // and the outputs are its own. Only what lies between them need be supported.
+  // These two cut a model at any of its tensors, by name. With none, the inputs and the outputs are
+  // its own. Only what lies between them need be supported, and in a SavedModel what comes before.
+  // There a Keras layer's name stands for its result, and one signature is loaded.
   std::vector<std::string> inputs = {};
   std::vector<std::string> outputs = {};
   // The weights of an ONNX model that become variables. A pattern, such as "layer4.*", matches a

@@ -177,8 +177,8 @@ TEST(Model, RefusesAnOptionOfAnotherFormat) {
   const std::string onnx = test::OnnxFile(kGraph);
   EXPECT_ERROR(kInvalidArgument, "has no tags", Model::Load(onnx, {.tags = {"serve"}}));
   EXPECT_ERROR(kNotFound, "no signature 'other'", Model::Load(onnx, {.signatures = {"other"}}));
-  EXPECT_ERROR(kInvalidArgument, "is loaded by signature",
-               Model::Load("cc/models/testdata/keras_export", {.outputs = {"y"}}));
+  EXPECT_ERROR(kInvalidArgument, "says itself what is trainable",
+               Model::Load("cc/models/testdata/keras_export", {.trainable = {"*"}}));
 }
 
 }  // namespace

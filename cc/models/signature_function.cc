@@ -26,11 +26,20 @@ StatusOr<std::vector<Output>> CallWithOrigin(const Scope& s, FunctionBody functi
   return OutputsOf(call, 0);
 }
 
+// The user knows the variable by its `shared_name`. The node's name is its key in checkpoints.
+std::shared_ptr<const NodeDef> NamedAsSaved(const Node& variable, const VariableFacts& facts) {
+  auto def = std::make_shared<NodeDef>(*variable.def);
+  def->name = ResourceName(variable);
+  if (const auto own = facts.names.find(variable.name()); own != facts.names.end())
+    def->attrs.Set("shared_name", own->second);
+  return def;
+}
+
 }  // namespace
 
 StatusOr<ModelResources> ModelResources::Of(const Session& session,
                                             const std::map<std::string, Signature>& signatures,
-                                            const std::set<std::string>& frozen,
+                                            const VariableFacts& facts,
                                             const SessionOptions& options) {
   ModelResources resources(Scope::NewEagerScope({.threads = options.threads,
                                                  .use_plugins = options.use_plugins,
@@ -55,9 +64,10 @@ StatusOr<ModelResources> ModelResources::Of(const Session& session,
     if (handle.empty()) {
       const bool is_variable = IsVariableHandle(*node);
       const bool is_trainable =
-          is_variable && IsFloating(node->outputs[0].handle.dtype) && !frozen.contains(name);
-      handle = EagerResult(ScopeState::Of(resources.scope_), node->def, std::span(&value, 1),
-                           is_trainable)
+          is_variable && IsFloating(node->outputs[0].handle.dtype) && !facts.frozen.contains(name);
+      handle = EagerResult(ScopeState::Of(resources.scope_),
+                           is_variable ? NamedAsSaved(*node, facts) : node->def,
+                           std::span(&value, 1), is_trainable)
                    .output(0);
       RootState& root_state = *ScopeState::Of(resources.scope_).root_state;
       if (is_variable) {

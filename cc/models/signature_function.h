@@ -16,13 +16,19 @@ struct StoredModel;
 
 namespace runnel::internal {
 
+// What a file says about its variables, by the names of their nodes.
+struct VariableFacts {
+  // Those that are not trained.
+  std::set<std::string> frozen = {};
+  std::map<std::string, std::string> names = {};
+};
+
 class ModelResources {
  public:
-  // Those that the signatures use. `frozen` names the nodes of variables that are not trained.
+  // Those that the signatures use.
   static StatusOr<ModelResources> Of(const Session& session,
                                      const std::map<std::string, Signature>& signatures,
-                                     const std::set<std::string>& frozen,
-                                     const SessionOptions& options);
+                                     const VariableFacts& facts, const SessionOptions& options);
 
   const std::vector<Variable>& variables() const { return variables_; }
 

@@ -1,5 +1,11 @@
 load("//tools:cc.bzl", "runnel_library", "runnel_test")
 
+# //kernels:op_coverage_test checks that it names the ops that are left to it.
+exports_files(
+    ["sequences_test.cc"],
+    visibility = ["//kernels:__pkg__"],
+)
+
 runnel_library(
     name = "nn",
     srcs = glob(
@@ -7,9 +13,16 @@ runnel_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
+    implementation_deps = [
+        "//cc/gradients",
+        "//cc/nn/kernels",
+    ],
     kind = "small",
     visibility = ["//tools/layers:cc_and_above"],
-    deps = ["//cc/ops"],
+    deps = [
+        "//cc:freezing",
+        "//cc/ops",
+    ],
 )
 
 runnel_test(
@@ -18,6 +31,7 @@ runnel_test(
     deps = [
         "//testing:files",
         "//testing:graphs",
+        "//testing:instruction_sets",
         "//testing:keras",
     ],
 )

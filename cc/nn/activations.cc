@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "runnel/cc/nn/common.h"
+#include "runnel/cc/nn/checks.h"
 #include "runnel/core/framework/shape_math.h"
 
 namespace runnel::nn {
@@ -11,14 +11,22 @@ Output Relu(const Scope& s, const Output& x) { return ops::Relu(s, x); }
 Output Tanh(const Scope& s, const Output& x) { return ops::Tanh(s, x); }
 Output Sigmoid(const Scope& s, const Output& x) { return ops::Sigmoid(s, x); }
 Output Softmax(const Scope& s, const Output& x) { return ops::Softmax(s, x); }
-Output Silu(const Scope& s, const Output& x) { return ops::Mul(s, x, ops::Sigmoid(s, x)); }
+
+Output Silu(const Scope& s, const Output& x) {
+  return ops::Mul(s, x, ops::Sigmoid(s, internal::Checked(s, "Silu", "input", x, {})));
+}
 
 Output Gelu(const Scope& s, const Output& x) {
   const internal::UsingScope operators(s);
+  if (Output checked = internal::Checked(s, "Gelu", "input", x, {}); !checked.ok()) return checked;
   return x * (ops::Erf(s, x * (std::numbers::sqrt2 / 2)) * 0.5 + 0.5);
 }
 
 Output Flatten(const Scope& s, const Output& x) {
+  Output checked = internal::Checked(
+      s, "Flatten", "input", x,
+      {.layout = "[batch, ...]", .min_rank = 1, .elements = internal::Elements::kAny});
+  if (!checked.ok()) return checked;
   const Shape shape = x.shape();
   const int64_t size =
       shape.rank() > 0 ? SubShape(shape, 1, shape.rank()).num_elements() : kUnknownDim;
@@ -30,6 +38,9 @@ Output Flatten(const Scope& s, const Output& x) {
 }
 
 Output GlobalAveragePool(const Scope& s, const Output& x) {
+  Output checked = internal::Checked(s, "GlobalAveragePool", "input", x,
+                                     {.layout = "[batch, ..., channels]", .min_rank = 2});
+  if (!checked.ok()) return checked;
   std::vector<int32_t> axes;
   for (int axis = 1; axis < x.shape().rank() - 1; ++axis) axes.push_back(axis);
   if (x.shape().has_rank()) return ops::Mean(s, x, axes);

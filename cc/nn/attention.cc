@@ -2,13 +2,15 @@
 
 #include <cmath>
 
-#include "runnel/cc/nn/common.h"
+#include "runnel/cc/nn/checks.h"
 
 namespace runnel::nn {
 namespace {
 
 using internal::SizeOf;
 using internal::Weights;
+
+constexpr std::string_view kName = "MultiHeadAttention";
 
 // Sizes that are not known may fit.
 bool BroadcastsTo(const Shape& shape, const Shape& whole) {
@@ -30,8 +32,19 @@ Output MaskForHeads(const Scope& s, Output mask) {
   return ops::Reshape(s, mask, ops::Shape(s, expanded)[Slice{.begin = -4}]);
 }
 
+Output CheckedInput(const Scope& s, const Output& x, const AttentionOptions& options) {
+  return internal::Checked(s, kName, "input", x, internal::Sequences(options.inputs));
+}
+
 Output Attention(const Scope& s, const Output& x, const Output& memory, Output mask,
                  const Mode& mode, Weights& weights, const AttentionOptions& options) {
+  if (!x.ok()) return x;
+  if (!memory.ok()) return memory;
+  if (!mask.ok() && !mask.empty()) return mask;
+  if (memory.dtype() != x.dtype()) {
+    return internal::Mistake(s, kName, " needs ", x.dtype(), " as its memory, like its input, ",
+                             "but got ", memory.dtype(), memory.shape());
+  }
   const int64_t features = internal::InputSize(x, options.inputs);
   const int64_t heads = options.heads;
   if (heads < 1 || (options.head_size == 0 && features > 0 && features % heads != 0)) {
@@ -93,8 +106,12 @@ Output Attention(const Scope& s, const Output& x, const Output& memory, Output m
 
 MultiHeadAttention::MultiHeadAttention(const Scope& scope, const AttentionOptions& options)
     : Layer(scope, "attention",
-            [options](const Scope& s, const Output& x, const Mode& mode, Weights& weights) {
-              return Attention(s, x, x, {}, mode, weights, options);
+            [options](const Scope& s, const Output& input, const Mode& mode, Weights& weights) {
+              const Output x = CheckedInput(s, input, options);
+              Output mask = internal::StepMask(s, kName, mode.mask, x);
+              if (mask.ok())
+                mask = ops::LogicalAnd(s, ops::ExpandDims(s, mask, 2), ops::ExpandDims(s, mask, 1));
+              return Attention(s, x, x, mask, mode, weights, options);
             }),
       options_(options) {}
 
@@ -102,8 +119,14 @@ Output MultiHeadAttention::Attend(const Scope& scope, const Input& x, const Inpu
                                   const Output& mask, const Mode& mode, Location location) const {
   const Scope s = scope.At(location);
   const internal::UsingScope operators(s);
-  const Output queries = s.AsOutput(x);
-  return Attention(s, queries, s.AsOutput(memory), mask, mode, weights(), options_);
+  const Output queries = CheckedInput(s, s.AsOutput(x), options_);
+  const Output keys =
+      internal::Checked(s, kName, "memory", s.AsOutput(memory), internal::Sequences());
+  const Output allowed =
+      mask.empty()
+          ? mask
+          : internal::Checked(s, kName, "mask", mask, {.elements = internal::Elements::kNumbers});
+  return Attention(s, queries, keys, allowed, mode, weights(), options_);
 }
 
 }  // namespace runnel::nn

@@ -20,7 +20,8 @@ struct AttentionOptions {
 };
 
 // Vaswani et al., "Attention Is All You Need", over [batch, steps, features]. A call attends from
-// the input to itself, and gives as many features.
+// the input to itself, except from and to the steps that the Mode masks, and gives as many
+// features.
 class MultiHeadAttention : public Layer {
  public:
   MultiHeadAttention(const Scope& scope, const AttentionOptions& options);
@@ -29,6 +30,7 @@ class MultiHeadAttention : public Layer {
   // attend. As in Keras, it broadcasts to [batch, steps of x, steps of memory], or with four
   // dimensions to [batch, heads, steps of x, steps of memory]. So padding is [batch, 1, steps].
   // A position that may attend to nothing attends to all alike, or to none if `dropout` is set.
+  // The Mode's own mask is not used, since it does not say which of the two it is for.
   Output Attend(const Scope& scope, const Input& x, const Input& memory, const Output& mask = {},
                 const Mode& mode = {}, Location location = Location::current()) const;
 

@@ -59,4 +59,7 @@ Layer MaxPool2D(const PoolOptions& options = {});
 Layer AveragePool1D(const PoolOptions& options = {});
 Layer AveragePool2D(const PoolOptions& options = {});
 
+// The mean over the steps that the Mode does not mask, or zeros if there is none.
+Layer GlobalAveragePool1D();
+
 }  // namespace runnel::nn

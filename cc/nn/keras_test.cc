@@ -1,4 +1,4 @@
-// The layers and the losses against Keras, with its weights.
+// The layers and the losses against Keras, with its weights, in value and in gradient.
 
 #include "runnel/testing/keras.h"
 
@@ -19,17 +19,32 @@ class KerasTest : public test::BothModes {
       ASSERT_OK(Run(weight.Assign(s, FromKeras(weight.name()))));
   }
 
-  void Check(const std::string& name, const Layer& layer, const Output& x) {
+  // Of sum(sin(y)), for the input and then each weight, end to end.
+  Output GradientsOf(const Layer& layer, const Output& x, const Mode& mode) {
+    const GradientTape tape(s);
+    const Output y = ops::Sin(s, layer(s, x, mode));
+    std::vector<Input> sources = {x};
+    std::ranges::copy_if(layer.variables(), std::back_inserter(sources), &Variable::is_trainable);
+    std::vector<Output> parts;
+    for (const Output& gradient : tape.Gradients({y}, sources)) {
+      if (!gradient.empty()) parts.push_back(ops::Reshape(s, gradient, {-1}));
+    }
+    return parts.size() == 1 ? parts[0] : ops::ConcatV2(s, parts, 0);
+  }
+
+  void Check(const std::string& name, const Layer& layer, const Output& x, const Mode& mode = {}) {
     TakeWeights(layer, x);
     const Tensor expected = FromKeras(name + "/y");
-    EXPECT_TRUE(Holds(ValueOf(layer(s, x)), expected, 1e-5)) << name;
-    EXPECT_EQ(layer(s, x).shape(), expected.shape()) << name;
+    EXPECT_TRUE(Holds(ValueOf(layer(s, x, mode)), expected, 1e-5)) << name;
+    EXPECT_EQ(layer(s, x, mode).shape(), expected.shape()) << name;
+    EXPECT_TRUE(Holds(ValueOf(GradientsOf(layer, x, mode)), FromKeras(name + "/gradients"), 1e-4))
+        << name;
 
     // With only the last dimension known.
     Shape open = Shape::OfRank(x.shape().rank() - 1);
     open.Append(x.shape().dim(-1));
     const Function traced([&](const Scope& in, const auto& v) {
-      return std::vector{layer(in, ops::PlaceholderWithDefault(in, v[0], open))};
+      return std::vector{layer(in, ops::PlaceholderWithDefault(in, v[0], open), mode)};
     });
     EXPECT_TRUE(Holds(ValueOf(traced(s, {x})[0]), expected, 1e-5)) << name;
   }
@@ -49,6 +64,8 @@ TEST_P(KerasTest, PlainLayers) {
   Check("dense", Dense(s, {.units = 3, .activation = Gelu}), steps);
   Check("embedding", Embedding(s, {.vocabulary = 4, .units = 3}), ids);
   Check("layer_norm", LayerNorm(s), steps);
+  Check("group_norm", GroupNorm(s, {.groups = 2}), images);
+  Check("group_norm_1", GroupNorm(s, {.groups = 2}), s.AsOutput(FromKeras("rows")));
 }
 
 TEST_P(KerasTest, Convolutions) {
@@ -78,6 +95,7 @@ TEST_P(KerasTest, BatchNormLearnsItsStatistics) {
   EXPECT_TRUE(
       Holds(ValueOf(layer(s, images, {.training = true})), FromKeras("batch_norm/trained"), 1e-5));
   EXPECT_TRUE(Holds(ValueOf(layer(s, images)), FromKeras("batch_norm/afterwards"), 1e-5));
+  Check("batch_norm_1", BatchNorm(s), images, {.training = true});
 }
 
 TEST_P(KerasTest, SequenceLayers) {
@@ -90,6 +108,40 @@ TEST_P(KerasTest, SequenceLayers) {
   const RecurrentResult rest = lstm.Run(s, steps[{Slice{}, Slice{.begin = 2}}], first.states);
   EXPECT_TRUE(Holds(ValueOf(ops::ConcatV2(s, {first.sequence, rest.sequence}, 1)),
                     FromKeras("lstm/y"), 1e-5));
+}
+
+// The examples are padded on the right, on the left, with holes, and altogether.
+TEST_P(KerasTest, MaskedSequences) {
+  const Output x = s.AsOutput(FromKeras("padded"));
+  const Output mask = s.AsOutput(FromKeras("padding_mask"));
+  const RecurrentOptions last = {.units = 2};
+  const RecurrentOptions each = {.units = 2, .return_sequences = true};
+  const auto check = [&]<typename Kind>(const std::string& name, const auto& options) {
+    Check(name, Kind(s.WithName(name), options), x, {.mask = mask});
+  };
+  check.operator()<LSTM>("masked_lstm", each);
+  check.operator()<LSTM>("masked_lstm_last", last);
+  check.operator()<GRU>("masked_gru", each);
+  check.operator()<Bidirectional<LSTM>>("both_lstm", each);
+  check.operator()<Bidirectional<LSTM>>("both_lstm_last", last);
+  check.operator()<Bidirectional<GRU>>("both_gru_last", last);
+  Check("both_gru", Bidirectional<GRU>(s.WithName("both_gru"), each), x);
+  const Scope inner = s.NewSubScope("stacked");
+  Check("stacked", Sequential({Bidirectional<LSTM>(inner, each), GRU(inner, last)}), x,
+        {.mask = mask});
+
+  const LSTM lstm(s.WithName("continued"), last);
+  const Layer continued([&](const Scope& in, const Output& all, const Mode& mode) {
+    const auto part = [&](int step) { return all[{Slice{}, step, Slice{.end = 2}}]; };
+    const auto [sequence, states] = lstm.Run(in, all, {part(0), part(1)}, mode.mask);
+    return ops::ConcatV2(in, {sequence, ops::Pack(in, states, {.axis = 1})}, 1);
+  });
+  Check("continued", continued, x, {.mask = mask});
+
+  const Slice not_empty = {.end = 3};
+  Check("masked_pool", GlobalAveragePool1D(), x[not_empty], {.mask = mask[not_empty]});
+  Check("masked_attention", MultiHeadAttention(s.WithName("masked_attention"), {.head_size = 2}),
+        x[not_empty], {.mask = mask[not_empty]});
 }
 
 class MaskTest : public KerasTest {
@@ -127,10 +179,52 @@ TEST_P(MaskTest, WithDropout) {
 TEST_P(KerasTest, Losses) {
   const Output logits = s.AsOutput(FromKeras("logits"));
   const Tensor y = FromKeras("targets");
-  const Output all = ops::Pack(s, {MeanSquaredError(s, logits, y), MeanAbsoluteError(s, logits, y),
-                                   HuberLoss(s, logits, y, 1.5), BinaryCrossEntropy(s, logits, y),
-                                   CrossEntropy(s, logits, y), SparseCrossEntropy(s, logits, ids)});
-  EXPECT_TRUE(Holds(ValueOf(all), FromKeras("losses"), 1e-5));
+  const Tensor weights = FromKeras("example_weights");
+  const Tensor by_class = FromKeras("class_weights");
+  const Output flags = s.AsOutput(y) > 0.25;
+  for (const auto& [reduction_name, reduction] :
+       {std::pair("mean", Reduction::kMean),
+        {"mean_with_sample_weight", Reduction::kWeightedMean},
+        {"sum", Reduction::kSum},
+        {"none", Reduction::kNone}}) {
+    const LossOptions plain = {.reduction = reduction};
+    const LossOptions weighted = {weights, reduction};
+    const CrossEntropyOptions sharp = {.reduction = reduction};
+    const CrossEntropyOptions smooth = {weights, by_class, {}, 0.2, reduction};
+    const CrossEntropyOptions binary = {weights, {0.5, 3.0}, {}, 0.2, reduction};
+    const CrossEntropyOptions ignoring = {weights, by_class, 1, 0.2, reduction};
+    const Layer all = [&](const Scope& in, const Output& x) {
+      const Output one_hot = ops::OneHot(in, ids, 4, 1.0, 0.0);
+      return ops::Pack(
+          in,
+          {MeanSquaredError(in, x, y, plain), MeanAbsoluteError(in, x, y, plain),
+           HuberLoss(in, x, y, 1.5, plain), BinaryCrossEntropy(in, x, y, sharp),
+           CrossEntropy(in, x, y, sharp), SparseCrossEntropy(in, x, ids, sharp),
+           MeanSquaredError(in, x, y, weighted), HuberLoss(in, x, y, 1.5, {{2.0, 0.5}, reduction}),
+           BinaryCrossEntropy(in, x[{kEllipsis, Slice{.end = 1}}],
+                              flags[{kEllipsis, Slice{.end = 1}}], binary),
+           CrossEntropy(in, x, one_hot, smooth), SparseCrossEntropy(in, x, ids, smooth),
+           SparseCrossEntropy(in, x, ids, {.ignore_label = 3, .reduction = reduction}),
+           SparseCrossEntropy(in, x, ids, ignoring)});
+    };
+    Check(std::string("losses/") + reduction_name, all, logits);
+  }
+  EXPECT_TRUE(
+      Holds(ValueOf(SparseCrossEntropy(s, logits[0], {-100, -100}, {.ignore_label = -100})), 0));
+}
+
+// With repeated labels, none at all, and as many as the steps allow.
+TEST_P(KerasTest, Ctc) {
+  const Output logits = s.AsOutput(FromKeras("ctc_logits"));
+  const Layer all = [&](const Scope& in, const Output& x) {
+    const Input labels = {{1, 1, 2}, {2, 0, 0}, {0, 0, 0}, {2, 1, 2}};
+    const Input steps = {7, 5, 2, 3};
+    return ops::Pack(
+        in, {CtcLoss(in, x, labels, {.logit_lengths = steps, .reduction = Reduction::kNone}),
+             CtcLoss(in, x, labels,
+                     {.label_lengths = {2, 3, 1, 3}, .blank = 3, .reduction = Reduction::kNone})});
+  };
+  Check("ctc", all, logits);
 }
 
 }  // namespace

@@ -5,21 +5,27 @@
 
 #include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/graph/scope_state.h"
+#include "runnel/cc/nn/summary.h"
 #include "runnel/cc/nn/weights.h"
+#include "runnel/cc/variables/freezing.h"
 #include "runnel/cc/variables/use_recording.h"
 #include "runnel/cc/variables/variable_uses.h"
 
 namespace runnel::nn {
 
+using runnel::internal::FreezeSwitch;
 using runnel::internal::UseRecording;
 using runnel::internal::VariableUses;
 
 Layer::Layer(Forward forward)
-    : forward_(std::move(forward)), uses_(std::make_shared<VariableUses>()) {}
+    : forward_(std::move(forward)),
+      uses_(std::make_shared<VariableUses>()),
+      freezing_(std::make_shared<FreezeSwitch>()) {}
 
 Layer::Layer(const Scope& scope, std::string_view kind, WeightedForward forward)
     : weights_(std::make_shared<internal::Weights>(scope, kind)),
-      uses_(std::make_shared<VariableUses>()) {
+      uses_(std::make_shared<VariableUses>()),
+      freezing_(weights_, &weights_->freezing()) {
   forward_ = [own = weights_, forward = std::move(forward)](const Scope& s, const Output& x,
                                                             const Mode& mode) {
     return forward(s, x, mode, *own);
@@ -40,8 +46,28 @@ Output Layer::operator()(const Scope& scope, const Input& x, const Mode& mode,
   if (!forward_) return internal::Mistake(s, "the layer has no function");
   const runnel::internal::UsingScope operators(s);
   const Output input = s.AsOutput(x);
-  const UseRecording recording([uses = uses_.get()](const Output& handle) { uses->Add(handle); });
-  return forward_(s, input, mode);
+  const UseRecording recording([this](const Output& handle) {
+    uses_->Add(handle);
+    freezing_->ApplyTo(handle);
+  });
+  internal::CallRecording* const calls = internal::CallRecording::Current();
+  if (calls == nullptr) return forward_(s, input, mode);
+  const std::string name = weights_ != nullptr ? weights_->name() : parts_ ? "layers" : "";
+  return calls->Record(name, [&] { return forward_(s, input, mode); });
+}
+
+void Layer::SetFrozen(bool frozen) const {
+  if (parts_ != nullptr) {
+    for (const Layer& part : *parts_) part.SetFrozen(frozen);
+  }
+  freezing_->Set(frozen);
+  for (const Variable& variable : variables()) freezing_->ApplyTo(variable.handle());
+}
+
+StatusOr<std::string> Layer::Summary(const Scope& scope, const Input& x, Location location) const {
+  internal::CallRecording calls;
+  RUNNEL_RETURN_IF_ERROR((*this)(scope, x, {}, location).status());
+  return calls.Table();
 }
 
 std::vector<Variable> Layer::variables() const {

@@ -4,14 +4,16 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "runnel/cc/graph/scope.h"
 #include "runnel/cc/variables/variable.h"
 
 namespace runnel::internal {
+class FreezeSwitch;
 class VariableUses;
-}
+}  // namespace runnel::internal
 
 namespace runnel::nn {
 
@@ -22,6 +24,9 @@ class Weights;
 struct Mode {
   // Whether dropout drops, and batch normalization uses and learns from the batch.
   bool training = false;
+  // [batch, steps], false or zero at padding. The recurrent layers, MultiHeadAttention and
+  // GlobalAveragePool1D leave those steps out. Other layers take no notice of it.
+  Output mask = {};
 };
 
 using Activation = std::function<Output(const Scope&, const Output&)>;
@@ -55,6 +60,17 @@ class Layer {
   // All that it has made or used so far, trainable or not, through other layers and Functions too.
   std::vector<Variable> variables() const;
 
+  // As Keras's `trainable = False` and True, for those variables and for any that it comes to use.
+  // Optimizers leave frozen ones alone, and a frozen BatchNorm works as in inference. Of calls on a
+  // layer and on its parts, the latest holds. Ops that are in a graph already do not change.
+  void Freeze() const { SetFrozen(true); }
+  void Unfreeze() const { SetFrozen(false); }
+
+  // Calls the layer on `x`, which makes its weights, and returns a table of the layers that ran,
+  // with their output shapes and their weights.
+  StatusOr<std::string> Summary(const Scope& scope, const Input& x,
+                                Location location = Location::current()) const;
+
  protected:
   using WeightedForward =
       std::function<Output(const Scope&, const Output&, const Mode&, internal::Weights&)>;
@@ -66,10 +82,13 @@ class Layer {
   internal::Weights& weights() const { return *weights_; }
 
  private:
+  void SetFrozen(bool frozen) const;
+
   Forward forward_;
   std::shared_ptr<internal::Weights> weights_;
   std::shared_ptr<const std::vector<Layer>> parts_;
   std::shared_ptr<runnel::internal::VariableUses> uses_;
+  std::shared_ptr<runnel::internal::FreezeSwitch> freezing_;
 };
 
 // Each layer in turn.

@@ -134,7 +134,7 @@ TEST_P(LayerTest, ExplainMistakes) {
   EXPECT_ERROR(kInvalidArgument, "among 2 heads",
                MultiHeadAttention(s, {.heads = 2})(s, {{{1.0}}}));
   EXPECT_ERROR(kInvalidArgument, "[0, 1)", Dropout(s, {.rate = 1})(s, 1.0));
-  EXPECT_ERROR(kInvalidArgument, "must have the shape [2,1], but have [2]",
+  EXPECT_ERROR(kInvalidArgument, "must have the shape [2,1], not [2]",
                MeanSquaredError(s, s.AsOutput({{1.0}, {2.0}}), {1, 2}));
 }
 

@@ -10,12 +10,14 @@ Output Total(const Scope& s, const Input& values) {
 }
 
 template <typename Measure>
-Score Binary(const Scope& scope, const Output& logits, const Input& targets, Location location,
-             const Measure& measure) {
+Score Binary(const Scope& scope, std::string_view callee, const Output& given, const Input& targets,
+             Location location, const Measure& measure) {
   const Scope s = scope.At(location);
   const internal::UsingScope operators(s);
+  const Output logits =
+      internal::Checked(s, callee, "logits", given, {.elements = internal::Elements::kNumbers});
   const Output predicted = logits > 0;
-  return measure(s, predicted, internal::TargetsLike(s, logits, targets, DType::kBool));
+  return measure(s, predicted, internal::TargetsLike(s, callee, logits, targets, DType::kBool));
 }
 
 }  // namespace
@@ -34,22 +36,26 @@ Score Accuracy(const Scope& scope, const Output& logits, const Input& labels, in
                Location location) {
   const Scope s = scope.At(location);
   const internal::UsingScope operators(s);
+  const Output scores =
+      internal::Checked(s, "Accuracy", "logits", logits,
+                        {"[..., classes]", 1, kMaxRank, internal::Elements::kNumbers});
   const Output best =
-      ops::TopKV2(s, internal::FlatLogits(s, logits), k, {.index_type = DType::kInt64}).indices;
-  const Output wanted = ops::Cast(s, internal::FlatLabels(s, logits, labels), DType::kInt64);
+      ops::TopKV2(s, internal::FlatLogits(s, scores), k, {.index_type = DType::kInt64}).indices;
+  const Output wanted =
+      ops::Cast(s, internal::FlatLabels(s, scores, s.AsOutput(labels)), DType::kInt64);
   return MeanOf(s, ops::Any(s, best == wanted[{Slice{}, kNewAxis}], 1));
 }
 
 Score BinaryAccuracy(const Scope& s, const Output& logits, const Input& targets,
                      Location location) {
-  return Binary(s, logits, targets, location,
+  return Binary(s, "BinaryAccuracy", logits, targets, location,
                 [](const Scope& in, const Output& predicted, const Output& actual) {
                   return MeanOf(in, predicted == actual);
                 });
 }
 
 Score Precision(const Scope& s, const Output& logits, const Input& targets, Location location) {
-  return Binary(s, logits, targets, location,
+  return Binary(s, "Precision", logits, targets, location,
                 [](const Scope& in, const Output& predicted, const Output& actual) {
                   return Score{Total(in, ops::LogicalAnd(in, predicted, actual)),
                                Total(in, predicted)};
@@ -57,7 +63,7 @@ Score Precision(const Scope& s, const Output& logits, const Input& targets, Loca
 }
 
 Score Recall(const Scope& s, const Output& logits, const Input& targets, Location location) {
-  return Binary(s, logits, targets, location,
+  return Binary(s, "Recall", logits, targets, location,
                 [](const Scope& in, const Output& predicted, const Output& actual) {
                   return Score{Total(in, ops::LogicalAnd(in, predicted, actual)),
                                Total(in, actual)};

@@ -1,4 +1,4 @@
-// Both layers learn a scale and an offset for each element of the last dimension.
+// These layers learn a scale and an offset for each element of the last dimension.
 
 #pragma once
 
@@ -29,6 +29,20 @@ struct LayerNormOptions {
 class LayerNorm : public Layer {
  public:
   explicit LayerNorm(const Scope& scope, const LayerNormOptions& options = {});
+};
+
+struct GroupNormOptions {
+  int64_t inputs = 0;
+  // It must divide the channels.
+  int64_t groups = 32;
+  double epsilon = 1e-3;
+};
+
+// Wu and He, "Group Normalization", over [batch, ..., channels]. It normalizes each example's
+// groups of neighbouring channels, each over all its positions.
+class GroupNorm : public Layer {
+ public:
+  explicit GroupNorm(const Scope& scope, const GroupNormOptions& options = {});
 };
 
 }  // namespace runnel::nn

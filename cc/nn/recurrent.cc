@@ -1,98 +1,149 @@
 #include "runnel/cc/nn/recurrent.h"
 
-#include "runnel/cc/nn/common.h"
-#include "runnel/cc/ops/control_flow.h"
-#include "runnel/cc/ops/list_ops.h"
+#include "runnel/cc/nn/checks.h"
+#include "runnel/cc/nn/recurrence.h"
 
 namespace runnel::nn {
 namespace {
 
+using internal::Mistake;
 using internal::Weights;
 using Outputs = std::vector<Output>;
-
-// The next states, from the input's and the last output's parts of the gates.
-Outputs LstmCell(const Scope& s, const Output& of_input, const Output& of_state,
-                 std::span<const Output> states) {
-  const Outputs gates = ops::Split(s, 1, of_input + of_state, 4);
-  const Output cell =
-      ops::Sigmoid(s, gates[1]) * states[1] + ops::Sigmoid(s, gates[0]) * ops::Tanh(s, gates[2]);
-  return {ops::Sigmoid(s, gates[3]) * ops::Tanh(s, cell), cell};
-}
-
-Outputs GruCell(const Scope& s, const Output& of_input, const Output& of_state,
-                std::span<const Output> states) {
-  const Outputs x = ops::Split(s, 1, of_input, 3);
-  const Outputs h = ops::Split(s, 1, of_state, 3);
-  const Output candidate = ops::Tanh(s, x[2] + ops::Sigmoid(s, x[1] + h[1]) * h[2]);
-  return {candidate + ops::Sigmoid(s, x[0] + h[0]) * (states[0] - candidate)};
-}
 
 Output LstmBias(const Scope& s, const Shape& shape, DType dtype, const Input& /*seed*/) {
   return ops::Cast(s, ops::FloorDiv(s, ops::Range(s, 0, shape.dim(0), 1), shape.dim(0) / 4) == 1,
                    dtype);
 }
 
-RecurrentResult Recur(const Scope& s, const Output& x, Outputs states, Weights& weights,
-                      const RecurrentOptions& options, bool is_lstm) {
-  const int64_t units = options.units;
-  const int64_t gates = units * (is_lstm ? 4 : 3);
-  const size_t num_states = is_lstm ? 2 : 1;
-  const Output by_step = ops::Transpose(s, x, {1, 0, 2});
-  // The inputs of all steps make one matmul.
-  const Output projected = Project(s, weights, "", by_step, internal::InputSize(x, options.inputs),
-                                   gates, options.initializer);
-  const Output recurrent = s.AsOutput(
-      weights.Get(s, "recurrent_kernel", x, {units, gates}, options.recurrent_initializer));
-  const Variable bias = weights.Get(s, "bias", x, is_lstm ? Shape{gates} : Shape{2, gates},
-                                    is_lstm ? LstmBias : Constant(0));
-  const Output of_inputs = ops::BiasAdd(s, projected, is_lstm ? bias.Read(s) : bias[0]);
-  const Output state_bias = is_lstm ? Output() : bias[1];
+// One call of a recurrent layer.
+struct RecurrentCall {
+  const Scope& s;
+  Weights& weights;
+  const RecurrentOptions& options;
+  bool is_lstm;
+  bool is_bidirectional;
 
-  const Output state_shape = ops::Pack(s, {internal::SizeOf(s, x, 0), units});
-  if (!of_inputs.ok()) states.assign(num_states, of_inputs);
-  if (states.empty())
-    states.assign(num_states, ops::Fill(s, state_shape, s.AsOutput(0, x.dtype())));
-  if (states.size() != num_states)
-    states.assign(num_states, internal::Mistake(s, "the layer has ", num_states,
-                                                " states, but is given ", states.size()));
+  std::string_view name() const {
+    return is_bidirectional ? "Bidirectional" : is_lstm ? "LSTM" : "GRU";
+  }
+  size_t states_per_direction() const { return is_lstm ? 2 : 1; }
+  size_t num_states() const { return states_per_direction() * (is_bidirectional ? 2 : 1); }
 
-  const Output steps = internal::SizeOf(s, x, 1);
-  Outputs values = {s.AsOutput(0), ops::TensorListReserve(s, state_shape, steps, x.dtype())};
-  for (const Output& state : states)
-    values.push_back(ops::EnsureShape(s, state, {x.shape().dim(0), units}));
-  values = ops::While(
-      s, values, [&](const Scope&, const Outputs& v) { return v[0] < steps; },
-      [&](const Scope& in, const Outputs& v) {
-        const Output of_state = ops::MatMul(in, v[2], recurrent);
-        Outputs next = (is_lstm ? LstmCell : GruCell)(
-            in, ops::GatherV2(in, of_inputs, v[0], 0),
-            is_lstm ? of_state : ops::BiasAdd(in, of_state, state_bias), std::span(v).subspan(2));
-        next.insert(next.begin(), {v[0] + 1, ops::TensorListSetItem(in, v[1], v[0], next[0])});
-        return next;
-      });
-  const Output sequence = ops::Transpose(s,
-                                         ops::TensorListStack(s, values[1], state_shape, x.dtype(),
-                                                              {.num_elements = x.shape().dim(1)}),
-                                         {1, 0, 2});
-  return {sequence, Outputs(values.begin() + 2, values.end())};
-}
+  // The first error among the arguments, or else an empty Output.
+  Output FindMistake(const Output& x, const Outputs& states, const Output& mask) const {
+    if (!x.ok()) return x;
+    if (!mask.ok() && !mask.empty()) return mask;
+    if (!states.empty() && states.size() != num_states())
+      return Mistake(s, name(), " has ", num_states(), " states, but is given ", states.size());
+    const Shape shape = {x.shape().dim(0), options.units};
+    for (const Output& given : states) {
+      Output state = internal::Checked(s, name(), "state", given, {});
+      if (!state.ok()) return state;
+      if (state.dtype() != x.dtype() || !state.shape().IsCompatibleWith(shape)) {
+        return Mistake(s, name(), " needs ", x.dtype(), shape, " as its state, but got ",
+                       state.dtype(), state.shape());
+      }
+    }
+    return {};
+  }
+
+  // With the weights whose names have that prefix. But for `x`, steps come before the batch.
+  RecurrentResult OneWay(const std::string& prefix, const Output& x, const Output& by_step,
+                         const Output& mask, std::span<const Output> states) const {
+    const int64_t units = options.units;
+    const int64_t gates = units * (is_lstm ? 4 : 3);
+    // The inputs of all steps make one matmul.
+    const Output projected =
+        Project(s, weights, prefix, by_step, internal::InputSize(x, options.inputs), gates,
+                options.initializer);
+    if (!projected.ok()) return {projected, Outputs(states.size(), projected)};
+    const Output recurrent_kernel = s.AsOutput(weights.Get(
+        s, prefix + "recurrent_kernel", x, {units, gates}, options.recurrent_initializer));
+    const Output bias =
+        s.AsOutput(weights.Get(s, prefix + "bias", x, is_lstm ? Shape{gates} : Shape{2, gates},
+                               is_lstm ? LstmBias : Constant(0)));
+    return internal::Recur(s, {is_lstm, units, x, projected, recurrent_kernel, bias, mask,
+                               Outputs(states.begin(), states.end())});
+  }
+
+  // Unless the sequence is wanted, only the states are set.
+  RecurrentResult Run(const Output& input, Outputs states, const Output& given_mask,
+                      bool wants_sequence) const {
+    const Output x =
+        internal::Checked(s, name(), "input", input, internal::Sequences(options.inputs));
+    Output mask = x.ok() ? internal::StepMask(s, name(), given_mask, x) : Output();
+    if (const Output mistake = FindMistake(x, states, mask); !mistake.empty())
+      return {mistake, Outputs(num_states(), mistake)};
+    const bool is_masked = !mask.empty();
+    const bool starts_from_zeros = states.empty();
+
+    Output by_step = ops::Transpose(s, x, {1, 0, 2});
+    const auto zero_unless = [&](const Output& keep, const Output& sequence) {
+      return ops::SelectV2(s, ops::ExpandDims(s, keep, 2), sequence, 0);
+    };
+    if (is_masked) {
+      mask = ops::Transpose(s, mask, {1, 0});
+      // A NaN in the padding would otherwise reach the kernel's gradient.
+      by_step = zero_unless(mask, by_step);
+    }
+    if (starts_from_zeros) {
+      // The layer's own error about its units comes first, from its weights.
+      const Output shape =
+          ops::Pack(s, {internal::SizeOf(s, x, 0), std::max<int64_t>(options.units, 0)});
+      states.assign(num_states(), ops::Fill(s, shape, s.AsOutput(0, x.dtype())));
+    }
+    const std::span<const Output> first = std::span(states).first(states_per_direction());
+    RecurrentResult result = OneWay(is_bidirectional ? "forward/" : "", x, by_step, mask, first);
+    if (is_bidirectional) {
+      const auto reversed = [&](const Output& steps) { return ops::ReverseV2(s, steps, {0}); };
+      const RecurrentResult back =
+          OneWay("backward/", x, reversed(by_step), is_masked ? reversed(mask) : mask,
+                 std::span(states).subspan(first.size()));
+      result.states.insert(result.states.end(), back.states.begin(), back.states.end());
+      if (wants_sequence)
+        result.sequence = ops::ConcatV2(s, {result.sequence, reversed(back.sequence)}, 2);
+    }
+    if (!wants_sequence) return {{}, result.states};
+
+    if (is_masked && is_bidirectional) {
+      result.sequence = zero_unless(mask, result.sequence);
+    } else if (is_masked && !starts_from_zeros) {
+      const Output has_begun = ops::Cumsum(s, ops::Cast(s, mask, DType::kInt32), 0) > 0;
+      result.sequence = zero_unless(has_begun, result.sequence);
+    }
+    return {ops::Transpose(s, result.sequence, {1, 0, 2}), result.states};
+  }
+
+  Output Forward(const Output& x, const Output& mask) const {
+    const auto [sequence, states] = Run(x, {}, mask, options.return_sequences);
+    if (options.return_sequences) return sequence;
+    return is_bidirectional ? ops::ConcatV2(s, {states[0], states[states_per_direction()]}, 1)
+                            : states[0];
+  }
+};
 
 }  // namespace
 
-Recurrent::Recurrent(const Scope& scope, const RecurrentOptions& options, bool is_lstm)
-    : Layer(scope, is_lstm ? "lstm" : "gru",
-            [=](const Scope& s, const Output& x, const Mode&, Weights& weights) {
-              const RecurrentResult result = Recur(s, x, {}, weights, options, is_lstm);
-              return options.return_sequences ? result.sequence : result.states[0];
+Recurrent::Recurrent(const Scope& scope, const RecurrentOptions& options, bool is_lstm,
+                     bool is_bidirectional)
+    : Layer(scope,
+            is_bidirectional ? "bidirectional"
+            : is_lstm        ? "lstm"
+                             : "gru",
+            [=](const Scope& s, const Output& x, const Mode& mode, Weights& weights) {
+              return RecurrentCall{s, weights, options, is_lstm, is_bidirectional}.Forward(
+                  x, mode.mask);
             }),
       options_(options),
-      is_lstm_(is_lstm) {}
+      is_lstm_(is_lstm),
+      is_bidirectional_(is_bidirectional) {}
 
 RecurrentResult Recurrent::Run(const Scope& scope, const Input& x, const Outputs& states,
-                               Location location) const {
+                               const Output& mask, Location location) const {
   const Scope s = scope.At(location);
   const internal::UsingScope operators(s);
-  return Recur(s, s.AsOutput(x), states, weights(), options_, is_lstm_);
+  return RecurrentCall{s, weights(), options_, is_lstm_, is_bidirectional_}.Run(
+      s.AsOutput(x), states, mask, /*wants_sequence=*/true);
 }
 
 }  // namespace runnel::nn

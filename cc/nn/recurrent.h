@@ -1,6 +1,11 @@
 // Layers that step through [batch, steps, features], of any length.
+//
+// They heed the Mode's mask, as in Keras: a masked step leaves the states as they are, and repeats
+// the last output, or gives zeros if there is none yet.
 
 #pragma once
+
+#include <concepts>
 
 #include "runnel/cc/nn/initializers.h"
 #include "runnel/cc/nn/layer.h"
@@ -25,17 +30,18 @@ struct RecurrentResult {
 class Recurrent : public Layer {
  public:
   // Goes on from the `states` of an earlier result. With none, it starts from zeros, as a call
-  // does.
+  // does. `mask` is as in a Mode.
   RecurrentResult Run(const Scope& scope, const Input& x, const std::vector<Output>& states = {},
-                      Location location = Location::current()) const;
+                      const Output& mask = {}, Location location = Location::current()) const;
+
+ protected:
+  Recurrent(const Scope& scope, const RecurrentOptions& options, bool is_lstm,
+            bool is_bidirectional = false);
 
  private:
-  friend class LSTM;
-  friend class GRU;
-  Recurrent(const Scope& scope, const RecurrentOptions& options, bool is_lstm);
-
   RecurrentOptions options_;
   bool is_lstm_;
+  bool is_bidirectional_;
 };
 
 // The gates are in the order input, forget, cell, output. The forget gate's bias starts at 1.
@@ -50,6 +56,17 @@ class GRU : public Recurrent {
  public:
   GRU(const Scope& scope, const RecurrentOptions& options)
       : Recurrent(scope, options, /*is_lstm=*/false) {}
+};
+
+// Two layers of a Kind, of which the second reads from the end. Their outputs stand side by side,
+// so there are 2 * `units`, and a masked step of the sequence is zeros. The states are those of the
+// first, and then those of the second.
+template <typename Kind>
+  requires std::same_as<Kind, LSTM> || std::same_as<Kind, GRU>
+class Bidirectional : public Recurrent {
+ public:
+  Bidirectional(const Scope& scope, const RecurrentOptions& options)
+      : Recurrent(scope, options, std::same_as<Kind, LSTM>, /*is_bidirectional=*/true) {}
 };
 
 }  // namespace runnel::nn

@@ -3,6 +3,7 @@
 #include "absl/crc/crc32c.h"
 #include "runnel/cc/graph/scope_state.h"
 #include "runnel/cc/ops/math_ops.h"
+#include "runnel/cc/variables/use_recording.h"
 #include "runnel/cc/variables/variable_access.h"
 #include "runnel/core/framework/dtype_traits.h"
 
@@ -33,15 +34,17 @@ std::vector<int64_t> Weights::SeedOf(const std::string& name) const {
           static_cast<uint32_t>(absl::ComputeCrc32c(state.prefix + name))};
 }
 
-Variable Weights::FindOrCreate(const std::string& name, const Shape& shape, DType dtype,
-                               const Initializer& initializer, bool trainable) {
+Variable Weights::FindOrCreate(const Scope& caller, const std::string& name, const Shape& shape,
+                               DType dtype, const Initializer& initializer, bool trainable) {
   const std::lock_guard lock(mutex_);
   for (const auto& [known, variable] : variables_) {
     if (known == name) return variable;
   }
-  const UsingScope operators(scope_);
-  Variable variable(scope_, name, initializer(scope_, shape, dtype, SeedOf(name)),
+  const Scope own = scope_.At(ScopeState::Of(caller).location);
+  const UsingScope operators(own);
+  Variable variable(own, name, initializer(own, shape, dtype, SeedOf(name)),
                     {.trainable = trainable});
+  freezing_.ApplyTo(variable.handle());
   // A failure is kept too: another attempt would get another name, and miss a restored value.
   return variables_.emplace_back(name, variable).second;
 }
@@ -60,7 +63,9 @@ Variable Weights::Get(const Scope& caller, const std::string& name, const Output
         "cannot have the shape ", shape,
         "; set the layer's sizes, and `inputs` if the input's last dimension is not known");
   }
-  Variable variable = FindOrCreate(name, shape, like.dtype(), initializer, trainable);
+  Variable variable = FindOrCreate(caller, name, shape, like.dtype(), initializer, trainable);
+  // An enclosing layer that is frozen hears of it now, before its layer asks whether it is.
+  runnel::internal::UseRecording::Note(variable.handle());
   if (!variable.ok() || (variable.dtype() == like.dtype() && variable.shape() == shape))
     return variable;
   return mistake("is ", variable.dtype(), variable.shape(), ", but this call needs ", like.dtype(),
@@ -71,11 +76,17 @@ Output Weights::NextSeed(const Scope& caller) {
   const auto zero = [](const Scope& s, const Shape&, DType dtype, const Input&) {
     return s.AsOutput(0, dtype);
   };
-  const Variable draws = FindOrCreate("draws", {}, DType::kInt64, zero, /*trainable=*/false);
+  const Variable draws =
+      FindOrCreate(caller, "draws", {}, DType::kInt64, zero, /*trainable=*/false);
   const Output count = draws.Read(caller.WithControlDependencies({draws.AssignAdd(caller, 1)}));
   // The count goes above the 32 bits of the name's number.
   return ops::AddV2(caller, ops::Mul(caller, count, {int64_t{0}, int64_t{1} << 32}),
                     SeedOf("draws"));
+}
+
+std::string Weights::name() const {
+  const std::string& prefix = ScopeState::Of(scope_).prefix;
+  return prefix.substr(0, prefix.size() - 1);
 }
 
 std::vector<Variable> Weights::variables() const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runnel/cc/nn/initializers.h"
+#include "runnel/cc/variables/freezing.h"
 #include "runnel/cc/variables/variable.h"
 #include "runnel/core/base/errors.h"
 
@@ -26,13 +27,17 @@ class Weights {
   Output NextSeed(const Scope& caller);
 
   std::vector<Variable> variables() const;
+  // The layer's, which the names of its weights begin with.
+  std::string name() const;
+  runnel::internal::FreezeSwitch& freezing() { return freezing_; }
 
  private:
-  Variable FindOrCreate(const std::string& name, const Shape& shape, DType dtype,
-                        const Initializer& initializer, bool trainable);
+  Variable FindOrCreate(const Scope& caller, const std::string& name, const Shape& shape,
+                        DType dtype, const Initializer& initializer, bool trainable);
   std::vector<int64_t> SeedOf(const std::string& name) const;
 
   const Scope scope_;
+  runnel::internal::FreezeSwitch freezing_;
   mutable std::mutex mutex_;
   std::vector<std::pair<std::string, Variable>> variables_;
 };

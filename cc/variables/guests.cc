@@ -44,7 +44,9 @@ struct GuestState {
     }
     RootState& root_state = *source->root_state();
     serial = root_state.guests().load_serial_;
-    for (const Variable& variable : root_state.variables()) Add(variable.name(), variable.handle());
+    // The handle of a loaded model's variable has the name that the file's graph gives it.
+    for (const Variable& variable : root_state.variables())
+      Add(variable.handle().name(), variable.handle());
     for (const auto& [name, resource] : root_state.eager_resources().All()) Add(name, resource);
   }
 

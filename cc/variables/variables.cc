@@ -10,6 +10,7 @@
 #include "runnel/cc/ops/control_flow_ops.h"
 #include "runnel/cc/ops/math_ops.h"
 #include "runnel/cc/ops/resource_variable_ops.h"
+#include "runnel/cc/variables/freezing.h"
 #include "runnel/cc/variables/initialization.h"
 #include "runnel/core/base/errors.h"
 
@@ -45,7 +46,9 @@ std::vector<Variable> LocalVariables(const Scope& scope) {
 }
 
 std::vector<Variable> TrainableVariables(const Scope& scope) {
-  return VariablesWhere(scope, &Variable::is_trainable, true);
+  std::vector<Variable> variables = VariablesWhere(scope, &Variable::is_trainable, true);
+  std::erase_if(variables, [](const Variable& each) { return internal::IsFrozen(each.handle()); });
+  return variables;
 }
 
 void InitAdd(const Scope& scope, const Operation& initializer, Location location) {

@@ -24,8 +24,8 @@ bool VariableResource::is_initialized() const {
 Status VariableResource::CheckHolds(DType dtype, const char* action) const {
   if (!value_.has_value()) {
     return FailedPrecondition("variable '", name_,
-                              "' is uninitialized: first run its initializer() or "
-                              "GlobalVariablesInitializer(scope), or restore it with a Saver");
+                              "' is uninitialized: first run its initializer(), or all of them "
+                              "with Session::RunInit, or restore it with a Saver");
   }
   if (value_.dtype() == dtype) return OkStatus();
   return InvalidArgument("Trying to ", action, " variable with wrong dtype. Expected ",

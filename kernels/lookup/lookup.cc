@@ -239,7 +239,10 @@ Status Find(const KernelContext& ctx, Table& table) {
   RUNNEL_RETURN_IF_ERROR(table.CheckTypes(keys.dtype(), defaults.dtype()));
   RUNNEL_RETURN_IF_ERROR(table.CheckNoneIsReserved(keys));
   if (!table.is_mutable && !table.is_filled)
-    return FailedPrecondition("table '", table.name, "' has not been filled");
+    return FailedPrecondition(
+        "table '", table.name,
+        "' has not been filled: first run the op that fills it, or give that op "
+        "to InitAdd and call Session::RunInit");
   const bool has_one_default = defaults.shape() == table.value_shape;
   if (!has_one_default) RUNNEL_RETURN_IF_ERROR(table.CheckEntries(keys, defaults));
   RUNNEL_RETURN_IF_ERROR(ctx.AllocateOutput(0, ConcatShapes(keys.shape(), table.value_shape)));

@@ -11,6 +11,7 @@ runnel_library(
         "vector_math-inl.h",
     ],
     visibility = [
+        "//cc/nn/kernels:__pkg__",
         "//kernels:__subpackages__",
         "//text/kernels:__pkg__",
         "//trees:__pkg__",
@@ -40,6 +41,10 @@ runnel_library(
     copts = [
         "-ftree-vectorize",
         "-fvect-cost-model=cheap",
+    ],
+    visibility = [
+        "//cc/nn/kernels:__pkg__",
+        "//kernels:__subpackages__",
     ],
     deps = [
         ":highway",
@@ -78,6 +83,10 @@ runnel_library(
         "gemm_tiles.h",
     ],
     copts = ["-fwrapv"],
+    visibility = [
+        "//cc/nn/kernels:__pkg__",
+        "//kernels:__subpackages__",
+    ],
     deps = [
         ":highway",
         "//core/base:arithmetic",

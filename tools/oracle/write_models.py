@@ -36,6 +36,22 @@ def keras_export(folder: str) -> None:
     keras.Model(x, {"y": summing_layer()(x)}).export(folder, verbose=False)
 
 
+def keras_layers(folder: str) -> None:
+    """A model to cut, with an input and what each of some layers gives for it."""
+    keras.backend.clear_session()
+    keras.utils.set_random_seed(0)
+    x = keras.Input((3,), name="x")
+    first = keras.layers.Dense(4, activation="tanh")(x)
+    second = keras.layers.Dense(4, activation="gelu")(keras.layers.Dropout(0.5)(first))
+    both = keras.layers.Add(name="both")([first, second])
+    model = keras.Model(x, {"y": keras.layers.Dense(2, name="head")(both)})
+    model.export(folder, verbose=False)
+    batch = np.random.default_rng(0).normal(size=(2, 3)).astype(np.float32)
+    np.save(f"{folder}/x.npy", batch)
+    for name in ("dense", "dense_1", "both", "head"):
+        np.save(f"{folder}/{name}.npy", keras.Model(x, model.get_layer(name).output)(batch))
+
+
 def vocabulary(folder: str) -> None:
     """A table from an asset, state, and a function with unsupported ops that nothing calls."""
     words = pathlib.Path("words.txt")
@@ -238,6 +254,7 @@ def main() -> None:
             custom_gradients,
             audio,
             legacy,
+            keras_layers,
         ):
             shutil.rmtree(write.__name__, ignore_errors=True)
             write(write.__name__)

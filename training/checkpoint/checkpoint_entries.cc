@@ -52,7 +52,8 @@ StatusOr<Tensor> RandomPositions(const JobInventory& inventory) {
 
 // The Scope's values keep their names. Then the owners take turns, in an order that does not depend
 // on what ran first, and a name that is taken gets a number.
-NamedTensors NameEntries(const Values& values, Manifest& manifest) {
+NamedTensors NameEntries(const Values& values, const std::map<StateKey, std::string>& wanted,
+                         Manifest& manifest) {
   std::vector<int> order = InOrderOfCreation(manifest);
   order.insert(order.begin(), kScopeOwner);
   std::map<int, size_t> turns;
@@ -66,9 +67,9 @@ NamedTensors NameEntries(const Values& values, Manifest& manifest) {
 
   NamedTensors entries;
   for (const StateKey* key : keys) {
-    std::string entry = key->name;
-    for (int number = 1; entries.contains(entry); ++number)
-      entry = absl::StrCat(key->name, "_", number);
+    const std::string& name = wanted.contains(*key) ? wanted.at(*key) : key->name;
+    std::string entry = name;
+    for (int number = 1; entries.contains(entry); ++number) entry = absl::StrCat(name, "_", number);
     entries[entry] = values.at(*key);
     if (key->owner != kScopeOwner) manifest.entries[*key] = entry;
   }
@@ -105,7 +106,12 @@ StatusOr<NamedTensors> CaptureEntries(const Scope& root, JobInventory inventory,
   const JobState& job = internal::ScopeState::Of(root).root_state->job_state();
   const bool is_unfinished = is_whole_job && root.is_eager();
   Values values = is_unfinished ? job.waiting_values() : Values();
+  // A loaded model's variable may have another name than its key has.
+  std::map<StateKey, std::string> own_names;
   for (auto part = parts.begin(); const StateItem& item : inventory.items) {
+    if (item.key.owner != kScopeOwner && job.KindOf(item.key.owner) == OwnerKind::kModel &&
+        IsVariableHandle(item.node()))
+      own_names[item.key] = item.name;
     for (const std::string_view suffix : PartsOf(item.node()))
       values[item.key.WithSuffix(suffix)] = *part++;
   }
@@ -117,7 +123,7 @@ StatusOr<NamedTensors> CaptureEntries(const Scope& root, JobInventory inventory,
   }
   Manifest manifest = job.Describe(names);
   if (!is_unfinished) manifest.unbuilt_layers.clear();
-  NamedTensors entries = NameEntries(values, manifest);
+  NamedTensors entries = NameEntries(values, own_names, manifest);
   if (NeedsManifest(root, inventory, manifest))
     entries[kManifestEntry] = Tensor::Scalar(EncodeManifest(manifest));
   RUNNEL_ASSIGN_OR_RETURN(const Tensor positions, RandomPositions(inventory));
@@ -192,7 +198,7 @@ std::string CheckpointEntries::Mismatch(const StateItem& item,
     const BundleReader::Entry& entry = reader_.entries().at(entries[i]);
     if (entry.dtype == types[i].dtype && entry.shape.IsCompatibleWith(types[i].shape)) continue;
     return absl::StrCat("'", entries[i], "' is ", entry.dtype, entry.shape, " there, but ",
-                        types[i].dtype, types[i].shape, " in the graph");
+                        types[i].dtype, types[i].shape, " here");
   }
   return "";
 }

@@ -97,7 +97,10 @@ JobInventory JobInventory::OfAll(const Scope& root, const Session* session,
   std::set<StateKey> keys;
   for (const StateItem& item : items) keys.insert(item.key);
   for (const auto& [key, handle] : job.held()) {
-    if (!keys.contains(key)) items.push_back({key, key.name, handle});
+    if (keys.contains(key)) continue;
+    const Node& node = *GraphAccess::NodeOf(handle);
+    const bool is_renamed = IsVariableHandle(node) && node.name() == key.name;
+    items.push_back({key, is_renamed ? ResourceName(node) : key.name, handle});
   }
   if (root.is_eager()) {
     inventory.random_devices = {""};

@@ -71,6 +71,11 @@ bool MeansDamage(const Status& status) {
   return status.code() == StatusCode::kDataLoss || status.code() == StatusCode::kNotFound;
 }
 
+// A folder stands for its latest checkpoint.
+StatusOr<std::string> PrefixOf(const std::string& path) {
+  return IsFolder(path) && !BundleExists(path) ? LatestCheckpoint(path) : path;
+}
+
 }  // namespace
 
 StatusOr<std::string> Snapshot::Save(const std::string& prefix, std::optional<int64_t> step) const {
@@ -174,15 +179,22 @@ Status Saver::RestoreInto(const Session* session, const std::string& path,
 
 Status Saver::Restore(const Session& session, const std::string& path,
                       const RestoreOptions& options) const {
-  return RestoreInto(&session, path, options);
+  RUNNEL_ASSIGN_OR_RETURN(const std::string prefix, PrefixOf(path));
+  return RestoreInto(&session, prefix, options);
 }
 
 Status Saver::Restore(const std::string& path, const RestoreOptions& options) const {
-  return RestoreInto(nullptr, path, options);
+  RUNNEL_ASSIGN_OR_RETURN(const std::string prefix, PrefixOf(path));
+  return RestoreInto(nullptr, prefix, options);
 }
 
 StatusOr<std::string> Saver::RestoreLatestInto(const Session* session, const std::string& folder,
                                                const RestoreOptions& options) const {
+  // NOT_FOUND would have the caller start afresh.
+  if (!IsFolder(folder) && BundleExists(folder)) {
+    return InvalidArgument(folder, " is a checkpoint, not a folder; give it to Restore, or give ",
+                           "RestoreLatest the folder that it is in");
+  }
   RUNNEL_ASSIGN_OR_RETURN(const RecoveryCandidates candidates, FindCheckpoints(folder));
   std::string damage(candidates.state_error.message());
   for (const std::string& path : candidates.prefixes) {
@@ -214,8 +226,7 @@ StatusOr<std::vector<std::string>> Saver::WarmStartInto(const Session* session,
   std::erase_if(inventory.items, [](const StateItem& item) {
     return item.is_later || !IsVariableHandle(item.node());
   });
-  RUNNEL_ASSIGN_OR_RETURN(const std::string prefix,
-                          IsFolder(path) && !BundleExists(path) ? LatestCheckpoint(path) : path);
+  RUNNEL_ASSIGN_OR_RETURN(const std::string prefix, PrefixOf(path));
   return CatchExceptions([&]() -> StatusOr<std::vector<std::string>> {
     RUNNEL_ASSIGN_OR_RETURN(
         const CheckpointEntries checkpoint,

@@ -62,7 +62,8 @@ class Saver {
                              std::optional<int64_t> step = {}) const;
 
   // Restores every variable, which also initializes it, or fails and changes none. One that is no
-  // weight and was made after the Saver, as an optimizer's may be, can be missing.
+  // weight and was made after the Saver, as an optimizer's may be, can be missing. `path` may be
+  // a folder, for its latest checkpoint.
   Status Restore(const Session& session, const std::string& path,
                  const RestoreOptions& options = {}) const;
 

@@ -51,11 +51,10 @@ TEST(Saver, ARestoreThatDoesNotFitListsEveryMismatchAndChangesNothing) {
   const Variable integer(s, "integer", {0, 0});
   const Variable added(s, "added", 0);
   const Session session = InitializedSession(s);
-  EXPECT_ERROR(
-      kInvalidArgument,
-      "'longer' is float[2] there, but float[3] in the graph; 'integer' is float[2] there, but "
-      "int32[2] in the graph; 'added' is missing",
-      Saver(s).Restore(session, path));
+  EXPECT_ERROR(kInvalidArgument,
+               "'longer' is float[2] there, but float[3] here; 'integer' is float[2] there, but "
+               "int32[2] in the graph; 'added' is missing",
+               Saver(s).Restore(session, path));
   EXPECT_TRUE(Holds(session.Fetch(fits), {0, 0}));
 }
 

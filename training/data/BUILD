@@ -23,7 +23,10 @@ runnel_library(
 
 runnel_test(
     name = "data_test",
-    srcs = ["data_test.cc"],
+    srcs = [
+        "data_test.cc",
+        "padded_batch_test.cc",
+    ],
     deps = [
         "//core/io/npy",
         "//testing:files",

@@ -16,6 +16,7 @@
 #include <string>
 #include <vector>
 
+#include "runnel/cc/graph/literal.h"
 #include "runnel/core/framework/tensor.h"
 #include "runnel/training/data/item.h"
 
@@ -34,6 +35,23 @@ struct MapOptions {
 struct BatchOptions {
   // Whether to leave out a last batch that is not full.
   bool drop_remainder = false;
+};
+
+// The lists have an entry for each component of an item, and may stop early.
+struct PaddedBatchOptions {
+  bool drop_remainder = false;
+  // A scalar to pad with. By default, zero or the empty string.
+  std::vector<Literal> padding_values = {};
+  // The first dimension is padded to a multiple of this, so that a Function sees few shapes.
+  std::vector<int64_t> length_multiples = {};
+};
+
+struct BucketedBatchOptions {
+  // The component whose first dimension is an item's length.
+  int component = 0;
+  // How many batches' worth of items are sorted together. More take more memory and less padding.
+  int64_t window = 50;
+  PaddedBatchOptions padding = {};
 };
 
 // A feature of tf.Example records.
@@ -104,6 +122,14 @@ class Dataset {
 
   // Stacks `size` items, whose components must agree in type and shape.
   Dataset Batch(int64_t size, const BatchOptions& options = {}) const;
+
+  // The same for components that agree only in type and rank. Each dimension is padded at its end,
+  // to the largest size in the batch.
+  Dataset PaddedBatch(int64_t size, const PaddedBatchOptions& options = {}) const;
+
+  // Padded batches of items that are about equally long. It sorts a window of items by length, cuts
+  // that into batches, and gives those in a new order on each pass. Shuffle the items before it.
+  Dataset BucketedBatch(int64_t size, int64_t seed, const BucketedBatchOptions& options = {}) const;
 
   // That many passes, or with none given, passes without end.
   Dataset Repeat(int64_t count = INT64_MAX) const;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "absl/strings/ascii.h"
 #include "runnel/cc/graph/add_op.h"
 #include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/ops/array_ops.h"
@@ -11,8 +10,9 @@
 #include "runnel/cc/ops/math_ops.h"
 #include "runnel/cc/variables/variable_access.h"
 #include "runnel/core/base/errors.h"
-#include "runnel/core/framework/shape_math.h"
+#include "runnel/training/optimizers/checks.h"
 #include "runnel/training/optimizers/clipping.h"
+#include "runnel/training/optimizers/weight_copies.h"
 
 namespace runnel::training {
 namespace {
@@ -37,35 +37,24 @@ StateKey KeyOf(const Scope& scope, const Variable& variable) {
       .value_or(StateKey{.name = variable.name()});
 }
 
-// A loaded model's variable may have any name.
-std::string SlotName(const Variable& variable, const std::string& slot) {
-  std::string name = variable.name() + "/" + slot;
-  std::ranges::replace_if(
-      name, [](char c) { return !absl::ascii_isalnum(c) && c != '/' && c != '.' && c != '-'; },
-      '_');
-  return absl::ascii_isalnum(name[0]) ? name : "." + name;
-}
-
-Status CheckStep(const Scope& scope, const GradientAndVariable& step) {
-  const auto& [gradient, variable, rows] = step;
-  RUNNEL_RETURN_IF_ERROR(gradient.status());
-  if (!rows.empty()) RUNNEL_RETURN_IF_ERROR(rows.status());
-  if (!variable.ok()) return scope.Fail(variable.handle().status()).status();
-  const Shape expected = rows.empty() || variable.shape().rank() < 1
-                             ? variable.shape()
-                             : WithDim(variable.shape(), 0, rows.shape().dim(0));
-  if (variable.dtype() != DType::kFloat && variable.dtype() != DType::kDouble) {
-    return scope
-        .Fail(InvalidArgument("variable '", variable.name(), "' is ", variable.dtype(),
-                              ", but optimizers take float and double"))
-        .status();
+// The rate, once it has been checked. In a graph, a run checks one that is no literal.
+Input CheckedRate(const Scope& s, const Input& rate) {
+  constexpr std::string_view kWhat = "the learning rate";
+  const Literal* const literal = rate.literal();
+  const bool is_number = literal && literal->is_flexible() && literal->shape() == Shape();
+  const Output scalar = is_number ? Output() : AsScalar(s, rate, kWhat);
+  if (!is_number && !scalar.ok()) return scalar;
+  if (!is_number && !s.is_eager()) {
+    const Operation check = ops::Assert(
+        s, ops::LogicalAnd(s, ops::GreaterEqual(s, scalar, 0), ops::IsFinite(s, scalar)),
+        {absl::StrCat(kWhat, " must be finite and not negative, but is"), scalar});
+    return ops::Identity(s.WithControlDependencies({check}), scalar);
   }
-  if (gradient.dtype() == variable.dtype() && gradient.shape().IsCompatibleWith(expected))
-    return OkStatus();
-  return scope
-      .Fail(InvalidArgument("the gradient for '", variable.name(), "' must be ", variable.dtype(),
-                            expected, ", but is ", gradient.dtype(), gradient.shape()))
-      .status();
+  const StatusOr<Tensor> value = is_number ? literal->ToTensor(DType::kDouble) : scalar.tensor();
+  const Status checked =
+      value.ok() ? CheckNotNegative(kWhat, *value->scalar<double>()) : value.status();
+  if (!checked.ok()) return s.Fail(checked).output(0);
+  return is_number ? rate : Input(scalar);
 }
 
 }  // namespace
@@ -91,7 +80,7 @@ Status Optimizer::Check(const Scope& scope, const std::vector<GradientAndVariabl
   std::set<const Node*> updated;
   for (const GradientAndVariable& step : gradients) {
     if (step.gradient.empty()) continue;
-    RUNNEL_RETURN_IF_ERROR(CheckStep(scope, step));
+    RUNNEL_RETURN_IF_ERROR(CheckGradient(scope, step));
     if (updated.insert(internal::GraphAccess::NodeOf(step.variable.handle())).second) continue;
     return scope.Fail(InvalidArgument("variable '", step.variable.name(), "' is given twice"))
         .status();
@@ -134,6 +123,9 @@ Operation Optimizer::TakeStep(const Scope& scope, const std::vector<GradientAndV
       return internal::FailWith(ScopeState::Of(s), counters[0].handle().status());
     rate = learning_rate_.schedule_(s, ops::Cast(s, counters[0], DType::kDouble));
   }
+  rate = CheckedRate(s, rate);
+  if (!rate.literal() && !rate.output().ok())
+    return internal::FailWith(ScopeState::Of(s), rate.output().status());
   if (global_step) counters.push_back(*global_step);
   ScopeState::Of(s).OutermostState().job_state().NoteStep();
 
@@ -185,7 +177,8 @@ Variable Optimizer::NewState(const Scope& root, const std::string& name, const V
     const StateKey its = KeyOf(root, *trained);
     key = {key.owner, its.name + "/" + name, its.owner};
   }
-  return internal::VariableAccess::Create(root, trained ? SlotName(*trained, name) : name,
+  return internal::VariableAccess::Create(root,
+                                          trained ? ValidName(trained->name() + "/" + name) : name,
                                           initial_value, {.trainable = false}, key);
 }
 

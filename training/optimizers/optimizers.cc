@@ -7,6 +7,7 @@
 #include "runnel/cc/ops/resource_variable_ops.h"
 #include "runnel/cc/ops/training_ops.h"
 #include "runnel/core/base/errors.h"
+#include "runnel/training/optimizers/checks.h"
 
 namespace runnel::training {
 namespace {
@@ -21,10 +22,13 @@ Status CheckDecay(const Scope& s, const char* name, double value) {
   return s.Fail(InvalidArgument(name, " must be in [0, 1), but is ", value)).status();
 }
 
-Status CheckAccumulator(const Scope& s, double initial) {
-  return initial >= 0
-             ? OkStatus()
-             : s.Fail(InvalidArgument("the initial accumulator must not be ", initial)).status();
+Status CheckSettings(const Scope& s,
+                     std::initializer_list<std::pair<const char*, double>> settings) {
+  for (const auto& [name, value] : settings) {
+    if (const Status checked = CheckNotNegative(name, value); !checked.ok())
+      return s.Fail(checked).status();
+  }
+  return OkStatus();
 }
 
 Output RowsOf(const Scope& s, const Variable& variable, const Output& rows) {
@@ -40,6 +44,7 @@ Operation Sgd::Update(const Scope& s, const GradientAndVariable& step, const Out
 }
 
 Status Momentum::Prepare(const Scope& s, const Variable& variable) {
+  RUNNEL_RETURN_IF_ERROR(CheckSettings(s, {{"momentum", options_.momentum}}));
   return AllMade({Slot(s, variable, "Momentum")});
 }
 
@@ -56,6 +61,8 @@ Operation Momentum::Update(const Scope& s, const GradientAndVariable& step, cons
 Status Adam::Prepare(const Scope& s, const Variable& variable) {
   RUNNEL_RETURN_IF_ERROR(CheckDecay(s, "Adam's beta1", options_.beta1));
   RUNNEL_RETURN_IF_ERROR(CheckDecay(s, "Adam's beta2", options_.beta2));
+  RUNNEL_RETURN_IF_ERROR(
+      CheckSettings(s, {{"epsilon", options_.epsilon}, {"weight_decay", weight_decay_}}));
   return AllMade(
       {Slot(s, variable, "Adam"), Slot(s, variable, "Adam_1"), Beta1Power(s), Beta2Power(s)});
 }
@@ -101,7 +108,8 @@ std::vector<Operation> Adam::Finish(const Scope& s) {
 }
 
 Status Adagrad::Prepare(const Scope& s, const Variable& variable) {
-  RUNNEL_RETURN_IF_ERROR(CheckAccumulator(s, options_.initial_accumulator));
+  RUNNEL_RETURN_IF_ERROR(CheckSettings(
+      s, {{"initial_accumulator", options_.initial_accumulator}, {"epsilon", options_.epsilon}}));
   return AllMade({Slot(s, variable, "Adagrad", options_.initial_accumulator)});
 }
 
@@ -116,6 +124,8 @@ Operation Adagrad::Update(const Scope& s, const GradientAndVariable& step, const
 
 Status RmsProp::Prepare(const Scope& s, const Variable& variable) {
   RUNNEL_RETURN_IF_ERROR(CheckDecay(s, "RMSProp's rho", options_.rho));
+  RUNNEL_RETURN_IF_ERROR(
+      CheckSettings(s, {{"momentum", options_.momentum}, {"epsilon", options_.epsilon}}));
   return AllMade({Slot(s, variable, "RMSProp"), Slot(s, variable, "RMSProp_1")});
 }
 
@@ -131,7 +141,9 @@ Operation RmsProp::Update(const Scope& s, const GradientAndVariable& step, const
 }
 
 Status Ftrl::Prepare(const Scope& s, const Variable& variable) {
-  RUNNEL_RETURN_IF_ERROR(CheckAccumulator(s, options_.initial_accumulator));
+  RUNNEL_RETURN_IF_ERROR(CheckSettings(s, {{"initial_accumulator", options_.initial_accumulator},
+                                           {"l1", options_.l1},
+                                           {"l2", options_.l2}}));
   return AllMade(
       {Slot(s, variable, "Ftrl", options_.initial_accumulator), Slot(s, variable, "Ftrl_1")});
 }

@@ -148,7 +148,7 @@ TEST(Optimizer, AddsNothingAfterAMistake) {
   EXPECT_ERROR(kInvalidArgument, "given twice", Adam().Apply(s, {{one, w}, {one, w}}));
   EXPECT_EQ(GlobalVariables(s).size(), 1U);
   EXPECT_ERROR(kInvalidArgument, "must be in [0, 1)", Adam({.beta2 = 1}).Apply(s, {{one, w}}));
-  EXPECT_ERROR(kInvalidArgument, "input 'alpha' must have shape []",
+  EXPECT_ERROR(kInvalidArgument, "the learning rate must be a scalar",
                Sgd({.learning_rate = Input({1, 2})}).Apply(s, {{one, w}}));
 }
 

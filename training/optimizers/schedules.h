@@ -26,7 +26,8 @@ Schedule PiecewiseConstant(const std::vector<int64_t>& boundaries,
 // Rises in `steps` equal steps to the first rate of `then`, which begins afterwards.
 Schedule WarmUp(int64_t steps, const Schedule& then);
 
-// A number, a scalar Output or Variable, or a Schedule.
+// A number, a scalar Output or Variable, or a Schedule. A step fails if it is negative or is not
+// finite.
 class LearningRate {
  public:
   template <std::convertible_to<Input> T>

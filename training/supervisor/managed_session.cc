@@ -220,6 +220,8 @@ Status ManagedSession::RunJob(const std::function<Status(ManagedSession&)>& body
   state.Exclusively([&] { return state.ReadStep(); }).IgnoreError();
   for (size_t i = 0; i < started; ++i)
     state.Exclusively([&] { return state.setup.hooks[i]->End(*this); }).IgnoreError();
+  for (size_t i = 0; i < started && status().ok(); ++i)
+    state.Exclusively([&] { return state.setup.hooks[i]->AfterEnd(*this); }).IgnoreError();
   return state.coordinator.Join();
 }
 

@@ -44,6 +44,8 @@ class Hook {
   virtual Status BeforeSave(ManagedSession& /*session*/) { return OkStatus(); }
   // Follows AfterCreateSession however the job ends; `session.status()` tells how.
   virtual Status End(ManagedSession& /*session*/) { return OkStatus(); }
+  // Follows every hook's End, unless the job failed. What it changes is in no checkpoint.
+  virtual Status AfterEnd(ManagedSession& /*session*/) { return OkStatus(); }
 };
 
 using Hooks = std::vector<std::shared_ptr<Hook>>;

@@ -17,11 +17,13 @@ runnel_library(
     name = "reader",
     srcs = [
         "custom_gradients.cc",
+        "cut.cc",
         "needed_state.cc",
         "saved_model_reader.cc",
     ],
     hdrs = [
         "custom_gradients.h",
+        "cut.h",
         "needed_state.h",
         "saved_model_reader.h",
     ],

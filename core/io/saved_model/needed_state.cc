@@ -14,12 +14,6 @@ namespace {
 
 using Nodes = std::vector<SourceNode>;
 
-std::vector<int> EarlierNodes(const SourceNode& node) {
-  std::vector<int> earlier = node.controls;
-  for (const SourceEdge input : node.inputs) earlier.push_back(input.node);
-  return earlier;
-}
-
 // Marks all that `pending` leads to, and that is not marked yet. `next` gives where a node leads.
 template <typename Next>
 void Mark(std::vector<int> pending, std::vector<bool>& marks, const Next& next) {
@@ -51,32 +45,19 @@ void VisitCalled(const SourceModule& module, const SourceNode& caller, std::set<
 
 // TensorFlow 2 restores everything in one call. That becomes a NoOp after the function's nodes.
 void InlineCall(SourceModule& module, int call) {
-  const SourceNode caller = module.main.nodes[call];
-  const StatusOr<const OpDef*> op = FindOp(caller.op);
-  if (!op.ok() || !(*op)->Has(OpTrait::kCall) || !caller.functions.contains("f")) return;
-  const SourceFunction& function = module.library.at(caller.functions.at("f").at(0));
-  if (function.arguments.size() != caller.inputs.size()) return;
-  const int first = static_cast<int>(module.main.nodes.size());
-  std::map<int, SourceEdge> given;
-  for (size_t i = 0; i < caller.inputs.size(); ++i) given[function.arguments[i]] = caller.inputs[i];
-  SourceNode done = {.name = caller.name, .op = "NoOp", .position = caller.position};
-  for (SourceNode node : function.nodes) {
-    node.name = absl::StrCat(caller.name, "/", node.name);
-    node.position = caller.position;
-    for (SourceEdge& input : node.inputs)
-      input = given.contains(input.node) ? given[input.node]
-                                         : SourceEdge{first + input.node, input.index};
-    for (int& control : node.controls)
-      control = given.contains(control) ? given[control].node : first + control;
-    node.controls.insert(node.controls.end(), caller.controls.begin(), caller.controls.end());
-    if (node.op == kArgumentOp) node.op = kRemovedOp;
+  const std::optional<InlinedCall> inlined = AddCalledNodes(module, call);
+  if (!inlined) return;
+  Nodes& nodes = module.main.nodes;
+  SourceNode done = {.name = nodes[call].name, .op = "NoOp", .position = nodes[call].position};
+  for (int id = inlined->first; id < std::ssize(nodes); ++id) {
+    SourceNode& node = nodes[id];
+    node.name = absl::StrCat(done.name, "/", node.name);
     // Waiting for a RestoreV2, or for what hands its values on, would keep them all.
     const bool is_awaited = node.op != kRemovedOp && !IsConstOp(node.op) &&
                             !IsIdentityOp(node.op) && !IsRestoreOp(node.op);
-    const int id = module.main.Add(std::move(node));
     if (is_awaited) done.controls.push_back(id);
   }
-  module.main.nodes[call] = std::move(done);
+  nodes[call] = std::move(done);
 }
 
 // Marks the nodes that only serve resources which the wanted ones never come to use. A resource is
@@ -174,6 +155,41 @@ void NarrowRestores(SourceFunction& function, const std::vector<int>& wanted) {
   for (SourceNode& node : added) function.Add(std::move(node));
 }
 
+}  // namespace
+
+std::vector<int> EarlierNodes(const SourceNode& node) {
+  std::vector<int> earlier = node.controls;
+  for (const SourceEdge input : node.inputs) earlier.push_back(input.node);
+  return earlier;
+}
+
+std::optional<InlinedCall> AddCalledNodes(SourceModule& module, int call) {
+  const SourceNode caller = module.main.nodes[call];
+  const StatusOr<const OpDef*> op = FindOp(caller.op);
+  if (!op.ok() || !(*op)->Has(OpTrait::kCall) || !caller.functions.contains("f"))
+    return std::nullopt;
+  const SourceFunction& function = module.library.at(caller.functions.at("f").at(0));
+  if (function.arguments.size() != caller.inputs.size()) return std::nullopt;
+  InlinedCall inlined = {static_cast<int>(module.main.nodes.size())};
+  std::map<int, SourceEdge> given;
+  for (size_t i = 0; i < caller.inputs.size(); ++i) given[function.arguments[i]] = caller.inputs[i];
+  const auto moved = [&](SourceEdge edge) {
+    return given.contains(edge.node) ? given[edge.node]
+                                     : SourceEdge{inlined.first + edge.node, edge.index};
+  };
+  for (SourceNode node : function.nodes) {
+    node.position = caller.position;
+    for (SourceEdge& input : node.inputs) input = moved(input);
+    for (int& control : node.controls) control = moved({control}).node;
+    node.controls.insert(node.controls.end(), caller.controls.begin(), caller.controls.end());
+    if (node.op == kArgumentOp) node.op = kRemovedOp;
+    module.main.Add(std::move(node));
+  }
+  for (const SourceEdge result : function.results) inlined.results.push_back(moved(result));
+  for (const int target : function.targets) inlined.targets.push_back(moved({target}).node);
+  return inlined;
+}
+
 void RemoveAllBut(SourceModule& module, const std::vector<int>& roots) {
   Nodes& nodes = module.main.nodes;
   std::vector<bool> is_kept(nodes.size());
@@ -185,8 +201,6 @@ void RemoveAllBut(SourceModule& module, const std::vector<int>& roots) {
   }
   std::erase_if(module.library, [&](const auto& each) { return !called.contains(each.first); });
 }
-
-}  // namespace
 
 void KeepNeededState(SourceModule& module, const std::vector<std::string>& wanted,
                      const std::string& restore_op, const std::string& init_op) {

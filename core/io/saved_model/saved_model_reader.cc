@@ -11,6 +11,7 @@
 #include "runnel/core/io/graph_def/graph_reader.h"
 #include "runnel/core/io/messages.h"
 #include "runnel/core/io/saved_model/custom_gradients.h"
+#include "runnel/core/io/saved_model/cut.h"
 #include "runnel/core/io/saved_model/model_folder.h"
 #include "runnel/core/io/saved_model/needed_state.h"
 #include "runnel/core/io/tensor_proto.h"
@@ -141,6 +142,19 @@ void FindObjects(const proto::MetaGraphDef& graph, StoredModel& model) {
   }
 }
 
+void FindVariableNames(const proto::MetaGraphDef& graph, StoredModel& model) {
+  const auto& objects = graph.object_graph_def().nodes();
+  std::map<std::string, std::vector<std::string>> nodes;
+  for (const auto& [node, object] : model.objects) {
+    if (object >= 0 && object < objects.size())
+      nodes[objects[object].variable().name()].push_back(node);
+  }
+  for (const auto& [name, named] : nodes) {
+    if (!name.empty() && named.size() == 1 && (name == named[0] || !model.objects.contains(name)))
+      model.variable_names[named[0]] = name;
+  }
+}
+
 Status FindFrozen(const proto::MetaGraphDef& graph, StoredModel& model) {
   const auto& objects = graph.object_graph_def().nodes();
   for (const auto& [node, object] : model.objects) {
@@ -159,29 +173,54 @@ Status FindFrozen(const proto::MetaGraphDef& graph, StoredModel& model) {
   return OkStatus();
 }
 
-StatusOr<SourceModule> ReadNeeded(const proto::GraphDef& graph, Selection selection,
-                                  const StoredModel& model) {
+bool IsCut(const ModelChoice& choice) { return !choice.inputs.empty() || !choice.outputs.empty(); }
+
+Status KeepSignatureToCut(const ModelChoice& choice, StoredModel& model) {
+  const std::string serving = "serving_default";
+  if (choice.signatures.empty() && model.signatures.contains(serving))
+    std::erase_if(model.signatures, [&](const auto& each) { return each.first != serving; });
+  if (model.signatures.size() == 1) return OkStatus();
+  return InvalidArgument("only one signature can be cut; name it in `signatures`");
+}
+
+// Fills the model's module. For a cut, it also replaces the signature.
+Status ReadNeeded(const proto::MetaGraphDef& graph, Selection selection, const ModelChoice& choice,
+                  StoredModel& model) {
   std::vector<std::string> wanted = selection.wanted;
   wanted.insert(wanted.end(), selection.fed.begin(), selection.fed.end());
   for (const std::string& op : {model.restore_op, model.init_op}) {
     if (!op.empty()) selection.wanted.push_back(op);
   }
-  RUNNEL_ASSIGN_OR_RETURN(SourceModule module, ReadGraph(graph, selection));
-  if (!wanted.empty()) KeepNeededState(module, wanted, model.restore_op, model.init_op);
-  return module;
+  RUNNEL_ASSIGN_OR_RETURN(model.module, ReadGraph(graph.graph_def(), selection));
+  FindObjects(graph, model);
+  FindVariableNames(graph, model);
+  if (IsCut(choice)) {
+    std::vector<std::string> kept = wanted = choice.targets;
+    kept.insert(kept.end(), {model.restore_op, model.init_op});
+    StoredSignature& signature = model.signatures.begin()->second;
+    RUNNEL_ASSIGN_OR_RETURN(
+        signature, CutSignature(model.module, signature, choice, kept, model.variable_names));
+    for (const auto* entries : {&signature.inputs, &signature.outputs}) {
+      for (const auto& [key, entry] : *entries) wanted.push_back(entry.name);
+    }
+  }
+  if (!wanted.empty()) KeepNeededState(model.module, wanted, model.restore_op, model.init_op);
+  return OkStatus();
 }
 
 // A gradient that Runnel could not compute must not keep the model from running.
-StatusOr<SourceModule> ReadModule(proto::MetaGraphDef& graph, Selection selection,
-                                  const StoredModel& model) {
+Status ReadModule(proto::MetaGraphDef& graph, Selection selection, const ModelChoice& choice,
+                  StoredModel& model) {
   const bool has_gradients = AttachCustomGradients(graph);
-  StatusOr<SourceModule> module = ReadNeeded(graph.graph_def(), selection, model);
-  if (!has_gradients || (module.ok() && module->Unsupported().empty())) return module;
+  const std::map<std::string, StoredSignature> whole = model.signatures;
+  Status read = ReadNeeded(graph, selection, choice, model);
+  if (!has_gradients || (read.ok() && model.module.Unsupported().empty())) return read;
   selection.gradients_obstacle =
-      module.ok() ? "its gradients need what Runnel does not support: " +
-                        absl::StrJoin(module->Unsupported(), ", ")
-                  : absl::StrCat("its gradients cannot be read: ", module.status().message());
-  return ReadNeeded(graph.graph_def(), selection, model);
+      read.ok() ? "its gradients need what Runnel does not support: " +
+                      absl::StrJoin(model.module.Unsupported(), ", ")
+                : absl::StrCat("its gradients cannot be read: ", read.message());
+  model.signatures = whole;
+  return ReadNeeded(graph, selection, choice, model);
 }
 
 Status ReadModel(proto::MetaGraphDef& graph, const ModelChoice& choice, StoredModel& model) {
@@ -189,6 +228,7 @@ Status ReadModel(proto::MetaGraphDef& graph, const ModelChoice& choice, StoredMo
   model.tags.assign(graph.meta_info_def().tags().begin(), graph.meta_info_def().tags().end());
   model.checkpoint = JoinPath(folder, "variables/variables");
   RUNNEL_RETURN_IF_ERROR(ReadSignatures(graph, choice.signatures, model));
+  if (IsCut(choice)) RUNNEL_RETURN_IF_ERROR(KeepSignatureToCut(choice, model));
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<proto::AssetFileDef> assets,
                           ReadCollections(graph, model));
 
@@ -211,8 +251,7 @@ Status ReadModel(proto::MetaGraphDef& graph, const ModelChoice& choice, StoredMo
     auto& names = model.signatures.size() == 1 ? selection.fed : selection.wanted;
     for (const auto& [name, input] : signature.inputs) names.push_back(input.name);
   }
-  RUNNEL_ASSIGN_OR_RETURN(model.module, ReadModule(graph, selection, model));
-  FindObjects(graph, model);
+  RUNNEL_RETURN_IF_ERROR(ReadModule(graph, selection, choice, model));
   return FindFrozen(graph, model);
 }
 

@@ -45,6 +45,9 @@ struct StoredModel {
   std::map<std::string, int> objects;
   // The nodes of variables that the model says are not to be trained.
   std::set<std::string> frozen;
+  // By node, the names that variables had in the program that saved them, where that is clear.
+  // Keras 3 adds a number to the name of each node.
+  std::map<std::string, std::string> variable_names;
   // The names of the files in assets/ that the graph is given.
   std::vector<std::string> assets;
   // While it lives, no export replaces the model, so the checkpoint stays that of the graph.
@@ -58,6 +61,9 @@ struct ModelChoice {
   std::vector<std::string> signatures = {};
   // Further nodes to read.
   std::vector<std::string> targets = {};
+  // As in LoadOptions. With either, one signature is read, and is cut there.
+  std::vector<std::string> inputs = {};
+  std::vector<std::string> outputs = {};
 };
 
 // Whether the path is a SavedModel's folder, or its saved_model.pb or .pbtxt.

@@ -9,6 +9,7 @@ runnel_library(
         "reporting.cc",
         "services.cc",
         "stopping.cc",
+        "validation.cc",
     ],
     hdrs = [
         "hooks.h",
@@ -18,6 +19,7 @@ runnel_library(
         ":progress_bar",
         "//training/checkpoint:saver",
         "//training/data",
+        "//training/optimizers",
         "//training/supervisor:global_step",
         "//training/supervisor:managed_session",
     ],

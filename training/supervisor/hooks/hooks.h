@@ -6,11 +6,13 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "runnel/training/checkpoint/saver.h"
 #include "runnel/training/data/dataset.h"
+#include "runnel/training/optimizers/monitors.h"
 #include "runnel/training/supervisor/hooks/progress_bar.h"
 #include "runnel/training/supervisor/managed_session.h"
 
@@ -43,10 +45,26 @@ struct EarlyStoppingOptions {
   // It stops after this many measurements in a row that beat the best by no more than the margin.
   int64_t patience = 5;
   double margin = 0;
+  // If set, the session ends with these weights as they were at the best measurement. So does the
+  // last checkpoint, if this hook stopped the job.
+  std::optional<ModelWeights> keep_best = {};
+  // If set, it gets each measurement too.
+  std::optional<ReduceOnPlateau> plateau = {};
 };
 
 // Its state is saved, so a resumed job stops at the same step.
 std::shared_ptr<Hook> EarlyStoppingHook(const EarlyStoppingOptions& options);
+
+struct PlateauHookOptions {
+  // As in EarlyStoppingOptions.
+  std::function<StatusOr<double>(const Session&)> measure = {};
+  std::string tag = "validation";
+  int64_t every_steps = 100;
+};
+
+// Gives `plateau` its figures, in a job that does not stop early.
+std::shared_ptr<Hook> ReduceOnPlateauHook(const ReduceOnPlateau& plateau,
+                                          const PlateauHookOptions& options);
 
 // Gives `print` lines such as "step 100: loss = 0.25". By default they go to standard output.
 std::shared_ptr<Hook> LoggingHook(const std::map<std::string, Output>& values, Every every,
