@@ -46,6 +46,7 @@ runnel_test(
         "//docs:onnx.md",
         "//docs:ops.md",
         "//text/finetune:testdata",
+        "//trees:testdata",
     ],
     deps = [
         "//core/io/npy",

@@ -22,7 +22,12 @@ struct TreesCommand {
   std::vector<std::string> ignored;
   std::string validation;
   double validation_share = 0;
+  int folds = 0;
+  bool drops_unlabeled = false;
   std::string export_folder;
+  std::string report;
+  // The columns that predictions begin with.
+  std::vector<std::string> ids;
 };
 
 struct Command;
@@ -31,5 +36,6 @@ Status TrainTrees(const Command& command);
 Status PredictWithTrees(const Command& command);
 Status EvaluateTrees(const Command& command);
 Status ExplainTrees(const Command& command);
+Status ExportTrees(const Command& command);
 
 }  // namespace runnel::cli

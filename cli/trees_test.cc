@@ -47,6 +47,26 @@ TEST_F(TreesCommand, TrainsPredictsEvaluatesAndExplains) {
   EXPECT_TRUE(Trees("predict", "colour,sides\nred,1\n").Ends(1, "there is no column 'corners'"));
 }
 
+TEST_F(TreesCommand, UsesAndExportsTheModelsOfOtherLibraries) {
+  const std::string folder = test::NewFolder();
+  const std::string data = folder + "/rows.csv";
+  test::WriteBytes(data,
+                   "debt ratio,debt,member,city,shop,size,paid\n0.5,0,True,Lima,107,large,1\n");
+  const auto run = [&](const char* action, const std::string& model, Strings more) {
+    more.insert(more.begin(), {"trees", action, "--model", "trees/import/testdata/" + model});
+    return test::Process("cli/runnel", more);
+  };
+  EXPECT_TRUE(run("predict", "xgboost_forest.ubj", {"--data", data})
+                  .Ends(0, "prediction,p_0,p_1,p_2\n2,0."));
+  EXPECT_TRUE(run("predict", "xgboost_share.json", {"--data", data}).Ends(0, "prediction\n0."));
+  EXPECT_TRUE(run("explain", "xgboost_share.json", {"--data", data}).Ends(0, "logit,debt ratio,"));
+  EXPECT_TRUE(run("evaluate", "lightgbm_pandas.txt", {"--data", data, "--label", "paid", "--json"})
+                  .Ends(0, "\"accuracy\":1.0"));
+  const std::string onnx = folder + "/trees.onnx";
+  ASSERT_TRUE(run("export", "lightgbm_pandas.txt", {"--out", onnx}).Ends(0, "in doubles"));
+  EXPECT_TRUE(test::Process("cli/runnel", {"inspect", onnx}).Ends(0, "TreeEnsembleRegressor"));
+}
+
 TEST_F(TreesCommand, ExplainsMistakes) {
   EXPECT_TRUE(Trees("predict", Shapes()).Ends(1, "NOT_FOUND: there is no model"));
   EXPECT_TRUE(Trees("train", Shapes(), {"--label", "knid", "--objective", "binary"})
@@ -72,6 +92,50 @@ TEST_F(TreesCommand, PredictsAsItWasTrainedAndRowForRow) {
                   .Ends(0, "\"rows\":3}"));
   EXPECT_TRUE(Trees("predict", "day,a\n1/6/2024,-999\n6/1/2024,5\n")
                   .Ends(0, "prediction\n1700000000\n1700000001\n"));
+}
+
+TEST_F(TreesCommand, DropsUnlabeledRowsAndCarriesIds) {
+  const std::string table = Shapes() + "3,red,\n";
+  const test::Process train = Trees("train", table,
+                                    {"--label", "kind", "--objective", "binary", "--drop-unlabeled",
+                                     "--class-weight", "=round=2", "--folds", "4", "--json"});
+  ASSERT_TRUE(train.Ends(0, "'kind' is missing in 1 of 101 rows"));
+  EXPECT_NE(
+      train.output().find(R"("rows":100,"cross_validation":{"folds":4,"mean":{"accuracy":1.0)"),
+      std::string::npos)
+      << train.output();
+  EXPECT_TRUE(Trees("evaluate", table, {"--drop-unlabeled"}).Ends(0, "On 100 rows"));
+  const test::Process predict =
+      Trees("predict", "key,corners,colour\n007,0,red\n,,\nNA,4.0,red\n=A1,4,red\n",
+            {"--id", "corners", "--id", "Key"});
+  ASSERT_TRUE(predict.Ends(0, "corners,key,prediction,"));
+  for (const char* start : {"\n0,007,'=round,", "\n,,", "\n4.0,NA,\"box", "\n4,'=A1,"})
+    EXPECT_TRUE(predict.output().find(start) != std::string::npos) << start << predict.output();
+}
+
+TEST_F(TreesCommand, ReportsOnEachObjectiveAndKeepsNamesAsText) {
+  std::string table = "<i>&x,query,<b>y\n";
+  for (int i = 0; i < 200; ++i)
+    table +=
+        std::to_string(i % 4) + ",q" + std::to_string(i / 4) + "," + std::to_string(i % 2) + "\n";
+  const std::string page = test::NewFolder() + "/report.html";
+  const std::vector<std::tuple<Strings, std::string, std::string>> cases = {
+      {{"binary"}, "\"auc\":1.0", "Perfect calibration"},
+      {{"absolute-error", "--increasing", "<i>&x"}, "\"mae\":", "Mean absolute error"},
+      {{"quantile", "--quantile", "0.3"}, "\"coverage\":", "Pinball loss"},
+      {{"poisson"}, "\"rmse\":0.0", "Residuals"},
+      {{"ranking", "--group", "query"}, "\"ndcg@10\":1.0", "Mean relevance"}};
+  for (auto [flags, metric, text] : cases) {
+    flags.insert(flags.begin(), {"--label", "<b>y", "--validation-share", "0.2", "--json",
+                                 "--report", page, "--objective"});
+    ASSERT_TRUE(Trees("train", table, flags).Ends(0, metric));
+    EXPECT_TRUE(Trees("evaluate", table, {"--json"}).Ends(0, metric));
+    const std::string html = test::ReadBytes(page);
+    for (const std::string& wanted : Strings{text, "&lt;i&gt;&amp;x", "&lt;b&gt;y"})
+      EXPECT_NE(html.find(wanted), std::string::npos) << wanted;
+    for (const char* unwanted : {"<i>", "<b>", "nan "})
+      EXPECT_EQ(html.find(unwanted), std::string::npos) << unwanted;
+  }
 }
 
 TEST_F(TreesCommand, ReplacesItsOutputInOneStep) {

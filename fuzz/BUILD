@@ -29,6 +29,7 @@ runnel_library(
         "//kernels:testdata",
         "//text/chat:testdata",
         "//text/tokenizers:testdata",
+        "//trees:testdata",
     ],
     kind = "test",
     linkopts = ["-Wl,--wrap=_ZN6crc32c6ExtendEjPKhm"],

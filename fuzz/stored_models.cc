@@ -1,5 +1,5 @@
 // The first part is a checkpoint's index, with the second as its data. It is also a folder's state
-// file, a model of trees, and an ensemble of TensorFlow's.
+// file, a model of trees of Runnel's, XGBoost's or LightGBM's, and an ensemble of TensorFlow's.
 
 #include <algorithm>
 #include <cmath>
@@ -32,6 +32,9 @@ std::vector<std::string> Seeds() {
   const trees::BoostedTreesRegressor regressor({.label = "y", .rounds = 1, .depth = 2});
   if (regressor.Train(compatibility::Sales())->Save(ScratchPath("sales")).ok())
     seeds.emplace_back(RecordReader::Open(ScratchPath("sales/trees.runnel"))->Next()->value_or(""));
+  for (const char* const name :
+       {"xgboost_dart.json", "xgboost_codes.ubj", "lightgbm_pandas.txt", "lightgbm_zeros.txt"})
+    seeds.push_back(test::ReadBytes(std::string("trees/import/testdata/") + name));
   const EnsembleNode split = {.kind = EnsembleNode::kBucketized, .left = 1, .right = 2};
   seeds.push_back(*SerializeEnsemble({{{.nodes = {split, {.value = {1}}, {.value = {2}}}}}}));
 
@@ -59,19 +62,27 @@ bool ReadCheckpoint(const std::string& index, const std::string& data) {
   return true;
 }
 
-bool UseTrees(const std::string& forest) {
-  std::string record;
-  AppendRecord(record, forest);
-  ScratchFile("trees/trees.runnel", record);
-  const auto model = trees::TreeModel::Load(ScratchPath("trees"));
+// Enough of them for the vector loops.
+trees::Table RowsFor(const trees::TreeModel& model) {
+  trees::Table table;
+  for (const trees::Feature& feature : model.features()) {
+    trees::Column& column = table.columns.emplace_back(trees::Column{
+        feature.name, std::vector<float>(17, NAN), feature.is_categorical, feature.categories});
+    const size_t count = feature.is_categorical ? feature.categories.size() : 16;
+    for (size_t row = 0; row < std::min<size_t>(count, 16); ++row)
+      column.values[row] = static_cast<float>(row);
+  }
+  return table;
+}
+
+bool UseTrees(const std::string& path) {
+  const auto model = trees::TreeModel::Load(path);
   if (!model.ok()) return false;
-  static const trees::Table kRows[] = {compatibility::Rows(), compatibility::Sales()};
   std::vector<float> logits(model->logits());
   for (const float value : {NAN, 2.0F})
     model->PredictRow(std::vector(model->features().size(), value), logits).IgnoreError();
-  return std::ranges::any_of(kRows, [&](const trees::Table& rows) {
-    return model->Predict(rows, 1).ok() && model->Explain(rows, 1).ok();
-  });
+  const trees::Table rows = RowsFor(*model);
+  return model->Predict(rows, 1).ok() && model->Explain(rows, 1).ok();
 }
 
 bool Run(std::string_view input) {
@@ -80,7 +91,10 @@ bool Run(std::string_view input) {
   ScratchFile("state/checkpoint", first);
   bool is_read = ReadCheckpointState(ScratchPath("state")).ok();
   is_read |= ReadCheckpoint(first, second);
-  is_read |= UseTrees(first);
+  std::string record;
+  AppendRecord(record, first);
+  is_read |= UseTrees(ScratchFile("trees/trees.runnel", record));
+  is_read |= UseTrees(ScratchFile("imported", first));
   is_read |= ParseEnsemble(first).ok();
   return is_read;
 }

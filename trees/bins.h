@@ -36,6 +36,8 @@ struct BinnedFeature {
   std::vector<uint8_t> column = {};
   // A wide feature's bins are here, and its column is zeros.
   std::vector<uint16_t> wide_column = {};
+  // 1 if a split's right side must not add less than its left, and -1 if it must not add more.
+  int direction = 0;
 };
 
 // Some features of the training rows again, row by row, so that a row's are in one cache line.

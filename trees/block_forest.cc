@@ -4,11 +4,13 @@
 #include <set>
 
 #include "runnel/core/base/arithmetic.h"
+#include "runnel/trees/ordered_bits.h"
 
 namespace runnel::trees {
 namespace {
 
-constexpr size_t kMostNodesAtOnce = 2048;
+// A row's step down a tree takes about as long as so many choices do for each row.
+constexpr double kChoicesPerStep = 20;
 // With more, fetching each row's word is faster than trying them all.
 constexpr int kMostPlanes = 8;
 
@@ -29,16 +31,31 @@ struct BlockForest::Workspace {
   // For each feature.
   std::vector<const void*> inputs;
   std::vector<std::vector<uint32_t>> planes;
-  // For each logit, kBlockRows.
+  // These have kBlockRows for each walked feature, and for each logit.
+  std::vector<uint32_t> keys;
   std::vector<float> sums;
 };
 
 BlockForest::BlockForest(const StoredForest& forest) : forest_(forest) {
   std::set<int> categorical;
+  std::vector<int> planes(forest.features.size(), -1);
   for (const ForestTree& tree : forest.trees) {
     std::vector<Choice>& choices = choices_.emplace_back();
-    if (tree.nodes.size() > 1 && tree.nodes.size() <= kMostNodesAtOnce)
+    std::optional<LevelWalk>& walk = walks_.emplace_back();
+    const Depths depths(tree);
+    if (depths.greatest == 0) continue;
+    const size_t splits = tree.nodes.size() / 2;
+    if (depths.greatest <= kMaxTreeDepth &&
+        static_cast<double>(splits) <= kChoicesPerStep * depths.mean) {
       Emit(tree, tree.nodes[0], 0, choices);
+    } else {
+      for (const ForestNode& node : tree.nodes) {
+        if (node.is_leaf() || planes[node.feature] >= 0) continue;
+        planes[node.feature] = static_cast<int>(walked_.size());
+        walked_.push_back(node.feature);
+      }
+      walk.emplace(tree, planes);
+    }
     for (const Choice& choice : choices) {
       if (choice.set != nullptr) categorical.insert(choice.feature);
     }
@@ -68,8 +85,8 @@ void BlockForest::Emit(const ForestTree& tree, const ForestNode& node, int slot,
                      .set = node.set >= 0 ? tree.sets[node.set].words.data() : nullptr});
 }
 
-void BlockForest::PredictBlock(const FeatureColumns& columns, int64_t first, int64_t rows,
-                               Workspace& workspace) const {
+void BlockForest::FillInputs(const FeatureColumns& columns, int64_t first, int64_t rows,
+                             Workspace& workspace) const {
   for (size_t f = 0; f < columns.size(); ++f)
     workspace.inputs[f] = columns[f].values.data() + first;
   for (const int f : categorical_) {
@@ -86,11 +103,36 @@ void BlockForest::PredictBlock(const FeatureColumns& columns, int64_t first, int
     }
     workspace.inputs[f] = planes.data();
   }
+}
+
+void BlockForest::FillKeys(const FeatureColumns& columns, int64_t first, int64_t rows,
+                           Workspace& workspace) const {
+  for (size_t plane = 0; plane < walked_.size(); ++plane) {
+    const FeatureColumn& column = columns[walked_[plane]];
+    uint32_t* const keys = &workspace.keys[plane * kBlockRows];
+    if (forest_.features[walked_[plane]].is_categorical) {
+      for (int64_t row = 0; row < rows; ++row) keys[row] = column.BitAt(first + row);
+      continue;
+    }
+    const float* const values = &column.values[first];
+    for (int64_t row = 0; row < rows; ++row)
+      keys[row] = std::isnan(values[row]) ? 0 : OrderedBits(values[row]);
+  }
+}
+
+void BlockForest::PredictBlock(const FeatureColumns& columns, int64_t first, int64_t rows,
+                               Workspace& workspace) const {
+  if (rows >= kRowMultiple) FillInputs(columns, first, rows, workspace);
+  FillKeys(columns, first, rows, workspace);
   const int64_t logits = forest_.logits();
   for (int64_t k = 0; k < logits; ++k)
     std::fill_n(&workspace.sums[k * kBlockRows], rows, forest_.bias[k]);
   for (size_t t = 0; t < choices_.size(); ++t) {
     float* const sums = &workspace.sums[t % logits * kBlockRows];
+    if (const std::optional<LevelWalk>& walk = walks_[t]) {
+      walk->AddValues(workspace.keys.data(), static_cast<int>(rows), sums);
+      continue;
+    }
     const int64_t at_once = choices_[t].empty() ? 0 : rows / kRowMultiple * kRowMultiple;
     if (at_once > 0)
       ApplyChoices(choices_[t], workspace.inputs.data(), at_once, workspace.stack, sums);
@@ -106,6 +148,7 @@ void BlockForest::Predict(const FeatureColumns& columns, int64_t rows, ThreadSha
     Workspace workspace;
     workspace.inputs.resize(columns.size());
     workspace.planes.resize(columns.size());
+    workspace.keys.resize(walked_.size() * kBlockRows);
     workspace.sums.resize(forest_.logits() * kBlockRows);
     for (int64_t first = begin * kBlockRows; first < end * kBlockRows; first += kBlockRows) {
       const int64_t count = std::min(kBlockRows, rows - first);

@@ -1,14 +1,16 @@
 // Predicts for many rows at once, straight from their columns. A walk down a tree would wait for
 // each comparison. Instead every split is applied to a whole block of rows, from the bottom up: its
-// value is a vectorized choice between its children's.
+// value is a vectorized choice between its children's. Only large trees get a LevelWalk.
 
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "runnel/core/base/thread_pool.h"
 #include "runnel/trees/block_loops.h"
 #include "runnel/trees/features.h"
+#include "runnel/trees/level_walk.h"
 
 namespace runnel::trees {
 
@@ -32,14 +34,21 @@ class BlockForest {
 
   void Emit(const ForestTree& tree, const ForestNode& node, int slot,
             std::vector<Choice>& choices) const;
+  void FillInputs(const FeatureColumns& columns, int64_t first, int64_t rows,
+                  Workspace& workspace) const;
+  void FillKeys(const FeatureColumns& columns, int64_t first, int64_t rows,
+                Workspace& workspace) const;
   void PredictBlock(const FeatureColumns& columns, int64_t first, int64_t rows,
                     Workspace& workspace) const;
 
   const StoredForest& forest_;
-  // For each tree. None for one that is a leaf, or so large that walking it is faster.
+  // For each tree. It has choices or a walk, unless it is a leaf.
   std::vector<std::vector<Choice>> choices_;
-  // The categorical features that some tree reads.
+  std::vector<std::optional<LevelWalk>> walks_;
+  // The categorical features that some choice reads.
   std::vector<int> categorical_;
+  // The features that some walk reads, in the order of their keys.
+  std::vector<int> walked_;
 };
 
 }  // namespace runnel::trees

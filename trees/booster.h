@@ -3,9 +3,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "runnel/trees/grower.h"
+#include "runnel/trees/ranking.h"
 #include "runnel/trees/targets.h"
 #include "runnel/trees/tree_options.h"
 
@@ -25,6 +27,8 @@ class Booster {
 
   // Of a few thousand of the rows.
   double EstimateTrainingLoss() const;
+  // Adds that to the forest's.
+  void RecordTrainingLoss();
 
   const StoredForest& forest() const { return forest_; }
   StoredForest TakeForest() { return std::move(forest_); }
@@ -33,7 +37,9 @@ class Booster {
   Status Prepare(Table training, const Table& validation);
   void Bin(Table& training, FeatureColumns& columns, const FeatureColumns& validation);
   void MakeGrowers();
-  void CenterOnTheMean();
+  Status ReadAllTargets(const Table& training, const Table& validation);
+  void FitBias();
+  Objective ObjectiveOf(int64_t logit) const;
   double MeanLoss(int64_t begin, int64_t end, int64_t step) const;
   int64_t stride() const { return table_.all_rows + kSlack; }
 
@@ -45,6 +51,11 @@ class Booster {
   // Each logit's are a stride after the last's.
   std::vector<float> logits_;
   std::vector<float> normalizers_;
+  // For a ranking, which works out its derivatives group by group.
+  std::optional<Ranking> training_groups_;
+  std::optional<Ranking> validation_groups_;
+  std::vector<float> gradients_;
+  std::vector<float> hessians_;
   // One that uses all threads, or one for each, to grow different classes' trees.
   std::vector<std::unique_ptr<Grower>> growers_;
 };

@@ -9,6 +9,7 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/training/supervisor/global_step.h"
 #include "runnel/trees/booster.h"
+#include "runnel/trees/fresh_forest.h"
 #include "runnel/trees/loss.h"
 #include "runnel/trees/origin.h"
 
@@ -23,51 +24,8 @@ struct StoredState {
   const Variable forest{scope, "boosted_trees", ""};
 };
 
-Status Check(const TreeOptions& options, const Table& validation) {
-  const std::pair<bool, const char*> rules[] = {
-      {options.rounds >= 0, "rounds must not be negative"},
-      {options.depth >= 1 && options.depth <= kMaxTreeDepth, "depth must be from 1 to 24"},
-      {options.learning_rate > 0 && options.learning_rate <= 2,
-       "learning_rate must be above 0, and at most 2"},
-      {options.max_bins >= 2 && options.max_bins <= kMaxBins, "max_bins must be from 2 to 256"},
-      {options.l1 >= 0 && options.l2 >= 0, "l1 and l2 must not be negative"},
-      {options.min_leaf_rows >= 0, "min_leaf_rows must not be negative"},
-      {options.row_share > 0 && options.row_share <= 1, "row_share must be above 0, and at most 1"},
-      {options.column_share > 0 && options.column_share <= 1,
-       "column_share must be above 0, and at most 1"},
-      {options.patience >= 0, "patience must not be negative"},
-      {options.patience == 0 || !validation.columns.empty(),
-       "early stopping needs a validation set"}};
-  for (const auto& [holds, rule] : rules) {
-    if (!holds) return InvalidArgument(rule);
-  }
-  return CheckThreads(options.threads);
-}
-
-// With no trees.
-StatusOr<StoredForest> NewForest(const Table& table, const TreeOptions& options, bool classifies) {
-  const std::string names[] = {options.label, options.weight};
-  RUNNEL_ASSIGN_OR_RETURN(
-      const std::vector<int> places,
-      internal::FindColumns(table, std::span(names, options.weight.empty() ? 1 : 2)));
-  if (table.rows() == 0) return InvalidArgument("the table has no rows");
-  StoredForest forest;
-  const Column& labels = table.columns[places[0]];
-  forest.label = labels.name;
-  forest.label_format = labels.format;
-  if (classifies) {
-    RUNNEL_ASSIGN_OR_RETURN(forest.classes, ClassesIn(labels));
-  } else {
-    forest.offset = OffsetOf(labels);
-  }
-  for (int i = 0; i < std::ssize(table.columns); ++i) {
-    if (std::ranges::count(places, i) == 0)
-      forest.features.push_back(FeatureOf(table.columns[i], options.max_bins));
-  }
-  if (forest.features.empty())
-    return InvalidArgument("the table has no column to learn from, besides '", forest.label, "'");
-  forest.bias.resize(forest.logits());
-  return forest;
+RoundReport ReportOf(const StoredForest& forest, int64_t round) {
+  return {round, forest.training_losses[round - 1], forest.validation_losses[round - 1]};
 }
 
 class Boosting : public training::Hook {
@@ -97,14 +55,15 @@ class Boosting : public training::Hook {
   }
 
   Status BeforeRun(ManagedSession& /*session*/, training::RunExtras& /*extras*/) override {
-    return booster_->AddRound();
+    RUNNEL_RETURN_IF_ERROR(booster_->AddRound());
+    if (is_watched()) booster_->RecordTrainingLoss();
+    return OkStatus();
   }
 
   Status AfterRun(ManagedSession& session, std::span<const Tensor> /*fetched*/) override {
     StopIfDone(session);
-    if (!extras_.after_round && options_.model_dir.empty()) return OkStatus();
-    const RoundReport report = {session.step(), booster_->EstimateTrainingLoss(),
-                                booster_->forest().validation_losses.back()};
+    if (!is_watched()) return OkStatus();
+    const RoundReport report = ReportOf(booster_->forest(), booster_->forest().rounds());
     if (extras_.after_round) extras_.after_round(report);
     RUNNEL_RETURN_IF_ERROR(
         session.summary_writer().Scalar("loss", report.training_loss, report.round));
@@ -125,6 +84,8 @@ class Boosting : public training::Hook {
   }
 
  private:
+  bool is_watched() const { return extras_.after_round || !options_.model_dir.empty(); }
+
   Status Resume(const ManagedSession& session) {
     RUNNEL_ASSIGN_OR_RETURN(const Tensor bytes, session.raw().Fetch(state_.forest));
     RUNNEL_ASSIGN_OR_RETURN(StoredForest stored, ParseForest(bytes.values<std::string>()->front()));
@@ -143,15 +104,17 @@ class Boosting : public training::Hook {
     }
     stored.origin = std::move(fresh_.origin);
     fresh_ = std::move(stored);
-    if (extras_.after_resume) extras_.after_resume(std::min(fresh_.rounds(), options_.rounds));
+    fresh_.training_losses.resize(fresh_.rounds(), NAN);
+    const int64_t rounds = std::min(fresh_.rounds(), options_.rounds);
+    if (extras_.after_resume) extras_.after_resume(rounds);
+    for (int64_t round = 1; round <= rounds && extras_.for_earlier_round; ++round)
+      extras_.for_earlier_round(ReportOf(fresh_, round));
     return OkStatus();
   }
 
   void StopIfDone(ManagedSession& session) const {
-    const StoredForest& forest = booster_->forest();
-    const bool is_out_of_patience =
-        options_.patience > 0 && forest.rounds() - BestRound(forest) >= options_.patience;
-    if (forest.rounds() >= options_.rounds || is_out_of_patience) session.RequestStop();
+    if (IsDone(booster_->forest().validation_losses, options_.rounds, options_.patience))
+      session.RequestStop();
   }
 
   const StoredState& state_;
@@ -169,7 +132,7 @@ class Boosting : public training::Hook {
 }  // namespace
 
 StatusOr<TreeModel> BoostedTrees::Train(Table table, const TreeTrainOptions& options) const {
-  RUNNEL_RETURN_IF_ERROR(Check(options_, options.validation));
+  RUNNEL_RETURN_IF_ERROR(CheckOptions(options_, classifies_, !options.validation.columns.empty()));
   if (std::optional<Table> rest = WithoutEmptyRows(table)) table = std::move(*rest);
   const std::optional<Table> rest = WithoutEmptyRows(options.validation);
   const Table& validation = rest ? *rest : options.validation;

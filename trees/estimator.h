@@ -8,7 +8,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
+#include <vector>
 
 #include "runnel/training/supervisor/estimator.h"
 #include "runnel/trees/model.h"
@@ -33,6 +35,27 @@ struct TreeTrainOptions {
   std::function<void(const RoundReport&)> after_round = {};
   // Called if training goes on from a checkpoint, with the rounds that it takes from that.
   std::function<void(int64_t rounds)> after_resume = {};
+  // Then called for each of those rounds.
+  std::function<void(const RoundReport&)> for_earlier_round = {};
+};
+
+struct CrossValidationOptions {
+  // From 2 to 20.
+  int folds = 5;
+  // With the means of the folds' losses.
+  std::function<void(const RoundReport&)> after_round = {};
+  // Gets each fold's finished model, and the rows that it has not seen.
+  std::function<Status(const TreeModel& model, const Table& held_out)> after_fold = {};
+};
+
+struct CrossValidation {
+  // Of each model. With patience, as many as gave the least mean loss.
+  int64_t rounds = 0;
+  // What TreeModel::Evaluate gives on each fold.
+  std::vector<std::map<std::string, double>> folds = {};
+  // Over the folds: the mean and the standard deviation of each metric that all have.
+  std::map<std::string, double> mean = {};
+  std::map<std::string, double> deviation = {};
 };
 
 // Like an Estimator, it holds no model: that is what Train returns, and what is in the folder.
@@ -41,6 +64,11 @@ class BoostedTrees {
   // Goes on from the folder's latest checkpoint, if there is one, and fails if that is of other
   // rows or settings. Move the table in, and each column is freed as soon as it has been binned.
   StatusOr<TreeModel> Train(Table table, const TreeTrainOptions& options = {}) const;
+
+  // Deals the rows into folds by the seed, and measures on each a model of all the others. Each
+  // class is spread evenly, and a group stays together. It leaves the folder alone.
+  StatusOr<CrossValidation> CrossValidate(const Table& table,
+                                          const CrossValidationOptions& options = {}) const;
 
   // These four use the folder's latest checkpoint; see TreeModel.
   StatusOr<TreeModel> LatestModel() const;
@@ -65,7 +93,7 @@ class BoostedTreesClassifier : public BoostedTrees {
   explicit BoostedTreesClassifier(TreeOptions options) : BoostedTrees(std::move(options), true) {}
 };
 
-// It lowers the squared error.
+// It predicts a number, as TreeOptions::loss says.
 class BoostedTreesRegressor : public BoostedTrees {
  public:
   explicit BoostedTreesRegressor(TreeOptions options) : BoostedTrees(std::move(options), false) {}

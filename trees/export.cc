@@ -95,9 +95,20 @@ Output Bits(const Scope& s, const Output& texts, const std::vector<std::string>&
   return ops::SelectV2(s, by_name < 0.0F, by_key, by_name);
 }
 
+// The same for a feature that has codes.
+Output BitsOfCodes(const Scope& s, const Output& numbers, const std::vector<int32_t>& codes) {
+  const Output is_code = ops::Equal(s, ops::ExpandDims(s, ops::Floor(s, numbers), 1),
+                                    ops::Const(s, std::vector<float>(codes.begin(), codes.end())));
+  const auto other = static_cast<float>(codes.size() + 1);
+  const Output bit =
+      ops::Min(s, ops::SelectV2(s, is_code, ops::Range(s, 1.0F, other, 1.0F), other), 1);
+  return ops::SelectV2(s, ops::IsNan(s, numbers), 0.0F, bit);
+}
+
 // As SeenValue.
 Output SeenValues(const Scope& s, const ForestFeature& feature, const Output& numbers) {
-  if (feature.cuts.empty() && feature.format.missing_values.empty()) return numbers;
+  if (!IsAdapted(feature)) return numbers;
+  if (!feature.codes.empty()) return BitsOfCodes(s, numbers, feature.codes);
   const auto constant = [&](const std::vector<double>& values) {
     const Tensor exact = *Tensor::FromValues<double>({std::ssize(values)}, values);
     return ops::Cast(s, ops::Const(s, exact), numbers.dtype());
@@ -105,6 +116,8 @@ Output SeenValues(const Scope& s, const ForestFeature& feature, const Output& nu
   Output is_missing = ops::IsNan(s, numbers);
   for (const double value : feature.format.missing_values)
     is_missing = ops::LogicalOr(s, is_missing, ops::Equal(s, numbers, constant({value})));
+  if (feature.zero_is_missing)
+    is_missing = ops::LogicalOr(s, is_missing, ops::Abs(s, numbers) <= constant({kAlmostZero}));
   Output seen = numbers;
   if (!feature.cuts.empty()) {
     const Output is_above = ops::ExpandDims(s, numbers, 1) > constant(feature.cuts);
@@ -158,25 +171,29 @@ Status TreeModel::Export(const std::string& folder) const {
   for (size_t f = 0; f < forest.features.size(); ++f) {
     const ForestFeature& feature = forest.features[f];
     const DType number = feature.cuts.empty() ? DType::kFloat : DType::kDouble;
-    const Output input =
-        ops::Placeholder(s, feature.is_categorical ? DType::kString : number, {.shape = {-1}});
+    const bool takes_text = features()[f].is_categorical;
+    const Output input = ops::Placeholder(s, takes_text ? DType::kString : number, {.shape = {-1}});
     signature.inputs[features()[f].input] = input;
-    columns.push_back(feature.is_categorical ? Bits(s, input, feature.categories, initializers)
-                                             : SeenValues(s, feature, input));
+    columns.push_back(takes_text ? Bits(s, input, feature.categories, initializers)
+                                 : SeenValues(s, feature, input));
   }
   const Output all_logits = Logits(s, forest, ops::Pack(s, columns, {.axis = 1}));
+  const Output linked = link() == Link::kExp       ? ops::Exp(s, all_logits)
+                        : link() == Link::kSigmoid ? ops::Sigmoid(s, all_logits)
+                                                   : all_logits;
   if (forest.offset != 0) {
     const Output offset = ops::Const(s, *Tensor::FromValues<double>({}, {forest.offset}));
     signature.outputs = {{"predictions", ops::Cast(s, all_logits, DType::kDouble) + offset}};
   } else if (forest.classes.empty()) {
-    signature.outputs = {{"predictions", all_logits}};
+    signature.outputs = {{"predictions", linked}};
   } else {
     const Output by_class = logits() > 1 ? all_logits : ops::Pad(s, all_logits, {{0, 0}, {1, 0}});
     const Output ids = ops::ArgMax(s, by_class, 1);
-    signature.outputs = {{"logits", all_logits},
-                         {"probabilities", ops::Softmax(s, by_class)},
-                         {"class_ids", ids},
-                         {"classes", ops::GatherV2(s, ops::Const(s, forest.classes), ids, 0)}};
+    signature.outputs = {
+        {"logits", all_logits},
+        {"probabilities", link() == Link::kSigmoid ? linked : ops::Softmax(s, by_class)},
+        {"class_ids", ids},
+        {"classes", ops::GatherV2(s, ops::Const(s, forest.classes), ids, 0)}};
   }
   const Operation fill_tables = ops::NoOp(s.WithControlDependencies(initializers));
   RUNNEL_ASSIGN_OR_RETURN(const Session session, Session::Create(s, {.use_plugins = false}));

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <charconv>
+#include <numeric>
 
 #include <absl/container/flat_hash_map.h>
 
 #include "runnel/core/base/errors.h"
+#include "runnel/core/base/thread_pool.h"
 #include "runnel/trees/categories.h"
 #include "runnel/trees/problems.h"
 
@@ -26,16 +28,20 @@ const char* ContentsOf(bool is_text, ColumnFormat::Kind kind) {
                                         : "numbers";
 }
 
+bool TakesText(const ForestFeature& feature) {
+  return feature.is_categorical && feature.codes.empty();
+}
+
 Status CheckKind(const Column& column, const ForestFeature& feature) {
   const ColumnFormat& is = column.format;
   const ColumnFormat& was = feature.format;
   const bool are_known = is.kind != ColumnFormat::kUnknown && was.kind != ColumnFormat::kUnknown;
-  const bool fits = feature.is_categorical ? column.is_text || is.kind < ColumnFormat::kDates
-                                           : !column.is_text && (!are_known || is.kind == was.kind);
+  const bool fits = TakesText(feature) ? column.is_text || is.kind < ColumnFormat::kDates
+                                       : !column.is_text && (!are_known || is.kind == was.kind);
   if (!fits && was.kind != ColumnFormat::kEmpty && !IsAllMissing(column)) {
     return InvalidArgument("column '", column.name, "' holds ", ContentsOf(column.is_text, is.kind),
                            ", but the model was trained on ",
-                           ContentsOf(feature.is_categorical, was.kind),
+                           ContentsOf(TakesText(feature), was.kind),
                            "; ReadTableFor reads a file as the model needs it");
   }
   if (is.kind == ColumnFormat::kTimes && !is.order.empty() && !was.order.empty() &&
@@ -52,13 +58,45 @@ void Own(FeatureColumn& matched, std::vector<float> values) {
   matched.values = *matched.own_values;
 }
 
+// As SeenValue for a feature with cuts, and for all but the last few rows. It searches for several
+// rows abreast and without branches, so that their loads overlap. Returns how many it did.
+size_t Rank(const Column& column, const ForestFeature& feature, std::span<float> ranks) {
+  constexpr size_t kAbreast = 8;
+  const double* const cuts = feature.cuts.data();
+  const double least_magnitude = feature.zero_is_missing ? kAlmostZero : -1;
+  size_t first = 0;
+  for (; first + kAbreast <= ranks.size(); first += kAbreast) {
+    double numbers[kAbreast];
+    size_t below[kAbreast] = {};
+    for (size_t i = 0; i < kAbreast; ++i) numbers[i] = column.NumberAt(first + i);
+    for (size_t left = feature.cuts.size(); left > 1; left -= left / 2) {
+      const size_t half = left / 2;
+#pragma GCC unroll 8
+      for (size_t i = 0; i < kAbreast; ++i)
+        below[i] += half & (0 - static_cast<size_t>(numbers[i] > cuts[below[i] + half - 1]));
+    }
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kAbreast; ++i) {
+      const auto rank = static_cast<int32_t>(below[i]) + (numbers[i] > cuts[below[i]] ? 1 : 0);
+      ranks[first + i] = std::abs(numbers[i]) > least_magnitude ? static_cast<float>(rank) : NAN;
+    }
+  }
+  return first;
+}
+
 void MatchNumbers(const Column& column, const ForestFeature& feature, FeatureColumn& matched) {
   const auto is_gone = [&](double value) {
     return std::ranges::count(column.format.missing_values, value) > 0;
   };
-  if (feature.cuts.empty() && std::ranges::all_of(feature.format.missing_values, is_gone)) return;
+  const bool has_only_nans = std::ranges::all_of(feature.format.missing_values, is_gone);
+  if (has_only_nans && feature.cuts.empty() && feature.codes.empty()) return;
+  if (!feature.codes.empty()) {
+    matched.bits.resize(feature.categories.size());
+    std::iota(matched.bits.begin(), matched.bits.end(), 1);
+  }
   std::vector<float> values(column.values.size());
-  for (size_t row = 0; row < values.size(); ++row) {
+  const size_t done = has_only_nans && !feature.cuts.empty() ? Rank(column, feature, values) : 0;
+  for (size_t row = done; row < values.size(); ++row) {
     values[row] = column.precise.empty() ? SeenValue(feature, column.values[row])
                                          : SeenValue(feature, column.NumberAt(row));
   }
@@ -110,25 +148,31 @@ Column AsText(const Column& numbers) {
 
 StatusOr<FeatureColumns> MatchFeatures(const Table& table,
                                        const std::vector<ForestFeature>& features,
-                                       const std::vector<bool>& must_match) {
+                                       const std::vector<bool>& must_match, int threads) {
   std::vector<std::string> names(features.size());
   std::ranges::transform(features, names.begin(), &ForestFeature::name);
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<int> places, internal::FindColumns(table, names));
   FeatureColumns columns;
   Problems problems;
+  std::vector<size_t> adapted;
   for (size_t i = 0; i < features.size(); ++i) {
     const Column& column = table.columns[places[i]];
     FeatureColumn& matched =
         columns.emplace_back(FeatureColumn{.values = column.values, .place = places[i]});
     Status status = CheckKind(column, features[i]);
-    if (status.ok() && features[i].is_categorical) {
+    if (status.ok() && TakesText(features[i])) {
       status = MatchCategories(column, features[i], !must_match.empty() && must_match[i], matched);
-    } else if (status.ok()) {
-      MatchNumbers(column, features[i], matched);
+    } else if (IsAdapted(features[i])) {
+      adapted.push_back(i);
     }
     problems.Add(status);
   }
   RUNNEL_RETURN_IF_ERROR(problems.status());
+  ThreadShare(threads).ParallelFor(
+      std::ssize(adapted), 40 * table.rows(), [&](int64_t begin, int64_t end) {
+        for (const size_t i : std::span(adapted).subspan(begin, end - begin))
+          MatchNumbers(table.columns[places[i]], features[i], columns[i]);
+      });
   return columns;
 }
 

@@ -34,11 +34,29 @@ using FeatureColumns = std::vector<FeatureColumn>;
 // Each number becomes a category.
 Column AsText(const Column& numbers);
 
-// What the trees see of a numeric feature's value.
+// The place of a number among the categories of a feature that has codes. Its fraction is dropped.
+inline float PlaceOfCode(std::span<const int32_t> codes, double number) {
+  if (!(number >= 0 && number <= INT32_MAX)) return static_cast<float>(codes.size());
+  const auto code = static_cast<int32_t>(number);
+  if (code < std::ssize(codes) && codes[code] == code) return static_cast<float>(code);
+  const auto found = std::ranges::lower_bound(codes, code);
+  return static_cast<float>((found != codes.end() && *found == code ? found : codes.end()) -
+                            codes.begin());
+}
+
+// Whether the trees see the numbers that a feature takes as other numbers.
+inline bool IsAdapted(const ForestFeature& feature) {
+  return feature.is_categorical ? !feature.codes.empty()
+                                : !feature.cuts.empty() || !feature.format.missing_values.empty();
+}
+
+// What the trees see of a number.
 template <typename T>
 float SeenValue(const ForestFeature& feature, T value) {
   const auto is_it = [&](double missing) { return static_cast<T>(missing) == value; };
   if (std::isnan(value) || std::ranges::any_of(feature.format.missing_values, is_it)) return NAN;
+  if (!feature.codes.empty()) return PlaceOfCode(feature.codes, value);
+  if (feature.zero_is_missing && std::abs(value) <= kAlmostZero) return NAN;
   if (feature.cuts.empty()) return static_cast<float>(value);
   return static_cast<float>(std::ranges::lower_bound(feature.cuts, value) - feature.cuts.begin());
 }
@@ -47,7 +65,7 @@ float SeenValue(const ForestFeature& feature, T value) {
 // its categories, since then it most likely spells them in another way.
 StatusOr<FeatureColumns> MatchFeatures(const Table& table,
                                        const std::vector<ForestFeature>& features,
-                                       const std::vector<bool>& must_match = {});
+                                       const std::vector<bool>& must_match = {}, int threads = 1);
 
 Status CheckThreads(int threads);
 

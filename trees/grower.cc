@@ -29,8 +29,8 @@ bool HasFewPanels(const BinnedTable& table, int shards) {
 }
 
 Objective From(Objective objective, int64_t row) {
-  for (const float** array :
-       {&objective.logits, &objective.labels, &objective.weights, &objective.normalizers}) {
+  for (const float** array : {&objective.logits, &objective.labels, &objective.weights,
+                              &objective.normalizers, &objective.gradients, &objective.hessians}) {
     if (*array != nullptr) *array += row;
   }
   return objective;
@@ -44,6 +44,8 @@ struct Grower::Node {
   Sums total;
   SplitFinder finder;
   Histogram* histogram = nullptr;
+  // If the leaves are fitted to residuals. The finder has the bounds of the Newton steps.
+  Bounds bounds = {};
   Split split = {};
 };
 
@@ -136,6 +138,12 @@ void Grower::FindSplits(Node& summed, Node* remainder) {
   }
 }
 
+void Grower::AddLeaf(const SplitFinder& finder, Sums sums) {
+  tree_.nodes.push_back(
+      {.value = static_cast<float>(settings_.learning_rate * finder.NewtonStep(sums)),
+       .cover = static_cast<float>(HessianOf(sums) / units_.hessian)});
+}
+
 // Adds the node's two children to the tree.
 Sides Grower::RecordSplit(const Node& node) {
   const Split& split = node.split;
@@ -157,10 +165,17 @@ Sides Grower::RecordSplit(const Node& node) {
     stored.threshold = feature.tops[split.last_left_bin - 1];
     std::fill(sides.begin() + split.last_left_bin + 1, sides.end(), 1);
   }
-  for (const Sums side : {split.left, node.total - split.left})
-    tree_.nodes.push_back(
-        {.value = static_cast<float>(settings_.learning_rate * node.finder.NewtonStep(side))});
+  for (const Sums side : {split.left, node.total - split.left}) AddLeaf(node.finder, side);
   return sides;
+}
+
+double Grower::QuantileOfResiduals(const Node& node) {
+  for (const NodeRows::Shard& shard : node.rows.shards) {
+    for (const int32_t row : shard.fitted)
+      residuals_.Add(objective_.labels[row] - logits_[row],
+                     objective_.weights == nullptr ? 1 : objective_.weights[row]);
+  }
+  return node.bounds.Clamp(residuals_.Take(objective_.quantile));
 }
 
 void Grower::Expand(const Node& node, int depth) {
@@ -168,37 +183,54 @@ void Grower::Expand(const Node& node, int depth) {
   const uint8_t* column = feature.column.data();
   std::array<float, kMaxBins> values;
   if (!node.split.exists()) {
-    values.fill(tree_.nodes[node.id].value);
+    float& value = tree_.nodes[node.id].value;
+    if (fits_residuals())
+      value = static_cast<float>(settings_.learning_rate * QuantileOfResiduals(node));
+    values.fill(value);
     return lists_.AddToLogits(node.rows, column, values, logits_);
   }
   const Sides sides = RecordSplit(node);
   if (feature.is_wide())
     column = lists_.Mark(node.rows, feature.wide_column.data(), node.split.right_bins);
   const int32_t left = tree_.nodes[node.id].left;
-  if (depth + 1 == settings_.depth) {
+  const bool is_last = depth + 1 == settings_.depth;
+  if (is_last && !fits_residuals()) {
     const float leaves[] = {tree_.nodes[left].value, tree_.nodes[left + 1].value};
     for (int bin = 0; bin < std::min(feature.count, kMaxBins); ++bin)
       values[bin] = leaves[sides[bin]];
     return lists_.AddToLogits(node.rows, column, values, logits_);
   }
 
+  const std::array<Bounds, 2> steps = node.finder.BoundsBelow(node.split, feature.direction);
+  // A node's quantile is between those of its sides.
+  const int direction = fits_residuals() ? feature.direction : 0;
+  const std::array<Bounds, 2> quantiles =
+      node.bounds.Divide(direction, direction != 0 ? QuantileOfResiduals(node) : 0);
   std::array<NodeRows, 2> rows = lists_.Partition(node.rows, column, sides);
   const auto child = [&](int side, Histogram* histogram) {
     const Sums total = side == 0 ? node.split.left : node.total - node.split.left;
-    const SplitFinder finder(settings_.penalties, units_, total, rows[side].count_fitted());
-    return Node{left + side, std::move(rows[side]), total, finder, histogram};
+    const SplitFinder finder(settings_.penalties, units_, total, rows[side].count_fitted(),
+                             steps[side]);
+    return Node{left + side, std::move(rows[side]), total, finder, histogram, quantiles[side]};
   };
   const int smaller_side = rows[1].count_fitted() < rows[0].count_fitted() ? 1 : 0;
-  Node smaller = child(smaller_side, &by_level_[depth + 1]);
+  Node smaller = child(smaller_side, is_last ? nullptr : &by_level_[depth + 1]);
   Node larger = child(1 - smaller_side, node.histogram);
-  if (smaller.finder.may_split() || larger.finder.may_split()) FindSplits(smaller, &larger);
+  if (!is_last && (smaller.finder.may_split() || larger.finder.may_split()))
+    FindSplits(smaller, &larger);
   Expand(smaller, depth + 1);
   Expand(larger, depth + 1);
+  if (!fits_residuals()) return;
+  const float share =
+      static_cast<float>(HessianOf(smaller.total)) / static_cast<float>(HessianOf(node.total));
+  tree_.nodes[node.id].value =
+      std::lerp(tree_.nodes[larger.id].value, tree_.nodes[smaller.id].value, share);
 }
 
 StatusOr<ForestTree> Grower::Grow(const Objective& objective, float* logits, uint64_t seed) {
   RUNNEL_RETURN_IF_ERROR(Differentiate(objective, MixSeeds(seed, 0)));
   DrawFeatures(MixSeeds(seed, 1));
+  objective_ = objective;
   logits_ = logits;
   const NodeRows rows = lists_.Root(settings_.row_share, MixSeeds(seed, 2));
   std::vector<Sums> totals(rows.shards.size());
@@ -208,10 +240,14 @@ StatusOr<ForestTree> Grower::Grow(const Objective& objective, float* logits, uin
     totals[shard] = sum;
   });
   const Sums total = std::reduce(totals.begin(), totals.end());
-  Node root = {0, rows, total, SplitFinder(settings_.penalties, units_, total, rows.count_fitted()),
+  // Far below a count, Newton's step has no limit. So a tree multiplies by e at most.
+  Bounds bounds;
+  if (objective.kind == Objective::kPoisson) bounds.greatest = 1 / settings_.learning_rate;
+  Node root = {0, rows, total,
+               SplitFinder(settings_.penalties, units_, total, rows.count_fitted(), bounds),
                by_level_.data()};
-  tree_ = {{{.value = static_cast<float>(settings_.learning_rate * root.finder.NewtonStep(total))}},
-           {}};
+  tree_ = {};
+  AddLeaf(root.finder, total);
   if (root.finder.may_split()) FindSplits(root, nullptr);
   Expand(root, 0);
   return std::move(tree_);

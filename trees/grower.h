@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runnel/trees/histogram.h"
+#include "runnel/trees/quantile.h"
 #include "runnel/trees/row_lists.h"
 #include "runnel/trees/split_finder.h"
 
@@ -33,7 +34,12 @@ class Grower {
   void DrawFeatures(uint64_t seed);
   void FindSplits(Node& summed, Node* remainder);
   void Expand(const Node& node, int depth);
+  void AddLeaf(const SplitFinder& finder, Sums sums);
   Sides RecordSplit(const Node& node);
+  // The pinball loss has no curvature, so its Newton steps only shape the tree. A leaf then adds
+  // the quantile of its rows' residuals.
+  bool fits_residuals() const { return objective_.kind == Objective::kPinball; }
+  double QuantileOfResiduals(const Node& node);
 
   const BinnedTable& table_;
   const GrowthSettings settings_;
@@ -45,8 +51,10 @@ class Grower {
   std::vector<Histogram> by_level_;
   // For each shard but the first, while threads share a node's rows.
   std::vector<Histogram> by_shard_;
+  QuantileFinder residuals_;
 
   // Of the tree in hand.
+  Objective objective_ = {};
   Units units_ = {};
   std::vector<bool> is_drawn_;
   float* logits_ = nullptr;

@@ -5,6 +5,7 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
 #include "runnel/core/io/tfrecord/records.h"
+#include "runnel/trees/import/import.h"
 #include "runnel/trees/loss.h"
 #include "runnel/trees/model_state.h"
 #include "runnel/trees/names.h"
@@ -18,12 +19,40 @@ constexpr std::string_view kFileName = "trees.runnel";
 // Without what only a job that resumes needs.
 StoredForest ForInference(StoredForest forest) {
   forest.origin.clear();
-  if (forest.keeps_best_round) forest.KeepRounds(BestRound(forest));
+  forest.training_losses.clear();
+  if (forest.keeps_best_round) forest.KeepRounds(BestRound(forest.validation_losses));
   return forest;
 }
 
+StatusOr<StoredForest> ReadOwnFile(const std::string& path) {
+  RUNNEL_ASSIGN_OR_RETURN(RecordReader reader, RecordReader::Open(path));
+  RUNNEL_ASSIGN_OR_RETURN(const std::optional<std::string_view> record, reader.Next());
+  StatusOr<StoredForest> forest = record ? ParseForest(*record) : DataLoss("it is empty");
+  if (!forest.ok()) return forest.status().WithContext(path);
+  return forest;
+}
+
+StatusOr<StoredForest> ReadForest(const std::string& path) {
+  if (!PathExists(path)) return NotFound("there is no model of trees at ", path);
+  if (IsFolder(path)) {
+    const std::string file = JoinPath(path, kFileName);
+    if (PathExists(file)) return ReadOwnFile(file);
+    return NotFound("there is no model of trees in ", path, ", which has no ", kFileName);
+  }
+  if (BaseName(path) == kFileName) return ReadOwnFile(path);
+  RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxImportedBytes));
+  StatusOr<StoredForest> forest = ImportForest(bytes);
+  if (!forest.ok()) return forest.status().WithContext(path);
+  return forest;
+}
+
+double Linked(Link link, double logit) {
+  if (link == Link::kIdentity) return logit;
+  return link == Link::kExp ? std::exp(logit) : 1 / (1 + std::exp(-logit));
+}
+
 // Returns the first of the likeliest.
-int64_t ToProbabilities(std::span<const float> logits, float* probabilities) {
+int64_t ToProbabilities(Link link, std::span<const float> logits, float* probabilities) {
   if (logits.size() == 1) {
     const float odds = std::exp(-std::abs(logits[0]));
     const int64_t likelier = logits[0] > 0 ? 1 : 0;
@@ -32,6 +61,11 @@ int64_t ToProbabilities(std::span<const float> logits, float* probabilities) {
     return likelier;
   }
   const auto greatest = std::ranges::max_element(logits);
+  if (link != Link::kIdentity) {
+    for (size_t k = 0; k < logits.size(); ++k)
+      probabilities[k] = static_cast<float>(Linked(link, logits[k]));
+    return greatest - logits.begin();
+  }
   float sum = 0;
   for (size_t k = 0; k < logits.size(); ++k)
     sum += probabilities[k] = std::exp(logits[k] - *greatest);
@@ -48,10 +82,11 @@ TreeModel::State::State(StoredForest given)
   const std::vector<std::string> inputs = SignatureKeys(names);
   for (size_t f = 0; f < names.size(); ++f) {
     const ForestFeature& feature = forest.features[f];
-    features.push_back({feature.name, feature.is_categorical, feature.categories, 0, feature.format,
-                        !feature.cuts.empty(), inputs[f]});
-    if (!feature.is_categorical && !(feature.cuts.empty() && feature.format.missing_values.empty()))
-      adapted.push_back(f);
+    const bool takes_text = feature.is_categorical && feature.codes.empty();
+    features.push_back({feature.name, takes_text,
+                        takes_text ? feature.categories : std::vector<std::string>(), 0,
+                        feature.format, !feature.cuts.empty(), inputs[f], feature.is_unnamed});
+    if (IsAdapted(feature)) adapted.push_back(f);
   }
   is_used.resize(names.size());
   double total = 0;
@@ -68,16 +103,10 @@ TreeModel::State::State(StoredForest given)
 
 TreeModel::TreeModel(StoredForest forest) : state_(std::make_shared<State>(std::move(forest))) {}
 
-StatusOr<TreeModel> TreeModel::Load(const std::string& folder) {
+StatusOr<TreeModel> TreeModel::Load(const std::string& path) {
   return CatchExceptions([&]() -> StatusOr<TreeModel> {
-    const std::string path = JoinPath(folder, kFileName);
-    if (!PathExists(path))
-      return NotFound("there is no model of trees in ", folder, ", which has no ", kFileName);
-    RUNNEL_ASSIGN_OR_RETURN(RecordReader reader, RecordReader::Open(path));
-    RUNNEL_ASSIGN_OR_RETURN(const std::optional<std::string_view> record, reader.Next());
-    StatusOr<StoredForest> forest = record ? ParseForest(*record) : DataLoss("it is empty");
-    if (!forest.ok()) return forest.status().WithContext(path);
-    return TreeModel(std::move(*forest));
+    RUNNEL_ASSIGN_OR_RETURN(StoredForest forest, ReadForest(path));
+    return TreeModel(std::move(forest));
   });
 }
 
@@ -98,6 +127,14 @@ const ColumnFormat& TreeModel::label_format() const { return state_->forest.labe
 
 double TreeModel::offset() const { return state_->forest.offset; }
 
+Link TreeModel::link() const { return state_->forest.OutputLink(); }
+
+Loss TreeModel::loss() const { return state_->forest.loss; }
+
+double TreeModel::quantile() const { return state_->forest.quantile; }
+
+const std::string& TreeModel::group() const { return state_->forest.group; }
+
 const std::vector<std::string>& TreeModel::classes() const { return state_->forest.classes; }
 
 int64_t TreeModel::logits() const { return state_->forest.logits(); }
@@ -107,7 +144,7 @@ int64_t TreeModel::rounds() const { return state_->forest.rounds(); }
 StatusOr<Predictions> TreeModel::Predict(const Table& table, int threads) const {
   RUNNEL_RETURN_IF_ERROR(CheckThreads(threads));
   RUNNEL_ASSIGN_OR_RETURN(const FeatureColumns columns,
-                          MatchFeatures(table, state_->forest.features, state_->is_used));
+                          MatchFeatures(table, state_->forest.features, state_->is_used, threads));
   ThreadShare share(threads);
   const int64_t rows = table.rows();
   Predictions predictions;
@@ -119,8 +156,9 @@ StatusOr<Predictions> TreeModel::Predict(const Table& table, int threads) const 
     RUNNEL_ASSIGN_OR_RETURN(predictions.values, Tensor::Zeros(DType::kDouble, {rows}));
     const std::span<double> values = *predictions.values.mutable_values<double>();
     for (int64_t row = 0; row < rows; ++row) {
-      values[row] = state_->forest.offset + all_logits[row];
-      all_logits[row] = static_cast<float>(values[row]);
+      const double logit = state_->forest.offset + all_logits[row];
+      values[row] = Linked(link(), logit);
+      all_logits[row] = static_cast<float>(logit);
     }
     return predictions;
   }
@@ -131,8 +169,8 @@ StatusOr<Predictions> TreeModel::Predict(const Table& table, int threads) const 
   const std::span<int64_t> ids = *predictions.class_ids.mutable_values<int64_t>();
   share.ParallelFor(rows, 32 * count, [&, width = logits()](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row)
-      ids[row] =
-          ToProbabilities(all_logits.subspan(row * width, width), &probabilities[row * count]);
+      ids[row] = ToProbabilities(link(), all_logits.subspan(row * width, width),
+                                 &probabilities[row * count]);
   });
   return predictions;
 }

@@ -20,7 +20,7 @@ struct TreeModel::State {
   std::vector<Feature> features;
   // For each feature, whether a tree splits on it.
   std::vector<bool> is_used;
-  // The numeric features whose values the trees do not see as they are.
+  // The features whose numbers the trees do not see as they are.
   std::vector<size_t> adapted;
 };
 

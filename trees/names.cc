@@ -6,6 +6,7 @@
 #include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <utf8proc.h>
 
@@ -61,13 +62,20 @@ NameIndex::NameIndex(std::vector<std::string> names) : names_(std::move(names)) 
     exact_.emplace(names_[i], i);
     const auto [place, is_new] = in_lower_case_.try_emplace(absl::AsciiStrToLower(names_[i]), i);
     if (!is_new) place->second = -1;
+    if (names_[i].find(' ') == std::string::npos) continue;
+    const auto [joined, is_first] =
+        with_underscores_.try_emplace(absl::StrReplaceAll(place->first, {{" ", "_"}}), i);
+    if (!is_first) joined->second = -1;
   }
 }
 
 int NameIndex::Find(std::string_view name) const {
   if (const auto found = exact_.find(name); found != exact_.end()) return found->second;
-  const auto found = in_lower_case_.find(absl::AsciiStrToLower(name));
-  return found == in_lower_case_.end() ? -1 : found->second;
+  const std::string lower = absl::AsciiStrToLower(name);
+  for (const auto* const places : {&in_lower_case_, &with_underscores_}) {
+    if (const auto found = places->find(lower); found != places->end()) return found->second;
+  }
+  return -1;
 }
 
 std::string NameIndex::Suggestion(const std::string& name) const {

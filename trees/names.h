@@ -12,7 +12,8 @@
 
 namespace runnel::trees {
 
-// Finds names as they are spelled or, where that is not ambiguous, in another letter case.
+// Finds names as they are spelled or, where that is not ambiguous, in another letter case. Last
+// it tries underscores for their spaces, as LightGBM stores names.
 class NameIndex {
  public:
   explicit NameIndex(std::vector<std::string> names);
@@ -28,8 +29,9 @@ class NameIndex {
 
   std::vector<std::string> names_;
   absl::flat_hash_map<std::string, int> exact_;
-  // -1 for one that several names share.
+  // These have -1 for one that several names share.
   absl::flat_hash_map<std::string, int> in_lower_case_;
+  absl::flat_hash_map<std::string, int> with_underscores_;
 };
 
 // A key of a signature for each name. TensorFlow makes a Python parameter of each key, and refuses

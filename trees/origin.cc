@@ -1,8 +1,10 @@
 #include "runnel/trees/origin.h"
 
 #include <charconv>
+#include <set>
 
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
 
 #include "runnel/core/io/coding.h"
 #include "runnel/trees/chance.h"
@@ -16,6 +18,29 @@ constexpr const char* kValidation = "validation rows";
 std::string Spelled(double number) {
   char text[32];
   return {text, std::to_chars(text, std::end(text), number).ptr};
+}
+
+std::string LossOf(const TreeOptions& options) {
+  constexpr const char* kNames[] = {"squared error", "absolute error", "quantile ", "Poisson",
+                                    "ranking by "};
+  return absl::StrCat(kNames[static_cast<int>(options.loss)], options.group,
+                      options.loss == Loss::kQuantile ? Spelled(options.quantile) : "");
+}
+
+std::string Listed(const std::vector<std::string>& items) {
+  return "[" + absl::StrJoin(std::set(items.begin(), items.end()), ", ") + "]";
+}
+
+// A checkpoint that lacks one of these settings was trained with its default.
+Origin ObjectiveOf(const TreeOptions& options) {
+  std::vector<std::string> weights;
+  weights.reserve(options.class_weights.size());
+  for (const auto& [name, weight] : options.class_weights)
+    weights.push_back(name + "=" + Spelled(weight));
+  return {{"loss", LossOf(options)},
+          {"class_weights", options.balances_classes ? "balanced" : Listed(weights)},
+          {"increasing", Listed(options.increasing)},
+          {"decreasing", Listed(options.decreasing)}};
 }
 
 std::string ChecksumOf(const Table& table) {
@@ -38,22 +63,25 @@ std::string ChecksumOf(const Table& table) {
 }  // namespace
 
 Origin OriginOf(const Table& training, const Table& validation, const TreeOptions& options) {
-  return {{kTraining, ChecksumOf(training)},
-          {kValidation, ChecksumOf(validation)},
-          {"weight", "'" + options.weight + "'"},
-          {"depth", absl::StrCat(options.depth)},
-          {"learning_rate", Spelled(options.learning_rate)},
-          {"max_bins", absl::StrCat(options.max_bins)},
-          {"l1", Spelled(options.l1)},
-          {"l2", Spelled(options.l2)},
-          {"min_leaf_rows", absl::StrCat(options.min_leaf_rows)},
-          {"row_share", Spelled(options.row_share)},
-          {"column_share", Spelled(options.column_share)},
-          {"seed", absl::StrCat(options.seed)},
-          {"patience", absl::StrCat(options.patience)}};
+  Origin origin = {{kTraining, ChecksumOf(training)},
+                   {kValidation, ChecksumOf(validation)},
+                   {"weight", "'" + options.weight + "'"},
+                   {"depth", absl::StrCat(options.depth)},
+                   {"learning_rate", Spelled(options.learning_rate)},
+                   {"max_bins", absl::StrCat(options.max_bins)},
+                   {"l1", Spelled(options.l1)},
+                   {"l2", Spelled(options.l2)},
+                   {"min_leaf_rows", absl::StrCat(options.min_leaf_rows)},
+                   {"row_share", Spelled(options.row_share)},
+                   {"column_share", Spelled(options.column_share)},
+                   {"seed", absl::StrCat(options.seed)},
+                   {"patience", absl::StrCat(options.patience)}};
+  origin.merge(ObjectiveOf(options));
+  return origin;
 }
 
-std::vector<std::string> Differences(const Origin& stored, const Origin& wanted) {
+std::vector<std::string> Differences(Origin stored, const Origin& wanted) {
+  stored.merge(ObjectiveOf({}));
   std::vector<std::string> differences;
   for (const auto& [name, value] : wanted) {
     const auto found = stored.find(name);

@@ -17,6 +17,6 @@ using Origin = std::map<std::string, std::string>;
 Origin OriginOf(const Table& training, const Table& validation, const TreeOptions& options);
 
 // Such as "other training rows" and "depth 6, not 3", for all that `stored` has.
-std::vector<std::string> Differences(const Origin& stored, const Origin& wanted);
+std::vector<std::string> Differences(Origin stored, const Origin& wanted);
 
 }  // namespace runnel::trees

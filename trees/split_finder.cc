@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace runnel::trees {
 namespace {
@@ -24,12 +25,14 @@ constexpr double kHuge = 1e15;
 
 }  // namespace
 
-SplitFinder::SplitFinder(const Penalties& penalties, Units units, Sums total, int64_t rows)
+SplitFinder::SplitFinder(const Penalties& penalties, Units units, Sums total, int64_t rows,
+                         Bounds bounds)
     : loops_(GetTrainingLoops()),
       units_(units),
       total_(total),
       rows_(rows),
       penalties_(penalties),
+      bounds_(bounds),
       hessian_per_row_(HessianOf(total) / static_cast<double>(std::max<int64_t>(rows, 1))),
       rare_rows_(std::min(kRareRows, static_cast<double>(penalties.min_leaf_rows))),
       least_hessian_(std::max(1.0, kLeastHessian * units.hessian)) {
@@ -41,7 +44,8 @@ SplitFinder::SplitFinder(const Penalties& penalties, Units units, Sums total, in
   may_split_ = rows / 2 >= penalties.min_leaf_rows && HessianOf(total) >= 2 * least;
   const double noise = kNoisePerRow * static_cast<double>(rows) /
                        (std::max(HessianOf(total), 1) + double{limits_.l2});
-  least_score_ = static_cast<float>(Score(total) * (1 + 1e-6) + noise);
+  const double score = Score(total);
+  least_score_ = static_cast<float>(score * (score < 0 ? 1 - 1e-6 : 1 + 1e-6) + noise);
 }
 
 void SplitFinder::Consider(int index, const BinnedFeature& feature, const Bins& bins,
@@ -49,12 +53,12 @@ void SplitFinder::Consider(int index, const BinnedFeature& feature, const Bins& 
   if (feature.is_categorical) {
     ConsiderCategories(index, feature, bins, best);
   } else {
-    ConsiderNumbers(index, feature.count, bins, best);
+    ConsiderNumbers(index, feature, bins, best);
   }
 }
 
 // Of the bins from `first` to before `end`, with bin 0 on the left too if `has_bin_zero`.
-Cut SplitFinder::BestCut(const Bins& bins, int first, int end, bool has_bin_zero,
+Cut SplitFinder::BestCut(const Bins& bins, int first, int end, bool has_bin_zero, int direction,
                          float to_beat) const {
   Sums start = has_bin_zero ? bins.sums[0] : 0;
   if (bins.rows != nullptr) {
@@ -67,15 +71,48 @@ Cut SplitFinder::BestCut(const Bins& bins, int first, int end, bool has_bin_zero
     while (next < end && rows_ - (left += bins.rows[next]) >= penalties_.min_leaf_rows) ++next;
     end = next;
   }
-  const Cut cut = loops_.best_cut(bins.sums + first, end - first, start, total_, limits_, to_beat);
+  const Cut cut =
+      direction != 0 || bounds_.exist()
+          ? BestAllowedCut({bins.sums + first, bins.sums + end}, start, direction, to_beat)
+          : loops_.best_cut(bins.sums + first, end - first, start, total_, limits_, to_beat);
   return {cut.score, cut.bin < 0 ? -1 : first + cut.bin};
 }
 
-void SplitFinder::ConsiderNumbers(int index, int count, const Bins& bins, Split& best) const {
+// Constraints only lower a score. So the vectorized search settles it, unless they bind its cut.
+Cut SplitFinder::BestAllowedCut(std::span<const Sums> bins, Sums start, int direction,
+                                float to_beat) const {
+  const auto is_in_order = [&](Sums left) {
+    return direction * (NewtonStep(total_ - left) - NewtonStep(left)) >= 0;
+  };
+  const auto is_within = [&](Sums sums) { return NewtonStep(sums) == FreeStep(sums); };
+  const auto count = static_cast<int>(bins.size());
+  if (to_beat >= 0) {
+    const Cut cut = loops_.best_cut(bins.data(), count, start, total_, limits_, to_beat);
+    if (cut.bin < 0) return cut;
+    const Sums left = std::accumulate(bins.data(), bins.data() + cut.bin + 1, start);
+    if (is_in_order(left) && is_within(left) && is_within(total_ - left)) return cut;
+  }
+  Cut best = {to_beat, -1};
+  Sums left = start;
+  for (int bin = 0; bin < count; ++bin) {
+    left += bins[bin];
+    if ((bins[bin] == 0 && bin > 0) ||
+        std::min(HessianOf(left), HessianOf(total_ - left)) < limits_.least_hessian ||
+        !is_in_order(left))
+      continue;
+    const auto score = static_cast<float>(Score(left) + Score(total_ - left));
+    if (score > best.score) best = {score, bin};
+  }
+  return best;
+}
+
+void SplitFinder::ConsiderNumbers(int index, const BinnedFeature& feature, const Bins& bins,
+                                  Split& best) const {
   const bool has_missing = bins.sums[0] != 0 || (bins.rows != nullptr && bins.rows[0] > 0);
   for (const bool missing_goes_left : {false, true}) {
     if (missing_goes_left && !has_missing) return;
-    const Cut cut = BestCut(bins, 1, count, missing_goes_left, std::max(best.score, least_score_));
+    const Cut cut = BestCut(bins, 1, feature.count, missing_goes_left, feature.direction,
+                            std::max(best.score, least_score_));
     if (cut.bin < 0) continue;
     best = {index, cut.score, missing_goes_left ? bins.sums[0] : 0, cut.bin};
     for (int bin = 1; bin <= best.last_left_bin; ++bin) best.left += bins.sums[bin];
@@ -91,7 +128,7 @@ Cut SplitFinder::BestCutOfFew(std::span<const Group> groups, float to_beat) cons
   std::ranges::transform(groups, sums, &Group::sums);
   std::ranges::transform(groups, rows, &Group::rows);
   return BestCut({sums, penalties_.counts_rows ? rows : nullptr, 0}, 0,
-                 static_cast<int>(groups.size()), false, to_beat);
+                 static_cast<int>(groups.size()), false, 0, to_beat);
 }
 
 // Thousands of categories can be cut so as to fit any noise, and would crowd out the other
@@ -180,10 +217,20 @@ double SplitFinder::Shrunk(Sums sums) const {
 }
 
 double SplitFinder::Score(Sums sums) const {
-  return Shrunk(sums) * Shrunk(sums) / std::max(HessianOf(sums) + double{limits_.l2}, 1.0);
+  const double hessian = std::max(HessianOf(sums) + double{limits_.l2}, 1.0);
+  const double score = Shrunk(sums) * Shrunk(sums) / hessian;
+  if (!bounds_.exist()) return score;
+  // The loss is a parabola about the free step.
+  const double step = FreeStep(sums);
+  const double excess = (step - bounds_.Clamp(step)) * units_.gradient / units_.hessian;
+  return score - hessian * excess * excess;
 }
 
-double SplitFinder::NewtonStep(Sums sums) const {
+std::array<Bounds, 2> SplitFinder::BoundsBelow(const Split& split, int direction) const {
+  return bounds_.Divide(direction, (NewtonStep(split.left) + NewtonStep(total_ - split.left)) / 2);
+}
+
+double SplitFinder::FreeStep(Sums sums) const {
   const double hessian = (HessianOf(sums) + double{limits_.l2}) / units_.hessian;
   return -Shrunk(sums) / units_.gradient / std::max(hessian, kLeastHessian);
 }

@@ -50,13 +50,47 @@ StatusOr<ForestFeature> ReadFeature(const proto::Forest::Feature& wire, int vers
   if (std::ranges::any_of(wire.cuts(), [](double cut) { return std::isnan(cut); }) ||
       !std::ranges::is_sorted(wire.cuts()) || (wire.is_categorical() && !wire.cuts().empty()))
     return DataLoss("'", wire.name(), "' has cuts that are out of order or of place");
+  if (!wire.codes().empty() &&
+      (!wire.is_categorical() || wire.categories_size() != wire.codes_size() + 1 ||
+       std::ranges::adjacent_find(wire.codes(), std::greater_equal()) != wire.codes().end()))
+    return DataLoss("'", wire.name(), "' has codes that are out of order or of place");
   RUNNEL_ASSIGN_OR_RETURN(ColumnFormat format, ReadFormat(wire.format(), version));
   return ForestFeature{.name = wire.name(),
                        .is_categorical = wire.is_categorical(),
                        .categories = {wire.categories().begin(), wire.categories().end()},
                        .format = std::move(format),
                        .repeat_share = wire.repeat_share(),
-                       .cuts = {wire.cuts().begin(), wire.cuts().end()}};
+                       .cuts = {wire.cuts().begin(), wire.cuts().end()},
+                       .codes = {wire.codes().begin(), wire.codes().end()},
+                       .zero_is_missing = wire.zero_is_missing() && !wire.cuts().empty(),
+                       .is_unnamed = wire.is_unnamed()};
+}
+
+Status ReadLoss(const proto::Forest& wire, StoredForest& forest) {
+  using trees::Loss;
+  if (wire.loss() < 0 || wire.loss() > static_cast<int>(Loss::kRanking))
+    return DataLoss("the model has an unknown loss");
+  forest.loss = static_cast<Loss>(wire.loss());
+  if (forest.loss == Loss::kQuantile) forest.quantile = wire.quantile();
+  forest.group = wire.group();
+  forest.training_losses = {wire.training_losses().begin(), wire.training_losses().end()};
+  const bool fits = (forest.loss == Loss::kSquaredError || forest.classes.empty()) &&
+                    (forest.loss != Loss::kPoisson || forest.offset == 0) && forest.quantile > 0 &&
+                    forest.quantile < 1;
+  return fits ? OkStatus()
+              : DataLoss("the model's loss does not fit its classes, offset or quantile");
+}
+
+Status ReadLink(const proto::Forest& wire, StoredForest& forest) {
+  using trees::Link;
+  if (wire.link() < 0 || wire.link() > static_cast<int>(Link::kSigmoid))
+    return DataLoss("the model has an unknown link");
+  forest.link = static_cast<Link>(wire.link());
+  const bool fits =
+      forest.link == Link::kIdentity ||
+      (forest.offset == 0 &&
+       (forest.classes.empty() || (forest.link == Link::kSigmoid && forest.logits() > 1)));
+  return fits ? OkStatus() : DataLoss("the model's link does not fit its classes or offset");
 }
 
 void WriteTree(const ForestTree& tree, proto::Forest::Tree& wire) {
@@ -67,6 +101,7 @@ void WriteTree(const ForestTree& tree, proto::Forest::Tree& wire) {
     wire.add_missing_goes_right(node.missing_goes_right);
     wire.add_values(node.value);
     wire.add_gains(node.gain);
+    wire.add_covers(node.cover);
     if (node.set >= 0)
       wire.mutable_category_sets()->Add(tree.sets[node.set].words.begin(),
                                         tree.sets[node.set].words.end());
@@ -80,6 +115,10 @@ StatusOr<ForestTree> ReadTree(const proto::Forest::Tree& wire,
                           wire.values_size(), wire.gains_size()}) {
     if (other != size || size == 0) return DataLoss("its lists are empty or differ in length");
   }
+  const auto is_weight = [](float cover) { return cover >= 0 && std::isfinite(cover); };
+  if (!wire.covers().empty() &&
+      (wire.covers_size() != size || !std::ranges::all_of(wire.covers(), is_weight)))
+    return DataLoss("its covers are not a weight for each node");
   ForestTree tree;
   // Of the nodes that a parent has named.
   std::vector<int> depths(size, -1);
@@ -89,7 +128,8 @@ StatusOr<ForestTree> ReadTree(const proto::Forest::Tree& wire,
     ForestNode& node = tree.nodes.emplace_back(
         ForestNode{wire.features(id), wire.lefts(id), wire.thresholds(id),
                    wire.missing_goes_right(id), -1, wire.values(id), wire.gains(id)});
-    if (depths[id] < 0 || depths[id] > kMaxTreeDepth)
+    if (!wire.covers().empty()) node.cover = wire.covers(id);
+    if (depths[id] < 0 || depths[id] > kMaxStoredTreeDepth)
       return DataLoss("node ", id, " has no parent, or is too deep");
     if (node.is_leaf()) continue;
     if (node.feature >= std::ssize(features) || std::isnan(node.threshold))
@@ -123,6 +163,9 @@ StatusOr<std::string> SerializeForest(const StoredForest& forest) {
     WriteFormat(feature.format, *stored.mutable_format());
     stored.set_repeat_share(feature.repeat_share);
     stored.mutable_cuts()->Assign(feature.cuts.begin(), feature.cuts.end());
+    stored.mutable_codes()->Assign(feature.codes.begin(), feature.codes.end());
+    stored.set_zero_is_missing(feature.zero_is_missing);
+    stored.set_is_unnamed(feature.is_unnamed);
   }
   wire.mutable_bias()->Assign(forest.bias.begin(), forest.bias.end());
   for (const ForestTree& tree : forest.trees) WriteTree(tree, *wire.add_trees());
@@ -136,6 +179,12 @@ StatusOr<std::string> SerializeForest(const StoredForest& forest) {
     setting.set_name(name);
     setting.set_value(value);
   }
+  wire.set_loss(static_cast<int>(forest.loss));
+  if (forest.loss == trees::Loss::kQuantile) wire.set_quantile(forest.quantile);
+  wire.set_group(forest.group);
+  wire.set_link(static_cast<int>(forest.link));
+  wire.mutable_training_losses()->Assign(forest.training_losses.begin(),
+                                         forest.training_losses.end());
   if (wire.ByteSizeLong() > kMaxMessageBytes)
     return ResourceExhausted("a model of trees may have 2 GiB");
   return wire.SerializeAsString();
@@ -162,6 +211,8 @@ StatusOr<StoredForest> ParseForest(std::string_view bytes) {
     return DataLoss("the counts of the model's features, classes, trees and rounds do not agree");
   }
   RUNNEL_ASSIGN_OR_RETURN(forest.label_format, ReadFormat(wire.label_format(), wire.version()));
+  RUNNEL_RETURN_IF_ERROR(ReadLoss(wire, forest));
+  RUNNEL_RETURN_IF_ERROR(ReadLink(wire, forest));
   for (const proto::Forest::Setting& setting : wire.origin())
     forest.origin[setting.name()] = setting.value();
   for (const proto::Forest::Feature& feature : wire.features()) {

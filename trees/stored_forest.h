@@ -1,4 +1,4 @@
-// A model that Runnel's own boosted-trees trainer made.
+// A model of boosted trees, as it is stored. Runnel trained it, or imported it.
 
 #pragma once
 
@@ -11,12 +11,18 @@
 
 #include "runnel/core/base/status.h"
 #include "runnel/trees/column_format.h"
+#include "runnel/trees/link.h"
+#include "runnel/trees/regression_loss.h"
 
 namespace runnel {
 
 inline constexpr int kMaxCategories = 65'535;
+// In training. Trees that another library grew leaf by leaf may be deeper.
 inline constexpr int kMaxTreeDepth = 24;
+inline constexpr int kMaxStoredTreeDepth = 1024;
 inline constexpr int kMaxClasses = 1000;
+// LightGBM counts a value as 0 up to this magnitude.
+inline constexpr double kAlmostZero = 1e-35F;
 
 struct ForestFeature {
   std::string name;
@@ -28,6 +34,13 @@ struct ForestFeature {
   // For numbers that floats would blur, in rising order. The trees then see how many of these are
   // below a value.
   std::vector<double> cuts = {};
+  // For an imported one that takes its categories as numbers, in rising order. It has a nameless
+  // category for each, and a last one for all other numbers.
+  std::vector<int32_t> codes = {};
+  // Whether what is within kAlmostZero of 0 is missing. Only with cuts.
+  bool zero_is_missing = false;
+  // Whether its library made up its name.
+  bool is_unnamed = false;
 };
 
 // Bit 0 is for a missing value, and bit i + 1 for category i.
@@ -54,6 +67,8 @@ struct ForestNode {
   // For a split, what it would add as a leaf.
   float value = 0;
   float gain = 0;
+  // The weight of the training rows that reached it: their Hessians' sum, or LightGBM's count.
+  float cover = 0;
 };
 
 struct ForestTree {
@@ -65,6 +80,10 @@ struct StoredForest {
   // Two classes share one.
   int64_t logits() const { return classes.size() > 2 ? std::ssize(classes) : 1; }
   int64_t rounds() const { return std::ssize(trees) / logits(); }
+
+  trees::Link OutputLink() const {
+    return loss == trees::Loss::kPoisson ? trees::Link::kExp : link;
+  }
 
   // Drops those after so many.
   void KeepRounds(int64_t count) {
@@ -89,6 +108,16 @@ struct StoredForest {
   double offset = 0;
   // In a checkpoint: the settings and the checksums of the data that a job must have to resume.
   std::map<std::string, std::string> origin = {};
+  // For a regression. With kPoisson, a prediction is e to the power of the logit, with no offset.
+  trees::Loss loss = trees::Loss::kSquaredError;
+  // For kQuantile and kAbsoluteError.
+  double quantile = 0.5;
+  // For kRanking: the column that tells which rows are ranked against each other.
+  std::string group = {};
+  // In a checkpoint: as estimated after each round.
+  std::vector<float> training_losses = {};
+  // For an imported model. With any but kIdentity, there is no offset.
+  trees::Link link = trees::Link::kIdentity;
 };
 
 StatusOr<std::string> SerializeForest(const StoredForest& forest);

@@ -42,6 +42,18 @@ StatusOr<std::vector<int>> internal::FindColumns(const Table& table,
   return NameIndex(std::move(all)).FindColumns(names);
 }
 
+StatusOr<std::vector<int32_t>> internal::GroupsIn(const Column& column) {
+  absl::flat_hash_map<double, int32_t> numbers;
+  std::vector<int32_t> groups(column.values.size());
+  for (size_t row = 0; row < groups.size(); ++row) {
+    const double value = column.NumberAt(row);
+    if (std::isnan(value))
+      return InvalidArgument("the group '", column.name, "' is missing in row ", row + 1);
+    groups[row] = numbers.try_emplace(value, static_cast<int32_t>(numbers.size())).first->second;
+  }
+  return groups;
+}
+
 Table internal::MoveRows(Table& table, const std::function<bool(size_t row)>& is_moved) {
   const auto move = [&](auto& from, auto& to) {
     size_t kept = 0;
@@ -118,6 +130,19 @@ StatusOr<Table> Table::HoldOut(double share, int64_t seed, const std::string& cl
   if (first < 0) return InvalidArgument("the table has too few rows to hold any out");
   return internal::MoveRows(*this, [&](size_t row) {
     return std::cmp_equal(row, first) || (!stays[row] && Chance(seed, row) < share);
+  });
+}
+
+StatusOr<Table> Table::HoldOutGroups(double share, int64_t seed, const std::string& group) {
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<int> places, internal::FindColumns(*this, {&group, 1}));
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<int32_t> groups,
+                          internal::GroupsIn(columns[places[0]]));
+  if (groups.empty() || std::ranges::max(groups) == 0)
+    return InvalidArgument("the table has too few groups to hold any out");
+  const auto turn = [&](int32_t number) { return Chance(seed, number); };
+  const auto [first, last] = std::ranges::minmax(groups, {}, turn);
+  return internal::MoveRows(*this, [&](size_t row) {
+    return groups[row] == first || (groups[row] != last && turn(groups[row]) < share);
   });
 }
 

@@ -49,6 +49,10 @@ struct Table {
   StatusOr<Table> HoldOut(double share, int64_t seed, const std::string& classes,
                           const std::string& weight = "");
 
+  // For a ranking: it draws whole groups of the rows that have the same value in that column, and
+  // leaves at least one on each side.
+  StatusOr<Table> HoldOutGroups(double share, int64_t seed, const std::string& group);
+
   std::vector<Column> columns;
 };
 
@@ -56,6 +60,9 @@ namespace internal {
 
 // Checks the table, and gives the places of the columns with these names.
 StatusOr<std::vector<int>> FindColumns(const Table& table, std::span<const std::string> names);
+
+// For each row, a number from 0 up that it shares with the rows of the same value.
+StatusOr<std::vector<int32_t>> GroupsIn(const Column& column);
 
 // Into a table of their own.
 Table MoveRows(Table& table, const std::function<bool(size_t row)>& is_moved);

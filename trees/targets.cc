@@ -14,6 +14,8 @@ namespace {
 // Squares of labels, and sums of their products with weights, still fit in a float.
 constexpr double kLargestLabel = 1e15;
 constexpr double kLargestWeight = 1e12;
+// A row gains 2 to the power of its relevance.
+constexpr double kLargestRelevance = 30;
 // Up to so many standard deviations from 0, a float resolves 1/8,192 of one.
 constexpr double kFarthestMean = 1024;
 // Rows that outweigh the rest of a leaf by this much set its value to within 1/4,096.
@@ -111,23 +113,77 @@ std::optional<Table> WithoutEmptyRows(const Table& table) {
   return rest;
 }
 
+StatusOr<TargetPlaces> FindTargets(const Table& table, const std::string& label,
+                                   const std::string& weight, const std::string& group) {
+  std::vector<std::string> names = {label};
+  if (!weight.empty()) names.push_back(weight);
+  if (!group.empty()) names.push_back(group);
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<int> places, internal::FindColumns(table, names));
+  if (table.rows() == 0) return InvalidArgument("the table has no rows");
+  return TargetPlaces{places[0], weight.empty() ? -1 : places[1],
+                      group.empty() ? -1 : places.back()};
+}
+
 StatusOr<Targets> ReadTargets(const Table& table, const StoredForest& forest,
                               const std::string& weight) {
-  const std::string names[] = {forest.label, weight};
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<int> places,
-                          internal::FindColumns(table, std::span(names, weight.empty() ? 1 : 2)));
-  if (table.rows() == 0) return InvalidArgument("the table has no rows");
-  const Column& labels = table.columns[places[0]];
+  RUNNEL_ASSIGN_OR_RETURN(const TargetPlaces places,
+                          FindTargets(table, forest.label, weight, forest.group));
+  const Column& labels = table.columns[places.label];
+  const bool ranks = places.group >= 0;
+  const double least = ranks || forest.loss == Loss::kPoisson ? 0 : -kLargestLabel;
   Targets targets;
-  RUNNEL_ASSIGN_OR_RETURN(targets.labels,
-                          forest.classes.empty()
-                              ? NumbersIn(labels, forest.offset, -kLargestLabel, kLargestLabel)
-                              : ClassIdsIn(labels, forest.classes));
+  RUNNEL_ASSIGN_OR_RETURN(targets.labels, forest.classes.empty()
+                                              ? NumbersIn(labels, forest.offset, least,
+                                                          ranks ? kLargestRelevance : kLargestLabel)
+                                              : ClassIdsIn(labels, forest.classes));
+  if (ranks) {
+    RUNNEL_ASSIGN_OR_RETURN(targets.groups, internal::GroupsIn(table.columns[places.group]));
+  }
   if (weight.empty()) return targets;
   RUNNEL_ASSIGN_OR_RETURN(targets.weights,
-                          NumbersIn(table.columns[places[1]], 0, 0, kLargestWeight));
+                          NumbersIn(table.columns[places.weight], 0, 0, kLargestWeight));
   if (std::ranges::max(targets.weights) == 0) return InvalidArgument("every weight is 0");
   return targets;
+}
+
+StatusOr<std::vector<double>> ClassWeightsFor(const StoredForest& forest, const Targets& training,
+                                              const TreeOptions& options) {
+  std::vector<double> weights;
+  if (options.balances_classes) {
+    weights.resize(forest.classes.size());
+    for (int64_t row = 0; row < std::ssize(training.labels); ++row)
+      weights[static_cast<size_t>(training.labels[row])] += training.WeightAt(row);
+    const double mean =
+        std::reduce(weights.begin(), weights.end()) / static_cast<double>(weights.size());
+    for (double& weight : weights)
+      weight = weight > 0 ? std::min(mean / weight, kLargestWeight) : 1;
+    return weights;
+  }
+  CategoryIndex index(forest.classes);
+  for (const auto& [name, weight] : options.class_weights) {
+    const int id = index.Find(name);
+    if (id < 0)
+      return InvalidArgument("'", name, "' has a class weight, but '", forest.label,
+                             "' has no such class; it has such as '", forest.classes[0], "' and '",
+                             forest.classes[1], "'");
+    if (!(weight >= 0 && weight <= kLargestWeight))
+      return InvalidArgument("the weight of the class '", name, "' must be from 0 to ",
+                             kLargestWeight, ", not ", weight);
+    weights.resize(forest.classes.size(), 1);
+    weights[id] = weight;
+  }
+  return weights;
+}
+
+Status WeighClasses(Targets& targets, const std::vector<double>& class_weights) {
+  if (class_weights.empty()) return OkStatus();
+  targets.weights.resize(targets.labels.size(), 1);
+  for (size_t row = 0; row < targets.labels.size(); ++row)
+    targets.weights[row] *=
+        static_cast<float>(class_weights[static_cast<size_t>(targets.labels[row])]);
+  return std::ranges::max(targets.weights) > 0
+             ? OkStatus()
+             : InvalidArgument("with the class weights, every row's weight is 0");
 }
 
 void Temper(std::span<float> weights, double l2) {

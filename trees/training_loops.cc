@@ -26,7 +26,14 @@ HWY_INLINE Floats All(float value) { return hn::Set(kFloats, value); }
 // Within these bounds, no result or square of one is infinite or denormal.
 HWY_INLINE Floats Exp(Floats x) { return math::Exponential(math::Within(-40, 40, x)); }
 
+// It halves Newton's steps, which overshoot from below. XGBoost and LightGBM have the same e^0.7,
+// so a learning rate means here what it means there.
+constexpr float kPoissonDamping = 2.0137527F;
+
 Magnitudes Differentiate(const Objective& objective, int64_t rows, Sums* out) {
+  // The pinball loss's slopes, doubled so that the median's are those of the absolute error.
+  const auto above = static_cast<float>(2 * (1 - objective.quantile));
+  const auto below = static_cast<float>(2 * objective.quantile);
   Floats gradients = All(0);
   Floats hessians = All(0);
   for (int64_t row = 0; row < rows; row += kLanes) {
@@ -43,6 +50,17 @@ Magnitudes Differentiate(const Objective& objective, int64_t rows, Sums* out) {
           hn::Min(All(1), Exp(hn::Sub(logit, hn::LoadU(kFloats, objective.normalizers + row))));
       hessian = hn::Mul(predicted, hn::Sub(All(1), predicted));
       label = hn::IfThenElseZero(hn::Eq(label, All(objective.label)), All(1));
+    } else if (objective.kind == Objective::kPinball) {
+      // A row that is just right pulls neither way.
+      predicted = hn::IfThenElseZero(hn::Gt(logit, label), All(above));
+      label = hn::IfThenElseZero(hn::Lt(logit, label), All(below));
+    } else if (objective.kind == Objective::kPoisson) {
+      predicted = Exp(logit);
+      hessian = hn::Mul(predicted, All(kPoissonDamping));
+    } else if (objective.kind == Objective::kGiven) {
+      predicted = hn::LoadU(kFloats, objective.gradients + row);
+      hessian = hn::LoadU(kFloats, objective.hessians + row);
+      label = All(0);
     }
     const Floats weight = hn::IfThenElseZero(
         hn::FirstN(kFloats, std::min<int64_t>(rows - row, kLanes)),

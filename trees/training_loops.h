@@ -12,7 +12,7 @@ inline constexpr int kSlack = 16;
 
 // What a tree is fitted to. Each pointer is to the first row of a stretch.
 struct Objective {
-  enum Kind { kSquaredError, kLogistic, kSoftmax };
+  enum Kind { kSquaredError, kLogistic, kSoftmax, kPinball, kPoisson, kGiven };
 
   Kind kind;
   const float* logits;
@@ -22,6 +22,11 @@ struct Objective {
   // For the softmax: the class of these logits, and each row's LogSumExp over all classes.
   float label;
   const float* normalizers;
+  // For the pinball loss.
+  double quantile;
+  // For kGiven, with the weights already in them.
+  const float* gradients;
+  const float* hessians;
 };
 
 struct Magnitudes {

@@ -3,9 +3,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
+#include <vector>
 
 #include "runnel/training/supervisor/hooks/hooks.h"
+#include "runnel/trees/regression_loss.h"
 
 namespace runnel::trees {
 
@@ -13,6 +16,24 @@ struct TreeOptions {
   // The column to predict, and optionally one of the rows' weights. Every other is a feature.
   std::string label = {};
   std::string weight = {};
+
+  // For a regressor.
+  Loss loss = Loss::kSquaredError;
+  // For kQuantile: the share of the labels that should be below their predictions.
+  double quantile = 0.5;
+  // For kRanking: a column whose rows with the same value are ranked against each other, such as
+  // the results of one search. It is no feature. The labels are relevances, from 0 to 30.
+  std::string group = {};
+
+  // For a classifier: what the weights of each class's rows are multiplied by, if not by 1. Or else
+  // they can be chosen so that all classes weigh the same.
+  std::map<std::string, double> class_weights = {};
+  bool balances_classes = false;
+
+  // Monotone constraints: numeric features with which a prediction, or the probability of the
+  // second of two classes, never falls or never rises while the other features stay the same.
+  std::vector<std::string> increasing = {};
+  std::vector<std::string> decreasing = {};
 
   // Of boosting, in all. The global step counts them.
   int64_t rounds = 100;
@@ -25,7 +46,7 @@ struct TreeOptions {
   double l1 = 0;
   double l2 = 1;
   // Rows count alike, whatever their weights. 0 means 20, or a fiftieth of a smaller table than
-  // 1,000 rows; a classifier without weights then only estimates the count, which is faster.
+  // 1,000 rows; without weights, the count is then only estimated, which is faster.
   int64_t min_leaf_rows = 0;
   // How much of the table each tree is fitted to, as drawn by the seed.
   double row_share = 1;

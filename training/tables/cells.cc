@@ -102,7 +102,9 @@ bool IsAmong(std::string_view cell, const std::vector<std::string>& words) {
 }
 
 bool IsMissing(std::string_view cell, const std::vector<std::string>& more_words) {
-  const auto matches = [&](std::string_view word) { return absl::EqualsIgnoreCase(cell, word); };
+  const auto matches = [&](std::string_view word) {
+    return cell.size() == word.size() && absl::EqualsIgnoreCase(cell, word);
+  };
   return cell.empty() ||
          (!absl::ascii_isdigit(cell.back()) && std::ranges::any_of(kMissingWords, matches)) ||
          std::ranges::any_of(more_words, matches);
@@ -115,6 +117,14 @@ std::optional<double> ParseNumber(std::string_view cell, char decimal) {
   const bool may_be_one =
       !cell.empty() && cell.size() <= kLongestValue && !absl::ascii_isalpha(cell[0]);
   return may_be_one ? ParseDecorated(cell, decimal) : std::nullopt;
+}
+
+std::optional<double> ParseNumber(std::string_view cell, char decimal, const ColumnFormat& format) {
+  const std::optional<double> number = ParseNumber(cell, decimal);
+  if (number || format.kind != ColumnFormat::kNumbers) return number;
+  if (absl::EqualsIgnoreCase(cell, "true")) return 1;
+  if (absl::EqualsIgnoreCase(cell, "false")) return 0;
+  return std::nullopt;
 }
 
 std::optional<std::string_view> SuffixOfNumber(std::string_view cell) {

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "runnel/trees/column_format.h"
+
 namespace runnel::trees {
 
 // Without the spaces around it, and the quotes that those hid from the parser.
@@ -23,6 +25,9 @@ bool IsMissing(std::string_view cell, const std::vector<std::string>& more_words
 // With that decimal mark. It takes groups of thousands, a currency sign, a percent sign, and
 // parentheses for a negative amount.
 std::optional<double> ParseNumber(std::string_view cell, char decimal);
+
+// The same for a column of this format. One that a model knows as numbers takes true and false too.
+std::optional<double> ParseNumber(std::string_view cell, char decimal, const ColumnFormat& format);
 
 // What follows the number that the cell begins with, such as " kg". Nothing if there is none, or if
 // what follows is not one word.

@@ -1,7 +1,9 @@
-// Reads a CSV file twice: to learn what each column holds, and then to store just that.
+// Reads a CSV file. While it learns what each column holds, it stores that as the first rows
+// suggest. Only if they misled is the file read again, for those columns.
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <set>
 
 #include "runnel/core/base/errors.h"
@@ -18,6 +20,41 @@ namespace {
 
 using arrow_plugin::CsvBlock;
 
+constexpr size_t kRowsToGuessBy = 64;
+
+// A column on its way. At most one of `numbers` and `texts` has all the rows so far.
+struct Draft {
+  void Read(const CsvBlock& block, size_t column, std::span<const size_t> rows);
+
+  ColumnSurvey survey;
+  std::optional<NumberColumn> numbers = {};
+  char decimal = '.';
+  std::optional<TextColumn> texts = {};
+  // Of each different text.
+  std::vector<ColumnSurvey::Sort> sorts = {};
+};
+
+void Draft::Read(const CsvBlock& block, size_t column, std::span<const size_t> rows) {
+  for (const size_t row : rows) {
+    const std::string_view cell = block.cell(column, row);
+    const int64_t line = block.lines[row];
+    if (texts) {
+      const size_t place = texts->Add(cell, line);
+      if (!survey.is_needed()) continue;
+      if (place < sorts.size()) {
+        survey.SeeAgain(cell, sorts[place]);
+      } else {
+        sorts.push_back(survey.See(cell, line).sort);
+      }
+      continue;
+    }
+    const ColumnSurvey::Cell seen = survey.See(cell, line);
+    const double value = decimal == ',' ? seen.with_comma : seen.with_point;
+    if (std::isnan(value) && seen.sort != ColumnSurvey::kMissing) numbers.reset();
+    if (numbers) numbers->Add(value, line);
+  }
+}
+
 class CsvReader {
  public:
   CsvReader(const CsvFile& file, const TableOptions& options, Problems& problems)
@@ -30,15 +67,19 @@ class CsvReader {
   StatusOr<Table> Read() {
     RUNNEL_RETURN_IF_ERROR(Survey());
     Plan();
-    return Store();
+    if (!misread_.empty()) RUNNEL_RETURN_IF_ERROR(ReadAgain());
+    return Finish();
   }
 
  private:
   Status Survey();
+  void Guess(const CsvBlock& block, std::span<const size_t> rows);
   void SeeUnnamed(size_t column, int64_t line);
   void Plan();
   char UsualDecimal(const ColumnFormat& format, const Readings& readings) const;
-  StatusOr<Table> Store();
+  ColumnFormat FormatOfNumbers(size_t column, char told, const ColumnSurvey& survey) const;
+  Status ReadAgain();
+  Table Finish();
 
   const CsvFile& file_;
   const TableOptions& options_;
@@ -47,14 +88,11 @@ class CsvReader {
   const bool keeps_empty_rows_;
 
   int64_t rows_ = 0;
-  std::vector<ColumnSurvey> surveys_;
+  // One for each request.
+  std::vector<Draft> drafts_;
   std::set<size_t> unnamed_;
-
-  // Those to store, each with its place in the file.
-  std::vector<std::pair<size_t, NumberColumn>> numbers_;
-  std::vector<char> decimals_;
-  std::vector<size_t> text_places_;
-  std::vector<TextColumn> texts_;
+  // The places of those that start over.
+  std::vector<size_t> misread_;
 };
 
 void CsvReader::SeeUnnamed(size_t column, int64_t line) {
@@ -65,18 +103,49 @@ void CsvReader::SeeUnnamed(size_t column, int64_t line) {
   Warn(absl::StrCat("column ", column + 1, " has no name, and is left out"));
 }
 
+void CsvReader::Guess(const CsvBlock& block, std::span<const size_t> rows) {
+  // A tenth more than the file would have, if all of it were like this block.
+  const auto expected = static_cast<int64_t>(
+      block.bytes == 0 ? 0
+                       : 1.1 * static_cast<double>(file_.bytes()) *
+                             static_cast<double>(rows.size()) / static_cast<double>(block.bytes));
+  std::vector<ColumnSurvey> samples;
+  samples.reserve(requests_.size());
+  char told = options_.decimal;
+  for (size_t column = 0; column < requests_.size(); ++column) {
+    ColumnSurvey& sample = samples.emplace_back(requests_[column], options_.decimal);
+    if (!sample.is_needed()) continue;
+    for (const size_t row : rows.first(std::min(rows.size(), kRowsToGuessBy)))
+      sample.See(block.cell(column, row), block.lines[row]);
+    if (!sample.has_words() && sample.readings().is_told())
+      told = sample.readings().only[1].exists() ? ',' : '.';
+  }
+  for (size_t column = 0; column < requests_.size(); ++column) {
+    if (requests_[column].kind == ColumnRequest::kIgnored) continue;
+    Draft& draft = drafts_[column];
+    if (samples[column].is_needed() && !samples[column].has_words()) {
+      const ColumnFormat format = FormatOfNumbers(column, told, samples[column]);
+      draft.decimal = format.decimal == ',' ? ',' : '.';
+      draft.numbers.emplace(requests_[column], format, "line", expected);
+    } else {
+      draft.texts.emplace(requests_[column], "line", expected);
+    }
+  }
+}
+
 Status CsvReader::Survey() {
-  surveys_.reserve(requests_.size());
-  for (const ColumnRequest& request : requests_) surveys_.emplace_back(request, options_.decimal);
+  drafts_.reserve(requests_.size());
+  for (const ColumnRequest& request : requests_)
+    drafts_.push_back({ColumnSurvey(request, options_.decimal)});
   const auto see = [&](const CsvBlock& block, std::span<const size_t> rows) {
+    if (rows_ == 0 && !rows.empty()) Guess(block, rows);
     rows_ += std::ssize(rows);
     for (size_t column = 0; column < requests_.size(); ++column) {
-      const bool is_named = !requests_[column].name.empty();
-      if (is_named && !surveys_[column].is_needed()) continue;
+      if (requests_[column].kind != ColumnRequest::kIgnored)
+        drafts_[column].Read(block, column, rows);
+      if (!requests_[column].name.empty()) continue;
       for (const size_t row : rows) {
-        const std::string_view cell = block.cell(column, row);
-        if (is_named) surveys_[column].See(cell, block.lines[row]);
-        if (!is_named && !cell.empty()) SeeUnnamed(column, block.lines[row]);
+        if (!block.cell(column, row).empty()) SeeUnnamed(column, block.lines[row]);
       }
     }
     return OkStatus();
@@ -95,20 +164,34 @@ char CsvReader::UsualDecimal(const ColumnFormat& format, const Readings& reading
   return has_changed && file_.delimiter() == ';' && format.decimal == '.' ? 0 : format.decimal;
 }
 
+// `told` is the file's decimal mark, or 0.
+ColumnFormat CsvReader::FormatOfNumbers(size_t column, char told,
+                                        const ColumnSurvey& survey) const {
+  ColumnFormat format = requests_[column].format;
+  format.decimal = told != 0 ? told : UsualDecimal(format, survey.readings());
+  format.kind = ColumnFormat::kNumbers;
+  format.delimiter = file_.delimiter();
+  format.is_precise |= survey.rounding().matters();
+  return format;
+}
+
 void CsvReader::Plan() {
   std::vector<size_t> numeric;
   Readings marks;
   for (size_t column = 0; column < requests_.size(); ++column) {
     if (requests_[column].kind == ColumnRequest::kIgnored) continue;
-    const StatusOr<bool> holds_numbers = surveys_[column].HoldsNumbers();
+    Draft& draft = drafts_[column];
+    const StatusOr<bool> holds_numbers = draft.survey.HoldsNumbers();
     problems_.Add(holds_numbers.status());
     if (holds_numbers.ok() && !*holds_numbers) {
-      text_places_.push_back(column);
-      texts_.emplace_back(requests_[column], "line", rows_);
+      draft.numbers.reset();
+      if (draft.texts) continue;
+      draft.texts.emplace(requests_[column], "line", rows_);
+      misread_.push_back(column);
       continue;
     }
     numeric.push_back(column);
-    Readings readings = surveys_[column].readings();
+    Readings readings = draft.survey.readings();
     if (UsualDecimal(requests_[column].format, readings) != 0) readings.either = {};
     marks.Merge(readings);
   }
@@ -118,45 +201,58 @@ void CsvReader::Plan() {
   const char told =
       marks.is_told() && has_commas.ok() ? (*has_commas ? ',' : '.') : options_.decimal;
   for (const size_t column : numeric) {
-    ColumnFormat format = requests_[column].format;
-    format.decimal = told != 0 ? told : UsualDecimal(format, surveys_[column].readings());
-    format.kind = ColumnFormat::kNumbers;
-    format.delimiter = file_.delimiter();
-    format.is_precise |= surveys_[column].rounding().matters();
-    decimals_.push_back(format.decimal == ',' ? ',' : '.');
-    numbers_.emplace_back(column, NumberColumn(requests_[column], format, "line", rows_));
+    Draft& draft = drafts_[column];
+    const ColumnFormat format = FormatOfNumbers(column, told, draft.survey);
+    draft.texts.reset();
+    if (draft.numbers && draft.numbers->Amend(format)) continue;
+    draft.decimal = format.decimal == ',' ? ',' : '.';
+    draft.numbers.emplace(requests_[column], format, "line", rows_);
+    misread_.push_back(column);
   }
 }
 
 // It goes on in a file that has problems, since it may find more.
-StatusOr<Table> CsvReader::Store() {
+Status CsvReader::ReadAgain() {
+  const Status changed = FailedPrecondition("it changed while it was being read");
   const bool is_sound = problems_.status().ok();
-  const auto store = [&](const CsvBlock& block, std::span<const size_t> rows) {
-    for (size_t i = 0; i < numbers_.size(); ++i) {
-      auto& [place, column] = numbers_[i];
-      const std::vector<std::string>& missing = requests_[place].format.missing;
+  int64_t count = 0;
+  const auto store = [&](const CsvBlock& block, std::span<const size_t> rows) -> Status {
+    count += std::ssize(rows);
+    for (const size_t column : misread_) {
+      Draft& draft = drafts_[column];
       for (const size_t row : rows) {
-        const std::string_view cell = block.cell(place, row);
+        const std::string_view cell = block.cell(column, row);
+        if (draft.texts) draft.texts->Add(cell, block.lines[row]);
+        if (!draft.numbers) continue;
         const std::optional<double> number =
-            IsMissing(cell, missing) ? NAN : ParseNumber(cell, decimals_[i]);
-        if (!number && is_sound) return FailedPrecondition("it changed while it was being read");
-        column.Add(number.value_or(0), block.lines[row]);
+            IsMissing(cell, requests_[column].format.missing)
+                ? NAN
+                : ParseNumber(cell, draft.decimal, requests_[column].format);
+        if (!number && is_sound) return Status(changed);
+        draft.numbers->Add(number.value_or(0), block.lines[row]);
       }
-    }
-    for (size_t i = 0; i < texts_.size(); ++i) {
-      for (const size_t row : rows)
-        texts_[i].Add(block.cell(text_places_[i], row), block.lines[row]);
     }
     return OkStatus();
   };
   Problems again;
   RUNNEL_RETURN_IF_ERROR(file_.ForEachBlock(keeps_empty_rows_, store, again));
   if (is_sound) RUNNEL_RETURN_IF_ERROR(again.status());
+  return count == rows_ ? OkStatus() : changed;
+}
 
+Table CsvReader::Finish() {
   Table table = {std::vector<Column>(requests_.size())};
-  for (auto& [place, column] : numbers_) table.columns[place] = std::move(column).Finish(problems_);
-  std::vector<Column> texts = FinishTogether(std::move(texts_), options_, problems_);
-  for (size_t i = 0; i < texts.size(); ++i) table.columns[text_places_[i]] = std::move(texts[i]);
+  std::vector<size_t> places;
+  std::vector<TextColumn> unfinished;
+  for (size_t column = 0; column < drafts_.size(); ++column) {
+    Draft& draft = drafts_[column];
+    if (draft.numbers) table.columns[column] = std::move(*draft.numbers).Finish(problems_);
+    if (!draft.texts) continue;
+    places.push_back(column);
+    unfinished.push_back(std::move(*draft.texts));
+  }
+  std::vector<Column> texts = FinishTogether(std::move(unfinished), options_, problems_);
+  for (size_t i = 0; i < texts.size(); ++i) table.columns[places[i]] = std::move(texts[i]);
   std::erase_if(table.columns, [](const Column& column) { return column.name.empty(); });
   return table;
 }

@@ -152,6 +152,8 @@ Status VisitEmptyRows(int64_t count, size_t columns, CsvFile::Visitor visit) {
 StatusOr<CsvFile> CsvFile::Open(const std::string& path, const TableOptions& options) {
   CsvFile file;
   file.path_ = path;
+  RUNNEL_ASSIGN_OR_RETURN(const File stored, File::OpenToRead(path));
+  file.bytes_ = stored.size();
   RUNNEL_ASSIGN_OR_RETURN(file.arrow_, ArrowReaders());
   RUNNEL_RETURN_IF_ERROR(file.Decode(options.encoding));
   RUNNEL_RETURN_IF_ERROR(file.FindHeader(options));

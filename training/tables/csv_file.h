@@ -22,6 +22,9 @@ class CsvFile {
   // A header may leave out cells at its end.
   size_t header_cells() const { return header_cells_; }
 
+  // On disk, where it may be compressed.
+  int64_t bytes() const { return bytes_; }
+
   using Visitor = FunctionRef<Status(const arrow_plugin::CsvBlock&, std::span<const size_t> rows)>;
 
   // Gives `visit` the rows below the header, with their cells trimmed. Rows of empty cells are
@@ -40,6 +43,7 @@ class CsvFile {
 
   const arrow_plugin::Readers* arrow_ = nullptr;
   std::string path_;
+  int64_t bytes_ = 0;
   // All of a file in another encoding than UTF-8.
   bool is_decoded_ = false;
   std::string decoded_;

@@ -43,8 +43,19 @@ NumberColumn::NumberColumn(const ColumnRequest& request, ColumnFormat format, st
   }
 }
 
+bool NumberColumn::Amend(const ColumnFormat& format) {
+  ColumnFormat& own = column_.format;
+  if ((format.decimal == ',') != (own.decimal == ',') || (format.is_precise && !own.is_precise))
+    return false;
+  own.decimal = format.decimal;
+  own.is_precise = format.is_precise;
+  if (!own.is_precise) column_.precise = std::vector<double>();
+  return true;
+}
+
 Column NumberColumn::Finish(Problems& problems) && {
-  if (gaps_ > 0 && !request_.may_be_missing) problems.Add(GapError(first_gap_, gaps_));
+  if (gaps_ > 0 && !request_.may_be_missing && !request_.drops_rows)
+    problems.Add(GapError(first_gap_, gaps_));
   ColumnFormat& format = column_.format;
   if (gaps_ == std::ssize(column_.values)) {
     format.kind = ColumnFormat::kEmpty;

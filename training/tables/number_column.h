@@ -47,6 +47,9 @@ class NumberColumn {
     if (column_.format.is_precise) column_.precise.push_back(value);
   }
 
+  // Takes the decimal mark and the precision of that format, unless its numbers would then differ.
+  bool Amend(const ColumnFormat& format);
+
   Column Finish(Problems& problems) &&;
 
  private:

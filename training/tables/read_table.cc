@@ -1,13 +1,36 @@
 #include "runnel/training/tables/read_table.h"
 
+#include <cmath>
+
 #include <absl/strings/match.h>
 
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
+#include "runnel/core/base/warning.h"
 #include "runnel/core/io/file_formats.h"
 #include "runnel/training/tables/formats.h"
 
 namespace runnel::trees {
+namespace {
+
+StatusOr<Table> WithoutDroppedRows(Table table, const std::string& path,
+                                   const TableOptions& options) {
+  for (const ColumnRequest& request : options.columns) {
+    if (request.may_be_missing || !request.drops_rows) continue;
+    RUNNEL_ASSIGN_OR_RETURN(const std::vector<int> places,
+                            internal::FindColumns(table, {&request.name, 1}));
+    const std::vector<float> values = table.columns[places[0]].values;
+    const int64_t dropped =
+        internal::MoveRows(table, [&](size_t row) { return std::isnan(values[row]); }).rows();
+    if (dropped == 0) continue;
+    if (table.rows() == 0) return InvalidArgument(path, ": no row has a '", request.name, "'");
+    Warn(absl::StrCat(path, ": '", request.name, "' is missing in ", dropped, " of ", values.size(),
+                      " rows, which are left out"));
+  }
+  return table;
+}
+
+}  // namespace
 
 StatusOr<Table> ReadTable(const std::string& path, const TableOptions& options) {
   if (options.decimal != 0 && options.decimal != '.' && options.decimal != ',')
@@ -24,7 +47,7 @@ StatusOr<Table> ReadTable(const std::string& path, const TableOptions& options) 
   });
   problems.Add(table.status());
   const Status status = problems.status();
-  if (status.ok()) return table;
+  if (status.ok()) return WithoutDroppedRows(std::move(*table), path, options);
   const Status failure =
       Status(status.code(), absl::StrReplaceAll(status.message(), {{"\n", "\n" + path + ": "}}))
           .WithContext(path);
@@ -50,6 +73,7 @@ StatusOr<Table> ReadTableFor(const TreeModel& model, const std::string& path,
         .kind = feature.is_categorical ? ColumnRequest::kText : ColumnRequest::kNumbers,
         .format = feature.format});
     column.format.is_precise = feature.is_precise;
+    column.is_unnamed = feature.is_unnamed;
   }
   return ReadTable(path, options);
 }

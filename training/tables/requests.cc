@@ -5,6 +5,8 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "runnel/core/base/errors.h"
+#include "runnel/training/tables/cells.h"
+#include "runnel/trees/categories.h"
 #include "runnel/trees/names.h"
 
 namespace runnel::trees {
@@ -25,6 +27,40 @@ std::vector<std::string> MadeUnique(const std::vector<std::string>& names) {
   return unique;
 }
 
+// The file's names, with those of the unnamed requests in place of the ones that they take.
+std::vector<std::string> NamedByPosition(std::vector<std::string> names,
+                                         const TableOptions& options, Problems& problems) {
+  if (std::ranges::none_of(options.columns, &ColumnRequest::is_unnamed)) return names;
+  const NameIndex index(names);
+  std::vector<bool> is_taken(names.size());
+  std::vector<std::string> wanted;
+  for (const ColumnRequest& column : options.columns) {
+    const int place = index.Find(column.name);
+    if (column.is_unnamed && place >= 0) return names;
+    if (column.is_unnamed) wanted.push_back(column.name);
+    if (place >= 0) is_taken[place] = true;
+  }
+  std::vector<size_t> others;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (is_taken[i] || names[i].empty()) continue;
+    // pandas numbers columns from 0.
+    if (ParseNumber(names[i], '.') && names[i] != absl::StrCat(others.size())) {
+      problems.Add(InvalidArgument("its first row has '", names[i], "', where a header belongs"));
+      return names;
+    }
+    others.push_back(i);
+  }
+  if (others.size() != wanted.size()) {
+    problems.Add(InvalidArgument("the model's ", wanted.size(),
+                                 " features have no names, so they take the columns in order, but "
+                                 "there are ",
+                                 others.size()));
+    return names;
+  }
+  for (size_t i = 0; i < others.size(); ++i) names[others[i]] = wanted[i];
+  return names;
+}
+
 void AddWords(const std::vector<std::string>& more, std::vector<std::string>& words) {
   for (const std::string& word : more) {
     if (std::ranges::count(words, word) == 0) words.push_back(word);
@@ -32,6 +68,11 @@ void AddWords(const std::vector<std::string>& more, std::vector<std::string>& wo
 }
 
 void Complete(ColumnRequest& request, const TableOptions& options) {
+  if (request.kind == ColumnRequest::kVerbatim) {
+    request.kind = ColumnRequest::kText;
+    request.format = {.not_missing = {std::begin(kMissingWords), std::end(kMissingWords)}};
+    return;
+  }
   AddWords(options.missing, request.format.missing);
   AddWords(options.not_missing, request.format.not_missing);
   if (request.kind == ColumnRequest::kIgnored || request.format.kind == ColumnFormat::kUnknown)
@@ -45,8 +86,9 @@ void Complete(ColumnRequest& request, const TableOptions& options) {
 
 }  // namespace
 
-std::vector<ColumnRequest> RequestsFor(const std::vector<std::string>& names,
+std::vector<ColumnRequest> RequestsFor(const std::vector<std::string>& file_names,
                                        const TableOptions& options, Problems& problems) {
+  const std::vector<std::string> names = NamedByPosition(file_names, options, problems);
   const std::vector<std::string> unique = MadeUnique(names);
   const NameIndex index(unique);
   std::vector<std::string> wanted;

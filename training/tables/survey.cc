@@ -48,17 +48,23 @@ ColumnSurvey::ColumnSurvey(const ColumnRequest& request, char decimal)
       is_needed_(request.kind != ColumnRequest::kText && request.kind != ColumnRequest::kIgnored &&
                  request.format.kind < ColumnFormat::kDates) {}
 
-void ColumnSurvey::See(std::string_view cell, int64_t line) {
-  if (IsMissing(cell, request_.format.missing)) return;
-  const std::optional<double> with_point = decimal_ == ',' ? std::nullopt : ParseNumber(cell, '.');
+ColumnSurvey::Cell ColumnSurvey::See(std::string_view cell, int64_t line) {
+  if (IsMissing(cell, request_.format.missing)) return {kMissing};
+  const std::optional<double> with_point =
+      decimal_ == ',' ? std::nullopt : ParseNumber(cell, '.', request_.format);
+  std::optional<double> with_comma;
   // Once a point is proven, only what fails with one needs another look.
-  const bool is_settled = decimal_ == '.' || (with_point && readings_.only[0].exists());
-  const std::optional<double> with_comma = is_settled ? std::nullopt : ParseNumber(cell, ',');
+  if (decimal_ != '.' && !(with_point && readings_.only[0].exists())) {
+    const auto is_mark = [](char c) { return c == '.' || c == ','; };
+    with_comma = decimal_ == ',' || std::ranges::any_of(cell, is_mark)
+                     ? ParseNumber(cell, ',', request_.format)
+                     : with_point;
+  }
   if (!with_point && !with_comma) {
     ++words_;
     if (first_words_.size() <= kMostStrays)
       ++first_words_.try_emplace(cell, Word{line, 0}).first->second.rows;
-    return;
+    return {kWord};
   }
   const double value = with_point.value_or(with_comma.value_or(0));
   ++numbers_;
@@ -70,6 +76,14 @@ void ColumnSurvey::See(std::string_view cell, int64_t line) {
   if (Occurrence* const occurrence = readings_.For(with_point, with_comma);
       occurrence != nullptr && !occurrence->exists())
     *occurrence = {"line", line, request_.name, std::string(cell)};
+  return {kNumber, with_point.value_or(NAN), with_comma.value_or(NAN)};
+}
+
+void ColumnSurvey::SeeAgain(std::string_view cell, Sort sort) {
+  numbers_ += sort == kNumber ? 1 : 0;
+  if (sort != kWord) return;
+  ++words_;
+  if (first_words_.size() <= kMostStrays) ++first_words_[cell].rows;
 }
 
 bool ColumnSurvey::HoldsCategories() const {

@@ -14,13 +14,27 @@ namespace runnel::trees {
 // Learns whether a column of a CSV file holds numbers, and how it writes them.
 class ColumnSurvey {
  public:
+  enum Sort : uint8_t { kMissing, kNumber, kWord };
+
+  struct Cell {
+    Sort sort;
+    // Each is NaN unless the cell is a number with that decimal mark. Once another cell has proven
+    // the point, a number with a point is not tried with a comma.
+    double with_point = NAN;
+    double with_comma = NAN;
+  };
+
   // `decimal` is as in TableOptions.
   ColumnSurvey(const ColumnRequest& request, char decimal);
 
   // False if the request already says that it holds something else.
   bool is_needed() const { return is_needed_; }
 
-  void See(std::string_view cell, int64_t line);
+  Cell See(std::string_view cell, int64_t line);
+  // The same, but faster, for a text that it has found to be of that sort.
+  void SeeAgain(std::string_view cell, Sort sort);
+
+  bool has_words() const { return words_ > 0; }
 
   // An error if it holds numbers, but some words too.
   StatusOr<bool> HoldsNumbers() const;

@@ -10,7 +10,8 @@
 namespace runnel::trees {
 
 struct ColumnRequest {
-  enum Kind { kAny, kNumbers, kText, kIgnored };
+  // kVerbatim is text in which only an empty cell is missing, as for IDs.
+  enum Kind { kAny, kNumbers, kText, kIgnored, kVerbatim };
 
   // In any letter case. It must exist. Of columns with one name, the second is NAME.1, and so on.
   std::string name;
@@ -20,6 +21,10 @@ struct ColumnRequest {
   ColumnFormat format = {};
   // Whether a label must not have over two classes.
   bool is_binary = false;
+  // For one that may not be missing: whether rows that lack it are left out, with a warning.
+  bool drops_rows = false;
+  // If the file has none of the names of such requests, they take its other columns in order.
+  bool is_unnamed = false;
 };
 
 // What is left empty is told from the file. Where that is ambiguous, the error names the line, the

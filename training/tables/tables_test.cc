@@ -127,6 +127,36 @@ std::vector<double> NumbersOf(const StatusOr<Column>& column) {
 using Doubles = std::vector<double>;
 using Strings = std::vector<std::string>;
 
+TEST(Csv, ReadsAColumnAgainIfItsFirstRowsMisled) {
+  const auto after = [](const std::string& usual, const Strings& last) {
+    Strings cells(100, usual);
+    cells.insert(cells.end(), last.begin(), last.end());
+    return ColumnOf(cells);
+  };
+  EXPECT_EQ(NumbersOf(after("1", {"1700000001"})).back(), 1700000001);
+  EXPECT_EQ(NumbersOf(after("1.250", {"2,5"})).front(), 1250);
+  EXPECT_EQ(after("07", {"x", "x"})->categories, (Strings{"07", "x"}));
+  EXPECT_EQ(after("", {"2024-01-01"})->values.back(), 19723);
+  // Beside a wider range, floats are precise enough after all.
+  EXPECT_TRUE(after("0.1", {"1000"})->precise.empty());
+  EXPECT_FALSE(after("0.1", {})->precise.empty());
+}
+
+TEST(Csv, KeepsIdsAsTheyAreAndDropsRowsWhenAsked) {
+  const std::string file = "size,id,kind\n1,007,a\n,NA,b\n3,?,\n4,,?\n5,1e3,a\n";
+  const ColumnRequest kind = {.name = "kind", .may_be_missing = false, .drops_rows = true};
+  EXPECT_EQ(
+      Spelled(Read(file, {.columns = {{"id", ColumnRequest::kVerbatim}, kind}, .missing = {"?"}})),
+      "size#1|nan|5|id$007|NA|1e3|kind$a|b|a|");
+  EXPECT_EQ(Spelled(Read(file, {.columns = {{"id", ColumnRequest::kVerbatim}},
+                                .reads_other_columns = false,
+                                .missing = {"?"}})),
+            "size#1|nan|3|4|5|id$007|NA|?|nan|1e3|");
+  EXPECT_ERROR(kInvalidArgument, "no row has a 'y'",
+               Read("size,y\n1,\n",
+                    {.columns = {{.name = "y", .may_be_missing = false, .drops_rows = true}}}));
+}
+
 TEST(Csv, KeepsARowOfEmptyCellsBetweenOthers) {
   EXPECT_EQ(Spelled(Read("size,a\n,\n1,2\n\n,\n\n\"\",\"\"\n,,\n3,4\n,\n\n")),
             "size#nan|1|nan|nan|nan|3|a#nan|2|nan|nan|nan|4|");

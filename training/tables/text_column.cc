@@ -33,13 +33,14 @@ TextColumn::TextColumn(const ColumnRequest& request, std::string_view unit, int6
   rows_.reserve(rows);
 }
 
-void TextColumn::Add(std::string_view cell, int64_t line) {
+size_t TextColumn::Add(std::string_view cell, int64_t line) {
   const auto [place, is_new] = places_.try_emplace(cell, static_cast<float>(spellings_.size()));
   if (is_new) {
     spellings_.emplace_back(cell);
     first_lines_.push_back(line);
   }
   rows_.push_back(place->second);
+  return static_cast<size_t>(place->second);
 }
 
 Occurrence TextColumn::OccurrenceOf(const Text& text) const {
@@ -135,8 +136,9 @@ bool TextColumn::TakeAsTimes(Problems& problems) {
 void TextColumn::TakeAsNumbers(const TableOptions& options, Problems& problems) {
   const std::vector<Occurrence> strays = ParseAll([&](std::string_view text, bool has_comma) {
     const char decimal = has_comma ? ',' : '.';
-    return options.decimal == 0 || options.decimal == decimal ? ParseNumber(text, decimal)
-                                                              : std::nullopt;
+    return options.decimal == 0 || options.decimal == decimal
+               ? ParseNumber(text, decimal, request_.format)
+               : std::nullopt;
   });
   if (!strays.empty()) problems.Add(StraysError(strays, "a number", request_));
   format_.kind = ColumnFormat::kNumbers;
@@ -232,7 +234,8 @@ Column TextColumn::FinishText(Problems& problems) {
     ++counts[static_cast<size_t>(value)];
     value = places[static_cast<size_t>(value)];
   }
-  for (size_t id = 0; id < places.size() && !request_.may_be_missing; ++id) {
+  for (size_t id = 0; id < places.size() && !request_.may_be_missing && !request_.drops_rows;
+       ++id) {
     if (!std::isnan(places[id])) continue;
     const std::string& word = spellings_[id];
     const Status gap = GapError({unit_, first_lines_[id], request_.name, ""}, counts[id]);

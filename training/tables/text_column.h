@@ -17,7 +17,8 @@ class TextColumn {
   // `unit` is as in Occurrence.
   TextColumn(const ColumnRequest& request, std::string_view unit, int64_t rows);
 
-  void Add(std::string_view cell, int64_t line);
+  // Returns the place of the text among the different ones, in the order in which they came.
+  size_t Add(std::string_view cell, int64_t line);
 
   // Decides what it holds. It returns what its dates tell of their order, with the day first in the
   // first reading.
