@@ -104,6 +104,7 @@ runnel_package(
         "runnel/extension.h",
         "runnel/plugins/api/plugin_cc.h",
         "runnel/runnel.h",
+        "runnel/serving/serving.h",
         "runnel/text/text.h",
         "runnel/training/images/images.h",
         "runnel/training/tables/read_table.h",
@@ -120,8 +121,10 @@ runnel_package(
     plugins = [
         "//adapters/arrow:librunnel_arrow.so",
         "//adapters/grpc:librunnel_grpc.so",
+        "//adapters/http:librunnel_http.so",
         "//adapters/mpi:librunnel_mpi.so",
         "//plugins/onednn:librunnel_onednn.so",
     ],
+    serving = ":serving",
     tags = ["manual"],
 )

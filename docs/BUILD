@@ -23,6 +23,7 @@ docs_code(
     deps = [
         "//:quantizer",
         "//:runnel",
+        "//:serving",
         "//:tables",
         "//:text",
     ],

@@ -107,6 +107,12 @@ runnel_test(
 )
 
 cc_binary(
+    name = "embedded_server",
+    srcs = ["embedded_server.cc"],
+    deps = ["//:serving"],
+)
+
+cc_binary(
     name = "xor",
     srcs = ["xor.cc"],
     deps = ["//:runnel"],

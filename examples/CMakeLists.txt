@@ -27,3 +27,6 @@ foreach(example
   add_executable(${example} ${example}.cc)
   target_link_libraries(${example} PRIVATE shared_code)
 endforeach()
+
+add_executable(embedded_server embedded_server.cc)
+target_link_libraries(embedded_server PRIVATE Runnel::serving)

@@ -32,10 +32,11 @@ Target StoredModels();
 Target Data();
 Target Texts();
 Target Tokenizers();
+Target Serving();
 
-inline std::array<Target, 8> AllTargets() {
-  return {Graphs(),       SavedModels(), OnnxModels(), Requests(),
-          StoredModels(), Data(),        Texts(),      Tokenizers()};
+inline std::array<Target, 9> AllTargets() {
+  return {Graphs(), SavedModels(), OnnxModels(), Requests(), StoredModels(),
+          Data(),   Texts(),       Tokenizers(), Serving()};
 }
 
 // An input may have two parts, with this between them.

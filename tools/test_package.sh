@@ -45,6 +45,7 @@ prints . "$package/bin/runnel" trees train --data rows.csv --label y --objective
 cp -r "$checkout/text/testdata/bert" "$checkout"/text/testdata/*.json .
 mv tokenizer.json bert
 prints '"rows":5' "$package/bin/runnel" embed bert --texts texts.json --out vectors.npy --json
+prints http://localhost build/embedded_server bert </dev/null
 
 echo "The C API exports only its own names, and gives what TensorFlow does."
 nm -D --defined-only --format=just-symbols "$package/lib/librunnel_c.so" | grep -vE '^(TFE?_|VERS_)' >strays || true

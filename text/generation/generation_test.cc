@@ -175,6 +175,38 @@ TEST(Generation, RefusesWhatItCannotDo) {
   EXPECT_ERROR(kUnimplemented, "num_beams", LanguageModel::Load(path));
 }
 
+TEST(Generation, TakesTheCacheOfAnotherText) {
+  const LanguageModel model = Load("gpt2");
+  const GenerationOptions options = {.max_tokens = 9, .temperature = 1, .ignore_eos = true};
+  Generation earlier(model);
+  ASSERT_OK(earlier.StartWithIds(Letters(20), options));
+  PiecesOf(earlier);
+  Ids prompt = Letters(15);
+  prompt[12] = 3;
+  Generation later(model);
+  ASSERT_OK(later.StartWithIds(prompt, options));
+  EXPECT_EQ(later.TokensCachedBy(earlier), 12);
+  later.TakeCacheOf(earlier);
+  EXPECT_EQ(later.cached_tokens(), 12);
+  EXPECT_EQ(earlier.cached_tokens(), 0);
+  PiecesOf(later);
+  EXPECT_EQ(IdsOf(later), Complete(model, prompt, options));
+}
+
+TEST(Sampler, PenalizesPresenceOnceAndFrequencyEachTime) {
+  const auto choices = [](const internal::Sampling& sampling) {
+    internal::Sampler sampler(sampling, 1);
+    Ids ids(5);
+    for (int32_t& id : ids) {
+      std::array logits = {2.5F, 1.0F};
+      id = *sampler.Choose(logits, {});
+    }
+    return ids;
+  };
+  EXPECT_EQ(choices({.temperature = 0, .presence_penalty = 2}), (Ids{0, 1, 0, 0, 0}));
+  EXPECT_EQ(choices({.temperature = 0, .frequency_penalty = 1}), (Ids{0, 0, 1, 0, 1}));
+}
+
 TEST(Sampler, DrawsEachTokenAsOftenAsItShould) {
   const std::pair<internal::Sampling, std::array<double, 4>> cases[] = {
       {{0}, {0, 1, 0, 0}},

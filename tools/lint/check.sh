@@ -44,15 +44,17 @@ check links "$bin/lychee" --offline --include-fragments --no-progress "${markdow
 check paths tools/docs/check_paths.sh "${markdown[@]}"
 check ruff "$bin/ruff" check --no-cache --quiet "${python[@]}"
 check ruff-format "$bin/ruff" format --no-cache --check --quiet "${python[@]}"
-# The scripts about trees, models and ONNX go apart, since some have the names of others.
+# The scripts about trees, serving, models and ONNX go apart, since some have the names of others.
 mypy=("$bin/mypy" --strict --ignore-missing-imports --cache-dir=/dev/null)
 mapfile -t python_of_trees < <(files '*/trees/*.py')
 mapfile -t python_of_models < <(files 'tools/oracle/models/*.py')
 mapfile -t python_of_onnx < <(files 'tools/oracle/onnx/*.py')
 mapfile -t python_of_pretrained < <(files '*/pretrained/*.py')
-mapfile -t other_python < <(files '*.py' ':!*/trees/*' ':!*/pretrained/*' ':!tools/oracle/models' ':!tools/oracle/onnx')
+mapfile -t python_of_serving < <(files '*/serving/*.py')
+mapfile -t other_python < <(files '*.py' ':!*/serving/*' ':!*/trees/*' ':!*/pretrained/*' ':!tools/oracle/models' ':!tools/oracle/onnx')
 check mypy "${mypy[@]}" "${other_python[@]}"
 check mypy-trees "${mypy[@]}" "${python_of_trees[@]}"
+check mypy-serving "${mypy[@]}" "${python_of_serving[@]}"
 # Models derive from tf.Module and use @tf.function, and TensorFlow declares no types.
 check mypy-models "${mypy[@]}" --allow-subclassing-any --allow-untyped-decorators "${python_of_models[@]}"
 # The linters' environment lacks PyTorch, so its modules have no types here.

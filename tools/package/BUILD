@@ -15,6 +15,7 @@ filegroup(
         "copy_licences.sh",
         "runnel.pc",
         "runnel_c.pc",
+        "runnel_serving.pc",
     ],
 )
 

@@ -1,4 +1,4 @@
-# Defines Runnel::runnel and Runnel::c, for find_package(Runnel).
+# Defines Runnel::runnel, Runnel::serving and Runnel::c, for find_package(Runnel).
 
 if(NOT TARGET Runnel::runnel)
   get_filename_component(Runnel_PREFIX "${CMAKE_CURRENT_LIST_FILE}" REALPATH)
@@ -13,6 +13,12 @@ if(NOT TARGET Runnel::runnel)
     INTERFACE_COMPILE_FEATURES cxx_std_20
     INTERFACE_INCLUDE_DIRECTORIES "${Runnel_PREFIX}/include"
     INTERFACE_LINK_OPTIONS "-L${Runnel_PREFIX}/lib;LINKER:-rpath,${Runnel_PREFIX}/lib;-pthread")
+
+  add_library(Runnel::serving SHARED IMPORTED)
+  set_target_properties(Runnel::serving PROPERTIES
+    IMPORTED_LOCATION "${Runnel_PREFIX}/lib/librunnel_serving.so"
+    IMPORTED_SONAME librunnel_serving.so
+    INTERFACE_LINK_LIBRARIES Runnel::runnel)
 
   add_library(Runnel::c SHARED IMPORTED)
   set_target_properties(Runnel::c PROPERTIES

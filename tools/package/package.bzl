@@ -4,12 +4,13 @@ load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_c
 load("@runnel_conda//:paths.bzl", "PREFIX")
 
 # A cc_binary would leave out each object that nothing refers to, which here is all of them.
-def _link_every_object(ctx, name, context, exports, owner = None, beside = []):
+# Those of the targets that are `linked` stay out, since they are in a library `beside` it.
+def _link_every_object(ctx, name, info, exports, beside = [], linked = {}):
     objects = []
     flags = [file.path for file in beside]
-    for each in context.linker_inputs.to_list():
+    for each in info.linking_context.linker_inputs.to_list():
         flags += each.user_link_flags
-        for library in each.libraries if owner in (None, each.owner) else []:
+        for library in [] if each.owner in linked else each.libraries:
             objects += library.pic_objects
     toolchain = find_cpp_toolchain(ctx)
     return cc_common.link(
@@ -29,13 +30,15 @@ def _link_every_object(ctx, name, context, exports, owner = None, beside = []):
 
 def _runnel_package(ctx):
     merged = cc_common.merge_cc_infos(cc_infos = [each[CcInfo] for each in ctx.attr.libraries])
-    runnel = _link_every_object(ctx, "runnel", merged.linking_context, ctx.file._exports)
-
-    # Only its own objects, so that a program can use both interfaces.
-    c_api = ctx.attr.c_api
-    runnel_c = _link_every_object(ctx, "runnel_c", c_api[CcInfo].linking_context, ctx.file.c_exports, c_api.label, [runnel])
-    shared = [runnel, runnel_c] + ctx.files.plugins
-    context = merged.compilation_context
+    runnel = _link_every_object(ctx, "runnel", merged, ctx.file._exports)
+    linked = {each.owner: True for each in merged.linking_context.linker_inputs.to_list()}
+    serving = ctx.attr.serving[CcInfo]
+    shared = ctx.files.plugins + [
+        runnel,
+        _link_every_object(ctx, "runnel_c", ctx.attr.c_api[CcInfo], ctx.file.c_exports, [runnel], linked),
+        _link_every_object(ctx, "runnel_serving", serving, ctx.file._exports, [runnel], linked),
+    ]
+    context = cc_common.merge_cc_infos(cc_infos = [merged, serving]).compilation_context
     ctx.actions.run(
         arguments = [ctx.outputs.archive.path],
         env = {
@@ -65,6 +68,7 @@ runnel_package = rule(
         "headers": attr.string_list(doc = "As programs include them. What they include comes along."),
         "libraries": attr.label_list(providers = [CcInfo]),
         "plugins": attr.label_list(),
+        "serving": attr.label(providers = [CcInfo]),
         "_assemble": attr.label(default = ":assemble.sh", allow_single_file = True),
         "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
         "_exports": attr.label(default = ":exports.lds", allow_single_file = True),
