@@ -62,6 +62,7 @@ struct Exchange final : http_plugin::Exchange, Outcome {
     http_plugin::Serialize(part, {}, /*is_first=*/true, is_last);
     if (is_last) succeeded.set_value(part.status == 200);
   }
+  void Defer(std::function<void()> work) override { work(); }
 
   http_plugin::Request asked;
 };

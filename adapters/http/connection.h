@@ -130,6 +130,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
                  });
     }
 
+    void Defer(std::function<void()> work) override {
+      const auto loop = connection_->loop_.context.get_executor();
+      loop.running_in_this_thread() ? asio::post(loop, std::move(work)) : work();
+    }
+
    private:
     const std::shared_ptr<Connection> connection_;
     Request request_;

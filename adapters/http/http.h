@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -52,6 +53,9 @@ class Exchange {
   virtual std::stop_token cancellation() const = 0;
   // Of a part after the first, only the body counts. It never waits.
   virtual void Send(const Response& part, bool is_last) = 0;
+  // On a thread that serves connections, calls it after the requests that have come are handled.
+  // On any other, calls it now.
+  virtual void Defer(std::function<void()> work) = 0;
 };
 
 // Several threads call it, each of which serves other connections too.

@@ -106,7 +106,8 @@ class AsioListener final : public Listener {
     }
     ForEachConnection(&Connection::Close);
     commons_.large_bodies.join();
-    for (Loop& loop : loops_) loop.context.stop();
+    // After what was deferred.
+    for (Loop& loop : loops_) asio::post(loop.context, [&loop] { loop.context.stop(); });
     threads_.clear();
   }
 

@@ -148,9 +148,15 @@ Status Batcher::Submit(Prediction prediction) {
     metrics_.CountEntry();
   }
   lock.unlock();
-  has_work_.notify_one();
   for (const Job& job : abandoned) job.prediction.done(Abandoned());
   return is_taken ? OkStatus() : Overloaded();
+}
+
+void Batcher::Wake() {
+  std::unique_lock lock(mutex_);
+  if (queue_.empty()) return;
+  lock.unlock();
+  has_work_.notify_one();
 }
 
 std::vector<Batcher::Job> Batcher::TakeBatch() {

@@ -42,8 +42,9 @@ class Batcher {
   // Ends all that are queued first.
   ~Batcher();
 
-  // On failure, `done` is not called.
+  // On failure, `done` is not called. Otherwise Wake must follow.
   Status Submit(Prediction prediction);
+  void Wake();
 
  private:
   struct Job {

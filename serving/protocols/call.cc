@@ -42,17 +42,19 @@ void Call::Count(StatusCode code) const {
   }
 }
 
-Status Predict(std::shared_ptr<Call> call, Prediction prediction,
+Status Predict(const std::shared_ptr<Call>& call, Prediction prediction,
                std::function<Status(std::vector<Tensor>&)> answer) {
   Batcher& batcher = *call->version().batcher;
   prediction.cancellation = call->cancellation();
-  prediction.done = [call = std::move(call),
-                     answer = std::move(answer)](StatusOr<std::vector<Tensor>> outputs) {
+  prediction.done = [call, answer = std::move(answer)](StatusOr<std::vector<Tensor>> outputs) {
     const Status status =
         outputs.ok() ? CatchExceptions([&] { return answer(*outputs); }) : outputs.status();
     if (!status.ok()) call->Fail(status);
   };
-  return batcher.Submit(std::move(prediction));
+  RUNNEL_RETURN_IF_ERROR(batcher.Submit(std::move(prediction)));
+  // A worker that woke for each request would take most of them alone.
+  call->Defer([call, &batcher] { batcher.Wake(); });
+  return OkStatus();
 }
 
 }  // namespace runnel::serving::internal

@@ -36,6 +36,8 @@ class Call {
 
   // Ends the call with an error, in its protocol's form.
   virtual void Fail(const Status& error) = 0;
+  // Calls it once this thread has queued the other requests that have come.
+  virtual void Defer(const std::function<void()>& work) { work(); }
 
   Service& service;
 
@@ -51,7 +53,7 @@ class Call {
 };
 
 // Queues it, or fails. Later, `answer` gets the outputs and must end the call or return an error.
-Status Predict(std::shared_ptr<Call> call, Prediction prediction,
+Status Predict(const std::shared_ptr<Call>& call, Prediction prediction,
                std::function<Status(std::vector<Tensor>&)> answer);
 
 }  // namespace runnel::serving::internal

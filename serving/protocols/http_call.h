@@ -30,6 +30,7 @@ class HttpCall final : public Call {
   void SendEvent(std::string_view data, bool is_last = false);
   // After an event, the error is the last one.
   void Fail(const Status& error) override;
+  void Defer(const std::function<void()>& work) override { exchange_->Defer(work); }
   bool has_ended() const { return has_ended_; }
 
  private:

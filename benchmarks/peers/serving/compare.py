@@ -1,6 +1,6 @@
 """Times `runnel serve` beside FastAPI with ONNX Runtime, and beside llama.cpp's server.
 
-Both servers stay up and take turns under load, which comes from this machine.
+All servers stay up and take turns under load, which comes from this machine.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import time
 import urllib.request
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Any
@@ -29,6 +29,7 @@ CONNECTIONS = 32
 CHATS = 8
 CHAT_TOKENS = 64
 TOLERANCE = 1e-4
+SECONDS_TO_START = 40
 
 
 def download(name: str, *patterns: str) -> Path:
@@ -47,7 +48,7 @@ def texts(count: int, kind: str) -> list[str]:
 def post(url: str, body: dict[str, Any]) -> dict[str, Any]:
     headers = {"Content-Type": "application/json"}
     with urllib.request.urlopen(
-        urllib.request.Request(url, json.dumps(body).encode(), headers)
+        urllib.request.Request(url, json.dumps(body).encode(), headers), timeout=60
     ) as answer:
         return dict(json.load(answer))
 
@@ -67,13 +68,14 @@ def serving(
         stderr=subprocess.DEVNULL,
     ) as server:
         try:
-            while server.poll() is None:
+            deadline = time.monotonic() + SECONDS_TO_START
+            while server.poll() is None and time.monotonic() < deadline:
                 with suppress(OSError):
                     post(url, body)
                     break
                 time.sleep(0.2)
             else:
-                sys.exit(f"{command[0]} ended with {server.returncode}")
+                sys.exit(f"no answer from {server.args!r}")
             yield url
         finally:
             server.terminate()
@@ -85,12 +87,14 @@ def runnel(args: argparse.Namespace, model: Path, *flags: str) -> list[object]:
 
 
 def take_turns(
-    name: str, rounds: int, urls: list[str], measure: Callable[[str], dict[str, float]]
+    name: str, rounds: int, urls: dict[str, str], measure: Callable[[str], dict[str, float]]
 ) -> None:
-    figures = [[measure(url) for url in urls] for _ in range(rounds)]
-    for key in figures[0][0]:
-        ours, theirs = (statistics.median(each[i][key] for each in figures) for i in range(2))
-        print(f"{name} {key}: {ours:.2f} against {theirs:.2f}, {ours / theirs:.2f}", flush=True)
+    figures = [{system: measure(url) for system, url in urls.items()} for _ in range(rounds)]
+    for key in figures[0]["runnel"]:
+        medians = {s: statistics.median(each[s][key] for each in figures) for s in urls}
+        ours = medians.pop("runnel")
+        for peer, theirs in medians.items():
+            print(f"{name} {key}: {ours:.1f} against {peer}'s {theirs:.1f}, {ours / theirs:.2f}")
 
 
 def beside_fastapi(
@@ -118,17 +122,19 @@ def beside_fastapi(
         answer = post(url, body)
         return np.array(answer.get("predictions") or answer["data"][0]["embedding"])
 
-    peer = [sys.executable, "-m", "uvicorn", "peer:app", f"--app-dir={HERE}", "--no-access-log"]
-    peer += [f"--workers={args.threads}", "--port"]
-    with (
-        serving(runnel(args, model), route, bodies[0]) as ours,
-        serving(peer, route, bodies[0], **env) as theirs,
-    ):
-        for body in bodies[:10]:
-            np.testing.assert_allclose(numbers(ours, body), numbers(theirs, body), atol=TOLERANCE)
-        for url in [ours, theirs]:
+    with ExitStack() as servers:
+        urls = {"runnel": servers.enter_context(serving(runnel(args, model), route, bodies[0]))}
+        for app, workers in {"usual": 1, "tuned": args.threads}.items():
+            peer = [sys.executable, "-m", "uvicorn", f"peer:{app}", f"--app-dir={HERE}"]
+            peer += ["--no-access-log", f"--workers={workers}", "--port"]
+            env["PEER_THREADS"] = str(args.threads // workers)
+            urls[app] = servers.enter_context(serving(peer, route, bodies[0], **env))
+            for body in bodies[:10]:
+                ours, theirs = numbers(urls["runnel"], body), numbers(urls[app], body)
+                np.testing.assert_allclose(ours, theirs, atol=TOLERANCE)
+        for url in urls.values():
             load(url, args.seconds // 2)
-        take_turns(name, args.rounds, [ours, theirs], load)
+        take_turns(name, args.rounds, urls, load)
 
 
 def mlp(args: argparse.Namespace) -> None:
@@ -175,7 +181,7 @@ def chats(args: argparse.Namespace) -> None:
         serving(runnel(args, folder, "--weights=int8"), route, first) as ours,
         serving([*peer, "--port"], route, first) as theirs,
     ):
-        take_turns("chats", args.rounds, [ours, theirs], load)
+        take_turns("chats", args.rounds, {"runnel": ours, "llama.cpp": theirs}, load)
 
 
 def main() -> None:
