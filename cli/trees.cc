@@ -51,6 +51,13 @@ StatusOr<Table> ReadIds(const TreesCommand& command, int64_t rows) {
   return ids;
 }
 
+void WriteIds(const Table& ids, int64_t row, CsvWriter& out) {
+  for (const trees::Column& id : ids.columns) {
+    const float place = id.values[row];
+    out.Text(std::isnan(place) ? "" : id.categories[static_cast<size_t>(place)]);
+  }
+}
+
 Status WritePredictions(const TreeModel& model, const trees::Predictions& predictions,
                         const Table& ids, const std::string& path) {
   RUNNEL_ASSIGN_OR_RETURN(CsvWriter out, CsvWriter::Open(path));
@@ -62,10 +69,7 @@ Status WritePredictions(const TreeModel& model, const trees::Predictions& predic
   const Tensor& numbers = classes.empty() ? predictions.logits : predictions.probabilities;
   const int64_t width = numbers.shape().dim(1);
   for (int64_t row = 0; row < numbers.shape().dim(0); ++row) {
-    for (const trees::Column& id : ids.columns) {
-      const float place = id.values[row];
-      out.Text(std::isnan(place) ? "" : id.categories[static_cast<size_t>(place)]);
-    }
+    WriteIds(ids, row, out);
     if (!classes.empty()) out.Text(classes[(*predictions.class_ids.values<int64_t>())[row]]);
     if (model.offset() != 0 && classes.empty()) {
       out.Number((*predictions.values.values<double>())[row]);
@@ -83,12 +87,14 @@ Status WritePredictions(const TreeModel& model, const trees::Predictions& predic
 // A row for each row of the table, about its prediction. For two classes, that is the second's
 // logit.
 Status WriteContributions(const TreeModel& model, const Table& table, const TreesCommand& command) {
+  RUNNEL_ASSIGN_OR_RETURN(const Table ids, ReadIds(command, table.rows()));
   RUNNEL_ASSIGN_OR_RETURN(const trees::Predictions predictions,
                           model.Predict(table, command.options.threads));
   RUNNEL_ASSIGN_OR_RETURN(const Tensor contributions,
                           model.Explain(table, command.options.threads));
   RUNNEL_ASSIGN_OR_RETURN(CsvWriter out, CsvWriter::Open(command.out));
   const bool classifies = !model.classes().empty();
+  for (const trees::Column& id : ids.columns) out.Text(id.name);
   if (classifies) out.Text("class");
   out.Text(classifies || model.link() != trees::Link::kIdentity ? "logit" : "prediction");
   for (const trees::Feature& feature : model.features()) out.Text(feature.name);
@@ -97,6 +103,7 @@ Status WriteContributions(const TreeModel& model, const Table& table, const Tree
   const int64_t width = contributions.shape().dim(2);
   for (int64_t row = 0; row < table.rows(); ++row) {
     const int64_t logit = model.logits() == 1 ? 0 : (*predictions.class_ids.values<int64_t>())[row];
+    WriteIds(ids, row, out);
     if (classifies) out.Text(model.classes()[model.logits() == 1 ? 1 : logit]);
     const std::span<const float> parts =
         contributions.values<float>()->subspan((row * model.logits() + logit) * width, width);

@@ -200,9 +200,11 @@ void AddTreesCommands(CLI::App& app, Command& command) {
   AddLabelling(AddWithTable(trees, command, "evaluate", EvaluateTrees,
                             "Measures a model on rows that have labels"),
                command.trees);
-  AddOut(AddWithTable(trees, command, "explain", ExplainTrees,
-                      "Shows the features' importances or, with --data, each row's SHAP values"),
-         command.trees)
+  CLI::App& explain =
+      AddWithTable(trees, command, "explain", ExplainTrees,
+                   "Shows the features' importances or, with --data, each row's SHAP values");
+  AddOut(explain, command.trees)->needs("--data");
+  AddRepeated(explain, "--id", command.trees.ids, "COLUMN", "Is copied beside the SHAP values")
       ->needs("--data");
   CLI::App& exporting =
       AddAction(trees, command, "export", ExportTrees, "Writes a model for other runtimes");

@@ -111,6 +111,8 @@ TEST_F(TreesCommand, DropsUnlabeledRowsAndCarriesIds) {
   ASSERT_TRUE(predict.Ends(0, "corners,key,prediction,"));
   for (const char* start : {"\n0,007,'=round,", "\n,,", "\n4.0,NA,\"box", "\n4,'=A1,"})
     EXPECT_TRUE(predict.output().find(start) != std::string::npos) << start << predict.output();
+  EXPECT_TRUE(Trees("explain", "corners,colour,key\n0,red,007\n", {"--id", "key"})
+                  .Ends(0, "key,class,logit,corners,colour,(bias)\n007,"));
 }
 
 TEST_F(TreesCommand, ReportsOnEachObjectiveAndKeepsNamesAsText) {

@@ -1,6 +1,7 @@
 #include "runnel/trees/features.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <charconv>
 #include <numeric>
 
@@ -16,6 +17,8 @@ namespace {
 
 // A column may well have only new categories, if that is at least so likely by its training rows.
 constexpr double kLeastChance = 0.01;
+// With more, a binary search beats a comparison with each.
+constexpr size_t kFewCuts = 48;
 
 bool IsAllMissing(const Column& column) {
   return std::ranges::all_of(column.values, [](float value) { return std::isnan(value); });
@@ -58,9 +61,39 @@ void Own(FeatureColumn& matched, std::vector<float> values) {
   matched.values = *matched.own_values;
 }
 
+// A float is above the cut just if it is above this.
+float FloatAtMost(double cut) {
+  const auto near =
+      static_cast<float>(std::isinf(cut) ? cut : std::clamp<double>(cut, -FLT_MAX, FLT_MAX));
+  return near > cut ? std::nextafter(near, -INFINITY) : near;
+}
+
+// As SeenValue for a feature with few cuts. It compares vectors of floats with each of them.
+size_t RankByCounting(std::span<const float> values, std::span<const double> cuts,
+                      std::span<float> ranks) {
+  constexpr size_t kAtOnce = 256;
+  float bounds[kFewCuts];
+  std::ranges::transform(cuts, bounds, FloatAtMost);
+  for (size_t first = 0; first < values.size(); first += kAtOnce) {
+    const size_t count = std::min(kAtOnce, values.size() - first);
+    const float* const numbers = &values[first];
+    int32_t below[kAtOnce] = {};
+    for (const float bound : std::span(bounds, cuts.size())) {
+      for (size_t i = 0; i < count; ++i) below[i] += numbers[i] > bound ? 1 : 0;
+    }
+    float seen[kAtOnce];
+    for (size_t i = 0; i < count; ++i) seen[i] = static_cast<float>(below[i]);
+    for (size_t i = 0; i < count; ++i) seen[i] = std::isnan(numbers[i]) ? NAN : seen[i];
+    std::copy_n(seen, count, &ranks[first]);
+  }
+  return values.size();
+}
+
 // As SeenValue for a feature with cuts, and for all but the last few rows. It searches for several
 // rows abreast and without branches, so that their loads overlap. Returns how many it did.
 size_t Rank(const Column& column, const ForestFeature& feature, std::span<float> ranks) {
+  if (column.precise.empty() && feature.cuts.size() <= kFewCuts && !feature.zero_is_missing)
+    return RankByCounting(column.values, feature.cuts, ranks);
   constexpr size_t kAbreast = 8;
   const double* const cuts = feature.cuts.data();
   const double least_magnitude = feature.zero_is_missing ? kAlmostZero : -1;

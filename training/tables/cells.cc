@@ -81,10 +81,7 @@ std::optional<double> ParseDecorated(std::string_view cell, char decimal) {
 
 }  // namespace
 
-std::string_view Trimmed(std::string_view cell) {
-  if (!cell.empty() && absl::ascii_isalnum(cell.back()) &&
-      (absl::ascii_isalnum(cell[0]) || cell[0] == '-'))
-    return cell;
+std::string_view TrimmedWithCare(std::string_view cell) {
   const std::string_view text = WithoutSpaces(cell);
   const bool has_hidden_quotes =
       text.data() != cell.data() && text.size() > 1 && text.starts_with('"') && text.ends_with('"');

@@ -7,6 +7,7 @@
 #include "runnel/core/base/errors.h"
 #include "runnel/core/io/input_file.h"
 #include "runnel/training/tables/cells.h"
+#include "runnel/training/tables/csv_block.h"
 #include "runnel/trees/names.h"
 
 namespace runnel::trees {
@@ -18,6 +19,7 @@ constexpr int64_t kMaxRowBytes = 1 << 20;
 constexpr int kMaxColumns = 100'000;
 // The header must be among so many rows.
 constexpr size_t kRowsToLookAt = 100;
+constexpr size_t kBytesToTryFirst = 1 << 15;
 
 struct Row {
   int64_t filled() const {
@@ -41,11 +43,9 @@ struct Dialect {
   int64_t known_names = 0;
 };
 
-StatusOr<std::vector<Row>> FirstRows(const arrow_plugin::Readers& arrow, std::string_view text,
-                                     char delimiter) {
+StatusOr<std::vector<Row>> FirstRows(std::string_view text, char delimiter) {
   CsvBlock all;
-  if (const std::string error = arrow.parse_csv(text, delimiter, 1, 1, all); !error.empty())
-    return InvalidArgument(error);
+  RUNNEL_RETURN_IF_ERROR(ParseCsvBlock(text, delimiter, 1, 1, all));
   std::vector<Row> rows;
   const auto add = [&](int64_t line, std::span<const std::string_view> cells) {
     Row row = {line, {}};
@@ -64,10 +64,17 @@ StatusOr<std::vector<Row>> FirstRows(const arrow_plugin::Readers& arrow, std::st
     if (row.cells > kMaxColumns)
       return ResourceExhausted("line ", row.line, " has over ", kMaxColumns, " cells");
     CsvBlock one;
-    if (arrow.parse_csv(absl::StrCat(row.text, "\n"), delimiter, row.cells, 1, one).empty())
-      add(row.line, one.cells);
+    const std::string line = absl::StrCat(row.text, "\n");
+    RUNNEL_RETURN_IF_ERROR(ParseCsvBlock(line, delimiter, row.cells, 1, one));
+    add(row.line, one.cells);
   }
   return rows;
+}
+
+// The same, without cutting up all of the text if its start has enough rows.
+StatusOr<std::vector<Row>> RowsToLookAt(std::string_view text, char delimiter) {
+  StatusOr<std::vector<Row>> rows = FirstRows(text.substr(0, kBytesToTryFirst), delimiter);
+  return rows.ok() && rows->size() == kRowsToLookAt ? std::move(rows) : FirstRows(text, delimiter);
 }
 
 // pandas and R leave the first cells of a header empty, above the rows' own labels.
@@ -154,7 +161,6 @@ StatusOr<CsvFile> CsvFile::Open(const std::string& path, const TableOptions& opt
   file.path_ = path;
   RUNNEL_ASSIGN_OR_RETURN(const File stored, File::OpenToRead(path));
   file.bytes_ = stored.size();
-  RUNNEL_ASSIGN_OR_RETURN(file.arrow_, ArrowReaders());
   RUNNEL_RETURN_IF_ERROR(file.Decode(options.encoding));
   RUNNEL_RETURN_IF_ERROR(file.FindHeader(options));
   return file;
@@ -170,13 +176,16 @@ Status CsvFile::Decode(std::string encoding) {
   if (encoding.empty()) return OkStatus();
   RUNNEL_ASSIGN_OR_RETURN(bytes, file.Peek(INT64_MAX));
   is_decoded_ = true;
-  const std::string error = arrow_->to_utf8(encoding, bytes, decoded_);
+  RUNNEL_ASSIGN_OR_RETURN(const arrow_plugin::Readers* const arrow, ArrowReaders());
+  const std::string error = arrow->to_utf8(encoding, bytes, decoded_);
   return error.empty() ? OkStatus() : InvalidArgument(error);
 }
 
 Status CsvFile::ForEachStretch(
     FunctionRef<StatusOr<int64_t>(std::string_view text, bool is_last)> take) const {
   RUNNEL_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path_));
+  // That enlarges the buffer, so that few stretches have to be moved to its start.
+  if (!is_decoded_) RUNNEL_RETURN_IF_ERROR(file.Peek(2 * kMaxRowBytes).status());
   for (size_t offset = 0;;) {
     RUNNEL_ASSIGN_OR_RETURN(std::string_view text, is_decoded_
                                                        ? std::string_view(decoded_).substr(offset)
@@ -202,7 +211,7 @@ Status CsvFile::FindHeader(const TableOptions& options) {
       return InvalidArgument("it is not text in UTF-8; if it is text, give its --encoding");
     for (const char delimiter :
          options.delimiter != 0 ? std::string(1, options.delimiter) : ",;\t|") {
-      RUNNEL_ASSIGN_OR_RETURN(std::vector<Row> rows, FirstRows(*arrow_, text, delimiter));
+      RUNNEL_ASSIGN_OR_RETURN(std::vector<Row> rows, RowsToLookAt(text, delimiter));
       if (!rows.empty()) dialects.push_back(DialectOf(delimiter, std::move(rows), options));
     }
     return -1;
@@ -248,9 +257,8 @@ Status CsvFile::ForEachBlock(bool keeps_empty_rows, Visitor visit, Problems& pro
   // Since the last row with a value.
   int64_t empty_rows = 0;
   const auto take = [&](std::string_view text, bool is_last) -> StatusOr<int64_t> {
-    const std::string error = arrow_->parse_csv(text, delimiter_, static_cast<int>(names_.size()),
-                                                block.next_line, block);
-    if (!error.empty()) return InvalidArgument(error);
+    RUNNEL_RETURN_IF_ERROR(
+        ParseCsvBlock(text, delimiter_, static_cast<int>(names_.size()), block.next_line, block));
     if (block.bytes == 0) {
       problems.Add(InvalidArgument("line ", block.next_line, " has a quote that is never closed",
                                    is_last ? "" : ", or is longer than 1 MiB"));

@@ -41,7 +41,6 @@ class CsvFile {
   Status ForEachStretch(
       FunctionRef<StatusOr<int64_t>(std::string_view text, bool is_last)> take) const;
 
-  const arrow_plugin::Readers* arrow_ = nullptr;
   std::string path_;
   int64_t bytes_ = 0;
   // All of a file in another encoding than UTF-8.

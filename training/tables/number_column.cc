@@ -56,6 +56,10 @@ bool NumberColumn::Amend(const ColumnFormat& format) {
 Column NumberColumn::Finish(Problems& problems) && {
   if (gaps_ > 0 && !request_.may_be_missing && !request_.drops_rows)
     problems.Add(GapError(first_gap_, gaps_));
+  const auto is_float = [](double value) {
+    return !(std::abs(static_cast<float>(value) - value) > 0);
+  };
+  if (std::ranges::all_of(column_.precise, is_float)) column_.precise = std::vector<double>();
   ColumnFormat& format = column_.format;
   if (gaps_ == std::ssize(column_.values)) {
     format.kind = ColumnFormat::kEmpty;

@@ -1,11 +1,7 @@
 #include "runnel/training/tables/survey.h"
 
-#include <bit>
-
 #include <absl/strings/ascii.h>
 #include <re2/re2.h>
-
-#include "runnel/training/tables/cells.h"
 
 namespace runnel::trees {
 namespace {
@@ -48,7 +44,7 @@ ColumnSurvey::ColumnSurvey(const ColumnRequest& request, char decimal)
       is_needed_(request.kind != ColumnRequest::kText && request.kind != ColumnRequest::kIgnored &&
                  request.format.kind < ColumnFormat::kDates) {}
 
-ColumnSurvey::Cell ColumnSurvey::See(std::string_view cell, int64_t line) {
+ColumnSurvey::Cell ColumnSurvey::SeeWithCare(std::string_view cell, int64_t line) {
   if (IsMissing(cell, request_.format.missing)) return {kMissing};
   const std::optional<double> with_point =
       decimal_ == ',' ? std::nullopt : ParseNumber(cell, '.', request_.format);
@@ -66,13 +62,7 @@ ColumnSurvey::Cell ColumnSurvey::See(std::string_view cell, int64_t line) {
       ++first_words_.try_emplace(cell, Word{line, 0}).first->second.rows;
     return {kWord};
   }
-  const double value = with_point.value_or(with_comma.value_or(0));
-  ++numbers_;
-  if (request_.kind == ColumnRequest::kAny) {
-    hashes_.set(std::bit_cast<uint64_t>(value) * 0x9E3779B97F4A7C15 >> 56);
-    has_fractions_ = has_fractions_ || value != std::trunc(value);
-  }
-  rounding_.See(value);
+  Count(with_point.value_or(with_comma.value_or(0)));
   if (Occurrence* const occurrence = readings_.For(with_point, with_comma);
       occurrence != nullptr && !occurrence->exists())
     *occurrence = {"line", line, request_.name, std::string(cell)};

@@ -2,10 +2,13 @@
 
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <bitset>
 
 #include <absl/container/flat_hash_map.h>
 
+#include "runnel/training/tables/cells.h"
 #include "runnel/training/tables/number_column.h"
 #include "runnel/training/tables/readings.h"
 
@@ -30,7 +33,16 @@ class ColumnSurvey {
   // False if the request already says that it holds something else.
   bool is_needed() const { return is_needed_; }
 
-  Cell See(std::string_view cell, int64_t line);
+  Cell See(std::string_view cell, int64_t line) {
+    const double value = ParseShortNumber(cell);
+    const bool is_proven = readings_.only[0].exists();
+    const bool may_tell = !is_proven && (decimal_ != 0 || std::ranges::count(cell, '.') > 0);
+    if (std::isnan(value) || may_tell || !request_.format.missing.empty())
+      return SeeWithCare(cell, line);
+    Count(value);
+    return {kNumber, value, is_proven ? NAN : value};
+  }
+
   // The same, but faster, for a text that it has found to be of that sort.
   void SeeAgain(std::string_view cell, Sort sort);
 
@@ -48,7 +60,15 @@ class ColumnSurvey {
     int64_t rows;
   };
 
+  Cell SeeWithCare(std::string_view cell, int64_t line);
   bool HoldsCategories() const;
+
+  void Count(double value) {
+    ++numbers_;
+    hashes_.set(std::bit_cast<uint64_t>(value) * 0x9E3779B97F4A7C15 >> 56);
+    has_fractions_ = has_fractions_ || value != std::trunc(value);
+    rounding_.See(value);
+  }
 
   const ColumnRequest& request_;
   char decimal_;

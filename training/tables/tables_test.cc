@@ -1,4 +1,5 @@
 #include <cmath>
+#include <random>
 #include <set>
 
 #include "runnel/testing/files.h"
@@ -98,11 +99,51 @@ TEST(Csv, TakesTheRemedies) {
       "size#1|2|a$01|2+|");
 }
 
+// A quote anywhere in a small file sends all of it to Arrow.
+TEST(Csv, IsCutAsArrowCutsIt) {
+  constexpr const char* kPieces[] = {"1,2", "3.5,", ",4", ",",  "5",    " ",
+                                     "\n",  "\n",   "\n", "\r", "\r\n", "\r\n"};
+  const std::string path = test::NewFolder() + "/table.csv";
+  const auto read = [&](const std::string& bytes) {
+    test::WriteBytes(path, bytes);
+    return Spelled(ReadTable(path, {.columns = {{"size"}}, .delimiter = ','}));
+  };
+  std::mt19937 random(1);
+  int tables = 0;
+  for (int i = 0; i < 300; ++i) {
+    std::string rows = i % 4 == 0 ? "\n7\n8\n" : ",a\n7,7\n8,8\n";
+    for (int j = 0; j < 8; ++j) rows += kPieces[random() % std::size(kPieces)];
+    const std::string plain = read("size" + rows);
+    ASSERT_EQ(plain, read("\"size\"" + rows)) << testing::PrintToString(rows);
+    tables += plain.starts_with("size#") ? 1 : 0;
+  }
+  EXPECT_GT(tables, 50);
+  EXPECT_LT(tables, 250);
+}
+
+TEST(Csv, GivesTheNearestDouble) {
+  std::mt19937_64 random(1);
+  std::string file = "size\n0.5\n";
+  std::vector<double> expected = {0.5};
+  for (int i = 0; i < 5000; ++i) {
+    std::string cell = std::to_string(random()).substr(0, 1 + i % 18);
+    if (i % 5 != 0) cell.insert(random() % (cell.size() + 1), ".");
+    if (i % 7 == 0) cell.insert(0, "-");
+    expected.push_back(std::stod(cell));
+    file += cell + "\n";
+  }
+  EXPECT_EQ(Read(file)->columns[0].precise, expected);
+}
+
 TEST(Csv, CountsLinesThroughALargeFile) {
   std::string file = "size,a\r\n";
   for (int i = 0; i < 200'000; ++i)
     file += std::to_string(i) + (i % 2 == 0 ? ",x\r\n" : ",\"y\r\nz\"\r\n");
   EXPECT_EQ(Read(file)->columns[0].values.back(), 199'999);
+  EXPECT_ERROR(kInvalidArgument, "line 300002,", Read(file + "oops,x"));
+  std::erase(file, '"');
+  std::ranges::replace(file, 'z', ',');
+  EXPECT_EQ(Read(file)->rows(), 299'999);
   EXPECT_ERROR(kInvalidArgument, "line 300002,", Read(file + "oops,x"));
 }
 

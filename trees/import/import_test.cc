@@ -216,6 +216,8 @@ TEST(Import, TakesDeepTreesUpToItsLimit) {
   const Table rows = {{Column::OfDoubles("x", {-1, 30, 30 + 1e-12, 999.5, 1e9, NAN})}};
   EXPECT_TRUE(
       Holds(PredictionsOf(*Staircase(1024), rows), Flat(Doubles{0, 30, 31, 1000, 1024, 0})));
+  const Table floats = {{Column::OfNumbers("x", {-INFINITY, 3, 3.0001F, INFINITY, NAN})}};
+  EXPECT_TRUE(Holds(PredictionsOf(*Staircase(9), floats), Flat(Doubles{0, 3, 4, 9, 0})));
   EXPECT_ERROR(kResourceExhausted, "1024 levels", Staircase(1025));
 }
 
