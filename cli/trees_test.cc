@@ -57,7 +57,7 @@ TEST_F(TreesCommand, UsesAndExportsTheModelsOfOtherLibraries) {
     return test::Process("cli/runnel", more);
   };
   EXPECT_TRUE(run("predict", "xgboost_forest.ubj", {"--data", data})
-                  .Ends(0, "prediction,p_0,p_1,p_2\n2,0."));
+                  .Ends(0, "prediction,p_0,p_1,p_2\n1,0.1901"));
   EXPECT_TRUE(run("predict", "xgboost_share.json", {"--data", data}).Ends(0, "prediction\n0."));
   EXPECT_TRUE(run("explain", "xgboost_share.json", {"--data", data}).Ends(0, "logit,debt ratio,"));
   EXPECT_TRUE(run("evaluate", "lightgbm_pandas.txt", {"--data", data, "--label", "paid", "--json"})

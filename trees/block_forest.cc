@@ -1,6 +1,7 @@
 #include "runnel/trees/block_forest.h"
 
 #include <algorithm>
+#include <atomic>
 #include <set>
 
 #include "runnel/core/base/arithmetic.h"
@@ -31,14 +32,13 @@ struct BlockForest::Workspace {
   // For each feature.
   std::vector<const void*> inputs;
   std::vector<std::vector<uint32_t>> planes;
-  // These have kBlockRows for each walked feature, and for each logit.
+  // These have kBlockRows for each plane of keys, and for each logit.
   std::vector<uint32_t> keys;
   std::vector<float> sums;
 };
 
 BlockForest::BlockForest(const StoredForest& forest) : forest_(forest) {
   std::set<int> categorical;
-  std::vector<int> planes(forest.features.size(), -1);
   for (const ForestTree& tree : forest.trees) {
     std::vector<Choice>& choices = choices_.emplace_back();
     std::optional<LevelWalk>& walk = walks_.emplace_back();
@@ -49,12 +49,7 @@ BlockForest::BlockForest(const StoredForest& forest) : forest_(forest) {
         static_cast<double>(splits) <= kChoicesPerStep * depths.mean) {
       Emit(tree, tree.nodes[0], 0, choices);
     } else {
-      for (const ForestNode& node : tree.nodes) {
-        if (node.is_leaf() || planes[node.feature] >= 0) continue;
-        planes[node.feature] = static_cast<int>(walked_.size());
-        walked_.push_back(node.feature);
-      }
-      walk.emplace(tree, planes);
+      walk.emplace(tree, forest.features, walked_);
     }
     for (const Choice& choice : choices) {
       if (choice.set != nullptr) categorical.insert(choice.feature);
@@ -107,16 +102,23 @@ void BlockForest::FillInputs(const FeatureColumns& columns, int64_t first, int64
 
 void BlockForest::FillKeys(const FeatureColumns& columns, int64_t first, int64_t rows,
                            Workspace& workspace) const {
-  for (size_t plane = 0; plane < walked_.size(); ++plane) {
-    const FeatureColumn& column = columns[walked_[plane]];
-    uint32_t* const keys = &workspace.keys[plane * kBlockRows];
-    if (forest_.features[walked_[plane]].is_categorical) {
-      for (int64_t row = 0; row < rows; ++row) keys[row] = column.BitAt(first + row);
+  for (const auto& [plane, place] : walked_) {
+    const FeatureColumn& column = columns[plane.feature];
+    uint32_t* const keys = &workspace.keys[place * kBlockRows];
+    if (forest_.features[plane.feature].is_categorical) {
+      for (int64_t row = 0; row < rows; ++row) {
+        const uint32_t bit = column.BitAt(first + row);
+        keys[row] = plane.is_second_form ? 1U << bit : bit;
+      }
       continue;
     }
     const float* const values = &column.values[first];
-    for (int64_t row = 0; row < rows; ++row)
-      keys[row] = std::isnan(values[row]) ? 0 : OrderedBits(values[row]);
+    const uint32_t missing = plane.is_second_form ? UINT32_MAX : 0;
+#pragma GCC ivdep
+    for (int64_t row = 0; row < rows; ++row) {
+      const uint32_t key = OrderedBits(values[row]);
+      keys[row] = std::isnan(values[row]) ? missing : key;
+    }
   }
 }
 
@@ -144,13 +146,16 @@ void BlockForest::PredictBlock(const FeatureColumns& columns, int64_t first, int
 void BlockForest::Predict(const FeatureColumns& columns, int64_t rows, ThreadShare& threads,
                           Destination to) const {
   const int64_t cost = kBlockRows * 16 * (std::ssize(choices_) + 1);
-  threads.ParallelFor(CeilDiv(rows, kBlockRows), cost, [&](int64_t begin, int64_t end) {
+  // Blocks are taken one by one, so a thread that starts late holds nobody up.
+  std::atomic<int64_t> next = 0;
+  const int tasks = std::min(threads.TasksFor(CeilDiv(rows, kBlockRows), cost), threads.limit());
+  threads.Run(tasks, [&](int /*task*/) {
     Workspace workspace;
     workspace.inputs.resize(columns.size());
     workspace.planes.resize(columns.size());
     workspace.keys.resize(walked_.size() * kBlockRows);
     workspace.sums.resize(forest_.logits() * kBlockRows);
-    for (int64_t first = begin * kBlockRows; first < end * kBlockRows; first += kBlockRows) {
+    for (int64_t first = kBlockRows * next++; first < rows; first = kBlockRows * next++) {
       const int64_t count = std::min(kBlockRows, rows - first);
       PredictBlock(columns, first, count, workspace);
       for (int64_t k = 0; k < forest_.logits(); ++k) {

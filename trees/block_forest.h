@@ -47,8 +47,8 @@ class BlockForest {
   std::vector<std::optional<LevelWalk>> walks_;
   // The categorical features that some choice reads.
   std::vector<int> categorical_;
-  // The features that some walk reads, in the order of their keys.
-  std::vector<int> walked_;
+  // What the walks read.
+  KeyPlanes walked_;
 };
 
 }  // namespace runnel::trees

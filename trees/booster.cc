@@ -113,11 +113,11 @@ void Booster::MakeGrowers() {
                                     ? options_.min_leaf_rows
                                     : std::clamp<int64_t>(table_.training_rows / 50, 1, 20);
   // Counting doubles the work on histograms. It is needless where each row has the same Hessian,
-  // and the default limit need not be exact.
-  const bool hessians_differ =
-      !forest_.classes.empty() || forest_.loss == Loss::kPoisson || forest_.loss == Loss::kRanking;
-  const bool counts_rows =
-      !targets_.weights.empty() || (hessians_differ && options_.min_leaf_rows > 0);
+  // and the default limit need not be exact. But by Poisson's Hessians, rows with small counts
+  // would seem too few to be split off.
+  const bool hessians_differ = !forest_.classes.empty() || forest_.loss == Loss::kRanking;
+  const bool counts_rows = !targets_.weights.empty() || forest_.loss == Loss::kPoisson ||
+                           (hessians_differ && options_.min_leaf_rows > 0);
   if (counts_rows) table_.ones.assign(table_.training_rows, 1);
   const GrowthSettings settings = {options_.depth,
                                    options_.learning_rate,

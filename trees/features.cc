@@ -128,7 +128,8 @@ void MatchNumbers(const Column& column, const ForestFeature& feature, FeatureCol
     std::iota(matched.bits.begin(), matched.bits.end(), 1);
   }
   std::vector<float> values(column.values.size());
-  const size_t done = has_only_nans && !feature.cuts.empty() ? Rank(column, feature, values) : 0;
+  const bool only_ranks = feature.format.missing_values.empty() && !feature.cuts.empty();
+  const size_t done = only_ranks ? Rank(column, feature, values) : 0;
   for (size_t row = done; row < values.size(); ++row) {
     values[row] = column.precise.empty() ? SeenValue(feature, column.values[row])
                                          : SeenValue(feature, column.NumberAt(row));

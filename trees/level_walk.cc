@@ -26,43 +26,55 @@ Depths::Depths(const ForestTree& tree) {
   mean /= total;
 }
 
-LevelWalk::LevelWalk(const ForestTree& tree, std::span<const int> planes)
+LevelWalk::LevelWalk(const ForestTree& tree, std::span<const ForestFeature> features,
+                     KeyPlanes& planes)
     : first_steps_(static_cast<int>(std::lround(Depths(tree).mean))) {
+  const bool has_long_sets = std::ranges::any_of(tree.nodes, [&](const ForestNode& node) {
+    return node.set >= 0 && features[node.feature].categories.size() >= 32;
+  });
   for (const CategorySet& set : tree.sets)
     word_mask_ |= std::bit_ceil(static_cast<uint32_t>(set.words.size())) - 1;
-  if (!tree.sets.empty()) set_words_.resize(word_mask_ + 1);
+  if (has_long_sets) set_words_.resize(word_mask_ + 1);
   for (uint32_t id = 0; id < tree.nodes.size(); ++id) {
     const ForestNode& node = tree.nodes[id];
     values_.push_back(node.value);
     Node& walked = nodes_.emplace_back(Node{0, UINT32_MAX, id, 0});
     if (node.is_leaf()) continue;
-    walked.first_key = planes[node.feature] * kBlockRows;
+    const KeyPlane plane = {node.feature, node.set < 0 ? node.missing_goes_right : !has_long_sets};
+    walked.first_key = planes.try_emplace(plane, planes.size()).first->second * kBlockRows;
     walked.left = node.left;
     if (node.set < 0) {
-      walked.set_and_wrap = node.missing_goes_right ? 1 : 0;
-      walked.threshold = OrderedBits(node.threshold) - walked.set_and_wrap;
-    } else {
-      walked.set_and_wrap = 2 * set_words_.size();
-      const std::vector<uint32_t>& words = tree.sets[node.set].words;
+      walked.threshold = OrderedBits(node.threshold);
+      walked.mask_or_set = has_long_sets ? 0 : UINT32_MAX;
+    } else if (const std::vector<uint32_t>& words = tree.sets[node.set].words; has_long_sets) {
+      walked.mask_or_set = set_words_.size();
       set_words_.insert(set_words_.end(), words.begin(), words.end());
+    } else {
+      walked.threshold = 0;
+      walked.mask_or_set = words[0];
     }
   }
 }
 
-template <bool kHasSets>
+template <bool kHasLongSets>
 void LevelWalk::Walk(const uint32_t* keys, int rows, float* sums) const {
   const Node* const nodes = nodes_.data();
+  const float* const values = values_.data();
   const uint32_t* const words = set_words_.data();
   const uint32_t mask = word_mask_;
-  const auto step = [&](uint32_t id, const uint32_t* row_keys) {
+  const auto step = [&](uint32_t id, const uint32_t* row_keys) -> uint32_t {
     const Node& node = nodes[id];
     const uint32_t key = row_keys[node.first_key];
-    const uint32_t wrap = kHasSets ? node.set_and_wrap & 1 : node.set_and_wrap;
-    uint32_t child = node.left + (key - wrap > node.threshold ? 1 : 0);
-    if constexpr (kHasSets)
-      child += words[node.set_and_wrap / 2 + (key >> 5 & mask)] >> (key & 31) & 1;
-    return child;
+    if constexpr (kHasLongSets) {
+      return node.left + (key > node.threshold ? 1 : 0) +
+             (words[node.mask_or_set + (key >> 5 & mask)] >> (key & 31) & 1);
+    }
+    return node.left + ((key & node.mask_or_set) > node.threshold ? 1 : 0);
   };
+  // The other trees have pushed this one out of the cache, and the rows will touch most of it.
+  const size_t likely = std::min(nodes_.size(), size_t{8} * rows);
+  for (size_t id = 0; id < likely; id += 64 / sizeof(Node)) __builtin_prefetch(nodes + id);
+  for (size_t id = 0; id < likely; id += 64 / sizeof(float)) __builtin_prefetch(values + id);
 
   uint32_t at[kBlockRows];
   for (int row = 0; row < rows; ++row) at[row] = step(0, keys + row);
@@ -86,7 +98,6 @@ void LevelWalk::Walk(const uint32_t* keys, int rows, float* sums) const {
     }
     count = kept;
   }
-  const float* const values = values_.data();
   for (int row = 0; row < rows; ++row) sums[row] += values[at[row]];
 }
 

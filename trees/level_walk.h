@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -21,32 +22,45 @@ struct Depths {
   double mean = 0;
 };
 
+// What a walk sees of a feature: a key for each row. It is 0 for a missing value, and otherwise a
+// number's OrderedBits or a category's bit in a set.
+struct KeyPlane {
+  auto operator<=>(const KeyPlane&) const = default;
+
+  int32_t feature;
+  // Then a missing number is the greatest key instead, and a category is a word with just its bit.
+  bool is_second_form;
+};
+
+// Each plane's place among the keys.
+using KeyPlanes = std::map<KeyPlane, uint32_t>;
+
 // Thread-safe.
 class LevelWalk {
  public:
-  // `planes` has the place of each feature's keys.
-  LevelWalk(const ForestTree& tree, std::span<const int> planes);
+  // It adds the planes that it needs.
+  LevelWalk(const ForestTree& tree, std::span<const ForestFeature> features, KeyPlanes& planes);
 
-  // `keys` has planes of kBlockRows. A key is 0 for a missing value, and otherwise a number's
-  // OrderedBits or a category's bit in a set.
+  // `keys` has kBlockRows for each plane.
   void AddValues(const uint32_t* keys, int rows, float* sums) const;
 
  private:
-  // A row goes right if its key less `wrap` is above the threshold, or if it is in the set. So a
-  // `wrap` of 1 makes a missing value the greatest. A leaf is its own left child.
+  // A leaf is its own left child.
   struct Node {
     uint32_t first_key;
     uint32_t threshold;
     uint32_t left;
-    // Where the set starts, times 2, plus `wrap`. The set at 0 is empty.
-    uint32_t set_and_wrap;
+    // If each of the tree's sets fits one word, a row goes right if its key is above the threshold
+    // once masked with this. Otherwise if it is above, or in the set that starts here.
+    uint32_t mask_or_set;
   };
 
-  template <bool kHasSets>
+  template <bool kHasLongSets>
   void Walk(const uint32_t* keys, int rows, float* sums) const;
 
   std::vector<Node> nodes_;
   std::vector<float> values_;
+  // Only if some are long. The set at 0 is empty.
   std::vector<uint32_t> set_words_;
   // Of a word's place in a set. It keeps any number's key within the empty one.
   uint32_t word_mask_ = 0;

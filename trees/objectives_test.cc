@@ -130,7 +130,7 @@ TEST(Objectives, RankingLearnsTheOrderWithinGroups) {
 
 TEST(Objectives, EachResumesIsStoredAndIsExported) {
   const Table table = Counts(5000, 1);
-  const Table validation = Counts(200, 2);
+  const Table validation = Counts(3000, 2);
   for (TreeOptions options : EachLoss()) {
     SCOPED_TRACE(static_cast<int>(options.loss));
     options.rounds = 6;

@@ -23,14 +23,19 @@ inline std::string_view Trimmed(std::string_view cell) {
              : TrimmedWithCare(cell);
 }
 
+struct ShortNumber {
+  double value = NAN;
+  bool has_point = false;
+};
+
 // Most cells: a sign perhaps, up to 15 digits, and perhaps a point among them. NaN for any other.
 // The digits and the power of ten are exact, so their quotient is the nearest double.
-inline double ParseShortNumber(std::string_view cell) {
+inline ShortNumber ParseShortNumber(std::string_view cell) {
   constexpr double kPowers[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
   const size_t sign = cell.starts_with('-') ? 1 : 0;
   cell.remove_prefix(sign);
-  if (cell.empty() || cell.size() > 15) return NAN;
+  if (cell.empty() || cell.size() > 15) return {};
   int64_t digits = 0;
   size_t places = 0;
   for (size_t i = 0; i < cell.size(); ++i) {
@@ -39,11 +44,11 @@ inline double ParseShortNumber(std::string_view cell) {
     } else if (cell[i] == '.' && places == 0 && i + 1 < cell.size()) {
       places = cell.size() - i - 1;
     } else {
-      return NAN;
+      return {};
     }
   }
   constexpr double kSigns[] = {1, -1};
-  return kSigns[sign] * static_cast<double>(digits) / kPowers[places];
+  return {kSigns[sign] * static_cast<double>(digits) / kPowers[places], places > 0};
 }
 
 bool IsUtf8(std::string_view text);

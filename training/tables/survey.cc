@@ -62,7 +62,7 @@ ColumnSurvey::Cell ColumnSurvey::SeeWithCare(std::string_view cell, int64_t line
       ++first_words_.try_emplace(cell, Word{line, 0}).first->second.rows;
     return {kWord};
   }
-  Count(with_point.value_or(with_comma.value_or(0)));
+  Count(with_point.value_or(with_comma.value_or(0)), /*may_have_fraction=*/true);
   if (Occurrence* const occurrence = readings_.For(with_point, with_comma);
       occurrence != nullptr && !occurrence->exists())
     *occurrence = {"line", line, request_.name, std::string(cell)};

@@ -2,7 +2,6 @@
 
 #pragma once
 
-#include <algorithm>
 #include <bit>
 #include <bitset>
 
@@ -34,12 +33,12 @@ class ColumnSurvey {
   bool is_needed() const { return is_needed_; }
 
   Cell See(std::string_view cell, int64_t line) {
-    const double value = ParseShortNumber(cell);
+    const auto [value, has_point] = ParseShortNumber(cell);
     const bool is_proven = readings_.only[0].exists();
-    const bool may_tell = !is_proven && (decimal_ != 0 || std::ranges::count(cell, '.') > 0);
+    const bool may_tell = !is_proven && (decimal_ != 0 || has_point);
     if (std::isnan(value) || may_tell || !request_.format.missing.empty())
       return SeeWithCare(cell, line);
-    Count(value);
+    Count(value, has_point);
     return {kNumber, value, is_proven ? NAN : value};
   }
 
@@ -63,10 +62,10 @@ class ColumnSurvey {
   Cell SeeWithCare(std::string_view cell, int64_t line);
   bool HoldsCategories() const;
 
-  void Count(double value) {
+  void Count(double value, bool may_have_fraction) {
     ++numbers_;
     hashes_.set(std::bit_cast<uint64_t>(value) * 0x9E3779B97F4A7C15 >> 56);
-    has_fractions_ = has_fractions_ || value != std::trunc(value);
+    has_fractions_ = has_fractions_ || (may_have_fraction && value != std::trunc(value));
     rounding_.See(value);
   }
 

@@ -142,7 +142,7 @@ TEST(Csv, CountsLinesThroughALargeFile) {
   EXPECT_EQ(Read(file)->columns[0].values.back(), 199'999);
   EXPECT_ERROR(kInvalidArgument, "line 300002,", Read(file + "oops,x"));
   std::erase(file, '"');
-  std::ranges::replace(file, 'z', ',');
+  std::replace(file.begin() + 4, file.end(), 'z', ',');
   EXPECT_EQ(Read(file)->rows(), 299'999);
   EXPECT_ERROR(kInvalidArgument, "line 300002,", Read(file + "oops,x"));
 }

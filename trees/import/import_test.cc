@@ -246,13 +246,17 @@ StoredForest ForestOf(const TreeModel& model) {
 }
 
 TEST(OwnModel, WithLargeTreesAgreesInEveryForm) {
-  for (const bool has_categories : {true, false}) {
+  // A set of 31 is the longest that fits a word.
+  for (const int categories : {32, 31, 0}) {
     Table table = Tangled(3000, 1);
-    if (!has_categories) table.columns.erase(table.columns.begin() + 3);
+    for (float& place : table.columns[3].values)
+      place = std::fmod(place, static_cast<float>(std::max(categories, 1)));
+    if (categories == 0) table.columns.erase(table.columns.begin() + 3);
     const TreeModel model =
         *BoostedTreesRegressor({.label = "y", .rounds = 2, .depth = 14, .min_leaf_rows = 1})
              .Train(table);
-    ASSERT_GT(ForestOf(model).trees[0].nodes.size(), 2000);
+    // With over 20 splits for each level, it gets a LevelWalk.
+    ASSERT_GT(ForestOf(model).trees[0].nodes.size() / 2, 20 * 14);
     ExpectRowsAndExportsToAgree(model, Tangled(300, 2));
   }
 }
