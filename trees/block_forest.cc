@@ -148,8 +148,7 @@ void BlockForest::Predict(const FeatureColumns& columns, int64_t rows, ThreadSha
   const int64_t cost = kBlockRows * 16 * (std::ssize(choices_) + 1);
   // Blocks are taken one by one, so a thread that starts late holds nobody up.
   std::atomic<int64_t> next = 0;
-  const int tasks = std::min(threads.TasksFor(CeilDiv(rows, kBlockRows), cost), threads.limit());
-  threads.Run(tasks, [&](int /*task*/) {
+  threads.Run(threads.TasksFor(CeilDiv(rows, kBlockRows), cost), [&](int /*task*/) {
     Workspace workspace;
     workspace.inputs.resize(columns.size());
     workspace.planes.resize(columns.size());

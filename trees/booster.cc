@@ -119,11 +119,14 @@ void Booster::MakeGrowers() {
   const bool counts_rows = !targets_.weights.empty() || forest_.loss == Loss::kPoisson ||
                            (hessians_differ && options_.min_leaf_rows > 0);
   if (counts_rows) table_.ones.assign(table_.training_rows, 1);
-  const GrowthSettings settings = {options_.depth,
-                                   options_.learning_rate,
-                                   {options_.l1, options_.l2, min_leaf_rows, counts_rows},
-                                   options_.row_share,
-                                   options_.column_share};
+  // With a margin above noise, a ranking stops learning from a column of IDs too soon.
+  const double variances_per_nat = forest_.loss == Loss::kRanking ? 1 : 1.5;
+  const GrowthSettings settings = {
+      options_.depth,
+      options_.learning_rate,
+      {options_.l1, options_.l2, min_leaf_rows, counts_rows, variances_per_nat},
+      options_.row_share,
+      options_.column_share};
   // Whole trees need no barriers, if there are enough to keep the threads evenly busy.
   const int threads = threads_.limit();
   const bool shares_classes =

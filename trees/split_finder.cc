@@ -14,9 +14,6 @@ constexpr double kLeastHessian = 1e-3;
 constexpr double kRareRows = 10;
 // Among many, a cut pays for what it could have found by chance, so rarer ones may take part.
 constexpr double kRareRowsAmongMany = 2;
-// Noise alone scores about one variance of the gradients for each nat that it takes to name the
-// categories on a side. A cut of many must earn this many.
-constexpr double kVariancesPerNat = 1.5;
 // Rounding gives each row's gradient a variance of 1/4 at most. This is well past what the best of
 // many cuts makes of that.
 constexpr double kNoisePerRow = 8;
@@ -154,7 +151,7 @@ Cut SplitFinder::BestCutOfMany(std::span<const Group> groups, int64_t squares,
     if (score <= best.score) continue;
     const double share = (i + 1) / count;
     const double nats = -count * (share * std::log(share) + (1 - share) * std::log1p(-share));
-    const auto earned = static_cast<float>(score - kVariancesPerNat * variance * nats);
+    const auto earned = static_cast<float>(score - penalties_.variances_per_nat * variance * nats);
     if (earned > best.score) best = {earned, i};
   }
   return best;

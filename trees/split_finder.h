@@ -17,6 +17,9 @@ struct Penalties {
   int64_t min_leaf_rows;
   // Whether the histograms count every feature's rows.
   bool counts_rows;
+  // Noise alone scores about one variance of the gradients for each nat that it takes to name the
+  // categories on a side. A cut of many must earn this many.
+  double variances_per_nat;
 };
 
 // On what the leaves below a node may add.

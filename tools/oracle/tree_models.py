@@ -77,7 +77,7 @@ def _cases() -> list[Case]:
         Case("lightgbm_three.txt", "kind", {"objective": "multiclass", **three}),
         Case("lightgbm_two.txt", "flag", {"objective": "multiclass", **two}),
         Case("lightgbm_share.txt", "share", {"objective": "cross_entropy"}),
-        Case("lightgbm_stumps.txt", "amount", {"min_data_in_leaf": 10**6}),
+        Case("lightgbm_stumps.txt", "amount", {"min_data_in_leaf": 10**6}, codes=True),
     ]
     regressions = "squarederror squaredlogerror pseudohubererror absoluteerror gamma tweedie"
     objectives = {

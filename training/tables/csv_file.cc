@@ -98,7 +98,8 @@ Dialect DialectOf(char delimiter, std::vector<Row> rows, const TableOptions& opt
     fullest =
         std::max(fullest, std::min<int64_t>(row.filled(), static_cast<int64_t>(dialect.width)));
   dialect.known_names = -1;
-  for (size_t i = 0; i < dialect.rows.size() && dialect.known_names < std::ssize(options.columns); ++i) {
+  for (size_t i = 0; i < dialect.rows.size() && dialect.known_names < std::ssize(options.columns);
+       ++i) {
     const Row& row = dialect.rows[i];
     const bool is_sparse = 2 * row.filled() <= fullest;
     if (is_sparse && !IsAboveAnIndex(row, dialect.width)) continue;
