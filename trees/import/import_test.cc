@@ -146,6 +146,7 @@ TEST(Import, RefusesByName) {
       {xgboost, R"(tree_info":[0)", R"(tree_info":[1)", kDataLoss, "tree_info has 1"},
       {xgboost, R"(6","num_target)", R"(2000000000","num_target)", kDataLoss, "num_feature has"},
       {xgboost, R"(base_score":"[)", R"(base_score":"[-)", kDataLoss, "base_score is"},
+      {xgboost, R"(offsets":[0,)", R"(offsets":["n/a",)", kDataLoss, "text where numbers"},
       {xgboost, R"("learner")", R"("other")", kInvalidArgument, "no model of XGBoost's"},
       {lightgbm, "=binary", "=cross_entropy_lambda", kUnimplemented, "'cross_entropy_lambda'"},
       {lightgbm, "=binary", "=regression sqrt", kUnimplemented, "reg_sqrt"},

@@ -89,6 +89,8 @@ std::vector<std::string> ReadCategories(const Document& encoding, const std::str
                                         bool may_be_cut) {
   const Document* const offsets = encoding.Find("offsets");
   if (offsets == nullptr) return CategoryNames(encoding["values"]);
+  Require(offsets->items.empty() && encoding["values"].items.empty(), "the categories of '",
+          feature, "' have text where numbers belong");
   std::string bytes;
   for (const double byte : encoding["values"].numbers)
     bytes.push_back(static_cast<char>(WholeNumber(byte, -128, 256, "a category's name")));
