@@ -11,9 +11,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
 import pandas as pd
+from onnx.checker import check_model
 from tree_models import CASES, Answers, draw, write
 
 TOLERANCE = 1e-5
@@ -43,7 +43,7 @@ def _predictions(runnel: Path, model: Path, rows: Path) -> np.ndarray:
 def _exported_predictions(runnel: Path, model: Path, rows: Path) -> np.ndarray:
     path = model.with_suffix(".onnx")
     _trees(runnel, "export", "--model", model, "--out", path)
-    onnx.checker.check_model(path, full_check=True)
+    check_model(path, full_check=True)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(path, options)
