@@ -22,6 +22,7 @@ runnel_library(
     deps = [
         ":header",
         "//cc/models",
+        "//core/base:readable_folders",
         "//core/io/graph_def:attr_protos",
     ],
     alwayslink = True,
@@ -33,7 +34,7 @@ runnel_library(
     visibility = ["//visibility:public"],
     deps = [
         ":functions",
-        "//:runnel",
+        "//:images",
     ],
 )
 

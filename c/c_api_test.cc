@@ -214,6 +214,26 @@ TEST_F(CApi, AGraphReadsOnlyTheFoldersThatTheEnvironmentNames) {
   unsetenv("RUNNEL_READABLE_FOLDERS");
 }
 
+TEST_F(CApi, ReadFileInAGraphKeepsToThoseFoldersAndReadsAfresh) {
+  ASSERT_OK(Import(R"(
+    node { name: "path" op: "Placeholder" attr { key: "dtype" value { type: DT_STRING } } }
+    node { name: "read" op: "ReadFile" input: "path" })"));
+  const std::string folder = test::NewFolder();
+  const auto read = [&](const std::string& path) -> StatusOr<std::string> {
+    const Owned<TF_Tensor> name = Scalar(TF_STRING);
+    TF_StringAssignView(&First<TF_TString>(name), path.data(), path.size());
+    RUNNEL_ASSIGN_OR_RETURN(const auto result, Fetch(Value("read"), "path", name.get()));
+    return TF_StringGetDataPointer(&First<TF_TString>(result));
+  };
+  setenv("RUNNEL_READABLE_FOLDERS", folder.c_str(), /*overwrite=*/1);
+  for (const char* text : {"first", "second"}) {
+    test::WriteBytes(folder + "/note", text);
+    EXPECT_EQ(*read(folder + "/note"), text);
+  }
+  EXPECT_ERROR(kPermissionDenied, "RUNNEL_READABLE_FOLDERS", read("c/testdata/photo.jpg"));
+  unsetenv("RUNNEL_READABLE_FOLDERS");
+}
+
 TEST_F(CApi, ThreadsShareASession) {
   ASSERT_OK(ImportBytes(frozen));
   session = TF_NewSession(graph, nullptr, status);

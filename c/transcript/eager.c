@@ -126,6 +126,46 @@ static void ShowVariable(TFE_TensorHandle* x) {
   TFE_DeleteTensorHandle(variable);
 }
 
+/* Also deletes the inputs. */
+static TFE_Op* NewOpTaking(const char* type, TFE_TensorHandle* first, TFE_TensorHandle* second) {
+  TFE_Op* op = NewOp(type, first, second);
+  TFE_DeleteTensorHandle(first);
+  TFE_DeleteTensorHandle(second);
+  return op;
+}
+
+static TFE_TensorHandle* ReadFile(const char* path) {
+  TF_Tensor* name = TF_AllocateTensor(TF_STRING, NULL, 0, sizeof(TF_TString));
+  TF_StringInit(TF_TensorData(name));
+  TF_StringAssignView(TF_TensorData(name), path, strlen(path));
+  return Execute(NewOpTaking("ReadFile", HandleOf(name), NULL));
+}
+
+static TFE_TensorHandle* Axis(int32_t axis) {
+  return HandleOf(NewNumbers(TF_INT32, 0, NULL, &axis));
+}
+
+/* From a file to a model's input, as in cppflow's first example. */
+static void ShowPhoto(void) {
+  TFE_Op* op = NewOpTaking("DecodeJpeg", ReadFile("c/testdata/photo.jpg"), NULL);
+  TFE_OpSetAttrString(op, "dct_method", "", 0);
+  TFE_OpSetAttrFloat(op, "acceptable_fraction", 1);
+  op = NewOpTaking("Cast", Execute(op), NULL);
+  TFE_OpSetAttrType(op, "SrcT", TF_UINT8);
+  TFE_OpSetAttrType(op, "DstT", TF_FLOAT);
+  op = NewOpTaking("Div", Execute(op), HandleOf(NewNumbers(TF_FLOAT, 0, NULL, (float[]){4})));
+  op = NewOpTaking("ExpandDims", Execute(op), Axis(0));
+  TFE_OpSetAttrType(op, "Tdim", TF_INT32);
+  TFE_TensorHandle* batch = Execute(op);
+  PrintHandle("the photo", TFE_TensorHandleCopySharingTensor(batch, status));
+  op = NewOpTaking("ArgMax", batch, Axis(3));
+  TFE_OpSetAttrType(op, "Tidx", TF_INT32);
+  TFE_OpSetAttrType(op, "output_type", TF_INT64);
+  PrintHandle("its brightest channels", Execute(op));
+  ReadFile("c/testdata/absent.jpg");
+  PrintCode("an absent file");
+}
+
 static void ShowErrors(TFE_TensorHandle* x) {
   printf("no op %d, ", TFE_NewOp(context, "Absent", status) == NULL);
   PrintCode("an absent op");
@@ -164,6 +204,7 @@ void ShowEagerOps(void) {
   ShowAttributes(x);
   ShowLists(x);
   ShowVariable(x);
+  ShowPhoto();
   ShowErrors(x);
   PrintHandle("still", TFE_TensorHandleCopySharingTensor(x, status));
   TFE_DeleteTensorHandle(x);

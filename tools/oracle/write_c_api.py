@@ -1,4 +1,4 @@
-"""Has TensorFlow write the models that c/transcript.c loads."""
+"""Has TensorFlow write the files that c/transcript loads."""
 
 import argparse
 import pathlib
@@ -65,6 +65,11 @@ def module(folder: str) -> None:
     tf.saved_model.save(root, folder, signatures)
 
 
+def photo() -> bytes:
+    pixels = tf.constant([[[200, 30, 10], [20, 180, 60]], [[0, 40, 220], [90, 90, 10]]], tf.uint8)
+    return bytes(tf.io.encode_jpeg(pixels, optimize_size=True, chroma_downsampling=False).numpy())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=pathlib.Path)
@@ -73,6 +78,7 @@ def main() -> None:
     folder.mkdir(parents=True)
     module(str(folder / "module"))
     without_signatures(str(folder / "without_signatures"))
+    (folder / "photo.jpg").write_bytes(photo())
     v1.disable_control_flow_v2()
     (folder / "graph.pb").write_bytes(graph())
 

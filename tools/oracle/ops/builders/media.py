@@ -86,7 +86,7 @@ def _wav(g: Draft, channels: int = 1, frames: int = 4, bits: int = 16, extra: by
     rate, size = g.pick(8000, 44100), channels * bits // 8
     form = struct.pack("<4sIHHIIHH", b"fmt ", 16, 1, channels, rate, rate * size, size, bits)
     body = form + extra + struct.pack("<4sI", b"data", frames * size) + g.rng.bytes(frames * size)
-    return struct.pack("<4sI4s", b"RIFF", len(body) + 4, b"WAVE") + body
+    return bytes(struct.pack("<4sI4s", b"RIFF", len(body) + 4, b"WAVE") + body)
 
 
 @cases(tier2="DecodeWav", count=12)
