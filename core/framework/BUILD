@@ -110,7 +110,7 @@ runnel_test(
         "tensor_test.cc",
     ],
     deps = [
-        ":dlpack",
+        ":dlpack_unversioned",
         ":op",
         "//testing:status",
     ],
@@ -124,6 +124,13 @@ runnel_library(
         ":tensor",
         "//third_party:dlpack",
     ],
+)
+
+runnel_library(
+    name = "dlpack_unversioned",
+    srcs = ["dlpack_unversioned.cc"],
+    hdrs = ["dlpack_unversioned.h"],
+    deps = [":dlpack"],
 )
 
 runnel_test(

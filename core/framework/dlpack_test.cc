@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "runnel/core/framework/dlpack_unversioned.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/testing/status.h"
 
@@ -70,6 +71,37 @@ TEST(DLPack, ATensorThatIsHandedOverMayBeWritten) {
   DLManagedTensorVersioned* managed = *ToDLPack(Tensor::Scalar(1.0));
   EXPECT_EQ(managed->flags, 0U);
   managed->deleter(managed);
+}
+
+TEST(DLPack, TheUnversionedStructIsImportedAndReleasedInTheSameWay) {
+  Foreign foreign;
+  DLManagedTensor managed = {
+      .dl_tensor = foreign.managed.dl_tensor,
+      .manager_ctx = &foreign.releases,
+      .deleter = [](DLManagedTensor* self) { ++*static_cast<int*>(self->manager_ctx); }};
+  Tensor tensor = *FromDLPack(&managed);
+  EXPECT_EQ(tensor.shape(), Shape({2, 3}));
+  EXPECT_EQ(tensor.data(), &foreign.memory[1]);
+  EXPECT_EQ(foreign.releases, 0);
+  tensor = {};
+  foreign.strides = {1, 2};
+  EXPECT_ERROR(kInvalidArgument, "contiguous", FromDLPack(&managed));
+  EXPECT_EQ(foreign.releases, 2);
+
+  managed.dl_tensor.strides = nullptr;
+  managed.deleter = nullptr;
+  EXPECT_OK(FromDLPack(&managed));
+  EXPECT_ERROR(kInvalidArgument, "null", FromDLPack(static_cast<DLManagedTensor*>(nullptr)));
+}
+
+TEST(DLPack, TheUnversionedStructNeverExposesSharedMemory) {
+  Tensor tensor = Tensor::Scalar(1.0F);
+  const void* const own = tensor.data();
+  const Tensor copied = *FromDLPack(*ToUnversionedDLPack(tensor));
+  EXPECT_NE(copied.data(), own);
+  EXPECT_EQ(copied.values<float>()->front(), 1);
+  EXPECT_EQ(FromDLPack(*ToUnversionedDLPack(std::move(tensor)))->data(), own);
+  EXPECT_ERROR(kInvalidArgument, "string", ToUnversionedDLPack(Tensor::Scalar<std::string>("a")));
 }
 
 }  // namespace
