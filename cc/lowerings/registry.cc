@@ -39,9 +39,11 @@ LoweringRegistration::LoweringRegistration(std::string_view op, LoweringFunction
   RegisterLowering(op,
                    [function](const std::shared_ptr<Graph>& graph,
                               const Node& node) -> StatusOr<std::vector<Endpoint>> {
+                     const Scope s = ScopeInPlaceOf(graph, node);
+                     // An eager op is lowered while its caller's scope is the operators'.
+                     const internal::UsingScope operators(s);
                      std::vector<Endpoint> outputs;
-                     for (const Output& output :
-                          function(ScopeInPlaceOf(graph, node), GraphAccess::Wrap(graph, &node))) {
+                     for (const Output& output : function(s, GraphAccess::Wrap(graph, &node))) {
                        RUNNEL_RETURN_IF_ERROR(output.status());
                        outputs.push_back(GraphAccess::EndpointOf(output));
                      }
