@@ -54,8 +54,10 @@ Status Train(const char* examples, const char* held_out, int classes, const std:
 
 int main(int argc, char** argv) {
   const int classes = argc == 5 ? static_cast<int>(std::strtol(argv[3], nullptr, 10)) : 0;
-  if (classes < 2) std::cerr << "usage: classify_text TRAINING VALIDATION CLASSES FOLDER\n";
-  if (classes < 2) return 2;
+  if (classes < 2) {
+    std::cerr << "usage: classify_text TRAINING VALIDATION CLASSES FOLDER\n";
+    return 2;
+  }
   const Status status = Train(argv[1], argv[2], classes, argv[4]);
   if (!status.ok()) std::cerr << "error: " << status << '\n';
   return status.ok() ? 0 : 1;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <ranges>
 
 #include "runnel/cc/graph/graph_access.h"
 #include "runnel/cc/graph/node_map.h"
@@ -27,20 +28,32 @@ Output OutputOf(const Scope& s, const Rows& rows) {
                          : s.AsOutput(rows.values);
 }
 
+std::string Refusal(const Rows& rows) {
+  return absl::StrCat("a gradient of '", rows.variable,
+                      "' and the other operand hold different `rows`, so they cannot be combined "
+                      "element by element; add gradients up with a training::GradientAccumulator");
+}
+
 // Empty if they are known to be the same.
 Operation CheckSame(const Scope& s, const Rows& a, const Rows& b) {
   const bool are_known = a.node.expired() && b.node.expired();
   if (are_known && a.values == b.values) return {};
-  const std::string message =
-      absl::StrCat("two gradients of '", a.variable,
-                   "' hold different `rows`, so they cannot be combined element by element; add "
-                   "them up with a training::GradientAccumulator");
+  const std::string message = Refusal(a);
   if (are_known) return s.Fail(InvalidArgument(message));
   const Output equal =
       s.Call("Equal", {OutputOf(s, a), OutputOf(s, b)}, {{"incompatible_shape_error", false}})
           .output(0);
   const Output all = s.Call("All", {s.Call("Reshape", {equal, {-1}}).output(0), 0}).output(0);
   return s.AddOp("Assert", {InputList({all}), InputList({Input(message)})});
+}
+
+// Whether an operand has another number of rows, as a whole table does. One row would be broadcast.
+bool HasOtherHeight(std::span<const std::span<const Input>> arguments, const Shape& own) {
+  return std::ranges::any_of(arguments | std::views::join, [&](const Input& input) {
+    const Shape shape = input.output().shape();
+    return shape.rank() == own.rank() && own.dim(0) >= 0 && shape.dim(0) > 1 &&
+           shape.dim(0) != own.dim(0);
+  });
 }
 
 }  // namespace
@@ -66,6 +79,12 @@ bool MayMixRows(std::string_view type) {
 
 Operation AddKeepingRows(const ScopeState& scope, std::span<const std::span<const Input>> arguments,
                          Location location, FunctionRef<Operation(const ScopeState&)> add) {
+  const auto unnamed = [&] {
+    ScopeState state = scope;
+    state.op_name.clear();
+    state.location = location;
+    return std::move(state).ToScope();
+  };
   std::shared_ptr<const Rows> first;
   std::optional<ScopeState> checked;
   for (const std::span<const Input> list : arguments) {
@@ -74,11 +93,10 @@ Operation AddKeepingRows(const ScopeState& scope, std::span<const std::span<cons
       if (found == nullptr) continue;
       const std::shared_ptr<const Rows> rows = *found;
       if (first == nullptr) first = rows;
+      if (HasOtherHeight(arguments, input.output().shape()))
+        return unnamed().Fail(InvalidArgument(Refusal(*rows)));
       if (rows == first || rows->variable != first->variable) continue;
-      ScopeState unnamed = scope;
-      unnamed.op_name.clear();
-      unnamed.location = location;
-      Operation check = CheckSame(std::move(unnamed).ToScope(), *first, *rows);
+      Operation check = CheckSame(unnamed(), *first, *rows);
       if (check.empty()) continue;
       if (!check.ok()) return check;
       if (!checked) checked = scope;

@@ -45,9 +45,9 @@ TEST(Cut, HasOnlyItsOwnVariablesUnderKerasNames) {
 }
 
 TEST(Cut, NeedsOnlyItsOwnOpsToBeSupported) {
-  const Status status = Model::Load("cc/models/testdata/unsupported", {.outputs = {"Svd"}}).status();
-  EXPECT_ERROR(kUnimplemented, "Svd", status);
-  EXPECT_EQ(status.message().find("Qr"), std::string::npos) << status;
+  const Status status = Model::Load("cc/models/testdata/unsupported", {.outputs = {"lu"}}).status();
+  EXPECT_ERROR(kUnimplemented, "Lu", status);
+  EXPECT_EQ(status.message().find("SelfAdjointEig"), std::string::npos) << status;
 }
 
 TEST(Cut, TakesTheKeysOfAnySignature) {

@@ -53,7 +53,7 @@ TEST(Saver, ARestoreThatDoesNotFitListsEveryMismatchAndChangesNothing) {
   const Session session = InitializedSession(s);
   EXPECT_ERROR(kInvalidArgument,
                "'longer' is float[2] there, but float[3] here; 'integer' is float[2] there, but "
-               "int32[2] in the graph; 'added' is missing",
+               "int32[2] here; 'added' is missing",
                Saver(s).Restore(session, path));
   EXPECT_TRUE(Holds(session.Fetch(fits), {0, 0}));
 }

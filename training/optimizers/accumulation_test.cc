@@ -67,6 +67,12 @@ TEST_P(SumsTest, APlainSumIsRightOrFails) {
                ValueOf(ops::AddN(s, {gradient({3, 0}) * 0.5, gradient({0, 3}) / 2})));
 }
 
+TEST(Sums, OneRowIsNotBroadcastOverATable) {
+  const Lookup model = {Scope::NewEagerScope()};
+  const Output row = model.Of(model.s, {2})[0].gradient;
+  EXPECT_ERROR(kInvalidArgument, "GradientAccumulator", ops::ZerosLike(model.s, model.table) + row);
+}
+
 TEST_P(SumsTest, WeightsAreCopiedAndBlended) {
   const auto network = [&](double value, int units) {
     return nn::Sequential{nn::Dropout(s, {}),

@@ -87,8 +87,8 @@ Status Optimizer::Check(const Scope& scope, const std::vector<GradientAndVariabl
   }
   if (updated.empty())
     return scope
-        .Fail(InvalidArgument(
-            "none of the variables has a gradient: the loss does not depend on them"))
+        .Fail(InvalidArgument("none of the variables has a gradient: the loss does not depend on "
+                              "them, or they are frozen"))
         .status();
   for (const GradientAndVariable& step : gradients) {
     const Node* const handle = internal::GraphAccess::NodeOf(step.variable.handle());
