@@ -6,11 +6,23 @@
 #include "runnel/core/framework/shape_math.h"
 
 namespace runnel::nn {
+namespace {
 
-Output Relu(const Scope& s, const Output& x) { return ops::Relu(s, x); }
-Output Tanh(const Scope& s, const Output& x) { return ops::Tanh(s, x); }
-Output Sigmoid(const Scope& s, const Output& x) { return ops::Sigmoid(s, x); }
-Output Softmax(const Scope& s, const Output& x) { return ops::Softmax(s, x); }
+// The op checks its own type, under the same name.
+Output AnyInput(const Scope& s, std::string_view callee, const Output& x) {
+  return internal::Checked(s, callee, "input", x, {.elements = internal::Elements::kAny});
+}
+
+}  // namespace
+
+Output Relu(const Scope& s, const Output& x) { return ops::Relu(s, AnyInput(s, "Relu", x)); }
+Output Tanh(const Scope& s, const Output& x) { return ops::Tanh(s, AnyInput(s, "Tanh", x)); }
+Output Sigmoid(const Scope& s, const Output& x) {
+  return ops::Sigmoid(s, AnyInput(s, "Sigmoid", x));
+}
+Output Softmax(const Scope& s, const Output& x) {
+  return ops::Softmax(s, AnyInput(s, "Softmax", x));
+}
 
 Output Silu(const Scope& s, const Output& x) {
   return ops::Mul(s, x, ops::Sigmoid(s, internal::Checked(s, "Silu", "input", x, {})));

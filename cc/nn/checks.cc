@@ -1,5 +1,6 @@
 #include "runnel/cc/nn/checks.h"
 
+#include "runnel/cc/nn/summary.h"
 #include "runnel/cc/ops/control_flow_ops.h"
 #include "runnel/core/framework/dtype_traits.h"
 
@@ -27,6 +28,7 @@ std::string_view Lacking(DType dtype, Elements elements) {
 
 Output Checked(const Scope& s, std::string_view callee, std::string_view role, const Output& x,
                const Expected& expected) {
+  if (CallRecording* const calls = CallRecording::Current()) calls->Name(callee);
   if (x.empty()) return Mistake(s, callee, " got an empty Output as its ", role);
   if (!x.ok()) return x;
   const Shape shape = x.shape();

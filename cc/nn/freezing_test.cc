@@ -54,9 +54,8 @@ TEST_P(FreezingTest, TheLatestCallHoldsEvenBeforeThereAreWeights) {
 // As in Keras, where dropout goes on too.
 TEST_P(FreezingTest, AFrozenBatchNormWorksAsInInference) {
   const BatchNorm norm(s, {.momentum = 0.5, .epsilon = 0});
-  const Layer model = [=](const Scope& in, const Output& x, const Mode& mode) {
-    return norm(in, x, mode);
-  };
+  const Layer model(
+      [=](const Scope& in, const Output& x, const Mode& mode) { return norm(in, x, mode); });
   model.Freeze();
   EXPECT_TRUE(Holds(ValueOf(model(s, {{1.0}, {3.0}}, {.training = true})), {{1}, {3}}, 1e-6));
   const Variable moving_mean = norm.variables()[2];
@@ -82,8 +81,8 @@ layers          [2,3]             107         48
   layers        [2,4,4,4]          56         48
     conv2d      [2,4,4,4]          40         40  kernel[3,3,1,4], bias[4]
     batch_norm  [2,4,4,4]          16          8  gamma[4], beta[4], moving_mean[4], moving_variance[4]
-  MaxPool       [2,2,2,4]           0          0
-  Reshape       [2,16]              0          0
+  MaxPool2D     [2,2,2,4]           0          0
+  Flatten       [2,16]              0          0
   head          [2,3]              51          0  kernel[16,3], bias[3]
 )");
   EXPECT_ERROR(kInvalidArgument, "freezing_test.cc", model.Summary(s, 1.0));

@@ -54,17 +54,22 @@ CallRecording* CallRecording::Current() { return current; }
 
 Output CallRecording::Record(const std::string& name, FunctionRef<Output()> call) {
   const size_t place = calls_.size();
-  calls_.push_back({depth_++, name});
+  calls_.push_back({open_.size(), name});
+  open_.push_back(place);
   runnel::internal::VariableUses uses;
   const runnel::internal::UseRecording recording([&](const Output& handle) { uses.Add(handle); });
   Output result = call();
-  --depth_;
+  open_.pop_back();
   Call& own = calls_[place];
-  if (name.empty()) own.name = calls_.size() > place + 1 ? "function" : result.operation().type();
+  if (name.empty() && (own.name.empty() || calls_.size() > place + 1)) own.name = "function";
   own.shape = result.shape();
   own.weights = uses.variables();
   std::erase_if(own.weights, [](const Variable& each) { return !IsFloating(each.dtype()); });
   return result;
+}
+
+void CallRecording::Name(std::string_view name) {
+  if (!open_.empty() && calls_[open_.back()].name.empty()) calls_[open_.back()].name = name;
 }
 
 std::string CallRecording::Table() const {
@@ -77,7 +82,7 @@ std::string CallRecording::Table() const {
       for (const Variable& weight : calls_[inner].weights)
         std::erase_if(own, [&](const Variable& each) { return each.IsSameAs(weight); });
     }
-    rows.push_back({std::string(2 * static_cast<size_t>(depth), ' ') + name, shape.ToString(),
+    rows.push_back({std::string(2 * depth, ' ') + name, shape.ToString(),
                     absl::StrCat(CountParameters(weights, false)),
                     absl::StrCat(CountParameters(weights, true)), ListWeights(name, own)});
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "runnel/cc/variables/variable.h"
@@ -21,15 +22,17 @@ class CallRecording {
   // Null if there is none.
   static CallRecording* Current();
 
-  // Makes the call. Without a `name`, it is named after the op that gives its result.
+  // Makes the call. If it has no `name` and gets none, it is a "function".
   Output Record(const std::string& name, FunctionRef<Output()> call);
+  // Gives the innermost call that is under way a name, if it has none.
+  void Name(std::string_view name);
 
   // There must have been one outermost call.
   std::string Table() const;
 
  private:
   struct Call {
-    int depth;
+    size_t depth;
     std::string name;
     Shape shape = {};
     // The floating-point variables that it used, in inner calls too.
@@ -37,7 +40,8 @@ class CallRecording {
   };
 
   CallRecording* const enclosing_;
-  int depth_ = 0;
+  // The places of the calls that are under way.
+  std::vector<size_t> open_;
   // Each comes before those inside it.
   std::vector<Call> calls_;
 };

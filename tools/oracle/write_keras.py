@@ -233,14 +233,14 @@ def record_padded(tensors: Tensors) -> None:
     x, some = x[:3], mask[:3]
     record_call(tensors, "masked_pool", partial(layers.GlobalAveragePooling1D(), mask=some), x)
     attention = layers.MultiHeadAttention(1, 2)
-    record_layer(
-        tensors,
-        "masked_attention",
-        attention,
-        x,
-        lambda v: attention(v, v, query_mask=some, value_mask=some),
-        PROJECTIONS,
-    )
+
+    def attend(steps: tf.Tensor) -> tf.Tensor:
+        # As after an Embedding with mask_zero. The layer drops a query_mask that is an argument.
+        steps = tf.identity(steps)
+        steps._keras_mask = some
+        return attention(steps, steps)
+
+    record_layer(tensors, "masked_attention", attention, x, attend, PROJECTIONS)
 
 
 def record_ctc(tensors: Tensors) -> None:

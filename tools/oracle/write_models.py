@@ -43,7 +43,9 @@ def keras_layers(folder: str) -> None:
     x = keras.Input((3,), name="x")
     first = keras.layers.Dense(4, activation="tanh")(x)
     second = keras.layers.Dense(4, activation="gelu")(keras.layers.Dropout(0.5)(first))
-    both = keras.layers.Add(name="both")([first, second])
+    # A layer may call a function, as an LSTM of Keras 2 does.
+    add = tf.function(lambda a, b: a + b)
+    both = keras.layers.Lambda(lambda v: add(-v[0], v[1]), (4,), name="both")([first, second])
     model = keras.Model(x, {"y": keras.layers.Dense(2, name="head")(both)})
     model.export(folder, verbose=False)
     batch = np.random.default_rng(0).normal(size=(2, 3)).astype(np.float32)

@@ -73,7 +73,12 @@ bool MeansDamage(const Status& status) {
 
 // A folder stands for its latest checkpoint.
 StatusOr<std::string> PrefixOf(const std::string& path) {
-  return IsFolder(path) && !BundleExists(path) ? LatestCheckpoint(path) : path;
+  if (BundleExists(path)) return path;
+  if (IsFolder(path)) return LatestCheckpoint(path);
+  // The reader explains a file, such as an index that was given in place of its prefix.
+  if (PathExists(path)) return path;
+  return NotFound("there is no folder or checkpoint at ", path, ", which would have the file ",
+                  path, ".index");
 }
 
 }  // namespace

@@ -157,7 +157,9 @@ TEST(Sums, WorkInFunctionsAndSurviveARestart) {
       return std::vector<Output>();
     });
     const Saver saver(s);
-    if (id > 0) ASSERT_OK(saver.Restore(folder));
+    if (id > 0) {
+      ASSERT_OK(saver.Restore(folder));
+    }
     add(s, {Ids{id}});
     if (id % 2 == 1) step(s);
     ASSERT_OK(saver.Save(folder + "/model", id));

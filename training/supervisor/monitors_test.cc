@@ -31,7 +31,9 @@ struct Loop {
         sign(is_negated ? -1 : 1),
         stopping(
             s, {.higher_is_better = is_negated, .patience = 4, .margin = 0.1, .keep_best = model}) {
-    if (!test::FilesIn(folder).empty()) EXPECT_OK(Saver(s).Restore(folder));
+    if (!test::FilesIn(folder).empty()) {
+      EXPECT_OK(Saver(s).Restore(folder));
+    }
   }
 
   Output Predict() const { return model(s, {{0.0}}); }
@@ -80,7 +82,9 @@ TEST(ReduceOnPlateau, FollowsKerasThoughRestartedAtEachEpoch) {
   for (size_t i = 0; i < kFigures.size(); ++i) {
     const Scope s = Scope::NewEagerScope();
     const ReduceOnPlateau plateau(s, kPlateau);
-    if (i > 0) ASSERT_OK(Saver(s).Restore(folder));
+    if (i > 0) {
+      ASSERT_OK(Saver(s).Restore(folder));
+    }
     ASSERT_OK(plateau.Update(s.AsOutput(kFigures.at(i))));
     EXPECT_TRUE(Holds(plateau.rate().value(), kRates.at(i))) << i;
     ASSERT_OK(Saver(s).Save(folder + "/model"));

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
@@ -30,6 +31,15 @@ std::string_view Parent(std::string_view path) {
 
 std::string_view LastPart(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+// As TensorFlow names the call of a tf.function.
+bool IsCallName(std::string_view part) { return absl::StrContains(part, "PartitionedCall"); }
+
+// Whether the node is in a name scope, other than those of the calls that were inlined.
+bool IsInLayer(std::string_view node) {
+  const std::vector<std::string_view> scopes = absl::StrSplit(Parent(node), '/', absl::SkipEmpty());
+  return !std::ranges::all_of(scopes, IsCallName);
+}
+
 std::string Listed(std::vector<std::string> names) {
   constexpr size_t kMaxListed = 40;
   if (names.size() > kMaxListed) {
@@ -53,21 +63,21 @@ class OpenedGraph {
     for (const auto& [key, output] : signature_.outputs) {
       if (const std::optional<int> id = IdOf(output.name)) pending.push_back(*id);
     }
-    std::map<int, int> effects;
     while (!pending.empty()) {
       const int id = pending.back();
       pending.pop_back();
       if (!reached_.insert(id).second) continue;
       RUNNEL_RETURN_IF_ERROR((ExpandedSize{std::ssize(nodes_), depths_[id]}.Check()));
       if (const std::optional<int> done = Inline(id)) {
-        effects[id] = *done;
+        effects_[id] = *done;
         pending.push_back(*done);
       }
       std::ranges::copy(EarlierNodes(nodes_[id]), std::back_inserter(pending));
     }
     for (SourceNode& node : nodes_) {
       for (int& control : node.controls)
-        control = effects.contains(control) ? effects[control] : control;
+        control = effects_.contains(control) ? effects_[control] : control;
+      for (SourceEdge& input : node.inputs) input = InsideCall(input);
     }
     return OkStatus();
   }
@@ -87,11 +97,14 @@ class OpenedGraph {
 
   // The value that a key of the signature, a layer or a tensor stands for.
   StatusOr<SignatureEntry> Find(const std::string& name) const {
-    for (const auto* entries : {&signature_.inputs, &signature_.outputs}) {
-      if (entries->contains(name)) return entries->at(name);
+    if (signature_.inputs.contains(name)) return signature_.inputs.at(name);
+    SignatureEntry entry =
+        signature_.outputs.contains(name) ? signature_.outputs.at(name) : SignatureEntry{name};
+    if (const std::optional<int> id = IdOf(entry.name); id && reached_.contains(*id)) {
+      const auto [node, index] = InsideCall({*id, SplitValueName(entry.name).second});
+      entry.name = absl::StrCat(nodes_[node].name, ":", index);
+      return entry;
     }
-    if (const std::optional<int> id = IdOf(name); id && reached_.contains(*id))
-      return SignatureEntry{name};
     std::vector<std::string> scopes = ScopesCalled(name, numbers_layers_);
     if (scopes.empty()) scopes = ScopesCalled(name, !numbers_layers_);
     if (scopes.empty()) {
@@ -113,9 +126,18 @@ class OpenedGraph {
   }
 
  private:
-  // Its own name where that is free, so that it is the one that TensorFlow shows.
+  // A result of an inlined call, without the IdentityN that would keep its other results too.
+  SourceEdge InsideCall(SourceEdge value) const {
+    const std::vector<SourceEdge>& results = nodes_[value.node].inputs;
+    const bool is_result =
+        effects_.contains(value.node) && value.index >= 0 && value.index < std::ssize(results);
+    return is_result ? results[value.index] : value;
+  }
+
+  // Its own name where that is free, so that it is the one that TensorFlow shows. But what a
+  // layer calls stays in that layer's name scope.
   std::string ClaimName(const std::string& caller, const std::string& own, int id) {
-    if (ids_.emplace(own, id).second) return own;
+    if (!IsInLayer(caller) && ids_.emplace(own, id).second) return own;
     std::string name = absl::StrCat(caller, "/", own);
     while (!ids_.emplace(name, id).second) absl::StrAppend(&name, "_", id);
     return name;
@@ -136,7 +158,7 @@ class OpenedGraph {
                     .op = "IdentityN",
                     .inputs = inlined->results,
                     .position = caller.position};
-    const int done = module_.main.Add({.name = caller.name + "/done",
+    const int done = module_.main.Add({.name = "PartitionedCall_done",
                                        .op = "NoOp",
                                        .controls = inlined->targets,
                                        .position = caller.position});
@@ -186,7 +208,9 @@ class OpenedGraph {
     std::set<std::string_view> seen;
     for (const int id : reached_) {
       const std::vector<std::string_view> parts = absl::StrSplit(nodes_[id].name, '/');
-      if (parts.size() < 3 || nodes_[id].inputs.empty() || !seen.insert(parts[1]).second) continue;
+      if (parts.size() < 3 || nodes_[id].inputs.empty() || IsCallName(parts[1]) ||
+          !seen.insert(parts[1]).second)
+        continue;
       const std::string_view stem = parts[1].substr(0, parts[1].rfind('_'));
       layers.emplace_back(numbers_layers_ && IsNumbered(parts[1], stem) ? stem : parts[1]);
     }
@@ -197,6 +221,8 @@ class OpenedGraph {
   std::vector<SourceNode>& nodes_;
   const StoredSignature& signature_;
   std::map<std::string, int, std::less<>> ids_;
+  // For each inlined call, the node that stands for its effects.
+  std::map<int, int> effects_;
   // In how many calls each inlined node was.
   std::map<int, int> depths_;
   // The nodes that the signature's outputs need.
