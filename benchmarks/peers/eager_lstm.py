@@ -14,24 +14,30 @@ from torch import nn
 CLASSES = 10
 ROUNDS = 5
 SECONDS = 0.3
-# Batch, steps, features and units.
-SIZES = [(32, 30, 32, 64), (32, 50, 64, 128), (32, 64, 128, 256)]
+# Batch, steps, features, units, and whether it is bidirectional over padded examples, as for text.
+SIZES = [(32, 30, 32, 64, 0), (32, 50, 64, 128, 0), (32, 64, 128, 256, 0), (32, 50, 64, 128, 1)]
 
 
-def time_torch(threads: int, batch: int, steps: int, features: int, units: int) -> float:
+def time_torch(
+    threads: int, batch: int, steps: int, features: int, units: int, is_text: int
+) -> float:
     """Returns the median step in milliseconds."""
     torch.set_num_threads(threads)
-    lstm, head = nn.LSTM(features, units, batch_first=True), nn.Linear(units, CLASSES)
+    lstm = nn.LSTM(features, units, batch_first=True, bidirectional=bool(is_text))
+    head = nn.Linear(units * (1 + is_text), CLASSES)
     adam = torch.optim.Adam([*lstm.parameters(), *head.parameters()], fused=True)
     # As after an embedding, the input needs a gradient too.
     x = torch.rand(batch, steps, features, requires_grad=True)
     labels = torch.arange(batch) % CLASSES
+    lengths = steps - torch.arange(batch) * steps // (2 * batch)
 
     def step() -> float:
         start = time.perf_counter()
         adam.zero_grad()
         x.grad = None
-        loss = nn.functional.cross_entropy(head(lstm(x)[1][0][0]), labels)
+        inputs = nn.utils.rnn.pack_padded_sequence(x, lengths, batch_first=True) if is_text else x
+        last = lstm(inputs)[1][0].transpose(0, 1).flatten(1)
+        loss = nn.functional.cross_entropy(head(last), labels)
         torch.autograd.backward(loss)
         adam.step()
         return time.perf_counter() - start
@@ -60,7 +66,7 @@ def main() -> None:
                 for _ in range(ROUNDS)
             ]
             ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-            sizes = ", ".join(map(str, size))
+            sizes = ", ".join(map(str, size[:-1])) + ", text" * size[-1]
             print(f"| {sizes} | {threads} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.2f} |")
 
 

@@ -17,9 +17,6 @@ using simd::HWY_NAMESPACE::HyperbolicTangent;
 using simd::HWY_NAMESPACE::Logistic;
 using Vector = hn::Vec<hn::ScalableTag<float>>;
 
-// Of a cache line.
-constexpr size_t kLineFloats = 16;
-
 // The derivatives, from the functions' values.
 HWY_INLINE Vector LogisticSlope(Vector y) { return hn::NegMulAdd(y, y, y); }
 HWY_INLINE Vector TanhSlope(Vector y) {
@@ -51,14 +48,6 @@ void OwnLstmCell(int64_t units, float* gates, const float* cell, float* next_hid
 void OwnLstmCellGrad(int64_t units, const float* gates, const float* cell, const float* d_output,
                      const float* d_hidden, float* d_cell, float* d_gates) {
   ForEachVector<float>(units, [=](auto lanes) HWY_ATTR {
-    // The next example's rows have left the cache since the forward pass, and are too short for the
-    // CPU to see them coming.
-    __builtin_prefetch(cell + units + lanes.offset);
-    __builtin_prefetch(d_output + units + lanes.offset);
-    for (size_t i = 4 * lanes.offset; i < 4 * (lanes.offset + lanes.count); i += kLineFloats) {
-      __builtin_prefetch(gates + 4 * units + i);
-      __builtin_prefetch(d_gates + 4 * units + i);
-    }
     const Vector input = lanes.Load(gates);
     const Vector forget = lanes.Load(gates + units);
     const Vector candidate = lanes.Load(gates + 2 * units);
