@@ -40,17 +40,6 @@ runnel_library(
     ],
 )
 
-# The library with DLPack's older struct, for programs that include
-# "runnel/core/framework/dlpack_unversioned.h".
-runnel_library(
-    name = "dlpack_unversioned",
-    visibility = ["//visibility:public"],
-    deps = [
-        ":runnel",
-        "//core/framework:dlpack_unversioned",
-    ],
-)
-
 # The library with PNG and JPEG, for programs that include "runnel/training/images/images.h", or
 # whose models decode images.
 runnel_library(
@@ -112,7 +101,6 @@ runnel_package(
     headers = [
         "runnel/c/c_api.h",
         "runnel/cc/onnx/quantizer/quantize.h",
-        "runnel/core/framework/dlpack_unversioned.h",
         "runnel/extension.h",
         "runnel/plugins/api/plugin_cc.h",
         "runnel/runnel.h",
@@ -122,7 +110,6 @@ runnel_package(
         "runnel/training/tables/read_table.h",
     ],
     libraries = [
-        ":dlpack_unversioned",
         ":images",
         ":quantizer",
         ":runnel",

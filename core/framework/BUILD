@@ -110,7 +110,7 @@ runnel_test(
         "tensor_test.cc",
     ],
     deps = [
-        ":dlpack_unversioned",
+        ":dlpack",
         ":op",
         "//testing:status",
     ],
@@ -118,19 +118,15 @@ runnel_test(
 
 runnel_library(
     name = "dlpack",
-    srcs = ["dlpack.cc"],
+    srcs = [
+        "dlpack.cc",
+        "dlpack_unversioned.cc",
+    ],
     hdrs = ["dlpack.h"],
     deps = [
         ":tensor",
         "//third_party:dlpack",
     ],
-)
-
-runnel_library(
-    name = "dlpack_unversioned",
-    srcs = ["dlpack_unversioned.cc"],
-    hdrs = ["dlpack_unversioned.h"],
-    deps = [":dlpack"],
 )
 
 runnel_test(

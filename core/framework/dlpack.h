@@ -5,6 +5,7 @@
 #include "runnel/core/base/status.h"
 #include "runnel/core/framework/tensor.h"
 
+struct DLManagedTensor;
 struct DLManagedTensorVersioned;
 
 namespace runnel {
@@ -16,5 +17,10 @@ StatusOr<DLManagedTensorVersioned*> ToDLPack(Tensor tensor);
 // Takes over `managed`, even if it fails. It must be dense, row-major and on the CPU. Runnel never
 // writes the memory, and the other library must not while the Tensor or a copy of it lives.
 StatusOr<Tensor> FromDLPack(DLManagedTensorVersioned* managed);
+
+// The same for the struct from before 1.0. It cannot forbid writes, so the elements are copied
+// where ToDLPack would mark them read-only.
+StatusOr<DLManagedTensor*> ToUnversionedDLPack(Tensor tensor);
+StatusOr<Tensor> FromDLPack(DLManagedTensor* managed);
 
 }  // namespace runnel

@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "runnel/core/framework/dlpack_unversioned.h"
 #include "runnel/core/framework/dtype_traits.h"
 #include "runnel/testing/status.h"
 

@@ -1,10 +1,9 @@
 // Each struct is wrapped in the other, so that dlpack.cc does all the checking.
 
-#include "runnel/core/framework/dlpack_unversioned.h"
-
 #include <dlpack/dlpack.h>
 
 #include "runnel/core/base/errors.h"
+#include "runnel/core/framework/dlpack.h"
 #include "runnel/core/framework/tensor_storage.h"
 
 namespace runnel {

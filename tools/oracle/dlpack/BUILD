@@ -5,5 +5,5 @@ runnel_binary(
     name = "libtensors.so",
     srcs = ["tensors.cc"],
     linkshared = True,
-    deps = ["//:dlpack_unversioned"],
+    deps = ["//:runnel"],
 )

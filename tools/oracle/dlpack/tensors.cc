@@ -3,7 +3,7 @@
 #include <sstream>
 #include <string>
 
-#include "runnel/core/framework/dlpack_unversioned.h"
+#include "runnel/core/framework/dlpack.h"
 
 using runnel::Tensor;
 
