@@ -63,7 +63,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Start() {
     loop_.connections.insert(this);
     Error ignored;
-    socket_.set_option(asio::ip::tcp::no_delay(true), ignored);
+    std::ignore = socket_.set_option(asio::ip::tcp::no_delay(true), ignored);
     AwaitRequest();
     Watch();
     if (!commons_.tls) return Read();
@@ -82,7 +82,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     cancellation_.request_stop();
     Hold(0);
     Error ignored;
-    socket_.close(ignored);
+    std::ignore = socket_.close(ignored);
     timer_.cancel();
     loop_.connections.erase(this);
     const std::lock_guard lock(commons_.mutex);
@@ -110,6 +110,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
           manners_(manners),
           cancellation_(connection_->cancellation_.get_token()) {}
 
+    // NOLINTNEXTLINE(bugprone-exception-escape): only if a few bytes cannot be allocated.
     ~OwnExchange() override {
       if (!has_ended_)
         asio::post(connection_->loop_.context, [self = connection_] { self->Close(); });
@@ -284,7 +285,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (!stays_) {
       if (!commons_.is_draining && !is_one_too_many_) Expire(kLinger);
       Error ignored;
-      socket_.shutdown(asio::socket_base::shutdown_send, ignored);
+      std::ignore = socket_.shutdown(asio::socket_base::shutdown_send, ignored);
     }
     Parse();
   }

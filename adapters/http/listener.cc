@@ -36,6 +36,7 @@ class AsioListener final : public Listener {
     for (Loop& loop : loops_) threads_.emplace_back([&loop] { Run(loop); });
   }
 
+  // NOLINTNEXTLINE(bugprone-exception-escape): only if a few bytes cannot be allocated.
   ~AsioListener() override { Stop(0); }
 
   int port() const override { return port_; }

@@ -5,6 +5,7 @@
 #include <boost/beast/http/chunk_encode.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
+#include <boost/optional.hpp>
 #include <cctype>
 
 namespace runnel::http_plugin {
@@ -23,7 +24,7 @@ void Append(const Buffers& buffers, std::string& bytes) {
 
 }  // namespace
 
-struct RequestReader::Parser : std::optional<http::request_parser<http::string_body>> {};
+struct RequestReader::Parser : boost::optional<http::request_parser<http::string_body>> {};
 
 RequestReader::RequestReader(int64_t max_body_bytes)
     : max_body_bytes_(max_body_bytes), parser_(std::make_unique<Parser>()) {}
@@ -68,7 +69,8 @@ RequestReader::Event RequestReader::Read(std::string_view& input) {
   if (!parser_->has_value()) {
     request_ = {};
     manners_ = {};
-    parser_->emplace().header_limit(kMaxHeaderBytes);
+    parser_->emplace();
+    (*parser_)->header_limit(kMaxHeaderBytes);
     (*parser_)->body_limit(max_body_bytes_);
   }
   auto& parser = **parser_;

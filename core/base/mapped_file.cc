@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
-#include <sys/statvfs.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -30,11 +29,6 @@ Mappings& AllMappings() {
   return *kMappings;
 }
 
-bool IsOnReadOnlyMount(int descriptor) {
-  struct statvfs mount = {};
-  return fstatvfs(descriptor, &mount) == 0 && (mount.f_flag & ST_RDONLY) != 0;
-}
-
 Status Copy(int from, int to, int64_t size) {
   for (off_t done = 0; done < size;) {
     const ssize_t count = sendfile(to, from, &done, size - done);
@@ -49,7 +43,7 @@ Status Copy(int from, int to, int64_t size) {
 StatusOr<std::shared_ptr<MappedFile>> MappedFile::Open(const std::string& path) {
   RUNNEL_ASSIGN_OR_RETURN(File file, File::OpenToRead(path));
   const auto size = static_cast<size_t>(file.size());
-  if (PrivateCopies::are_wanted() && !IsOnReadOnlyMount(file.descriptor_)) {
+  if (PrivateCopies::are_wanted()) {
     const char* const chosen = std::getenv("TMPDIR");
     const std::string folder = chosen != nullptr && *chosen != 0 ? chosen : "/tmp";
     std::string name = JoinPath(folder, "runnel-XXXXXX");

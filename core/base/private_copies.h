@@ -5,7 +5,7 @@
 namespace runnel {
 
 // While one lives, each MappedFile that this thread opens is of a nameless copy in the temporary
-// folder, unless the file's mount is read-only. So the file itself may then be written in place.
+// folder. So the file itself may then be written in place.
 class PrivateCopies {
  public:
   PrivateCopies() : were_wanted_(std::exchange(Wanted(), true)) {}

@@ -12,7 +12,7 @@
 # Every fence must name a language from the list below, so that no misspelling skips the compiler.
 
 BEGIN {
-  split("c cmake cpp mermaid python sh starlark text", names)
+  split("c cmake cpp mermaid python sh starlark text yaml", names)
   for (i in names) languages[names[i]] = 1
   print "#pragma GCC diagnostic ignored \"-Wunused-variable\""
   print "#pragma GCC diagnostic ignored \"-Wunused-but-set-variable\""
