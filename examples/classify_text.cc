@@ -1,6 +1,7 @@
 // Trains a bidirectional LSTM on lines that hold a class, from 0, and then a text, until it
 // stops getting better at those of a second file. Run again with the same folder, it resumes.
 
+#include <fstream>
 #include <iostream>
 
 #include "runnel/runnel.h"
@@ -10,6 +11,8 @@ using namespace runnel;  // NOLINT(google-build-using-namespace)
 constexpr int64_t kWords = 50000;  // Each word is hashed to an id from 1 to this, since 0 pads.
 
 Status Train(const char* examples, const char* held_out, int classes, const std::string& folder) {
+  for (const std::string path : {examples, held_out})
+    if (std::ifstream(path).peek() == EOF) return {StatusCode::kNotFound, path + " has no lines"};
   const Scope s = Scope::NewEagerScope();
   const auto parse = [&](const data::Item& line) -> StatusOr<data::Item> {
     const Output lower = ops::StringLower(s, line[0], {.encoding = "utf-8"})[kNewAxis];

@@ -70,6 +70,7 @@ TEST(ClassifyText, SaysWhatIsWrongWithAFile) {
   EXPECT_TRUE(run(FileOf("1,one\n")).Ends(1, "1,one"));
   EXPECT_TRUE(run(FileOf("2\tone\n")).Ends(1, "[0, 2)"));
   EXPECT_TRUE(run(FileOf("\n")).Ends(1, "a line is blank"));
+  EXPECT_TRUE(run(FileOf("")).Ends(1, "has no lines"));
   EXPECT_TRUE(run("missing.tsv").Ends(1, "missing.tsv"));
   EXPECT_TRUE(run(FileOf("0\t\n")).Ends(0, "best validation accuracy"));
   EXPECT_TRUE(Process(kProgram, {good}).Ends(2, "usage"));

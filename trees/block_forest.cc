@@ -114,7 +114,7 @@ void BlockForest::FillKeys(const FeatureColumns& columns, int64_t first, int64_t
     }
     const float* const values = &column.values[first];
     const uint32_t missing = plane.is_second_form ? UINT32_MAX : 0;
-#pragma GCC ivdep
+#pragma GCC ivdep  // NOLINT(clang-diagnostic-unknown-pragmas)
     for (int64_t row = 0; row < rows; ++row) {
       const uint32_t key = OrderedBits(values[row]);
       keys[row] = std::isnan(values[row]) ? missing : key;

@@ -122,8 +122,7 @@ Batcher::~Batcher() {
 void Batcher::Leave(Job& job, std::vector<Job>& taken) {
   queued_bytes_ -= job.bytes;
   metrics_.CountExit(job.entry);
-  taken.push_back(std::move(job));
-  job.bytes = -1;
+  taken.push_back({std::move(job.prediction), job.entry, std::exchange(job.bytes, -1), job.rows});
 }
 
 Status Batcher::Submit(Prediction prediction) {

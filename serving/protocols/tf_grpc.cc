@@ -72,7 +72,9 @@ proto::ModelSpec SpecOf(const Version& version, const std::string& signature) {
 Status ToLists(const Tensor& tensor, proto::TensorProto& message) {
   const auto fill = [&]<typename T>(google::protobuf::RepeatedField<T>* list, const Tensor& from) {
     const auto* const first = static_cast<const T*>(from.data());
-    list->Add(first, first + ByteSize(from) / sizeof(T));
+    // A complex element is two of the list's.
+    const int64_t count = ByteSize(from) / sizeof(T);
+    list->Add(first, first + count);
     return OkStatus();
   };
   if (!IsTriviallyCopyable(tensor.dtype())) return TensorToProto(tensor, message);
