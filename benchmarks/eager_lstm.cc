@@ -38,7 +38,8 @@ Status Measure(double seconds, int threads, const std::vector<int64_t>& shape, i
   };
   for (int i = 0; i < 3; ++i) step();
   std::vector<double> times = {step()};
-  for (double total = 0; total < seconds; total += times.back()) times.push_back(step());
+  double total = 0;
+  while (total < seconds) total += times.emplace_back(step());
   RUNNEL_RETURN_IF_ERROR(s.status());
   std::ranges::sort(times);
   std::printf("%.4f\n", 1e3 * times[times.size() / 2]);

@@ -19,6 +19,7 @@ namespace {
 std::vector<ValueInfo> ArgumentsFor(const FunctionBody& function, std::span<const Shape> shapes,
                                     int64_t rows) {
   std::vector<ValueInfo> arguments;
+  arguments.reserve(shapes.size());
   for (size_t i = 0; i < shapes.size(); ++i) {
     arguments.push_back({function.arguments[i].info().dtype,
                          shapes[i].is_fully_defined() ? shapes[i] : WithDim(shapes[i], 0, rows)});
@@ -57,6 +58,7 @@ class Analysis {
   Status Run() {
     for (const Node* node : LiveNodes(function_)) {
       std::vector<BatchUse> inputs;
+      inputs.reserve(node->inputs.size());
       for (const Endpoint input : node->inputs) inputs.push_back(UseOf(input));
       RUNNEL_ASSIGN_OR_RETURN(const Node* const one, one_.Copy(*node));
       const StatusOr<const Node*> many = many_.Copy(*node);

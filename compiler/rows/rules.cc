@@ -52,7 +52,7 @@ const Shape& ShapeAt(const Node& node, int input) { return node.inputs[input].in
 const Tensor& ConstantAt(const Node& node, int input) { return node.inputs[input].info().constant; }
 
 int OutputAxis(const NodePair& node) {
-  return *GrowingAxis(node.one.outputs[0].shape, node.many.outputs[0].shape, node.rows);
+  return GrowingAxis(node.one.outputs[0].shape, node.many.outputs[0].shape, node.rows).value_or(0);
 }
 
 // That of the inputs with rows, if `suits` each. The others must be shared, or give sizes.
@@ -114,7 +114,7 @@ bool TreatsOtherAxesAlike(const NodePair& node, int inputs, int axis, int rank) 
   for (int input = 1; input <= inputs; ++input) {
     const Integers one = IntegersOf(ConstantAt(node.one, input));
     const Integers many = IntegersOf(ConstantAt(node.many, input));
-    for (int i = 0; i < std::ssize(many); ++i) {
+    for (int64_t i = 0; i < std::ssize(many); ++i) {
       if (one[i] != many[i] && i * rank / std::ssize(many) != axis) return false;
     }
   }

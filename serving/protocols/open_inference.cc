@@ -256,8 +256,8 @@ Status ServeInfer(const HttpCallPtr& call) {
 
 Status ServeMetadata(HttpCall& call, const ModelStatus& model, const Version& version) {
   json::array versions;
-  for (auto each = model.versions.rbegin(); each != model.versions.rend(); ++each) {
-    if (each->second.version != nullptr) versions.emplace_back(absl::StrCat(each->first));
+  for (const auto& [number, status] : model.versions) {
+    if (status.version != nullptr) versions.emplace(versions.begin(), absl::StrCat(number));
   }
   json::array inputs;
   json::array outputs;

@@ -146,6 +146,7 @@ Status ServeCompletions(const HttpCallPtr& call, bool is_chat) {
       ReadCompletionRequest(fields, *version.servable->language_model(), is_chat));
   const auto answer = std::make_shared<Answer>(call, request, is_chat);
   std::vector<Completion> completions;
+  completions.reserve(request.generations.size());
   for (size_t i = 0; i < request.generations.size(); ++i) {
     completions.push_back({std::move(request.generations[i]), call->cancellation(),
                            [=](const std::string& piece) { return answer->Add(i, piece); },

@@ -210,7 +210,8 @@ std::vector<size_t> OnlyAssignment(size_t lists, size_t features,
   }
   if (earliest.size() < lists) return {};
   for (size_t f = features - 1; lists > 0; --f) {
-    if (fits(lists - 1, f) && earliest[--lists] != f) return {};
+    if (!fits(lists - 1, f)) continue;
+    if (earliest[--lists] != f) return {};
   }
   return earliest;
 }
