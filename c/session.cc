@@ -91,7 +91,7 @@ StatusOr<CompiledPtr> Compile(TF_Session& session, const Request& request) {
   RUNNEL_ASSIGN_OR_RETURN(
       const ImportedNodes nodes,
       ImportModule(std::move(module), *graph, [](const std::string& name) { return name; }));
-  const auto run = std::make_shared<CompiledRun>(request);
+  auto run = std::make_shared<CompiledRun>(request);
   FunctionBody function = {.graph = graph, .arguments = {}, .results = {}, .targets = {}};
   for (const TF_Output feed : request.feeds) {
     RUNNEL_ASSIGN_OR_RETURN(function.arguments.emplace_back(), FindValue(nodes, NameOf(feed)));

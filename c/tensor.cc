@@ -56,7 +56,7 @@ StatusOr<Shape> ShapeOf(const int64_t* dims, int num_dims) {
   if (num_dims < 0) return Shape::UnknownRank();
   if (num_dims > kMaxRank || (num_dims > 0 && dims == nullptr))
     return InvalidArgument("a shape needs its sizes, and at most ", kMaxRank, " of them");
-  const Shape shape(SpanOf(dims, num_dims));
+  Shape shape(SpanOf(dims, num_dims));
   RUNNEL_RETURN_IF_ERROR(ValidateShape(shape));
   return shape;
 }

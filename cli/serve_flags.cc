@@ -53,9 +53,9 @@ void AddTensorFlowFlags(CLI::App& app, ServeCommand& given) {
 
 }  // namespace
 
-void AddServeCommand(CLI::App& parent, Command& command) {
-  CLI::App& app = AddAction(parent, command, "serve", ServeModels,
-                            "Serves models over HTTP and gRPC, until it is stopped");
+void AddServeCommand(CLI::App& app, Command& command) {
+  CLI::App& serve = AddAction(app, command, "serve", ServeModels,
+                              "Serves models over HTTP and gRPC, until it is stopped");
   ServeCommand& given = command.serve;
   serving::ModelServerOptions& options = given.options;
   const auto add_models = [&options](const std::vector<std::string>& models) {
@@ -66,40 +66,45 @@ void AddServeCommand(CLI::App& parent, Command& command) {
       options.models.push_back({model.substr(0, equals), model.substr(equals + 1)});
     }
   };
-  app.add_option_function<std::vector<std::string>>(
-         "--model", add_models, "A model of any kind, or a folder of its numbered versions")
+  serve
+      .add_option_function<std::vector<std::string>>(
+          "--model", add_models, "A model of any kind, or a folder of its numbered versions")
       ->type_name("NAME=PATH");
-  app.add_option("--host", options.host, "Where to listen; 0.0.0.0 lets other machines in")
+  serve.add_option("--host", options.host, "Where to listen; 0.0.0.0 lets other machines in")
       ->type_name("HOST")
       ->capture_default_str();
-  AddPort(app, "--http-port", given.http_port, "8501 by default; 0 takes a free one");
-  AddPort(app, "--grpc-port,--port", given.grpc_port, "Serves gRPC too; 0 takes a free one");
-  app.add_option_function<std::string>(
-         "--api-key", [&options](const std::string& key) { options.api_key = key; },
-         "Requires this key; RUNNEL_API_KEY keeps it out of the list of processes")
+  AddPort(serve, "--http-port", given.http_port, "8501 by default; 0 takes a free one");
+  AddPort(serve, "--grpc-port,--port", given.grpc_port, "Serves gRPC too; 0 takes a free one");
+  serve
+      .add_option_function<std::string>(
+          "--api-key", [&options](const std::string& key) { options.api_key = key; },
+          "Requires this key; RUNNEL_API_KEY keeps it out of the list of processes")
       ->type_name("KEY");
   CLI::Option* certificate =
-      app.add_option("--tls-certificate", options.tls_certificate, "Serves only over TLS")
+      serve.add_option("--tls-certificate", options.tls_certificate, "Serves only over TLS")
           ->type_name("FILE.pem");
-  certificate->needs(app.add_option("--tls-key", options.tls_key, "The certificate's private key")
-                         ->type_name("FILE.pem")
-                         ->needs(certificate));
-  AddThreads(app, options.session.threads);
-  AddWeightFormat(app, options.weights);
-  AddRepeated(app, "--allow-read", options.session.readable_folders, "DIR",
+  certificate->needs(
+      serve.add_option("--tls-key", options.tls_key, "The certificate's private key")
+          ->type_name("FILE.pem")
+          ->needs(certificate));
+  AddThreads(serve, options.session.threads);
+  AddWeightFormat(serve, options.weights);
+  AddRepeated(serve, "--allow-read", options.session.readable_folders, "DIR",
               "Lets the models read files in DIR");
-  AddCount(app, "--max-batch", options.max_batch, "The most rows or texts that run together");
-  AddCount(app, "--max-queue", options.max_queue, "The most requests that wait for a model");
-  AddCount(app, "--max-connections", options.max_connections, "For each port");
-  app.add_option("--max-body-bytes", options.max_body_bytes,
-                 "Refuses a larger request; 64MiB by default")
+  AddCount(serve, "--max-batch", options.max_batch, "The most rows or texts that run together");
+  AddCount(serve, "--max-queue", options.max_queue, "The most requests that wait for a model");
+  AddCount(serve, "--max-connections", options.max_connections, "For each port");
+  serve
+      .add_option("--max-body-bytes", options.max_body_bytes,
+                  "Refuses a larger request; 64MiB by default")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
       ->type_name("SIZE");
-  AddSeconds(app, "--idle-timeout", options.idle_timeout, "Drops a client that is silent so long");
-  AddSeconds(app, "--drain-timeout", options.drain_timeout,
+  AddSeconds(serve, "--idle-timeout", options.idle_timeout,
+             "Drops a client that is silent so long");
+  AddSeconds(serve, "--drain-timeout", options.drain_timeout,
              "How long the requests under way may take after SIGTERM");
-  AddTensorFlowFlags(app, given);
-  app.parse_complete_callback([&given] {
+  AddTensorFlowFlags(serve, given);
+  serve.parse_complete_callback([&given] {
     if (given.options.models.empty() && given.model_base_path.empty() && given.config_file.empty())
       throw CLI::RequiredError("--model");
   });

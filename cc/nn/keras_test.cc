@@ -2,6 +2,8 @@
 
 #include "runnel/testing/keras.h"
 
+#include <algorithm>
+
 #include "runnel/testing/graphs.h"
 
 namespace runnel::nn {

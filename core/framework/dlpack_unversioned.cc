@@ -11,6 +11,7 @@ namespace {
 
 template <typename Outer, typename Inner>
 Outer* Wrap(Inner* inner) {
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the next line sets the device.
   auto* const outer = new Outer{};
   outer->dl_tensor = inner->dl_tensor;
   outer->manager_ctx = inner;
