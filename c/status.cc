@@ -5,15 +5,10 @@
 
 #include <google/protobuf/message_lite.h>
 
+#include "runnel/core/base/fork.h"
 #include "runnel/core/io/messages.h"
 
 namespace runnel {
-
-namespace internal {
-// In core/base/fork.cc.
-Status EnterCall();
-void LeaveCall();
-}  // namespace internal
 
 namespace c {
 namespace {
@@ -28,11 +23,9 @@ char* Reserve(TF_Buffer& buffer, size_t length) {
 }  // namespace
 
 void Report(TF_Status* status, FunctionRef<Status()> body) {
-  Status result = internal::EnterCall();
-  if (result.ok()) {
-    result = CatchExceptions(body);
-    internal::LeaveCall();
-  }
+  const ForkGuard fork_guard;
+  Status result = fork_guard.status();
+  if (result.ok()) result = CatchExceptions(body);
   if (status == nullptr) return;
   status->code = static_cast<TF_Code>(result.code());
   status->message = result.message();

@@ -16,6 +16,7 @@
 #include "runnel/cc/variables/freezing.h"
 #include "runnel/cc/variables/use_recording.h"
 #include "runnel/core/base/errors.h"
+#include "runnel/core/base/fork.h"
 #include "runnel/core/graph/intermediates.h"
 #include "runnel/core/graph/prune.h"
 #include "runnel/core/graph/rewriter.h"
@@ -24,10 +25,6 @@
 namespace runnel {
 
 namespace internal {
-
-// In core/base/fork.cc.
-Status EnterCall();
-void LeaveCall();
 
 namespace {
 
@@ -147,8 +144,8 @@ StatusOr<std::shared_ptr<const Trace>> FunctionState::NewTrace(const Scope& scop
 
 StatusOr<std::shared_ptr<const Trace>> FunctionState::TraceFor(const Scope& scope,
                                                                const Outputs* inputs) {
-  RUNNEL_RETURN_IF_ERROR(EnterCall());
-  const absl::Cleanup leave = LeaveCall;
+  const ForkGuard fork_guard;
+  RUNNEL_RETURN_IF_ERROR(fork_guard.status());
   ShapeHash hash;
   for (size_t i = 0; !options_.inputs && i < inputs->size(); ++i)
     hash.Add(GraphAccess::EndpointOf((*inputs)[i]).info().shape);

@@ -1,6 +1,5 @@
 #include "runnel/cc/graph/add_op.h"
 
-#include "absl/cleanup/cleanup.h"
 #include "runnel/cc/eager/eager.h"
 #include "runnel/cc/eager/function_variables.h"
 #include "runnel/cc/graph/find_op.h"
@@ -9,14 +8,11 @@
 #include "runnel/cc/variables/use_recording.h"
 #include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
+#include "runnel/core/base/fork.h"
 #include "runnel/core/framework/op_registry.h"
 #include "runnel/core/graph/resource_nodes.h"
 
 namespace runnel::internal {
-
-// In core/base/fork.cc.
-Status EnterCall();
-void LeaveCall();
 
 namespace {
 
@@ -206,8 +202,8 @@ std::vector<Output> OutputsOf(const Operation& operation, size_t expected) {
 
 Operation AddOp(const ScopeState& scope, std::string_view type, Arguments arguments, Attrs attrs,
                 Location location) {
-  if (const Status entered = EnterCall(); !entered.ok()) return FailWith(scope, entered);
-  const absl::Cleanup leave = LeaveCall;
+  const ForkGuard fork_guard;
+  if (const Status entered = fork_guard.status(); !entered.ok()) return FailWith(scope, entered);
   const auto add = [&](const ScopeState& checked) {
     return AddWhereItBelongs(checked, type, arguments, std::move(attrs), location);
   };

@@ -1,6 +1,5 @@
 #include "runnel/cc/models/model.h"
 
-#include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_join.h>
 
 #include "runnel/cc/models/loaded_model.h"
@@ -8,18 +7,13 @@
 #include "runnel/cc/session/session_access.h"
 #include "runnel/core/base/errors.h"
 #include "runnel/core/base/file.h"
+#include "runnel/core/base/fork.h"
 #include "runnel/core/distributed/network.h"
 #include "runnel/core/io/onnx/reader.h"
 #include "runnel/core/io/saved_model/saved_model_reader.h"
 #include "runnel/core/runtime/plugins/plugin_loader.h"
 
 namespace runnel {
-
-namespace internal {
-// In core/base/fork.cc.
-Status EnterCall();
-void LeaveCall();
-}  // namespace internal
 
 using models::Model;
 
@@ -86,8 +80,8 @@ Status internal::LoadedModel::AddFunctions(const SessionOptions& options,
 }
 
 StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& options) {
-  RUNNEL_RETURN_IF_ERROR(internal::EnterCall());
-  const absl::Cleanup leave = internal::LeaveCall;
+  const ForkGuard fork_guard;
+  RUNNEL_RETURN_IF_ERROR(fork_guard.status());
   return CatchExceptions([&]() -> StatusOr<Model> {
     RUNNEL_RETURN_IF_ERROR(LoadPluginsFromEnvironment());
     RUNNEL_ASSIGN_OR_RETURN(internal::LoadedModel model, LoadAnyFormat(path, options));

@@ -1,20 +1,14 @@
 #include "runnel/cc/session/callable.h"
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/container/inlined_vector.h"
 #include "runnel/cc/session/run_controls.h"
 #include "runnel/cc/session/session_access.h"
 #include "runnel/core/base/errors.h"
+#include "runnel/core/base/fork.h"
 #include "runnel/core/framework/shape_math.h"
 #include "runnel/core/framework/tensor_storage.h"
 
 namespace runnel {
-
-namespace internal {
-// In core/base/fork.cc.
-Status EnterCall();
-void LeaveCall();
-}  // namespace internal
 
 struct internal::CallableState {
   using Bytes = std::span<const std::byte>;
@@ -99,8 +93,8 @@ struct internal::CallableState {
 
 StatusOr<Callable> Callable::Create(const Session& session, const CallableSpec& spec) {
   using internal::SessionAccess;
-  RUNNEL_RETURN_IF_ERROR(internal::EnterCall());
-  const absl::Cleanup leave = internal::LeaveCall;
+  const ForkGuard fork_guard;
+  RUNNEL_RETURN_IF_ERROR(fork_guard.status());
   return CatchExceptions([&]() -> StatusOr<Callable> {
     const auto state = std::make_shared<internal::CallableState>(session);
     std::vector<const Node*> targets;

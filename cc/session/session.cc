@@ -4,7 +4,6 @@
 #include <cmath>
 #include <set>
 
-#include <absl/cleanup/cleanup.h>
 #include <absl/container/inlined_vector.h>
 #include <absl/strings/numbers.h>
 
@@ -16,14 +15,9 @@
 #include "runnel/cc/variables/initialization.h"
 #include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
+#include "runnel/core/base/fork.h"
 
 namespace runnel {
-
-namespace internal {
-// In core/base/fork.cc.
-Status EnterCall();
-void LeaveCall();
-}  // namespace internal
 
 namespace {
 
@@ -109,14 +103,14 @@ struct internal::SessionState {
                         const RunControl& control) const {
     RUNNEL_DCHECK(feeds.size() == values.size());
     if (!auto_initializes) return OkStatus();
-    RUNNEL_RETURN_IF_ERROR(EnterCall());
-    const absl::Cleanup leave = LeaveCall;
+    const ForkGuard fork_guard;
+    RUNNEL_RETURN_IF_ERROR(fork_guard.status());
     return initializers->CatchUp({*backend, {feeds, {}, {}}, values, control});
   }
 
   StatusOr<std::vector<Tensor>> Run(const RunRequest& request, RunControl& control) const {
-    RUNNEL_RETURN_IF_ERROR(EnterCall());
-    const absl::Cleanup leave = LeaveCall;
+    const ForkGuard fork_guard;
+    RUNNEL_RETURN_IF_ERROR(fork_guard.status());
     RUNNEL_RETURN_IF_ERROR(root_state->status());
     RUNNEL_RETURN_IF_ERROR(
         SetControls(request.timeout, request.cancellation, request.rendezvous, control));
@@ -139,8 +133,8 @@ struct internal::SessionState {
 
   Status RunInitOp(const Operation& init_op, Preserve preserve, const std::vector<Feed>& given,
                    Duration timeout) const {
-    RUNNEL_RETURN_IF_ERROR(EnterCall());
-    const absl::Cleanup leave = LeaveCall;
+    const ForkGuard fork_guard;
+    RUNNEL_RETURN_IF_ERROR(fork_guard.status());
     RUNNEL_RETURN_IF_ERROR(root_state->status());
     RunControl control;
     RUNNEL_RETURN_IF_ERROR(SetControls(timeout, {}, nullptr, control));
@@ -210,8 +204,8 @@ Session& Session::operator=(const Session&) = default;
 Session::~Session() = default;
 
 StatusOr<Session> Session::Create(const Scope& scope, const SessionOptions& options) {
-  RUNNEL_RETURN_IF_ERROR(internal::EnterCall());
-  const absl::Cleanup leave = internal::LeaveCall;
+  const ForkGuard fork_guard;
+  RUNNEL_RETURN_IF_ERROR(fork_guard.status());
   RUNNEL_RETURN_IF_ERROR(scope.status());
   const internal::ScopeState& state = internal::ScopeState::Of(scope);
   if (scope.is_eager())

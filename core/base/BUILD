@@ -11,7 +11,10 @@ runnel_library(
 runnel_library(
     name = "errors",
     srcs = ["fork.cc"],
-    hdrs = ["errors.h"],
+    hdrs = [
+        "errors.h",
+        "fork.h",
+    ],
     deps = [
         ":dcheck",
         ":status",
@@ -46,9 +49,9 @@ runnel_library(
     name = "thread_pool",
     srcs = ["thread_pool.cc"],
     hdrs = ["thread_pool.h"],
+    implementation_deps = [":cpu"],
     deps = [
         ":arithmetic",
-        ":cpu",
         ":function_ref",
     ],
 )
@@ -113,6 +116,7 @@ runnel_test(
         "thread_pool_test.cc",
     ],
     deps = [
+        ":cpu",
         ":memory",
         ":memory_budget",
         ":recent_cache",

@@ -1,8 +1,4 @@
-// A forked child has only the thread that forked, so a lock that another held stays held, and what
-// it guards may be half changed. So the calls that take locks are counted, and in a child that was
-// forked during another thread's, they all fail. The fork waits for nothing: a call may never end.
-//
-// Each file that makes such calls declares the two functions for itself.
+#include "runnel/core/base/fork.h"
 
 #include <pthread.h>
 
@@ -10,7 +6,7 @@
 
 #include "runnel/core/base/errors.h"
 
-namespace runnel::internal {
+namespace runnel {
 namespace {
 
 constinit thread_local int depth = 0;
@@ -26,19 +22,19 @@ void NoteLostCalls() {
 
 }  // namespace
 
-// If it succeeds, LeaveCall must follow on the same thread. Calls may nest.
-Status EnterCall() {
-  if (has_lost_a_call) {
-    return FailedPrecondition(
-        "this process was forked while another thread was in a call to Runnel; fork while none is, "
-        "or exec a new program");
-  }
+ForkGuard::ForkGuard() : is_safe_(!has_lost_a_call) {
   if (depth++ == 0) ++threads_in_calls;
-  return OkStatus();
 }
 
-void LeaveCall() {
+ForkGuard::~ForkGuard() {
   if (--depth == 0) --threads_in_calls;
 }
 
-}  // namespace runnel::internal
+Status ForkGuard::status() const {
+  if (is_safe_) return OkStatus();
+  return FailedPrecondition(
+      "this process was forked while another thread was in a call to Runnel; fork while none is, "
+      "or exec a new program");
+}
+
+}  // namespace runnel

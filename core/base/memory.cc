@@ -5,17 +5,11 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "absl/cleanup/cleanup.h"
 #include "runnel/core/base/errors.h"
+#include "runnel/core/base/fork.h"
 #include "runnel/core/base/memory_budget.h"
 
 namespace runnel {
-
-namespace internal {
-// In core/base/fork.cc.
-Status EnterCall();
-void LeaveCall();
-}  // namespace internal
 
 namespace {
 
@@ -155,8 +149,8 @@ void BufferPool::NoteLent(const Block& block) {
 }
 
 void BufferPool::GiveBack(Block block) {
-  if (!internal::EnterCall().ok()) return;
-  const absl::Cleanup leave = internal::LeaveCall;
+  const ForkGuard fork_guard;
+  if (!fork_guard.status().ok()) return;
   const std::lock_guard lock(mutex_);
   lent_bytes_ -= block.bytes;
   idle_bytes_ += block.bytes;

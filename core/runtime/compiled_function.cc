@@ -4,10 +4,10 @@
 #include <atomic>
 #include <mutex>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "runnel/core/base/cpu.h"
 #include "runnel/core/base/errors.h"
+#include "runnel/core/base/fork.h"
 #include "runnel/core/graph/deciding_arguments.h"
 #include "runnel/core/graph/prune.h"
 #include "runnel/core/runtime/executor.h"
@@ -17,12 +17,6 @@
 #include "runnel/core/runtime/shape_cache.h"
 
 namespace runnel {
-
-namespace internal {
-// In core/base/fork.cc.
-Status EnterCall();
-void LeaveCall();
-}  // namespace internal
 
 namespace {
 
@@ -240,8 +234,8 @@ CompiledFunction::~CompiledFunction() = default;
 Status CompiledFunction::RunInto(std::span<const Tensor> arguments, std::span<Tensor> results,
                                  std::span<const std::span<std::byte>> destinations,
                                  const RunControl& control) const {
-  RUNNEL_RETURN_IF_ERROR(internal::EnterCall());
-  const absl::Cleanup leave = internal::LeaveCall;
+  const ForkGuard fork_guard;
+  RUNNEL_RETURN_IF_ERROR(fork_guard.status());
   const FlushDenormals flush;
   RUNNEL_ASSIGN_OR_RETURN(const Plans::Pointer chosen, plans_->Choose(arguments, control));
   const PlanForKey& plan = AsPlan(*chosen);
@@ -250,8 +244,8 @@ Status CompiledFunction::RunInto(std::span<const Tensor> arguments, std::span<Te
 }
 
 Status CompiledFunction::WarmUp(std::span<const Shape> shapes) const {
-  RUNNEL_RETURN_IF_ERROR(internal::EnterCall());
-  const absl::Cleanup leave = internal::LeaveCall;
+  const ForkGuard fork_guard;
+  RUNNEL_RETURN_IF_ERROR(fork_guard.status());
   const FlushDenormals flush;
   RUNNEL_ASSIGN_OR_RETURN(const Plans::Pointer plan, plans_->FullPlan(PlanKey(shapes)));
   return AsPlan(*plan).executor->WarmUp();
@@ -259,8 +253,8 @@ Status CompiledFunction::WarmUp(std::span<const Shape> shapes) const {
 
 StatusOr<std::shared_ptr<const Runnable>> LowerAndCompile(FunctionBody pruned,
                                                           const KernelHost& host) {
-  RUNNEL_RETURN_IF_ERROR(internal::EnterCall());
-  const absl::Cleanup leave = internal::LeaveCall;
+  const ForkGuard fork_guard;
+  RUNNEL_RETURN_IF_ERROR(fork_guard.status());
   RUNNEL_ASSIGN_OR_RETURN(FunctionBody lowered, host.pipeline.Lower(std::move(pruned)));
   return std::make_shared<CompiledFunction>(std::move(lowered), host);
 }

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "runnel/core/base/dcheck.h"
 #include "runnel/core/base/errors.h"
+#include "runnel/core/base/fork.h"
 #include "runnel/core/base/mapped_file.h"
 #include "runnel/core/framework/run_control.h"
 #include "runnel/core/framework/tensor_storage.h"
@@ -17,12 +17,6 @@
 #include "runnel/core/runtime/variable_resource.h"
 
 namespace runnel {
-
-namespace internal {
-// In core/base/fork.cc.
-Status EnterCall();
-void LeaveCall();
-}  // namespace internal
 
 namespace {
 
@@ -191,8 +185,8 @@ WeightSet::WeightSet(std::vector<WeightOutput> weights, const KernelHost& host)
     : weights_(std::move(weights)), host_(host) {}
 
 WeightSet::~WeightSet() {
-  if (!internal::EnterCall().ok()) return;
-  const absl::Cleanup leave = internal::LeaveCall;
+  const ForkGuard fork_guard;
+  if (!fork_guard.status().ok()) return;
   const std::lock_guard lock(host_.weights.values_mutex_);
   host_.weights.values_.erase(this);
 }
