@@ -1,4 +1,7 @@
 // What most files include. Each must still include what it uses: clang-tidy runs without this.
+//
+// Each file instantiates the templates that these headers' inline functions use. For Abseil's hash
+// map that would take longer than for all the rest.
 
 #include <algorithm>
 #include <array>
@@ -23,7 +26,6 @@
 #include <utility>
 #include <vector>
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/container/inlined_vector.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
