@@ -1,7 +1,9 @@
 #include "runnel/core/base/cpu.h"
 
 #include <sched.h>
+#ifdef __x86_64__
 #include <xmmintrin.h>
+#endif
 
 #include <algorithm>
 #include <fstream>
@@ -12,8 +14,16 @@
 namespace runnel {
 namespace {
 
-// Flush to zero, and denormals are zero, with every exception masked and rounding to nearest.
+// Denormal inputs and results are zero, no exception traps, and rounding is to nearest.
+#ifdef __x86_64__
 constexpr unsigned kKernelFloatMode = 0x8000 | 0x0040 | 0x1F80;
+unsigned FloatMode() { return _mm_getcsr(); }
+void SetFloatMode(unsigned mode) { _mm_setcsr(mode); }
+#else
+constexpr unsigned kKernelFloatMode = 1U << 24;
+unsigned FloatMode() { return __builtin_aarch64_get_fpcr(); }
+void SetFloatMode(unsigned mode) { __builtin_aarch64_set_fpcr(mode); }
+#endif
 
 // No quota is spelt "max" in version 2 of cgroups, and -1 in version 1.
 int QuotaOfFolder(const std::string& folder) {
@@ -66,8 +76,8 @@ int AvailableCpus() {
   return kCount;
 }
 
-FlushDenormals::FlushDenormals() : saved_mode_(_mm_getcsr()) { _mm_setcsr(kKernelFloatMode); }
+FlushDenormals::FlushDenormals() : saved_mode_(FloatMode()) { SetFloatMode(kKernelFloatMode); }
 
-FlushDenormals::~FlushDenormals() { _mm_setcsr(saved_mode_); }
+FlushDenormals::~FlushDenormals() { SetFloatMode(saved_mode_); }
 
 }  // namespace runnel

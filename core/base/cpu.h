@@ -25,6 +25,12 @@ class FlushDenormals {
 };
 
 // Tells the core that this thread is spinning.
-inline void CpuRelax() { __builtin_ia32_pause(); }
+inline void CpuRelax() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#else
+  asm volatile("isb");  // On most of Arm's cores, "yield" takes no time.
+#endif
+}
 
 }  // namespace runnel

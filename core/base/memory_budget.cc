@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -13,26 +14,26 @@
 namespace runnel {
 namespace {
 
-constexpr int64_t kPageBytes = 4096;
 // Other processes, and what is allocated without a claim, take from the same room.
 constexpr int64_t kPartsOfRoom = 8;
 constexpr int64_t kMaxCredit = int64_t{1} << 30;
 
 // Of the pages that lie wholly in the block.
 int64_t AbsentBytes(const void* block, int64_t bytes) {
-  const int64_t lead = -reinterpret_cast<intptr_t>(block) & (kPageBytes - 1);
+  const int64_t page_bytes = getpagesize();
+  const int64_t lead = -reinterpret_cast<intptr_t>(block) & (page_bytes - 1);
   char* next = const_cast<char*>(static_cast<const char*>(block)) + lead;
   std::array<unsigned char, 4096> states;
   int64_t absent = 0;
-  for (int64_t left = (bytes - lead) / kPageBytes; left > 0;) {
+  for (int64_t left = (bytes - lead) / page_bytes; left > 0;) {
     const int64_t pages = std::min(left, std::ssize(states));
-    if (mincore(next, pages * kPageBytes, states.data()) != 0) break;
+    if (mincore(next, pages * page_bytes, states.data()) != 0) break;
     absent += std::count_if(states.begin(), states.begin() + pages,
                             [](unsigned char state) { return (state & 1) == 0; });
-    next += pages * kPageBytes;
+    next += pages * page_bytes;
     left -= pages;
   }
-  return absent * kPageBytes;
+  return absent * page_bytes;
 }
 
 }  // namespace

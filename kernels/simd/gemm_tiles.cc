@@ -109,7 +109,7 @@ HWY_INLINE void PrefetchTile(const Strips& strips, const float* matrix) {
   RUNNEL_UNROLLED (i, Rows) {
     RUNNEL_UNROLLED (line, (Vectors * kLanes + kLineFloats - 1) / kLineFloats) {
       if (Writes) {
-        asm volatile("prefetchw %a0" : : "p"(row + line * kLineFloats));
+        PrefetchToWrite(row + line * kLineFloats);
       } else {
         __builtin_prefetch(row + line * kLineFloats);
       }

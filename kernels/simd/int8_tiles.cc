@@ -297,7 +297,7 @@ void MultiplyBlock(Int8Block& block) {
         __builtin_prefetch(residual.data + i * residual.stride + at, 0, 2);
       // Another core may hold the line, and a store would wait for it alone.
       for (int64_t at = 0; at < result.bytes; at += 64)
-        asm volatile("prefetchw %a0" : : "p"(result.data + i * result.stride + at));
+        PrefetchToWrite(result.data + i * result.stride + at);
     }
     const int8_t* panel = block.panels;
     for (int64_t column = 0; column < block.columns; column += kWidth, panel += panel_bytes) {

@@ -38,6 +38,15 @@ HWY_INLINE void Accumulate(Vector a, Vector b, Vector& sum) {
 #endif
 }
 
+// Asks for a cache line that is about to be written.
+HWY_INLINE void PrefetchToWrite(const void* address) {
+#if HWY_ARCH_X86
+  asm volatile("prefetchw %a0" : : "p"(address));  // GCC's own needs a target that Highway lacks.
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
 // False if the step has no operand.
 template <PostOps::Step Step, int Rows, int Vectors>
 HWY_INLINE bool ApplyToColumns(Vector (&sums)[Rows][Vectors], const PostOps& post_ops,

@@ -1,5 +1,5 @@
-// Limits Highway to SSE2, AVX2 and AVX-512, since each instruction set compiles every loop again.
-// It must come before any of Highway's headers.
+// Limits Highway to SSE2, AVX2 and AVX-512, or to the NEON that every aarch64 CPU has, since each
+// instruction set compiles every loop again. It must come before any of Highway's headers.
 //
 // A file that includes hwy/foreach_target.h is compiled once for each of them, into a namespace of
 // that set's own, and its HWY_ONCE part picks one at run time. Every other header must be included
@@ -8,4 +8,5 @@
 
 #pragma once
 
-#define HWY_DISABLED_TARGETS (~(HWY_SSE2 | HWY_AVX2 | HWY_AVX3 | HWY_EMU128 | HWY_SCALAR))
+#define HWY_DISABLED_TARGETS \
+  (~(HWY_SSE2 | HWY_AVX2 | HWY_AVX3 | HWY_NEON_WITHOUT_AES | HWY_EMU128 | HWY_SCALAR))
