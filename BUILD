@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_library")
+load("//tools:cc.bzl", "runnel_public_library")
 load("//tools/package:package.bzl", "runnel_package")
 
 exports_files(
@@ -9,19 +9,22 @@ exports_files(
     visibility = ["//:__subpackages__"],
 )
 
+X86_PLUGINS = select({
+    "@platforms//cpu:x86_64": [
+        "//adapters/mpi:librunnel_mpi.so",
+        "//plugins/onednn:librunnel_onednn.so",
+    ],
+    "//conditions:default": [],
+})
+
 # The library. Programs include "runnel/runnel.h", and op libraries "runnel/extension.h".
-runnel_library(
+runnel_public_library(
     name = "runnel",
     hdrs = [
         "extension.h",
         "runnel.h",
     ],
-    data = [
-        "//adapters/grpc:librunnel_grpc.so",
-        "//adapters/mpi:librunnel_mpi.so",
-        "//plugins/onednn:librunnel_onednn.so",
-    ],
-    visibility = ["//visibility:public"],
+    data = ["//adapters/grpc:librunnel_grpc.so"] + X86_PLUGINS,
     deps = [
         "//cc:function",
         "//cc:session",
@@ -42,9 +45,8 @@ runnel_library(
 
 # The library with PNG and JPEG, for programs that include "runnel/training/images/images.h", or
 # whose models decode images.
-runnel_library(
+runnel_public_library(
     name = "images",
-    visibility = ["//visibility:public"],
     deps = [
         ":runnel",
         "//training/images",
@@ -52,9 +54,8 @@ runnel_library(
 )
 
 # The library with the int8 quantizer, for programs that include "runnel/cc/onnx/quantizer/quantize.h".
-runnel_library(
+runnel_public_library(
     name = "quantizer",
-    visibility = ["//visibility:public"],
     deps = [
         ":runnel",
         "//cc/onnx/quantizer",
@@ -62,9 +63,8 @@ runnel_library(
 )
 
 # The library with CSV and Parquet, for programs that include "runnel/training/tables/read_table.h".
-runnel_library(
+runnel_public_library(
     name = "tables",
-    visibility = ["//visibility:public"],
     deps = [
         ":runnel",
         "//training/tables",
@@ -72,9 +72,8 @@ runnel_library(
 )
 
 # The library with text models and safetensors, for programs that include "runnel/text/text.h".
-runnel_library(
+runnel_public_library(
     name = "text",
-    visibility = ["//visibility:public"],
     deps = [
         ":runnel",
         "//text",
@@ -82,9 +81,8 @@ runnel_library(
 )
 
 # The library with the model server, for programs that include "runnel/serving/serving.h".
-runnel_library(
+runnel_public_library(
     name = "serving",
-    visibility = ["//visibility:public"],
     deps = [
         ":text",
         "//serving",
@@ -114,7 +112,6 @@ runnel_package(
         ":quantizer",
         ":runnel",
         ":tables",
-        ":text",
         "//c:header",
         "//plugins/api",
     ],
@@ -122,9 +119,8 @@ runnel_package(
         "//adapters/arrow:librunnel_arrow.so",
         "//adapters/grpc:librunnel_grpc.so",
         "//adapters/http:librunnel_http.so",
-        "//adapters/mpi:librunnel_mpi.so",
-        "//plugins/onednn:librunnel_onednn.so",
-    ],
+    ] + X86_PLUGINS,
     serving = ":serving",
     tags = ["manual"],
+    text = ":text",
 )

@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "runnel_binary", "runnel_library", "runnel_test")
+load("//tools:cc.bzl", "runnel_binary", "runnel_library", "runnel_public_library", "runnel_test")
 
 package(default_visibility = ["//:__pkg__"])
 
@@ -29,9 +29,8 @@ runnel_library(
 )
 
 # For programs that include "runnel/c/c_api.h".
-runnel_library(
+runnel_public_library(
     name = "c",
-    visibility = ["//visibility:public"],
     deps = [
         ":functions",
         "//:images",

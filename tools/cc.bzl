@@ -4,6 +4,7 @@
 """
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load("//tools/toolchains:pinned.bzl", "public_library")
 load(":copts.bzl", "COPTS")
 
 def include_prefix():
@@ -21,6 +22,11 @@ def _options(kind, copts, deps, srcs):
 def runnel_library(name, kind = "plain", copts = [], deps = [], **kwargs):
     """A cc_library whose headers are included as "runnel/PACKAGE/FILE.h"."""
     cc_library(name = name, include_prefix = include_prefix(), linkstatic = True, **(_options(kind, copts, deps, kwargs.get("srcs", [])) | kwargs))
+
+def runnel_public_library(name, **kwargs):
+    """A runnel_library that other workspaces may depend on, whatever their toolchain."""
+    runnel_library(name = name + "_library", visibility = ["//visibility:private"], **kwargs)
+    public_library(name = name, actual = name + "_library")
 
 def runnel_binary(name, kind = "plain", copts = [], deps = [], **kwargs):
     cc_binary(name = name, **(_options(kind, copts, deps, kwargs.get("srcs", [])) | kwargs))

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the conda environment that a file describes, once, and prints its folder.
-# Usage: tools/environment.sh ENVIRONMENT.yml
+# Usage: tools/environment.sh ENVIRONMENT.yml [PLATFORM]
 set -euo pipefail
 
 description=$1
@@ -32,7 +32,7 @@ if [[ ! -e $finished ]]; then
     echo "Installing the packages of $description into $prefix" >&2
     rm -rf "$prefix" # What an interrupted run left.
     # This keeps conda from adding its default channels. It can fail on "nodefaults" in the file.
-    CONDA_CHANNELS=conda-forge \
+    CONDA_CHANNELS=conda-forge CONDA_SUBDIR=${2:-linux-64} \
       "$client" env create --yes --quiet --prefix "$prefix" --file "$description" >&2
     touch "$finished"
   fi

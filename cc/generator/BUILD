@@ -1,5 +1,6 @@
 load("//:defs.bzl", "runnel_gen_op_wrappers_cc")
-load("//tools:cc.bzl", "runnel_library", "runnel_test")
+load("//tools:cc.bzl", "runnel_library", "runnel_public_library", "runnel_test")
+load("//tools/toolchains:pinned.bzl", "public_library")
 
 runnel_library(
     name = "wrapper_writer",
@@ -16,20 +17,18 @@ runnel_library(
 
 # The macro needs these two wherever it is called. They are not for direct use.
 
-runnel_library(
+runnel_public_library(
     name = "internal_main",
     srcs = ["main.cc"],
-    visibility = ["//visibility:public"],
     deps = [
         ":wrapper_writer",
         "//core/base:file",
     ],
 )
 
-alias(
+public_library(
     name = "internal_runtime",
     actual = "//cc:scope",
-    visibility = ["//visibility:public"],
 )
 
 runnel_library(

@@ -12,6 +12,9 @@ _sources_aspect = aspect(implementation = _sources)
 
 def _generate(ctx):
     args = ctx.actions.args()
+    generator = ctx.executable.generator
+    if ctx.file.emulator:
+        args.add(generator)
     args.add(ctx.outputs.header, format = "--header=%s")
     args.add(ctx.outputs.source, format = "--source=%s")
     args.add("--include_internal_ops" if ctx.attr.include_internal_ops else "--noinclude_internal_ops")
@@ -19,15 +22,17 @@ def _generate(ctx):
         args.add_all(library[_SourcesInfo].paths)
     ctx.actions.run(
         arguments = [args],
-        executable = ctx.executable.generator,
+        executable = ctx.file.emulator or generator,
         mnemonic = "RunnelOpWrappers",
         outputs = [ctx.outputs.header, ctx.outputs.source],
         progress_message = "Generating " + ctx.outputs.header.short_path,
+        tools = [generator],
     )
 
 _generate_wrappers = rule(
     implementation = _generate,
     attrs = {
+        "emulator": attr.label(allow_single_file = True),
         # Built for the target, so that the op libraries are not compiled a second time.
         "generator": attr.label(cfg = "target", executable = True),
         "header": attr.output(),
@@ -57,6 +62,10 @@ def runnel_gen_op_wrappers_cc(name, op_lib_names, include_internal_ops = False, 
     )
     _generate_wrappers(
         name = name + "_sources",
+        emulator = select({
+            Label("@platforms//cpu:aarch64"): Label("@runnel_conda_aarch64//:emulate"),
+            "//conditions:default": None,
+        }),
         generator = name + "_generator",
         header = name + ".h",
         include_internal_ops = include_internal_ops,

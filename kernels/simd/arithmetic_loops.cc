@@ -350,9 +350,9 @@ LoopTable MakeTable() {
                              {"_AddCorrection", DType::kFloat, Binary<AddCorrection, float>}});
   AddFloatLoops<float>(table);
   for (const auto& [op, block] :
-       {std::pair("AddV2", BinaryBlock<Add>), std::pair("Sub", BinaryBlock<Sub>),
-        std::pair("Mul", BinaryBlock<Mul>), std::pair("RealDiv", BinaryBlock<Div>),
-        std::pair("SquaredDifference", BinaryBlock<SquaredDifference>)}) {
+       {std::pair("AddV2", &BinaryBlock<Add>), std::pair("Sub", &BinaryBlock<Sub>),
+        std::pair("Mul", &BinaryBlock<Mul>), std::pair("RealDiv", &BinaryBlock<Div>),
+        std::pair("SquaredDifference", &BinaryBlock<SquaredDifference>)}) {
     std::ranges::find(table, op, &LoopEntry::op)->block = block;
   }
   AddFloatLoops<double>(table);

@@ -1,15 +1,22 @@
 #include "runnel/kernels/simd/int8_bands.h"
 
-#include <emmintrin.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
 
+#include "runnel/kernels/simd/targets.h"
+// Packing waits for memory, so the instruction set that every CPU has is enough.
+#include "hwy/highway.h"
+
 namespace runnel::simd {
 namespace {
 
-// Of the columns that one SSE2 vector holds a depth of.
+namespace hn = hwy::HWY_NAMESPACE;
+using Bytes = hn::Full128<uint8_t>;
+using Shorts = hn::Full128<int16_t>;
+using Ints = hn::Full128<int32_t>;
+
+// Of the columns that one vector holds a depth of.
 constexpr int64_t kPiece = 16;
 
 // Where a band's elements are, from its beginning.
@@ -40,15 +47,18 @@ class BandLayout {
   std::array<Column, kBandColumns> columns_;
 };
 
-__m128i Load(const void* from) { return _mm_loadu_si128(static_cast<const __m128i*>(from)); }
-void Store(__m128i value, void* to) { _mm_storeu_si128(static_cast<__m128i*>(to), value); }
+template <typename Vector>
+void Store(Vector value, int8_t* to) {
+  const hn::Full128<int8_t> d;
+  hn::StoreU(hn::BitCast(d, value), d, to);
+}
 
 // Whole quads of whole pieces, from contiguous rows.
 void PackRows(const BandLayout& layout, const BandSource& source, int64_t depth, int64_t columns,
               const uint8_t* from, int8_t* band) {
   // Rows are too far apart for the hardware to foresee them.
   constexpr int64_t kAhead = 16;
-  const __m128i flip = _mm_set1_epi8(static_cast<char>(source.flip));
+  const auto flip = hn::Set(Bytes(), source.flip);
   const int64_t stride = source.row_stride;
   for (int64_t p = 0; p < depth; p += kQuad) {
     for (int64_t i = p + kAhead; i < std::min(p + kAhead + kQuad, depth); ++i) {
@@ -57,14 +67,18 @@ void PackRows(const BandLayout& layout, const BandSource& source, int64_t depth,
     }
     for (int64_t j = 0; j < columns; j += kPiece) {
       const auto row = [&](int64_t i) {
-        return _mm_xor_si128(Load(from + (p + i) * stride + j), flip);
+        return hn::Xor(hn::LoadU(Bytes(), from + (p + i) * stride + j), flip);
       };
-      const auto store = [&](__m128i near, __m128i far, int64_t column) {
-        Store(_mm_unpacklo_epi16(near, far), band + layout.At(p, column));
-        Store(_mm_unpackhi_epi16(near, far), band + layout.At(p, column + 4));
+      const auto store = [&](auto near_pairs, auto far_pairs, int64_t column) {
+        const auto near = hn::BitCast(Shorts(), near_pairs);
+        const auto far = hn::BitCast(Shorts(), far_pairs);
+        Store(hn::InterleaveLower(Shorts(), near, far), band + layout.At(p, column));
+        Store(hn::InterleaveUpper(Shorts(), near, far), band + layout.At(p, column + 4));
       };
-      store(_mm_unpacklo_epi8(row(0), row(1)), _mm_unpacklo_epi8(row(2), row(3)), j);
-      store(_mm_unpackhi_epi8(row(0), row(1)), _mm_unpackhi_epi8(row(2), row(3)), j + 8);
+      store(hn::InterleaveLower(Bytes(), row(0), row(1)),
+            hn::InterleaveLower(Bytes(), row(2), row(3)), j);
+      store(hn::InterleaveUpper(Bytes(), row(0), row(1)),
+            hn::InterleaveUpper(Bytes(), row(2), row(3)), j + 8);
     }
   }
 }
@@ -92,12 +106,11 @@ void PackColumns(const BandLayout& layout, const BandSource& source, int64_t dep
 
 // Of four columns.
 void SumColumns(const int8_t* quads, int64_t depth, int64_t width, int8_t* to) {
-  const __m128i ones = _mm_set1_epi16(1);
-  __m128i sums = _mm_setzero_si128();
+  auto sums = hn::Zero(Ints());
   for (int64_t p = 0; p < depth; p += kQuad) {
-    const __m128i both = Load(quads + p * width);
-    const __m128i even = _mm_srai_epi16(_mm_slli_epi16(both, 8), 8);
-    sums = _mm_add_epi32(sums, _mm_madd_epi16(_mm_add_epi16(even, _mm_srai_epi16(both, 8)), ones));
+    const auto both = hn::BitCast(Shorts(), hn::LoadU(hn::Full128<int8_t>(), quads + p * width));
+    const auto pairs = hn::Add(hn::ShiftRight<8>(hn::ShiftLeft<8>(both)), hn::ShiftRight<8>(both));
+    sums = hn::Add(sums, hn::WidenMulPairwiseAdd(Ints(), pairs, hn::Set(Shorts(), 1)));
   }
   Store(sums, to);
 }

@@ -79,9 +79,10 @@ struct Quantizer {
 
   template <int Vectors>
   HWY_INLINE ByteVector operator()(const Vector (&values)[Vectors]) const {
-    // NaN, and whatever else an int32 cannot hold, is converted to the lowest.
     const Vector enough = hn::Set(Floats(), 512);
     IntVector ints[kGroup];
+#if HWY_ARCH_X86
+    // NaN, and whatever else an int32 cannot hold, is converted to the lowest.
     RUNNEL_UNROLLED (j, kGroup)
       ints[j].raw =
           RUNNEL_X86(cvtps_epi32)(AtMost(enough, hn::Mul(values[j % Vectors], reciprocal)).raw);
@@ -99,6 +100,17 @@ struct Quantizer {
       quads = hn::TableLookupLanes(quads, hn::SetTableIndices(Ints(), kSources.data()));
     }
     return hn::Xor(hn::BitCast(Bytes(), quads), flip);
+#else
+    RUNNEL_UNROLLED (j, kGroup) {
+      const Vector scaled = hn::Mul(values[j % Vectors], reciprocal);
+      ints[j] = hn::NearestInt(hn::IfThenElse(hn::IsNaN(scaled), hn::Neg(enough), scaled));
+    }
+    const auto shifted = [&](int first) RUNNEL_INLINE_LAMBDA {
+      return hn::SaturatedAdd(hn::OrderedDemote2To(Shorts(), ints[first], ints[first + 1]),
+                              zero_point);
+    };
+    return hn::Xor(hn::OrderedDemote2To(Bytes(), shifted(0), shifted(2)), flip);
+#endif
   }
 
   Vector reciprocal;

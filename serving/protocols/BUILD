@@ -43,6 +43,5 @@ runnel_library(
         "//core/proto:example",
         "//core/proto:serving",
         "//serving/page",
-        "//third_party:boost_url",
     ],
 )

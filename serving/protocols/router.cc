@@ -1,9 +1,13 @@
 #include "runnel/serving/protocols/router.h"
 
-#include <algorithm>
-#include <boost/url/parse.hpp>
+#include <arpa/inet.h>
 
+#include <algorithm>
+
+#include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
 #include <google/protobuf/io/gzip_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
@@ -34,9 +38,33 @@ bool IsPublic(std::string_view path) {
 
 // A site can make a name of its own lead to this machine, and then read the answers.
 bool IsOwnName(std::string_view host) {
-  const auto url = boost::urls::parse_authority(host);
-  return host.empty() || (url && (url->host_type() != boost::urls::host_type::name ||
-                                  absl::EqualsIgnoreCase(url->encoded_host(), "localhost")));
+  if (host.empty()) return true;
+  const bool is_ipv6 = host.starts_with('[');
+  const std::string name(is_ipv6 ? host.substr(1, host.find(']') - 1)
+                                 : host.substr(0, host.find(':')));
+  in6_addr address;
+  return inet_pton(is_ipv6 ? AF_INET6 : AF_INET, name.c_str(), &address) == 1 ||
+         absl::EqualsIgnoreCase(name, "localhost");
+}
+
+// The parts between the slashes, percent-decoded.
+StatusOr<std::vector<std::string>> SegmentsOf(std::string_view path) {
+  if (!absl::ConsumePrefix(&path, "/"))
+    return InvalidArgument("the request's target is not a path");
+  std::vector<std::string> segments;
+  for (std::string_view rest : absl::StrSplit(path, '/')) {
+    std::string& segment = segments.emplace_back();
+    for (size_t at = 0; (at = rest.find('%')) != std::string_view::npos;
+         rest.remove_prefix(at + 3)) {
+      std::string byte;
+      if (!absl::HexStringToBytes(rest.substr(at + 1, 2), &byte) || byte.empty())
+        return InvalidArgument("the request's path has a '%' without two hexadecimal digits");
+      absl::StrAppend(&segment, rest.substr(0, at), byte);
+    }
+    segment += rest;
+  }
+  if (segments.back().empty()) segments.pop_back();
+  return segments;
 }
 
 Status Decompress(Request& request, int64_t max_bytes) {
@@ -60,10 +88,7 @@ Status Decompress(Request& request, int64_t max_bytes) {
 
 Status Route(const HttpCallPtr& call) {
   Request& request = call->request();
-  const auto url = boost::urls::parse_origin_form(PathOf(request));
-  if (!url) return InvalidArgument("the request's target is not a path");
-  std::vector<std::string> segments(url->segments().begin(), url->segments().end());
-  if (!segments.empty() && segments.back().empty()) segments.pop_back();
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<std::string> segments, SegmentsOf(PathOf(request)));
   const Path path = segments;
   const auto is = [&](std::initializer_list<std::string_view> start) {
     return path.size() >= start.size() && std::ranges::equal(path.first(start.size()), start);

@@ -89,8 +89,19 @@ TEST(Access, KeepsOtherSitesPagesOutWhenThereIsNoKey) {
   const TestServer server;
   EXPECT_TRUE(server.Ask(kPredict, kOnes, "Sec-Fetch-Site: cross-site\r\n").Is(403));
   EXPECT_TRUE(server.Ask(kPredict, kOnes, "Sec-Fetch-Site: same-origin\r\n").Is(200));
-  EXPECT_TRUE(server.Ask("/status", "", "Host: site.example\r\n").Is(403, "Host"));
+  for (const std::string host : {"site.example", "localhost.example:80", "127.0.0.1.example", "[a"})
+    EXPECT_TRUE(server.Ask("/status", "", "Host: " + host + "\r\n").Is(403, "Host")) << host;
+  for (const std::string host : {"LocalHost:80", "127.0.0.1", "127.0.0.1:80", "[::1]", "[::1]:80"})
+    EXPECT_TRUE(server.Ask("/status", "", "Host: " + host + "\r\n").Is(200)) << host;
   EXPECT_THAT(server.Ask("/").head, HasSubstr("default-src 'self'"));
+}
+
+TEST(Paths, ArePercentDecoded) {
+  const TestServer server;
+  EXPECT_TRUE(server.Ask("/v1/mode%6Cs/%6d/").Is(200, "AVAILABLE"));
+  for (const char* path : {"/v1/models/m%", "/v1/models/m%6", "/v1/models/%zzm", "/%%6d"})
+    EXPECT_TRUE(server.Ask(path).Is(400, "hexadecimal")) << path;
+  EXPECT_TRUE(server.Ask("status").Is(400, "not a path"));
 }
 
 TEST(Access, CanNeedTls) {

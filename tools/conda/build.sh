@@ -10,6 +10,6 @@ tar -xzf bazel-bin/runnel.tar.gz -C "$PREFIX/opt"
 cd "$PREFIX"
 ln -sr opt/runnel/bin/runnel bin
 ln -sr opt/runnel/lib/cmake/Runnel/RunnelConfig.cmake lib/cmake/Runnel
-for name in runnel runnel_c runnel_serving; do
+for name in runnel runnel_c runnel_serving runnel_text; do
   sed '/^root=/s|$|/opt/runnel|' opt/runnel/lib/pkgconfig/$name.pc >lib/pkgconfig/$name.pc
 done

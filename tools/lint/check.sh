@@ -14,12 +14,12 @@ files() {
   done
 }
 mapfile -t cc < <(files '*.c' '*.cc' '*.h' '*.proto')
-mapfile -t starlark < <(files '*BUILD' '*WORKSPACE' '*.bzl')
+mapfile -t starlark < <(files '*BUILD' '*WORKSPACE' '*MODULE.bazel' '*.bzl')
 mapfile -t python < <(files '*.py')
 mapfile -t markdown < <(files '*.md')
 mapfile -t shell < <(files '*.sh' .ci/run tools/bazel tools/mpirun)
 
-# These two ask for files that the rules_cc of Bazel 7 does not have.
+# These two ask for files that Debian's rules_cc does not have.
 buildifier=("$bin/buildifier" "-warnings=-native-cc-common,-native-cc-info")
 
 if [[ ${1:-} == --fix ]]; then

@@ -16,6 +16,7 @@ filegroup(
         "runnel.pc",
         "runnel_c.pc",
         "runnel_serving.pc",
+        "runnel_text.pc",
     ],
 )
 

@@ -1,4 +1,4 @@
-# Defines Runnel::runnel, Runnel::serving and Runnel::c, for find_package(Runnel).
+# Defines Runnel::runnel, Runnel::text, Runnel::serving and Runnel::c, for find_package(Runnel).
 
 if(NOT TARGET Runnel::runnel)
   get_filename_component(Runnel_PREFIX "${CMAKE_CURRENT_LIST_FILE}" REALPATH)
@@ -14,11 +14,17 @@ if(NOT TARGET Runnel::runnel)
     INTERFACE_INCLUDE_DIRECTORIES "${Runnel_PREFIX}/include"
     INTERFACE_LINK_OPTIONS "-L${Runnel_PREFIX}/lib;LINKER:-rpath,${Runnel_PREFIX}/lib;-pthread")
 
+  add_library(Runnel::text SHARED IMPORTED)
+  set_target_properties(Runnel::text PROPERTIES
+    IMPORTED_LOCATION "${Runnel_PREFIX}/lib/librunnel_text.so"
+    IMPORTED_SONAME librunnel_text.so
+    INTERFACE_LINK_LIBRARIES Runnel::runnel)
+
   add_library(Runnel::serving SHARED IMPORTED)
   set_target_properties(Runnel::serving PROPERTIES
     IMPORTED_LOCATION "${Runnel_PREFIX}/lib/librunnel_serving.so"
     IMPORTED_SONAME librunnel_serving.so
-    INTERFACE_LINK_LIBRARIES Runnel::runnel)
+    INTERFACE_LINK_LIBRARIES Runnel::text)
 
   add_library(Runnel::c SHARED IMPORTED)
   set_target_properties(Runnel::c PROPERTIES

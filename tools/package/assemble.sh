@@ -15,7 +15,7 @@ read -ra include_flags <<<"${INCLUDE_FLAGS:?}"
 install -D "$COMMAND" "$root/bin/runnel"
 install -Dt "$root/lib" "${libraries[@]}"
 install -m644 -Dt "$root/lib/cmake/Runnel" "$here/RunnelConfig.cmake"
-install -m644 -Dt "$root/lib/pkgconfig" "$here"/runnel{,_c,_serving}.pc
+install -m644 -Dt "$root/lib/pkgconfig" "$here"/runnel{,_c,_serving,_text}.pc
 
 printf '#include "%s"\n' "${headers[@]}" |
   x86_64-conda-linux-gnu-g++ -std=c++20 -MM "${include_flags[@]}" -x c++ - |
@@ -27,11 +27,13 @@ done
 mkdir -p "$root/share/runnel/cli11"
 cp -rL "$ENVIRONMENT/include/CLI" "$root/share/runnel/cli11"
 
-"$here/bundle_libraries.sh" "$ENVIRONMENT" "$root" >"$work/sources"
+target=$(dirname "${TARGET_LIBRARIES:?}")
+"$here/bundle_libraries.sh" "$target" "${TOOL_PREFIX:?}" "$root" |
+  "$here/copy_licences.sh" "$target" "$root/share/runnel/licences"
 # What is compiled in.
 printf '%s\n' include/{CLI/CLI.hpp,dlpack/dlpack.h,eigen3/Eigen/Core,indicators/progress_bar.hpp} \
-  include/{boost/beast.hpp,nlohmann/json.hpp} bin/bazel-real >>"$work/sources"
-"$here/copy_licences.sh" "$ENVIRONMENT" "$root/share/runnel/licences" <"$work/sources"
+  include/{boost/beast.hpp,nlohmann/json.hpp} bin/bazel-real |
+  "$here/copy_licences.sh" "$ENVIRONMENT" "$root/share/runnel/licences"
 
 tar -C "$work" --sort=name --mtime=2000-01-01Z --owner=0 --group=0 --numeric-owner -c runnel |
   gzip -3n >"$1"

@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
 # Gives ROOT/bin/* and ROOT/lib/*.so the environment's libraries that they need, and makes the whole
 # work from any folder. Prints the path in the environment of each that it copies.
-# Usage: bundle_libraries.sh ENVIRONMENT ROOT
+# Usage: bundle_libraries.sh ENVIRONMENT TOOL_PREFIX ROOT
 # shellcheck disable=SC2016 # $ORIGIN is for the loader.
 set -euo pipefail
 export LC_ALL=C
 
 environment=$1
-cd "$2"
+tool_prefix=$2
+cd "$3"
 private=lib/runnel
 mkdir "$private"
 
@@ -27,14 +28,14 @@ for ((i = 0; i < ${#files[@]}; ++i)); do
   done
 done
 ln -s libstdc++.so.6 lib/libstdc++.so
-x86_64-conda-linux-gnu-strip --strip-unneeded "${files[@]}"
+"${tool_prefix}strip" --strip-unneeded "${files[@]}"
 
 # A program may have its own version of any of these libraries, such as protobuf or OpenSSL. The
 # loader keeps one library of each name, and binds all to the first definition of each symbol. So
 # ours get other names, and so do their symbols, except those of the C and C++ runtimes.
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
-symbols() { x86_64-conda-linux-gnu-nm -D --format=just-symbols "$@"; }
+symbols() { "${tool_prefix}nm" -D --format=just-symbols "$@"; }
 names() { cut -d@ -f1 | sort -u; }
 {
   symbols --defined-only lib/libstdc++.so.6 lib/libgcc_s.so.1

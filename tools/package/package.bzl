@@ -1,18 +1,20 @@
 """Makes the archive from which Runnel is used without Bazel."""
 
-load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
+load("@rules_cc//cc:find_cc_toolchain.bzl", "find_cc_toolchain", "use_cc_toolchain")
 load("@runnel_conda//:paths.bzl", "PREFIX")
 
 # A cc_binary would leave out each object that nothing refers to, which here is all of them.
-# Those of the targets that are `linked` stay out, since they are in a library `beside` it.
-def _link_every_object(ctx, name, info, exports, beside = [], linked = {}):
+# Those that `linked` has stay out, since they are in the libraries `beside` it.
+def _link_every_object(ctx, name, info, exports, beside = [], linked = CcInfo()):
+    elsewhere = {each.owner: True for each in linked.linking_context.linker_inputs.to_list()}
     objects = []
     flags = [file.path for file in beside]
     for each in info.linking_context.linker_inputs.to_list():
         flags += each.user_link_flags
-        for library in [] if each.owner in linked else each.libraries:
+        for library in [] if each.owner in elsewhere else each.libraries:
             objects += library.pic_objects
-    toolchain = find_cpp_toolchain(ctx)
+    toolchain = find_cc_toolchain(ctx)
     return cc_common.link(
         name = ctx.label.name + "_files/" + name,
         actions = ctx.actions,
@@ -28,17 +30,23 @@ def _link_every_object(ctx, name, info, exports, beside = [], linked = {}):
         ],
     ).library_to_link.resolved_symlink_dynamic_library
 
+def _library_folder(ctx):
+    flags = ctx.attr._runtime[CcInfo].linking_context.linker_inputs.to_list()[0].user_link_flags
+    return [flag.removeprefix("-L") for flag in flags if flag.startswith("-L")][0]
+
 def _runnel_package(ctx):
     merged = cc_common.merge_cc_infos(cc_infos = [each[CcInfo] for each in ctx.attr.libraries])
     runnel = _link_every_object(ctx, "runnel", merged, ctx.file._exports)
-    linked = {each.owner: True for each in merged.linking_context.linker_inputs.to_list()}
+    with_text = cc_common.merge_cc_infos(cc_infos = [merged, ctx.attr.text[CcInfo]])
+    text = _link_every_object(ctx, "runnel_text", ctx.attr.text[CcInfo], ctx.file._exports, [runnel], merged)
     serving = ctx.attr.serving[CcInfo]
     shared = ctx.files.plugins + [
         runnel,
-        _link_every_object(ctx, "runnel_c", ctx.attr.c_api[CcInfo], ctx.file.c_exports, [runnel], linked),
-        _link_every_object(ctx, "runnel_serving", serving, ctx.file._exports, [runnel], linked),
+        text,
+        _link_every_object(ctx, "runnel_c", ctx.attr.c_api[CcInfo], ctx.file.c_exports, [runnel], merged),
+        _link_every_object(ctx, "runnel_serving", serving, ctx.file._exports, [text, runnel], with_text),
     ]
-    context = cc_common.merge_cc_infos(cc_infos = [merged, serving]).compilation_context
+    context = cc_common.merge_cc_infos(cc_infos = [with_text, serving]).compilation_context
     ctx.actions.run(
         arguments = [ctx.outputs.archive.path],
         env = {
@@ -48,6 +56,8 @@ def _runnel_package(ctx):
             "INCLUDE_FLAGS": " ".join(["-I" + folder for folder in context.includes.to_list()]),
             "LIBRARIES": " ".join([file.path for file in shared]),
             "PATH": "/usr/bin:/bin",
+            "TARGET_LIBRARIES": _library_folder(ctx),
+            "TOOL_PREFIX": find_cc_toolchain(ctx).compiler_executable.removesuffix("gcc"),
         },
         executable = ctx.file._assemble,
         # Each change would add a copy to the cache.
@@ -69,11 +79,12 @@ runnel_package = rule(
         "libraries": attr.label_list(providers = [CcInfo]),
         "plugins": attr.label_list(),
         "serving": attr.label(providers = [CcInfo]),
+        "text": attr.label(providers = [CcInfo]),
         "_assemble": attr.label(default = ":assemble.sh", allow_single_file = True),
-        "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
         "_exports": attr.label(default = ":exports.lds", allow_single_file = True),
         "_parts": attr.label(default = ":parts"),
+        "_runtime": attr.label(default = "//tools/toolchains:runtime"),
     },
     fragments = ["cpp"],
-    toolchains = use_cpp_toolchain(),
+    toolchains = use_cc_toolchain(),
 )

@@ -1,6 +1,8 @@
 """Precompiles system headers, which saves each file about a second."""
 
-load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
+load("@rules_cc//cc:find_cc_toolchain.bzl", "find_cc_toolchain", "use_cc_toolchain")
+load("//third_party:gcc.bzl", "TOOLCHAIN_ID")
 
 def _precompiled_header(ctx):
     # GCC looks for the compiled header beside the plain one.
@@ -8,7 +10,10 @@ def _precompiled_header(ctx):
     compiled = ctx.actions.declare_file(header.basename + ".gch", sibling = header)
     ctx.actions.symlink(output = header, target_file = ctx.file.src)
 
-    toolchain = find_cpp_toolchain(ctx)
+    toolchain = find_cc_toolchain(ctx)
+    if toolchain.toolchain_id != TOOLCHAIN_ID:
+        fail("With another C++ toolchain, only Runnel's public libraries can be built. " +
+             "For its programs, add --extra_toolchains=@runnel//tools/toolchains:all.")
     features = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain, requested_features = ctx.features)
     flags = cc_common.get_memory_inefficient_command_line(
         action_name = "c++-compile",
@@ -38,8 +43,7 @@ precompiled_header = rule(
     attrs = {
         "copts": attr.string_list(),
         "src": attr.label(allow_single_file = [".h"]),
-        "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
     },
     fragments = ["cpp"],
-    toolchains = use_cpp_toolchain(),
+    toolchains = use_cc_toolchain(),
 )

@@ -93,10 +93,12 @@ Status LoadOneDnn() {
 }
 
 void LoadOneDnnOrWarn() {
+#ifdef __x86_64__  // The plugin is built for no other CPU.
   if (const Status status = CatchExceptions(LoadOneDnn); !status.ok()) {
     std::fprintf(stderr, "runnel: warning: running without oneDNN, which is slower: %s\n",
                  std::string(status.message()).c_str());
   }
+#endif
 }
 
 }  // namespace
