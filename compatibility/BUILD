@@ -20,10 +20,29 @@ runnel_library(
     deps = ["//:runnel"],
 )
 
+runnel_library(
+    name = "more_samples",
+    srcs = ["more_samples.cc"],
+    hdrs = ["more_samples.h"],
+    data = [
+        "//text:testdata",
+        "//text/finetune:testdata",
+    ],
+    kind = "small",
+    deps = [
+        ":samples",
+        "//:quantizer",
+        "//:text",
+    ],
+)
+
 runnel_binary(
     name = "write_samples",
     srcs = ["write_samples.cc"],
-    deps = [":samples"],
+    deps = [
+        ":more_samples",
+        ":samples",
+    ],
 )
 
 [
@@ -50,6 +69,7 @@ runnel_test(
         ":releases",
     ],
     deps = [
+        ":more_samples",
         ":samples",
         "//testing:files",
         "//testing:graphs",

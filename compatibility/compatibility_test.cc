@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "runnel/compatibility/more_samples.h"
 #include "runnel/compatibility/samples.h"
 #include "runnel/testing/files.h"
 #include "runnel/testing/graphs.h"
@@ -90,16 +91,57 @@ TEST_P(StoredFiles, TheTreesKnowTheirTable) {
 INSTANTIATE_TEST_SUITE_P(Releases, StoredFiles, testing::Values("release_1", "release_2", "today"),
                          [](const auto& each) { return each.param; });
 
-class StoredJobs : public StoredFiles {};
+class LaterFiles : public StoredFiles {
+ protected:
+  void SetUp() override {
+    StoredFiles::SetUp();
+    if (GetParam() == "today") {
+      ASSERT_OK(WriteMoreSamples(folder));
+    }
+  }
+};
 
-TEST_P(StoredJobs, GoOnWithAllTheirState) {
+TEST_P(LaterFiles, TheWeightsLoad) {
+  const Network network;
+  const Session session = test::NewSession(network.scope);
+  ASSERT_OK(nn::LoadWeights(session, network.weights, folder + "/network.safetensors"));
+  EXPECT_TRUE(Holds(session.Fetch(network.y, {{network.x, Batch()}}), Answer("y"), kTolerance));
+}
+
+TEST_P(LaterFiles, TheOnnxModelsRun) {
+  const auto run = [&](const std::string& file, const models::Request& request) {
+    return *models::Model::Load(folder + file)->Run(request);
+  };
+  EXPECT_TRUE(Holds(run("/network.onnx", {{"x", Batch()}}).at("y"), Answer("y"), kTolerance));
+  EXPECT_TRUE(Holds(run("/network_int8.onnx", {{"x", Batch()}}).at("y"), Answer("y"), 0.05));
+
+  // Rows 1 and 62.
+  const Scope s = Scope::NewEagerScope();
+  const Tensor logits = *ops::GatherV2(s, Answer("logits", {100, 3}), {1, 62}, 0).tensor();
+  const models::Request rows = {{"size", *Tensor::FromValues<float>({2}, {1, 62})},
+                                {"colour", *s.AsOutput({"green", "blue"}).tensor()}};
+  EXPECT_TRUE(Holds(run("/trees.onnx", rows).at("logits"), logits, kTolerance));
+}
+
+TEST_P(LaterFiles, TheLoraJobGoesOn) {
+  const text::FinetuneOptions job = LoraJob(folder);
+  EXPECT_OK(text::LoadAdapter(job.out));
+  EXPECT_EQ(text::Finetune(job)->first_step, 1);
+  const auto resumed = *nn::ReadSafetensors(job.out + "/adapter_model.safetensors");
+  const auto finished = *nn::ReadSafetensors(folder + "/lora/finished/adapter_model.safetensors");
+  ASSERT_EQ(finished.size(), resumed.size());
+  for (const auto& [name, weight] : finished)
+    EXPECT_TRUE(Holds(resumed.at(name), weight, kTolerance)) << name;
+}
+
+TEST_P(LaterFiles, TheEagerJobGoesOnWithAllItsState) {
   Job job;
   ASSERT_OK(training::Saver(job.scope).RestoreLatest(folder + "/job"));
   EXPECT_TRUE(
       Holds(job.Step(/*second_goes_first=*/true), Answer("job_after_a_step", {4}), kTolerance));
 }
 
-INSTANTIATE_TEST_SUITE_P(Releases, StoredJobs, testing::Values("release_2", "today"),
+INSTANTIATE_TEST_SUITE_P(Releases, LaterFiles, testing::Values("release_2", "today"),
                          [](const auto& each) { return each.param; });
 
 TEST(Plugin, OfTheFirstAbiReachesEachFunctionOfTheHost) {

@@ -77,6 +77,7 @@ Network::Network() : x(ops::Placeholder(scope, DType::kFloat, {.shape = {-1, 4}}
   const nn::Sequential model = {nn::Dense(scope, {.units = 5}), nn::LayerNorm(scope), nn::Tanh,
                                 nn::Dense(scope, {.units = 4})};
   y = model(scope, x);
+  weights = model.variables();
   step = training::Adam({.learning_rate = 0.1})
              .Minimize(scope, nn::MeanSquaredError(scope, y, x),
                        {.global_step = training::GetOrCreateGlobalStep(scope)});

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "runnel/runnel.h"
 
@@ -16,6 +17,7 @@ struct Network {
   Scope scope = Scope::NewRootScope({.seed = 1});
   Output x;
   Output y;
+  std::vector<Variable> weights;
   Operation step;
 };
 

@@ -1,5 +1,6 @@
 #include <cstdio>
 
+#include "runnel/compatibility/more_samples.h"
 #include "runnel/compatibility/samples.h"
 
 int main(int argc, char** argv) {
@@ -7,7 +8,8 @@ int main(int argc, char** argv) {
     std::fputs("usage: write_samples FOLDER\n", stderr);
     return 2;
   }
-  const runnel::Status status = runnel::compatibility::WriteSamples(argv[1]);
+  runnel::Status status = runnel::compatibility::WriteSamples(argv[1]);
+  if (status.ok()) status = runnel::compatibility::WriteMoreSamples(argv[1]);
   if (!status.ok()) std::fprintf(stderr, "error: %s\n", status.ToString().c_str());
   return status.ok() ? 0 : 1;
 }

@@ -7,6 +7,7 @@ package_group(
         "//",
         "//c/...",
         "//cli/...",
+        "//compatibility",
         "//docs",
         "//fuzz/...",
         "//testing/...",

@@ -1,0 +1,68 @@
+#include "runnel/compatibility/more_samples.h"
+
+#include <filesystem>
+
+#include "runnel/cc/onnx/quantizer/quantize.h"
+#include "runnel/compatibility/samples.h"
+
+namespace runnel::compatibility {
+namespace {
+
+namespace fs = std::filesystem;
+
+Status ConvertNetwork(const std::string& folder) {
+  const Network network;
+  RUNNEL_ASSIGN_OR_RETURN(const Session session, Session::Create(network.scope));
+  RUNNEL_RETURN_IF_ERROR(training::Saver(network.scope).Restore(session, folder + "/checkpoint"));
+  RUNNEL_RETURN_IF_ERROR(
+      nn::SaveWeights(session, network.weights, folder + "/network.safetensors"));
+  const Signature signature = {.inputs = {{"x", network.x}}, .outputs = {{"y", network.y}}};
+  return ExportOnnx(session, signature, folder + "/network.onnx");
+}
+
+Status WriteLoraJob(const std::string& folder) {
+  text::FinetuneOptions job = LoraJob(folder);
+  fs::create_directories(job.model);
+  for (const char* file :
+       {"text/testdata/llama/config.json", "text/testdata/llama/model.safetensors",
+        "text/testdata/tokenizer.json", "text/finetune/testdata/chat_template.jinja",
+        "text/finetune/testdata/chats.jsonl"}) {
+    fs::copy(file, job.model);
+  }
+  text::FinetuneOptions whole = job;
+  whole.out = folder + "/lora/finished";
+  RUNNEL_RETURN_IF_ERROR(text::Finetune(whole).status());
+  fs::remove_all(whole.out + "/checkpoints");
+  job.stop_at_step = 1;
+  RUNNEL_RETURN_IF_ERROR(text::Finetune(job).status());
+  // The name of an event file has the machine's in it.
+  for (const fs::path file : fs::directory_iterator(job.out + "/checkpoints")) {
+    if (file.filename().string().starts_with("events.")) fs::remove(file);
+  }
+  return OkStatus();
+}
+
+}  // namespace
+
+text::FinetuneOptions LoraJob(const std::string& folder) {
+  return {.model = folder + "/lora/model",
+          .data = folder + "/lora/model/chats.jsonl",
+          .out = folder + "/lora/stopped",
+          .rank = 2,
+          .epochs = 1,
+          .batch_size = 4,
+          .learning_rate = 0.01,
+          .show_progress = false};
+}
+
+Status WriteMoreSamples(const std::string& folder) {
+  RUNNEL_RETURN_IF_ERROR(ConvertNetwork(folder));
+  const std::vector<models::Request> requests = {{{"x", Batch()}}};
+  RUNNEL_RETURN_IF_ERROR(
+      models::Quantize(folder + "/network.onnx", requests, folder + "/network_int8.onnx").status());
+  RUNNEL_ASSIGN_OR_RETURN(const trees::TreeModel model, trees::TreeModel::Load(folder + "/trees"));
+  RUNNEL_RETURN_IF_ERROR(model.ExportOnnx(folder + "/trees.onnx"));
+  return WriteLoraJob(folder);
+}
+
+}  // namespace runnel::compatibility
