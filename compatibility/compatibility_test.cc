@@ -113,10 +113,11 @@ TEST_P(LaterFiles, TheOnnxModelsRun) {
     return *models::Model::Load(folder + file)->Run(request);
   };
   EXPECT_TRUE(Holds(run("/network.onnx", {{"x", Batch()}}).at("y"), Answer("y"), kTolerance));
-  EXPECT_TRUE(Holds(run("/network_int8.onnx", {{"x", Batch()}}).at("y"), Answer("y"), 0.05));
+  const Scope s = Scope::NewEagerScope();
+  const Tensor wide = *WideLayer(s, s.AsOutput(Batch())).tensor();
+  EXPECT_TRUE(Holds(run("/int8.onnx", {{"x", Batch()}}).at("y"), wide, 0.03));
 
   // Rows 1 and 62.
-  const Scope s = Scope::NewEagerScope();
   const Tensor logits = *ops::GatherV2(s, Answer("logits", {100, 3}), {1, 62}, 0).tensor();
   const models::Request rows = {{"size", *Tensor::FromValues<float>({2}, {1, 62})},
                                 {"colour", *s.AsOutput({"green", "blue"}).tensor()}};

@@ -20,6 +20,21 @@ Status ConvertNetwork(const std::string& folder) {
   return ExportOnnx(session, signature, folder + "/network.onnx");
 }
 
+Status WriteQuantized(const std::string& path) {
+  const Scope s = Scope::NewRootScope();
+  const Output x = ops::Placeholder(s, DType::kFloat, {.shape = {-1, 4}});
+  const Signature signature = {.inputs = {{"x", x}}, .outputs = {{"y", WideLayer(s, x)}}};
+  RUNNEL_ASSIGN_OR_RETURN(const Session session, Session::Create(s));
+  const std::string original = path + ".float.onnx";
+  RUNNEL_RETURN_IF_ERROR(ExportOnnx(session, signature, original));
+  const std::vector<models::Request> requests = {{{"x", Batch()}}};
+  RUNNEL_ASSIGN_OR_RETURN(const models::QuantizeReport report,
+                          models::Quantize(original, requests, path));
+  fs::remove(original);
+  if (report.bytes_after < report.bytes_before / 2) return OkStatus();
+  return {StatusCode::kInternal, "the layer stayed in float"};
+}
+
 Status WriteLoraJob(const std::string& folder) {
   text::FinetuneOptions job = LoraJob(folder);
   fs::create_directories(job.model);
@@ -44,6 +59,14 @@ Status WriteLoraJob(const std::string& folder) {
 
 }  // namespace
 
+Output WideLayer(const Scope& s, const Output& x) {
+  constexpr int kWidth = 128;
+  std::vector<float> weights;
+  for (int i = 0; i < kWidth * kWidth; ++i) weights.push_back(static_cast<float>(i % 61) / 4096);
+  return ops::MatMul(s, ops::Tile(s, x, {1, kWidth / 4}),
+                     *Tensor::FromValues<float>({kWidth, kWidth}, weights));
+}
+
 text::FinetuneOptions LoraJob(const std::string& folder) {
   return {.model = folder + "/lora/model",
           .data = folder + "/lora/model/chats.jsonl",
@@ -57,9 +80,7 @@ text::FinetuneOptions LoraJob(const std::string& folder) {
 
 Status WriteMoreSamples(const std::string& folder) {
   RUNNEL_RETURN_IF_ERROR(ConvertNetwork(folder));
-  const std::vector<models::Request> requests = {{{"x", Batch()}}};
-  RUNNEL_RETURN_IF_ERROR(
-      models::Quantize(folder + "/network.onnx", requests, folder + "/network_int8.onnx").status());
+  RUNNEL_RETURN_IF_ERROR(WriteQuantized(folder + "/int8.onnx"));
   RUNNEL_ASSIGN_OR_RETURN(const trees::TreeModel model, trees::TreeModel::Load(folder + "/trees"));
   RUNNEL_RETURN_IF_ERROR(model.ExportOnnx(folder + "/trees.onnx"));
   return WriteLoraJob(folder);

@@ -4,9 +4,13 @@
 
 #include <string>
 
+#include "runnel/runnel.h"
 #include "runnel/text/text.h"
 
 namespace runnel::compatibility {
+
+// A function of Batch() whose matmul is large enough to be quantized.
+Output WideLayer(const Scope& s, const Output& x);
 
 // Three steps, on the model and the chats that the release's folder has.
 text::FinetuneOptions LoraJob(const std::string& folder);

@@ -22,7 +22,7 @@ std::string BundledDataDir() {
   using bazel::tools::cpp::runfiles::Runfiles;
   std::error_code ignored;
   const std::unique_ptr<Runfiles> runfiles(
-      Runfiles::Create(fs::read_symlink("/proc/self/exe", ignored)));
+      Runfiles::Create(fs::read_symlink("/proc/self/exe", ignored), BAZEL_CURRENT_REPOSITORY));
   if (runfiles == nullptr) return "";
   return fs::path(runfiles->Rlocation("runnel_fashion_mnist/train-images-idx3-ubyte.gz"))
       .parent_path();
