@@ -2,7 +2,16 @@
 # Builds and runs examples/consumer as a workspace outside the checkout, with a plain Bazel: neither
 # Runnel's .bazelrc nor its wrapper is involved. It reuses most of the checkout's object files;
 # with --from-source it compiles everything, as a user's first build does.
+# Usage: tools/test_consumer.sh KIND [--from-source]
+#   module         depends on Runnel through MODULE.bazel
+#   own-toolchain  the same, and compiles its own code with the machine's g++
+#   workspace      depends on it through WORKSPACE
 set -euo pipefail
+kind=${1:-}
+if [[ ! $kind =~ ^(module|own-toolchain|workspace)$ ]]; then
+  echo "usage: tools/test_consumer.sh module|own-toolchain|workspace [--from-source]" >&2
+  exit 2
+fi
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 prefix=$(tools/environment.sh environment.yml)
@@ -17,7 +26,7 @@ mkdir "$work/runnel"
 git ls-files -z --cached --others --exclude-standard |
   tar -c --null --ignore-failed-read --files-from=- | tar -xC "$work/runnel"
 
-if [[ ${1:-} != --from-source ]]; then
+if [[ ${2:-} != --from-source ]]; then
   tools/bazel build --remote_download_all //examples:fashion_mnist
   # Some code knows where it was compiled: an op names its file, and the loader of plugins its
   # repository. That is compiled again, and so are the examples.
@@ -28,18 +37,39 @@ if [[ ${1:-} != --from-source ]]; then
     "$work"/runnel/{tools/cc.bzl,cc/generator/wrappers.bzl}
 fi
 
+echo "build --disk_cache='$(dirname "$prefix")/objects'" >>"$work/consumer/.bazelrc"
+if [[ $kind == workspace ]]; then
+  echo "common --config=workspace"
+else
+  mkdir "$work/modules"
+  tools/local_modules.sh "$work/modules"
+fi >>"$work/consumer/.bazelrc"
+
 cd "$work/runnel"
 git init --quiet --initial-branch=main
 git -c core.compression=0 add --all
 git -c user.name=test -c user.email=test@localhost commit --quiet --message=Snapshot
 
 cd "$work/consumer"
-echo "build --disk_cache='$(dirname "$prefix")/objects'" >>.bazelrc
+sed -i "s|/path/to|$work|; s|COMMIT|$(git -C ../runnel rev-parse HEAD)|" MODULE.bazel
+compiler=conda-forge
+if [[ $kind == own-toolchain ]]; then
+  cat >>MODULE.bazel <<'TEXT'
+detected = use_extension("@bazel_tools//tools/cpp:cc_configure.bzl", "cc_configure_extension")
+use_repo(detected, "local_config_cc_toolchains")
+register_toolchains("@local_config_cc_toolchains//:all")
+TEXT
+  echo "build --cxxopt=-std=c++20" >>.bazelrc
+  compiler=$(gcc -dumpfullversion)
+fi
+
 bazel build //...
+grep -qaF "$compiler" bazel-bin/_objs/fit/fit.*o
 bazel-bin/fit | tee "$work/output"
 grep -qx 'The gradient ran on onednn' "$work/output"
 grep -qx 'w = 2.00' "$work/output"
 
+[[ $kind != own-toolchain ]] || exit 0
 bazel run @runnel//examples:fashion_mnist -- --max-steps 200 --kernels onednn | tee "$work/output"
 grep -q 'run on: .*onednn' "$work/output"
 grep -qE 'test accuracy: 0\.[89]' "$work/output"

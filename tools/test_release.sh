@@ -4,13 +4,13 @@
 set -uo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 
-# A new seed each day gives cases that the code has not met. Those that fail stay, to be run again.
+# A new seed each day gives cases that the code has not met. They stay if a stage fails.
+answers=$(mktemp -d) || exit 1
+seed=$(date +%Y%m%d)
+
 oracles() {
-  local answers seed
-  answers=$(mktemp -d) && seed=$(date +%Y%m%d) || return
-  echo "Drawing the answers of TensorFlow and ONNX Runtime from seed $seed into $answers"
   tools/oracle/check.sh "$answers" "$seed" && tools/oracle/onnx/check.sh "$answers" "$seed" &&
-    tools/oracle/check_c_api.sh && rm -r "$answers"
+    tools/oracle/check_c_api.sh
 }
 
 run_stage() {
@@ -19,16 +19,22 @@ run_stage() {
     tests) tools/bazel test //... --keep_going ;;
     oracles) oracles ;;
     package) tools/test_package.sh ;;
-    consumer) tools/test_consumer.sh --from-source ;;
+    workspace) tools/test_consumer.sh workspace --from-source ;;
+    module) tools/test_consumer.sh module && tools/test_consumer.sh own-toolchain ;;
+    aarch64) tools/oracle/check.sh "$answers" "$seed" aarch64 ;;
     sanitizers) tools/test_sanitizers.sh ;;
     *) echo "error: there is no stage called $1" >&2 && return 1 ;;
   esac
 }
 
-(($# > 0)) || set -- lint tests oracles package consumer sanitizers
+(($# > 0)) || set -- lint tests oracles package workspace module aarch64 sanitizers
 results=()
 for stage; do
   if run_stage "$stage"; then results+=("PASSED: $stage"); else results+=("FAILED: $stage"); fi
 done
 printf '%s\n' "${results[@]}"
-[[ ${results[*]} != *FAILED* ]]
+if [[ ${results[*]} == *FAILED* ]]; then
+  echo "Any answers that were drawn, from seed $seed, are in $answers."
+  exit 1
+fi
+rm -r "$answers"

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Compares `runnel` with TensorFlow on every op case and every model, with and without the compiler.
 # The answers, about 600 MB, are drawn into FOLDER unless it has them already.
-# Usage: tools/oracle/check.sh FOLDER [SEED]
+# Usage: tools/oracle/check.sh FOLDER [SEED [aarch64]]
 set -euo pipefail
 answers=$(realpath -m "${1:?usage: tools/oracle/check.sh FOLDER [SEED]}")
 seed=${2:-0}
@@ -15,11 +15,13 @@ for kind in ops models; do
   touch "$answers/$kind.$seed.finished"
 done
 
-tools/bazel build //cli:runnel
+runnel=$answers/runnel
+tools/bazel run ${3:+"--config=$3"} --script_path="$runnel" //cli:runnel
 status=0
 for flag in "" --no-optimize; do
-  runnel=(--runnel "$PWD/bazel-bin/cli/runnel" ${flag:+"$flag"})
-  "$python" tools/oracle/ops/check.py "${runnel[@]}" --cases "$answers/ops" || status=1
-  "$python" tools/oracle/models/check.py "${runnel[@]}" --models "$answers/models" || status=1
+  # An emulator is about a hundred times slower.
+  options=(--runnel "$runnel" ${flag:+"$flag"} ${3:+--timeout=3600})
+  "$python" tools/oracle/ops/check.py "${options[@]}" --cases "$answers/ops" || status=1
+  "$python" tools/oracle/models/check.py "${options[@]}" --models "$answers/models" || status=1
 done
 exit $status
