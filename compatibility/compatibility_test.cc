@@ -109,7 +109,8 @@ TEST_P(LaterFiles, TheWeightsLoad) {
 }
 
 TEST_P(LaterFiles, TheOnnxModelsRun) {
-  const auto run = [&](const std::string& file, const models::Request& request) {
+  using Request = std::map<std::string, Tensor>;
+  const auto run = [&](const std::string& file, const Request& request) {
     return *models::Model::Load(folder + file)->Run(request);
   };
   EXPECT_TRUE(Holds(run("/network.onnx", {{"x", Batch()}}).at("y"), Answer("y"), kTolerance));
@@ -119,7 +120,7 @@ TEST_P(LaterFiles, TheOnnxModelsRun) {
 
   // Rows 1 and 62.
   const Tensor logits = *ops::GatherV2(s, Answer("logits", {100, 3}), {1, 62}, 0).tensor();
-  const models::Request rows = {{"size", *Tensor::FromValues<float>({2}, {1, 62})},
+  const Request rows = {{"size", *Tensor::FromValues<float>({2}, {1, 62})},
                                 {"colour", *s.AsOutput({"green", "blue"}).tensor()}};
   EXPECT_TRUE(Holds(run("/trees.onnx", rows).at("logits"), logits, kTolerance));
 }

@@ -51,8 +51,8 @@ Status WriteLoraJob(const std::string& folder) {
   job.stop_at_step = 1;
   RUNNEL_RETURN_IF_ERROR(text::Finetune(job).status());
   // The name of an event file has the machine's in it.
-  for (const fs::path file : fs::directory_iterator(job.out + "/checkpoints")) {
-    if (file.filename().string().starts_with("events.")) fs::remove(file);
+  for (const fs::directory_entry& file : fs::directory_iterator(job.out + "/checkpoints")) {
+    if (file.path().filename().string().starts_with("events.")) fs::remove(file);
   }
   return OkStatus();
 }
