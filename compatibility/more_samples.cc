@@ -49,12 +49,7 @@ Status WriteLoraJob(const std::string& folder) {
   RUNNEL_RETURN_IF_ERROR(text::Finetune(whole).status());
   fs::remove_all(whole.out + "/checkpoints");
   job.stop_at_step = 1;
-  RUNNEL_RETURN_IF_ERROR(text::Finetune(job).status());
-  // The name of an event file has the machine's in it.
-  for (const fs::directory_entry& file : fs::directory_iterator(job.out + "/checkpoints")) {
-    if (file.path().filename().string().starts_with("events.")) fs::remove(file);
-  }
-  return OkStatus();
+  return text::Finetune(job).status();
 }
 
 }  // namespace
