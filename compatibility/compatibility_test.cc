@@ -109,7 +109,7 @@ TEST_P(LaterFiles, TheWeightsLoad) {
 }
 
 TEST_P(LaterFiles, TheOnnxModelsRun) {
-  using Request = std::map<std::string, Tensor>;
+  using Request = std::map<std::string, Literal>;
   const auto run = [&](const std::string& file, const Request& request) {
     return *models::Model::Load(folder + file)->Run(request);
   };
