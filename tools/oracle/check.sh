@@ -15,13 +15,23 @@ for kind in ops models; do
   touch "$answers/$kind.$seed.finished"
 done
 
-runnel=$answers/runnel
-tools/bazel run ${3:+"--config=$3"} --script_path="$runnel" //cli:runnel
+case ${3:-} in
+  "")
+    tools/bazel build //cli:runnel
+    options=(--runnel "$PWD/bazel-bin/cli/runnel")
+    ;;
+  aarch64)
+    tools/bazel build --config=aarch64 //cli:runnel
+    emulate=$(tools/bazel info output_base)/external/runnel_conda_aarch64/emulate
+    printf '#!/bin/bash\nexec %q %q "$@"\n' "$emulate" "$(realpath bazel-bin/cli/runnel)" >"$answers/runnel"
+    chmod +x "$answers/runnel"
+    options=(--runnel "$answers/runnel" --timeout 3600)
+    ;;
+  *) echo "error: there is no build for $3" >&2 && exit 2 ;;
+esac
 status=0
 for flag in "" --no-optimize; do
-  # An emulator is about a hundred times slower.
-  options=(--runnel "$runnel" ${flag:+"$flag"} ${3:+--timeout=3600})
-  "$python" tools/oracle/ops/check.py "${options[@]}" --cases "$answers/ops" || status=1
-  "$python" tools/oracle/models/check.py "${options[@]}" --models "$answers/models" || status=1
+  "$python" tools/oracle/ops/check.py "${options[@]}" ${flag:+"$flag"} --cases "$answers/ops" || status=1
+  "$python" tools/oracle/models/check.py "${options[@]}" ${flag:+"$flag"} --models "$answers/models" || status=1
 done
 exit $status
