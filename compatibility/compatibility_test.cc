@@ -121,7 +121,7 @@ TEST_P(LaterFiles, TheOnnxModelsRun) {
   // Rows 1 and 62.
   const Tensor logits = *ops::GatherV2(s, Answer("logits", {100, 3}), {1, 62}, 0).tensor();
   const Request rows = {{"size", *Tensor::FromValues<float>({2}, {1, 62})},
-                                {"colour", *s.AsOutput({"green", "blue"}).tensor()}};
+                        {"colour", *s.AsOutput({"green", "blue"}).tensor()}};
   EXPECT_TRUE(Holds(run("/trees.onnx", rows).at("logits"), logits, kTolerance));
 }
 

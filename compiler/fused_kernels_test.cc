@@ -69,8 +69,12 @@ class FusedKernels : public test::CompilerFixture {
 RUNNEL_ON_EACH_INSTRUCTION_SET(FusedKernels);
 
 TEST(InstructionSets, AreAllThatTheCpuHas) {
+#ifdef __x86_64__
   const int expected =
       1 + (__builtin_cpu_supports("avx2") ? 1 : 0) + (__builtin_cpu_supports("avx512vl") ? 1 : 0);
+#else
+  const int expected = 1;
+#endif
   EXPECT_EQ(std::ssize(test::SupportedInstructionSets()), expected);
 }
 

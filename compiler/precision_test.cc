@@ -63,7 +63,9 @@ TEST_P(Precisions, OneDnnGivesWhatTheEmulationDoesOrBetter) {
 }
 
 TEST_P(Precisions, AreFloatWhereNothingHasTheInstructions) {
+#ifdef __x86_64__
   kernels = __builtin_cpu_supports("avx512bf16") ? "builtin" : "auto";
+#endif
   for (const Output& y : OneOfEachOp()) {
     const Tensor in_float = In(y, {});
     for (const Precision precision : {Precision::kBf16, Precision::kBf16x3})
