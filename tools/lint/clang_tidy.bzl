@@ -1,6 +1,5 @@
 """Runs clang-tidy as one cached action for each source file."""
 
-load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
 load("@runnel_conda//:paths.bzl", "GCC_FOLDER", "PREFIX")
 
 _TOOLCHAIN_FLAGS = [
