@@ -55,9 +55,9 @@ Status WriteLoraJob(const std::string& folder) {
 }  // namespace
 
 Output WideLayer(const Scope& s, const Output& x) {
-  constexpr int kWidth = 64;
-  std::vector<float> weights;
-  for (int i = 0; i < kWidth * kWidth; ++i) weights.push_back(static_cast<float>(i % 61) / 2048);
+  constexpr int64_t kWidth = 64;
+  std::vector<float> weights(kWidth * kWidth);
+  for (size_t i = 0; i < weights.size(); ++i) weights[i] = static_cast<float>(i % 61) / 2048;
   return ops::MatMul(s, ops::Tile(s, x, {1, kWidth / 4}),
                      *Tensor::FromValues<float>({kWidth, kWidth}, weights));
 }
