@@ -63,7 +63,7 @@ TEXT
   compiler=$(gcc -dumpfullversion)
 fi
 
-bazel build //...
+bazel build --remote_download_all //...
 grep -qaF "$compiler" bazel-bin/_objs/fit/fit.*o
 bazel-bin/fit | tee "$work/output"
 grep -qx 'The gradient ran on onednn' "$work/output"
