@@ -79,7 +79,11 @@ Normalizers<T> Normalize(const T* x, int64_t x_stride, T* y, int64_t y_stride, i
         hn::StoreU(terms[i], d, y + i * y_stride + j);
       }
     }
-    RUNNEL_UNROLLED (i, Count) totals[i] += hn::ReduceSum(d, std::exchange(sums[i], hn::Zero(d)));
+    // Not std::exchange: unless it is inlined, it returns a wide vector as SSE2 code would.
+    RUNNEL_UNROLLED (i, Count) {
+      totals[i] += hn::ReduceSum(d, sums[i]);
+      sums[i] = hn::Zero(d);
+    }
   }
 
   RUNNEL_UNROLLED (i, Count) {
