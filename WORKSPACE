@@ -15,3 +15,7 @@ libfuzzer(name = "runnel_libfuzzer")
 load("//third_party:minilm.bzl", "minilm")
 
 minilm(name = "runnel_minilm")
+
+load("//third_party:googletest.bzl", "googletest")
+
+googletest(name = "runnel_googletest")

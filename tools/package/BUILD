@@ -23,6 +23,7 @@ filegroup(
 # tools/test_package.sh builds it against the package. This keeps it compiling, and linted.
 runnel_library(
     name = "beside_protobuf",
+    testonly = True,
     srcs = ["beside_protobuf.cc"],
     kind = "test",
     deps = [

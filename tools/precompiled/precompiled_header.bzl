@@ -14,6 +14,7 @@ def _precompiled_header(ctx):
     if toolchain.toolchain_id != TOOLCHAIN_ID:
         fail("With another C++ toolchain, only Runnel's public libraries can be built. " +
              "For its programs, add --extra_toolchains=@runnel//tools/toolchains:all.")
+    included = cc_common.merge_cc_infos(cc_infos = [dep[CcInfo] for dep in ctx.attr.deps]).compilation_context
     features = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain, requested_features = ctx.features)
     flags = cc_common.get_memory_inefficient_command_line(
         action_name = "c++-compile",
@@ -21,13 +22,14 @@ def _precompiled_header(ctx):
         variables = cc_common.create_compile_variables(
             cc_toolchain = toolchain,
             feature_configuration = features,
+            system_include_directories = included.system_includes,
             user_compile_flags = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts + ctx.attr.copts,
         ),
     )
     ctx.actions.run(
         arguments = flags + ["-x", "c++-header", header.path, "-o", compiled.path],
         executable = toolchain.compiler_executable,
-        inputs = [header],
+        inputs = depset([header], transitive = [included.headers]),
         mnemonic = "CppPrecompile",
         outputs = [compiled],
         use_default_shell_env = True,
@@ -42,6 +44,7 @@ precompiled_header = rule(
     implementation = _precompiled_header,
     attrs = {
         "copts": attr.string_list(),
+        "deps": attr.label_list(doc = "Libraries whose headers the toolchain does not find.", providers = [CcInfo]),
         "src": attr.label(allow_single_file = [".h"]),
     },
     fragments = ["cpp"],

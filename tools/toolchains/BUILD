@@ -3,7 +3,7 @@
 load("//third_party:gcc.bzl", "TOOLCHAIN_ID")
 load(":pinned.bzl", "toolchain_id_flag")
 
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = ["//:__subpackages__"])
 
 CPUS = {
     "aarch64": "@runnel_conda_aarch64",
@@ -23,6 +23,7 @@ CPUS = {
         ],
         toolchain = repository + "//:gcc",
         toolchain_type = "@bazel_tools//tools/cpp:toolchain_type",
+        visibility = ["//visibility:public"],
     )
     for cpu, repository in CPUS.items()
 ]
@@ -39,6 +40,7 @@ platform(
         "@platforms//cpu:aarch64",
         "@platforms//os:linux",
     ],
+    visibility = ["//visibility:public"],
 )
 
 toolchain_id_flag(name = "id")
