@@ -18,7 +18,7 @@ struct InstructionSet {
 
 inline void PrintTo(const InstructionSet& set, std::ostream* stream) { *stream << set.name; }
 
-// From the oldest, which is SSE2.
+// From the oldest, which is SSE2, or NEON on Arm.
 std::vector<InstructionSet> SupportedInstructionSets();
 
 // While it lives, the whole process chooses that set's loops. A plan keeps those that it chose, so
