@@ -57,6 +57,7 @@ runnel_test(
     name = "grpc_test",
     size = "medium",
     srcs = ["tf_grpc_test.cc"],
+    data = ["//cli:runnel"],
     env = GRPC_TEST_ENV,
     deps = [
         ":test_server",

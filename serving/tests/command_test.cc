@@ -5,13 +5,6 @@
 namespace runnel::test {
 namespace {
 
-int HttpPortOf(const Process& process) {
-  constexpr std::string_view kStart = "serving at http://127.0.0.1:";
-  EXPECT_TRUE(process.Prints(std::string(kStart)));
-  const std::string output = process.output();
-  return std::stoi(output.substr(output.find(kStart) + kStart.size()));
-}
-
 TEST(ServeCommand, AnswersWhatIsUnderWayAfterSigterm) {
   const Process process("cli/runnel", {"serve", "--model", "m=" + Sampler(), "--http-port", "0",
                                        "--api-key", "secret"});
@@ -26,15 +19,6 @@ TEST(ServeCommand, AnswersWhatIsUnderWayAfterSigterm) {
   client.Send(body);
   EXPECT_TRUE(client.Receive().Is(200, "[[2.0,4.0]]"));
   EXPECT_TRUE(process.Ends(0, "serving version 1"));
-}
-
-TEST(ServeCommand, TakesTensorFlowServingsFlags) {
-  const std::string folder = NewFolder();
-  WriteScaler(folder + "/7", 7);
-  const Process process("cli/runnel", {"serve", "--model_name=m", "--model_base_path=" + folder,
-                                       "--port=0", "--http-port=0", "--enable_batching=true"});
-  EXPECT_TRUE(HttpClient(HttpPortOf(process)).Ask("/v1/models/m").Is(200, R"("version":"7")"));
-  EXPECT_TRUE(process.Prints("serving gRPC at 127.0.0.1:"));
 }
 
 TEST(ServeCommand, TellsAFailureFromAMisuse) {

@@ -1,4 +1,4 @@
-// A server on free ports, in the test's own process.
+// A server on free ports, in the test's own process or in another.
 
 #pragma once
 
@@ -66,5 +66,13 @@ class TestServer {
 inline constexpr const char* kPredict = "/v1/models/m:predict";
 // A request that the sampler's worker is busy with until its client leaves.
 inline constexpr const char* kEndless = R"({"signature_name":"count","inputs":1e15})";
+
+// Waits until `runnel serve` listens.
+inline int HttpPortOf(const Process& process) {
+  constexpr std::string_view kStart = "serving at http://127.0.0.1:";
+  EXPECT_TRUE(process.Prints(std::string(kStart)));
+  const std::string output = process.output();
+  return std::stoi(output.substr(output.find(kStart) + kStart.size()));
+}
 
 }  // namespace runnel::test

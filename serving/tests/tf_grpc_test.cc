@@ -144,5 +144,14 @@ TEST(TensorFlowGrpc, CanNeedAKeyAndTls) {
   EXPECT_ERROR(kUnavailable, "", Client(server).Predict(Doubling("m", 1)));
 }
 
+TEST(ServeCommand, TakesTensorFlowServingsFlags) {
+  const std::string folder = NewFolder();
+  WriteScaler(folder + "/7", 7);
+  const Process process("cli/runnel", {"serve", "--model_name=m", "--model_base_path=" + folder,
+                                       "--port=0", "--http-port=0", "--enable_batching=true"});
+  EXPECT_TRUE(HttpClient(HttpPortOf(process)).Ask("/v1/models/m").Is(200, R"("version":"7")"));
+  EXPECT_TRUE(process.Prints("serving gRPC at 127.0.0.1:"));
+}
+
 }  // namespace
 }  // namespace runnel::test
