@@ -193,8 +193,41 @@ Kernel Backward(const PrepareContext& ctx, Spread spread) {
   };
 }
 
+// The offset of a channel's first input that equals `maximum`, or -1.
+template <typename T>
+int64_t FindMaximum(const Footprint& footprint, const T* x, int64_t channel, T maximum) {
+  int64_t first = -1;
+  footprint.ForEach([&](int64_t in) {
+    if (first < 0 && x[in + channel] == maximum) first = in + channel;
+  });
+  return first;
+}
+
+// As in TensorFlow, a window that lacks the forward op's maximum passes no gradient on.
+template <typename T>
+void SpreadToGivenMaxima(const KernelContext& run, const Window& window, int64_t image, T* dx) {
+  const std::span<const T> x = run.input<T>(0), y = run.input<T>(1), dy = run.input<T>(2);
+  const int64_t pixels = window.output_pixels();
+  ForEachOutput(window, {image * pixels, (image + 1) * pixels},
+                [&](int64_t out, const Footprint& footprint) {
+                  for (int64_t c = 0; c < window.in_channels; ++c) {
+                    const int64_t in = FindMaximum(footprint, x.data(), c, y[out + c]);
+                    if (in >= 0) dx[in] += dy[out + c];
+                  }
+                });
+}
+
+bool ForwardOpHasOtherWindows(const PrepareContext& ctx) {
+  const Window own = *PoolingWindow(ctx.attrs(), ctx.input_shape(0));
+  const Window forward = ForForwardOp(ctx.attrs(), own);
+  return own.depth.pad_before != forward.depth.pad_before ||
+         own.height.pad_before != forward.height.pad_before ||
+         own.width.pad_before != forward.width.pad_before;
+}
+
 template <typename T>
 StatusOr<Kernel> PrepareMaxPoolGrad(PrepareContext& ctx) {
+  if (ForwardOpHasOtherWindows(ctx)) return Backward<T>(ctx, SpreadToGivenMaxima<T>);
   const auto route = simd::GetPoolingLoops<T>().maximum_gradient;
   return Backward<T>(ctx,
                      [=](const KernelContext& run, const Window& window, int64_t image, T* dx) {
@@ -219,10 +252,7 @@ Status MaxPoolGradGrad(KernelContext& ctx) {
   ForEachOutput(window, {0, window.batch * window.output_pixels()},
                 [&](int64_t out, const Footprint& footprint) {
                   for (int64_t c = 0; c < window.in_channels; ++c) {
-                    int64_t first = -1;
-                    footprint.ForEach([&](int64_t in) {
-                      if (first < 0 && x[in + c] == y[out + c]) first = in + c;
-                    });
+                    const int64_t first = FindMaximum(footprint, x.data(), c, y[out + c]);
                     picked[out + c] = first < 0 ? 0 : grad[first];
                   }
                 });

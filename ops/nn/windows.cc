@@ -255,7 +255,12 @@ RUNNEL_OP("MaxPool3DGrad")
     .With(PoolGradient)
     .With(VolumeFormat)
     .With(FloatByDefault)
-    .Attr("TInput: {half, bfloat16, float, double} = DT_FLOAT");
+    .Attr("TInput: {half, bfloat16, float, double} = DT_FLOAT")
+    .ShapeFn([](ShapeContext& c) -> Status {
+      const DType input = c.attrs().Get<DType>("TInput"), grad = c.attrs().Get<DType>("T");
+      if (input != grad) return InvalidArgument("the input is ", input, ", but `grad` is ", grad);
+      return PoolingGradientShape(c);
+    });
 
 void SecondGradient(OpBuilder& op) {
   op.Input("orig_input: T")
