@@ -200,6 +200,27 @@ TEST(Ops, AnIndexOutOfRangeIsAnError) {
                session.Fetch(ops::UnsortedSegmentSum(s, {1}, {3}, 3)));
 }
 
+// TensorFlow infers one loss here, and then computes two.
+TEST(Ops, OneRowOfLogitsIsBroadcastToLabelsOfUnknownSize) {
+  const Scope s = Scope::NewRootScope();
+  const Output labels = ops::Placeholder(s, DType::kFloat, {.shape = {-1, 2}});
+  const Output loss = ops::SoftmaxCrossEntropyWithLogits(s, {{0.0, 0.0}}, labels).loss;
+  EXPECT_EQ(loss.shape(), Shape({kUnknownDim}));
+  const StatusOr<Tensor> losses =
+      test::NewSession(s).Fetch(loss, {{labels, TensorOf({{1.0, 0.0}, {0.5, 0.5}})}});
+  ASSERT_TRUE(losses.ok()) << losses.status();
+  EXPECT_THAT(test::Numbers(*losses),
+              testing::Pointwise(testing::DoubleNear(1e-6), {std::log(2.0), std::log(2.0)}));
+}
+
+TEST(Ops, TheGradientOfAPoolMustHaveTheTypeOfItsInput) {
+  const Scope s = Scope::NewRootScope();
+  const Tensor x = Empty({1, 1, 1, 1, 1}, DType::kDouble);
+  const std::vector<int64_t> ones(5, 1);
+  ops::MaxPool3DGrad(s, x, x, Empty(x.shape()), ones, ones, "SAME");
+  EXPECT_ERROR(kInvalidArgument, "but `grad` is", s.status());
+}
+
 TEST(Ops, TheRowSplitsOfARaggedFeatureMustBeIntegers) {
   const Scope s = Scope::NewRootScope();
   const Output texts = ops::Placeholder(s, DType::kString, {.shape = {-1}});

@@ -18,7 +18,9 @@ done
 status=0
 case ${3:-} in
   "")
-    tools/bazel build //cli:runnel
+    tools/bazel build //cli:runnel //kernels:tensorflow_test
+    # Unlike the command, this also compares the inferred shapes.
+    OP_CASES=$answers/ops bazel-bin/kernels/tensorflow_test --gtest_brief=1 || status=1
     options=(--runnel "$PWD/bazel-bin/cli/runnel")
     for flag in "" --no-optimize; do
       "$python" tools/oracle/ops/check.py "${options[@]}" ${flag:+"$flag"} --cases "$answers/ops" || status=1
