@@ -2,7 +2,7 @@
 
 package:
   name: runnel
-  version: "1"
+  version: "2"
 
 source:
   path: ../..
