@@ -85,6 +85,16 @@ template <typename T>
     values[i] = std::bit_cast<float>(static_cast<int32_t>(values[i]));
 }
 
+// oneDNN's code for the gradient of a 1x1 filter gathers strided pixels in its scratchpad. It
+// writes past the end if their channels are fewer than a vector, and with AVX2 it needs whole
+// vectors.
+bool MisplacesStridedPixels(std::string_view implementation, const RunnelConvolution& geometry) {
+  if (implementation.find("1x1") == std::string_view::npos) return false;
+  if (geometry.height.stride == 1 && geometry.width.stride == 1) return false;
+  const int64_t channels = geometry.in_channels / geometry.groups;
+  return implementation.ends_with("avx2") ? channels % 8 != 0 : channels < 16;
+}
+
 class DirectConvolution final : public plugin::ClaimedKernel {
  public:
   DirectConvolution(const plugin::Context& context, const RunnelOffer& offer, Arithmetic arithmetic)
@@ -170,9 +180,7 @@ class DirectConvolution final : public plugin::ClaimedKernel {
     const auto description = conv.Backward<dnnl::convolution_backward_weights>(
         AsFactor(conv.input), conv.any_filter, AsFactor(conv.output));
     RequireOptimized(description);
-    // That code gathers strided pixels wrongly unless their channels fill whole vectors.
-    if (std::string_view(description.impl_info_str()) == "jit_1x1:avx2" &&
-        conv.window.strides != Dims{1, 1} && geometry_.in_channels % 8 != 0)
+    if (MisplacesStridedPixels(description.impl_info_str(), geometry_))
       throw plugin::Decline("oneDNN's result would be wrong");
     const Buffer gradient = pipeline_.Temporary(description.diff_weights_desc());
     pipeline_.Add(description, {{DNNL_ARG_SRC, Factor(Buffer::kA, conv.input)},

@@ -181,12 +181,22 @@ TEST_P(OneDnnTest, StridedPointwiseConvolution) {
   for (int round = 0; round < kRounds; ++round) {
     const Ints strides = {1, Between(1, 3), Between(2, 3), 1};
     const Output x = Random({Between(1, 3), strides[1] * Between(2, 6), strides[2] * Between(2, 6),
-                             round % 2 == 0 ? Between(1, 20) : 8 * Between(1, 5)});
+                             round % 2 == 0 ? Between(1, 20) : 8 * Between(2, 5)});
     const Output w = Random({int64_t{1}, int64_t{1}, x.shape().dim(3), Between(1, 35)});
     Compare(ops::Conv2D(s, x, w, strides, "VALID"), {x, w});
   }
   for (const char* op : {"Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter"})
     EXPECT_GT(on_onednn[op], kRounds / 2) << op;
+}
+
+// Large enough that a write past the scratch memory would not go unnoticed.
+TEST_P(OneDnnTest, StridedPointwiseConvolutionOfFewChannels) {
+  for (const int channels : {1, 3, 8, 15, 16, 17, 24}) {
+    const Output x = Random({1, 96, 96, channels});
+    const Output w = Random({1, 1, channels, 4});
+    Compare(ops::Conv2D(s, x, w, {1, 2, 2, 1}, "VALID"), {x, w});
+  }
+  EXPECT_GT(on_onednn["Conv2DBackpropFilter"], 0);
 }
 
 TEST_P(OneDnnTest, DepthwiseConvolution) {
