@@ -209,8 +209,7 @@ TEST(Ops, OneRowOfLogitsIsBroadcastToLabelsOfUnknownSize) {
   const StatusOr<Tensor> losses =
       test::NewSession(s).Fetch(loss, {{labels, TensorOf({{1.0, 0.0}, {0.5, 0.5}})}});
   ASSERT_TRUE(losses.ok()) << losses.status();
-  EXPECT_THAT(test::Numbers(*losses),
-              testing::Pointwise(testing::DoubleNear(1e-6), {std::log(2.0), std::log(2.0)}));
+  EXPECT_TRUE(test::Holds(*losses, TensorOf({std::log(2.0), std::log(2.0)}), 1e-6));
 }
 
 TEST(Ops, TheGradientOfAPoolMustHaveTheTypeOfItsInput) {
